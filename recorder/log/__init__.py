@@ -1,0 +1,1 @@
+"""The event log: redaction, the journal, and the SQLite store behind it."""

@@ -1,0 +1,1 @@
+"""Reproduce, inspect and test against the sessions that `recorder` logged."""
