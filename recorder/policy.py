@@ -1,0 +1,181 @@
+"""What the proxy may do beyond recording: the policy file, as typed sections."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from recorder.errors import UserError
+
+Globs = tuple[str, ...]
+Positive = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Name = Annotated[str, Meta(min_length=1)]
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A mistyped key must not switch a guard off in silence."""
+
+
+class Repeats(Section, frozen=True):
+    notes: bool = True
+    full_answers: Positive = 2
+    deterministic: Globs = ()
+    idle_seconds: Seconds = 120
+    answer_seconds: Seconds = 300
+    other_calls: Positive = 25
+    single_client: bool = False
+    learn: bool = False
+    warn_loops: bool = False
+
+
+class Probe(Section, frozen=True):
+    tool: Name
+    path: str = ""
+    arguments: dict[str, object] = {}
+
+
+class Group(Section, frozen=True):
+    name: Name
+    tools: Globs
+    when: Probe | None = None
+    guidance: str = ""
+
+
+class Tools(Section, frozen=True):
+    mode: Literal["full", "core", "auto"] = "full"
+    core: Globs = ()
+    hide: Globs = ()
+    budget: Positive = 5000
+    loader: Name | None = None
+    groups: tuple[Group, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [group.name for group in self.groups]
+        if len(set(names)) < len(names):
+            raise ValueError("Two groups have the same name")
+
+
+class Sql(Section, frozen=True):
+    read_only: dict[str, Name] = {}
+    writes: Literal["refuse", "confirm", "allow"] = "refuse"
+    dialect: Name | None = None
+
+
+class ArgumentRule(Section, frozen=True):
+    tool: Name
+    argument: Name
+    unless: Globs = ()
+    outside: Name | None = None
+
+
+class Confirm(Section, frozen=True):
+    risky: bool = False
+    tools: Globs = ()
+    rules: tuple[ArgumentRule, ...] = ()
+    timeout_seconds: Seconds = 120
+    yes: bool = False
+
+
+class ReadTool(Section, frozen=True):
+    tool: Name
+    path: Name = "path"
+
+
+class WriteTool(ReadTool, frozen=True):
+    content: Name = "content"
+
+
+class Edit(Section, frozen=True):
+    read: ReadTool
+    write: WriteTool
+    name: Name = "edit_snippet"
+
+
+class Identifiers(Section, frozen=True):
+    propagate: bool = False
+
+
+class Policy(Section, frozen=True):
+    repeats: Repeats = field(default_factory=Repeats)
+    tools: Tools = field(default_factory=Tools)
+    sql: Sql = field(default_factory=Sql)
+    confirm: Confirm = field(default_factory=Confirm)
+    edit: Edit | None = None
+    identifiers: Identifiers = field(default_factory=Identifiers)
+    arguments_as_body: dict[str, Name] = {}
+
+    @property
+    def asks(self) -> bool:
+        """Whether any call may need a confirmation."""
+        named = self.confirm.risky or self.confirm.tools or self.confirm.rules
+        return bool(named or (self.sql.read_only and self.sql.writes == "confirm"))
+
+    @property
+    def filters(self) -> bool:
+        """Whether any tool may be left out of the listing."""
+        return self.tools.mode != "full" or bool(self.tools.hide)
+
+    @property
+    def guards(self) -> bool:
+        """Whether any call may be stopped, so that a line that cannot be read must be too."""
+        checks_sql = bool(self.sql.read_only) and self.sql.writes != "allow"
+        return self.asks or self.filters or checks_sql
+
+
+class Overlay(Struct, frozen=True):
+    """The policy options of a command line. They lie over the default or a recorded policy."""
+
+    file: Path | None = None
+    deterministic: Globs = ()
+    notes: bool | None = None
+    learn: bool = False
+    warn_loops: bool = False
+    single_client: bool = False
+    yes: bool = False
+
+    def over(self, base: Policy | None = None) -> Policy:
+        policy = base or Policy()
+        if self.file:
+            policy = _read(self.file, policy)
+        repeats, confirm = policy.repeats, policy.confirm
+        notes = repeats.notes or self.learn or bool(self.deterministic)
+        repeats = msgspec.structs.replace(
+            repeats,
+            notes=notes if self.notes is None else self.notes,
+            deterministic=tuple(dict.fromkeys(repeats.deterministic + self.deterministic)),
+            learn=repeats.learn or self.learn,
+            warn_loops=repeats.warn_loops or self.warn_loops,
+            single_client=repeats.single_client or self.single_client,
+        )
+        confirm = msgspec.structs.replace(confirm, yes=confirm.yes or self.yes)
+        return msgspec.structs.replace(policy, repeats=repeats, confirm=confirm)
+
+
+def _read(path: Path, base: Policy) -> Policy:
+    """`base`, with each key that the file sets replaced."""
+    import tomllib
+
+    try:
+        merged = msgspec.to_builtins(base)
+        for name, section in tomllib.loads(path.read_text(encoding="utf-8-sig")).items():
+            both = isinstance(section, dict) and isinstance(merged.get(name), dict)
+            merged[name] = merged[name] | section if both else section
+        policy = msgspec.convert(merged, Policy)
+        if policy.sql.dialect:
+            from recorder.rules.statements import check_dialect
+
+            check_dialect(policy.sql.dialect)
+    except OSError as error:
+        raise UserError(f"Cannot read the policy file {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        cause = str(error).replace("Object contains unknown field", "unknown key")
+        raise UserError(f"Bad policy file {path}: {cause.replace('`$.', '`')}") from error
+    return policy
