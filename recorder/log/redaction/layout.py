@@ -1,0 +1,43 @@
+"""JSON as text: carrying changes back into a document's own layout, and cutting deep nesting."""
+
+from collections.abc import Callable
+
+from recorder.log.redaction.lazy import lazy
+
+MAX_DEPTH = 100
+
+# The closing quote is optional so that a string left open is read once, not once per quote in it.
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
+_SCALARS = lazy(_STRING + rb'|[^\s"\[\]{},:]++')
+_BRACKETS = lazy(_STRING + rb"|(?P<open>[\[{])|(?P<close>[\]}])")
+
+
+def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:
+    """`original` with the changes from `before`, which is its compact form, to `after`."""
+    written, old, new = (_SCALARS().findall(text) for text in (original, before, after))
+    if not len(written) == len(old) == len(new):
+        return after
+    scalars = (w if o == n else n for w, o, n in zip(written, old, new, strict=True))
+    return _SCALARS().sub(lambda _: next(scalars), original)
+
+
+def has_repeated_keys(original: bytes, compact: bytes) -> bool:
+    """Whether parsing dropped a field, which therefore nobody has looked at."""
+    return original.count(b'":') > compact.count(b'":')
+
+
+def cut_deep_values(document: bytes, replace: Callable[[bytes], bytes]) -> bytes:
+    """The document with each value nested past `MAX_DEPTH` replaced."""
+    parts = []
+    depth = kept = start = 0
+    for token in _BRACKETS().finditer(document):
+        if token.lastgroup == "open":
+            depth += 1
+            if depth == MAX_DEPTH + 1:
+                start = token.start()
+        elif token.lastgroup == "close":
+            depth -= 1
+            if depth == MAX_DEPTH:
+                parts += document[kept:start], replace(document[start : token.end()])
+                kept = token.end()
+    return b"".join((*parts, document[kept:]))

@@ -1,0 +1,195 @@
+"""One session's redactor: it finds secrets, remembers them and puts placeholders in their place.
+
+Whatever is found is remembered before anything is written, so a secret is hidden in the whole of
+the message that reveals it. Redacting twice gives the same result as redacting once.
+"""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from hashlib import blake2b
+from typing import TypeVar
+
+from recorder import wire
+from recorder.log.redaction import layout
+from recorder.log.redaction.fields import Walk
+from recorder.log.redaction.known import KnownSecrets
+from recorder.log.redaction.lazy import lazy
+from recorder.log.redaction.names import is_secret_name
+from recorder.log.redaction.scan import find_secrets, may_hold_secret
+from recorder.log.redaction.shapes import KEY_BEGIN, KEY_END
+from recorder.log.redaction.values import PLACEHOLDER_BYTES, Span, secret_in, to_bytes, to_text
+
+T = TypeVar("T")
+
+_PROTOCOL_HEADERS = frozenset(
+    {"mcp-session-id", "mcp-protocol-version", "mcp-method", "last-event-id"}
+)
+_USER_OPTIONS = ("-u", "--user")
+_ASSIGNMENT = lazy(r"(?s)((?:--?[\w-]+=)??([\w.-]+)(?:=|: *(?!//)))(.*)")
+_COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
+_KEY_LINE = lazy(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]++(?:(?<=[A-Za-z0-9+/]{16})=*+|=*+(?=\s*+$))")
+# An 8192-bit RSA key has about 100 lines.
+_MAX_KEY_LINES = 200
+
+
+class Redactor:
+    """Safe to share between threads."""
+
+    def __init__(self, key: bytes) -> None:
+        self._key = blake2b(key).digest()
+        self._known = KnownSecrets()
+        self._lock = threading.Lock()
+        self._configuring = False
+        self._key_lines_left = 0
+
+    def placeholder(self, secret: str) -> str:
+        return self._placeholder(to_bytes(secret)).decode()
+
+    def learn(self, name_value_pairs: Mapping[str, str]) -> None:
+        """Remember the secrets among environment variables or configured headers."""
+        pairs = name_value_pairs.items()
+        self._settle(lambda: [self._named(name, value) for name, value in pairs], configuring=True)
+
+    def message(self, body: bytes) -> bytes:
+        """One line from the wire, redacted: the very same object if it holds no secret."""
+        with self._lock:
+            if not (self._key_lines_left or may_hold_secret(body) or self._known.find(body)):
+                return body
+        try:
+            return self._line(body)
+        except Exception:
+            # Recording must not stop traffic, and what could not be checked must not be stored.
+            return self._as_json_placeholder(body)
+
+    def text(self, text: str) -> str:
+        """A line of stderr, a reason or a URL, redacted."""
+        redacted = self._settle(lambda: self._string(text))
+        return to_text(self._follow_private_key(to_bytes(text), to_bytes(redacted)))
+
+    def argv(self, args: Sequence[str]) -> list[str]:
+        pairs = list(zip(("", *args), args, strict=False))
+        return self._settle(lambda: [self._argument(*pair) for pair in pairs], configuring=True)
+
+    def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        return self._settle(lambda: {name: self._header(name, headers[name]) for name in headers})
+
+    def _settle(self, redact: Callable[[], T], configuring: bool = False) -> T:
+        """Run `redact`, and once more if it found a secret that it may have passed earlier."""
+        with self._lock:
+            self._configuring = configuring
+            additions = self._known.additions
+            try:
+                result = redact()
+                return result if self._known.additions == additions else redact()
+            finally:
+                self._known.trim()
+
+    def _line(self, body: bytes) -> bytes:
+        with suppress(ValueError, RecursionError):
+            return self._message(body)
+        with suppress(ValueError):
+            return self._message(layout.cut_deep_values(body, self._as_json_placeholder))
+        redacted = self._follow_private_key(body, self._settle(lambda: self._scrub(body)))
+        return body if redacted == body else redacted
+
+    def _message(self, body: bytes) -> bytes:
+        value = wire.load(body)
+        redacted = self._settle(lambda: Walk(self._string, self._hide).value(value))
+        compact = wire.dump(redacted)
+        if redacted is value and not layout.has_repeated_keys(body, compact):
+            return body
+        return compact + body[len(body.rstrip()) :]
+
+    def _header(self, name: str, value: str) -> str:
+        return value if name.lower() in _PROTOCOL_HEADERS else self._named(name, value)
+
+    def _argument(self, previous: str, argument: str) -> str:
+        if previous[:1] == "-" and "=" not in previous and not argument.startswith("--"):
+            if is_secret_name(previous):
+                return self._hide(previous, argument)
+            user, colon, password = argument.partition(":")
+            if previous in _USER_OPTIONS and colon and not password.isdigit():
+                return user + colon + self._hide("password", password)
+        assignment = _ASSIGNMENT().fullmatch(argument)
+        if assignment and is_secret_name(assignment[2]):
+            return assignment[1] + self._hide(assignment[2], assignment[3])
+        if assignment and assignment[2].startswith("-"):
+            return assignment[1] + self._argument(assignment[2], assignment[3])
+        return self._string(argument)
+
+    def _named(self, name: str, value: str) -> str:
+        return self._hide(name, value) if is_secret_name(name) else self._string(value)
+
+    def _hide(self, name: str, value: str) -> str:
+        """The value of a secret name, as a placeholder."""
+        data = to_bytes(value)
+        span = secret_in(name, data)
+        if span is None:
+            return self._string(value)
+        # The value may wrap smaller secrets that also travel alone.
+        inner = [found.secret for found in find_secrets(data)]
+        if "cookie" in name.lower():
+            inner += _COOKIE_VALUES().findall(data)
+        for secret in (*inner, span.secret):
+            self._known.add(secret, configured=self._configuring)
+        return to_text(data[: span.start] + self._placeholder(span.secret) + data[span.end :])
+
+    def _string(self, text: str) -> str:
+        data = to_bytes(text)
+        redacted = self._document(data) if data.lstrip()[:1] in (b"{", b"[") else self._scrub(data)
+        return text if redacted is data else to_text(redacted)
+
+    def _document(self, data: bytes) -> bytes:
+        """Text that may be JSON, redacted field by field and left in its own layout."""
+        if not (may_hold_secret(data) or self._known.find(data)):
+            return data
+        try:
+            value = wire.load(data)
+            redacted = Walk(self._string, self._hide).value(value, in_data=True)
+            before = wire.dump(value)
+        except (ValueError, RecursionError):
+            return self._scrub(data)
+        if redacted is not value:
+            return layout.in_layout_of(data, before, wire.dump(redacted))
+        return self._scrub(data) if layout.has_repeated_keys(data, before) else data
+
+    def _scrub(self, data: bytes) -> bytes:
+        recurring = self._known.find(data)
+        found = list(find_secrets(data))
+        for span in found:
+            self._known.add(span.secret, configured=self._configuring)
+        return self._replace(data, found + recurring) if found or recurring else data
+
+    def _replace(self, data: bytes, spans: list[Span]) -> bytes:
+        """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""
+        kept = [Span(*match.span(), b"") for match in PLACEHOLDER_BYTES().finditer(data)]
+        parts = []
+        done = 0
+        for start, end, secret in sorted(kept + spans, key=lambda span: (span.start, -span.end)):
+            if end > done:
+                new = self._placeholder(secret) if secret else data[max(start, done) : end]
+                parts += data[done:start], new
+                done = end
+        redacted = b"".join((*parts, data[done:]))
+        return data if redacted == data else redacted
+
+    def _follow_private_key(self, line: bytes, redacted: bytes) -> bytes:
+        """Hide the base64 in the lines between a private key's first line and its last."""
+        with self._lock:
+            if self._key_lines_left:
+                self._key_lines_left -= 1
+                spans = [Span(*m.span(), m[0]) for m in _KEY_LINE().finditer(redacted)]
+                redacted = self._replace(redacted, spans)
+            if b"-----" in line:
+                if KEY_END().search(line):
+                    self._key_lines_left = 0
+                elif KEY_BEGIN().search(line):
+                    self._key_lines_left = _MAX_KEY_LINES
+            return redacted
+
+    def _placeholder(self, secret: bytes) -> bytes:
+        return b"[redacted:%b]" % blake2b(secret, key=self._key, digest_size=6).hexdigest().encode()
+
+    def _as_json_placeholder(self, data: bytes) -> bytes:
+        return b'"%b"' % self._placeholder(data)
