@@ -52,5 +52,5 @@ example_server() {
 link_node
 node_packages
 example_server
-peer_env mcp2 "mcp==$MCP" mcp-server-git==2026.10.19
-peer_env mcp1 "mcp[ws]==1.30.0" mcp-server-sqlite==2025.4.25
+peer_env .venv/bin/python mcp2 "mcp==$MCP" mcp-server-git==2026.10.19
+peer_env .venv/bin/python mcp1 "mcp[ws]==1.30.0" mcp-server-sqlite==2025.4.25
