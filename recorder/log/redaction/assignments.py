@@ -10,7 +10,12 @@ from urllib.parse import unquote_to_bytes
 
 from recorder import wire
 from recorder.log.redaction.lazy import lazy
-from recorder.log.redaction.names import LONGEST_NAME, is_password_name, is_secret_name
+from recorder.log.redaction.names import (
+    LONGEST_NAME,
+    is_password_name,
+    is_secret_name,
+    is_vague_name,
+)
 from recorder.log.redaction.values import PLACEHOLDER_BYTES, SCHEME, Span, secret_in, to_bytes
 
 QUERY_CUES = (b"sig=", b"signature=")
@@ -35,7 +40,9 @@ _QUOTED = {
 }
 _ESCAPED_QUOTED = lazy(rb"""(?:[^"\\\n]++|\\++[^"'\n])*+""")
 _BETWEEN_STRINGS = lazy(rb"[\s,);]|\+.*\+$|\.\w+\(")
+_TOKEN_LIKE = lazy(rb"(?:\w+ )?(?=.*\d|.*-.*-|.{20})(?=.*[A-Za-z])[A-Za-z0-9][\w+/=.:|~-]{7,}")
 _SCHEME = lazy(SCHEME)
+_DIGITS = lazy(rb"\d{4,}+")
 _ELEMENT = lazy(rb"[^<\n]*+")
 _LINE = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
 _PARAMETER = lazy(rb"""[^\s"'\\&#<>`)]*+""")
@@ -44,10 +51,13 @@ _WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
 _LINE_END = lazy(rb"""[ \t]{0,40}+(?:$|[\r\n#"']|\\+[nr"])""")
 _EXPRESSION = lazy(
     rb"""(?x) [-!&*@$]{0,2} [A-Za-z_][\w$]*+
-        (?: (?:\??\.|::|->) [A-Za-z_$][\w$]*+ )*+ (?: [(\[<{] | (?<=\w)[?!]?[,;:)\]}] | $ )
-    | [(\[{<|>/\\$%] (?![\w/+@!#$%^&*=-]{8,}$)"""
+        (?: (?:\??\.|::|->) [A-Za-z_$\#][\w$]*+ )*+ (?: [(\[<{] | (?<=\w)[?!]?[,;:)\]}] | $ )
+    | ![01]\b | [(\[{<|>/\\$%] (?![\w/+@!#$%^&*=-]{8,}$)"""
 )
-_CALL = lazy(rb"[A-Za-z_][a-z_.]*[A-Za-z]*[(\[]|\$[({]|[(\[{<]")
+_CALL = lazy(
+    rb"""(?x) [A-Za-z_][\w.]*+ [(\[] (?: $ | (?:[a-z_][a-z_.\d]*+)?(?:[,)\](="']|$) )
+    | \$[({] | [(\[{<] (?![^\s)\]}>]{8,}$)"""
+)
 _RANDOM = lazy(rb"[A-Za-z]\d+[A-Za-z]+\d|\d{3}|(?:[a-z][A-Z]{2}.*){2}")
 _TYPE = lazy(
     rb"(?i:str|string|bytes|int|integer|number|bool|boolean|any|unknown|object|text|varchar|char"
@@ -57,14 +67,13 @@ _TYPE = lazy(
 _GLANCE = 200
 
 
-def secret_name_at(data: bytes, cue_start: int, cue_end: int) -> tuple[int, int] | None:
+def secret_name_at(data: bytes, cue: int) -> tuple[int, int] | None:
     """The bounds of the name around a cue, if it is a secret one."""
-    before = data[max(0, cue_start - LONGEST_NAME) : cue_start]
-    start = cue_start - len(before) + len(before.rstrip(_NAME_BYTES))
-    if data[start - 1 : start] == b"\\" and (escape := _ESCAPE().match(data, start, cue_start)):
+    before = data[max(0, cue - LONGEST_NAME) : cue]
+    start = cue - len(before) + len(before.rstrip(_NAME_BYTES))
+    if data[start - 1 : start] == b"\\" and (escape := _ESCAPE().match(data, start, cue)):
         start = escape.end()
-    rest = _NAME_END().match(data, cue_start)
-    end = rest.end() if rest else cue_end
+    end = cue + len(_read(_NAME_END(), data, cue))
     if is_secret_name(data[start:end].decode()) or _QUERY_SECRET().match(data, start):
         return start, end
     # ODBC spells a password like the shell's working directory.
@@ -85,7 +94,7 @@ def assigned_value(data: bytes, start: int, end: int) -> Span | None:
     if link["tag"]:
         return _span(name, at, _read(_ELEMENT(), data, at))
     if link["closed"] and not link["pair"]:
-        return None
+        return _span(name, at, _read(_DIGITS(), data, at)) if is_password_name(name) else None
     return _unquoted(data, name, at, data[start - 1 : start], link["sign"] or b" ")
 
 
@@ -95,7 +104,7 @@ def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> Spa
         # In `input("Password: ")` the quote ends a string; in a lexer, `token = "("` is no secret.
         if _BETWEEN_STRINGS().match(value):
             return None
-        if name in ("token", "auth") and len(value) < 8:
+        if is_vague_name(name) and not _TOKEN_LIKE().fullmatch(value):
             return None
     span = _span(name, at, value)
     if span is None or b"\\" not in span.secret:
@@ -144,7 +153,7 @@ def _is_literal(name: str, sign: bytes, word: bytes, ends_line: bool, is_listed:
         if is_password:
             return has_digit or (len(word) > 3 and (ends_line or sign == b"="))
         return len(word) >= 8 and (has_digit or (ends_line and name.lower() != "token"))
-    if len(word) >= 8 and _RANDOM().search(word):
+    if len(word) >= 8 and _RANDOM().search(word) and not word.endswith(b"PrivateKey"):
         return True
     # What is left could be a variable or a type, so only its place can tell.
     if is_listed or not word.replace(b"_", b"").isalnum() or _TYPE().fullmatch(word):
@@ -155,7 +164,7 @@ def _is_literal(name: str, sign: bytes, word: bytes, ends_line: bool, is_listed:
         return True
     if not is_password and (len(word) < 16 or b"_" in word):
         return False
-    return sign == b"=" or (ends_line and b"=" not in sign)
+    return sign == b"=" or (ends_line and b"=" not in sign and sign != b":")
 
 
 def _read(pattern: re.Pattern[bytes], data: bytes, at: int, limit: int | None = None) -> bytes:

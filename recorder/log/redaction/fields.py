@@ -7,8 +7,11 @@ is the user's data like any other. The walk returns the very same object where n
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
+
+from recorder import wire
 from recorder.log.redaction.lazy import lazy
 from recorder.log.redaction.names import LONGEST_NAME, is_cursor_name, is_secret_name
 
@@ -17,7 +20,7 @@ _USER_DATA = frozenset({"arguments", "structuredContent", "data", "input"})
 _NAMED_BY_PROTOCOL = frozenset({"params", "tools", "prompts", "ref", "content"})
 _PROTOCOL = lazy(
     r"(?:.*/)?(?:jsonrpc|method|type|role|mimeType|resultType|requestState|protocolVersion"
-    r"|supportedVersions|status|action|level|mode|blob|traceparent|id|.*(?:[_./-]id|Id|ID))"
+    r"|supportedVersions|status|action|level|mode|blob|traceparent|session|id|.*(?:[_./-]id|Id|ID))"
 )
 _LABELS = ("name", "Name", "key", "Key", "header")
 _VALUES = frozenset({"value", "Value", "values"})
@@ -30,16 +33,10 @@ _DESCRIPTIVE = lazy(
 )
 
 
-class _Key(NamedTuple):
-    is_secret: bool
-    is_cursor: bool
-    is_protocol: bool
-    is_word: bool
-
-
 @lru_cache(maxsize=4096)
-def _classify(key: str) -> _Key:
-    return _Key(
+def _classify(key: str) -> tuple[bool, bool, bool, bool]:
+    """Whether a key is secret, a cursor, the protocol's, and a plain word."""
+    return (
         is_secret_name(key),
         is_cursor_name(key),
         _PROTOCOL().fullmatch(key) is not None,
@@ -47,11 +44,13 @@ def _classify(key: str) -> _Key:
     )
 
 
-class Walk(NamedTuple):
+class Walk(Struct):
     """Rewrites a JSON value with `scrub(text)`, and with `hide(name, text)` under secret names."""
 
     scrub: Callable[[str], str]
     hide: Callable[[str, str], str]
+    is_suspect: Callable[[bytes], bool]
+    """The fast scan, which clears a row of a long array sooner than a walk through it would."""
 
     def value(self, value: Any, parent: str = "", in_data: bool = False, under: str = "") -> Any:
         """`parent` is the nearest key, and `under` the secret name that covers this value."""
@@ -71,6 +70,10 @@ class Walk(NamedTuple):
         result = items
         option = ""
         for index, item in enumerate(items):
+            is_row = len(items) > 8 and type(item) in (dict, list) and not under
+            if is_row and not self.is_suspect(wire.dump(item)):
+                option = ""
+                continue
             is_text = type(item) is str
             follows = option if is_text and not item.startswith("-") else ""
             new = self.value(item, parent, in_data, under or follows)

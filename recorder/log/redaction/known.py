@@ -13,9 +13,14 @@ from recorder.log.redaction.lazy import lazy
 from recorder.log.redaction.values import Span, is_distinctive
 
 MAX_SECRETS = 1000
-MAX_BYTES = 256 * 1024
+MAX_BYTES = 512 * 1024
 # A longer secret is still hidden where it is found, and known again by its lines.
 MAX_LENGTH = 8 * 1024
+# The newest secrets have a small finder of their own, which is quick to build again.
+_MAX_RECENT = 32
+# With under four first bytes the library stops at each of them, which in prose is up to 50 times
+# slower than its SIMD search. These never occur in UTF-8, and an empty secret is not replaced.
+_PADDING = {bytes([byte]) * 8: b"" for byte in range(0xF8, 0xFC)}
 
 _KEY_LINE = lazy(rb"(?m)^[A-Za-z0-9+/=]{16,}(?=\r?$)")
 _NEVER_ESCAPED = lazy(rb"[\w.-]*")
@@ -23,14 +28,30 @@ _PERCENT_ESCAPE = lazy(r"%..")
 _HTML_SAFE = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
 
 
+class _Finder:
+    """Finds a fixed set of secrets."""
+
+    def __init__(self, secrets: dict[bytes, set[bytes]]) -> None:
+        owners = {form: secret for secret, forms in secrets.items() for form in forms}
+        owners |= _PADDING
+        self.owners = list(owners.values())
+        self.is_ascii = all(map(bytes.isascii, secrets))
+        self.matches = BytesAhoCorasick(
+            list(owners), MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA
+        ).find_matches_as_indexes
+
+
 class KnownSecrets:
+    """`add` takes effect at the next `index`, so a message full of secrets is indexed once."""
+
     def __init__(self) -> None:
-        self.additions = 0
         self._configured: dict[bytes, set[bytes]] = {}
         self._seen: dict[bytes, set[bytes]] = {}
         self._size = 0
-        self._automaton: BytesAhoCorasick | None = None
-        self._owners: list[bytes] = []
+        self._recent: dict[bytes, set[bytes]] = {}
+        self._is_stale = False
+        self._settled: list[_Finder] = []
+        self._finders: list[_Finder] = []
 
     def add(self, secret: bytes, *, configured: bool = False) -> None:
         if secret in self._configured or not is_distinctive(secret):
@@ -42,35 +63,52 @@ class KnownSecrets:
             return
         spellings = self._seen.pop(secret, None)
         if spellings is None:
-            spellings = _spellings(secret)
+            spellings = self._recent[secret] = _spellings(secret)
             self._size += sum(map(len, spellings))
-            self._automaton = None
-            self.additions += 1
+            self._is_stale = True
         (self._configured if configured else self._seen)[secret] = spellings
 
+    def index(self) -> bool:
+        """Make the secrets added since last time findable, and say whether there were any."""
+        if not self._is_stale:
+            return False
+        self._is_stale = False
+        if len(self._recent) > _MAX_RECENT:
+            self._index_all()
+        else:
+            self._finders = [*self._settled, _Finder(self._recent)]
+        return True
+
     def trim(self) -> None:
-        """Forget what is over the bounds. Called between messages, so each one sees all its own."""
-        while self._size > MAX_BYTES or len(self._seen) + len(self._configured) > MAX_SECRETS:
-            oldest = self._seen or self._configured
-            self._size -= sum(map(len, oldest.pop(next(iter(oldest)))))
-            self._automaton = None
+        """Forget what is over the bounds. Called between messages, so each sees all its own."""
+        if self._fullness() <= 1:
+            return
+        for secrets in (self._seen, self._configured):
+            for secret in list(secrets):
+                if self._fullness() > 0.75:  # leaves room, so that indexing everything is rare
+                    self._size -= sum(map(len, secrets.pop(secret)))
+        self._index_all()
+
+    def occurs_in(self, document: bytes) -> bool:
+        """Whether JSON may hold a known secret. Encoders spell letters outside ASCII many ways."""
+        for finder in self._finders:
+            if finder.matches(document) or (not finder.is_ascii and b"\\u" in document):
+                return True
+        return False
 
     def find(self, data: bytes) -> list[Span]:
-        if not self._size:
-            return []
-        matches = (self._automaton or self._build()).find_matches_as_indexes(data)
-        if not matches:
-            return []
-        return [Span(start, end, self._owners[index]) for index, start, end in matches]
+        spans = []
+        for finder in self._finders:
+            for index, start, end in finder.matches(data):
+                spans.append(Span(start, end, finder.owners[index]))
+        return spans
 
-    def _build(self) -> BytesAhoCorasick:
-        secrets = self._seen | self._configured
-        owners = {form: secret for secret, forms in secrets.items() for form in forms}
-        self._owners = list(owners.values())
-        self._automaton = BytesAhoCorasick(
-            list(owners), MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA
-        )
-        return self._automaton
+    def _fullness(self) -> float:
+        return max(self._size / MAX_BYTES, (len(self._seen) + len(self._configured)) / MAX_SECRETS)
+
+    def _index_all(self) -> None:
+        self._finders = self._settled = [_Finder(self._seen | self._configured)]
+        self._recent = {}
 
 
 def _spellings(secret: bytes) -> set[bytes]:

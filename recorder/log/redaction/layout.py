@@ -8,17 +8,18 @@ MAX_DEPTH = 100
 
 # The closing quote is optional so that a string left open is read once, not once per quote in it.
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
-_SCALARS = lazy(_STRING + rb'|[^\s"\[\]{},:]++')
+_SCALARS = lazy(b"(" + _STRING + rb'|[^\s"\[\]{},:]++)')
 _BRACKETS = lazy(_STRING + rb"|(?P<open>[\[{])|(?P<close>[\]}])")
 
 
 def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:
     """`original` with the changes from `before`, which is its compact form, to `after`."""
-    written, old, new = (_SCALARS().findall(text) for text in (original, before, after))
+    parts = _SCALARS().split(original)
+    written, old, new = parts[1::2], _SCALARS().findall(before), _SCALARS().findall(after)
     if not len(written) == len(old) == len(new):
         return after
-    scalars = (w if o == n else n for w, o, n in zip(written, old, new, strict=True))
-    return _SCALARS().sub(lambda _: next(scalars), original)
+    parts[1::2] = [w if o == n else n for w, o, n in zip(written, old, new, strict=True)]
+    return b"".join(parts)
 
 
 def has_repeated_keys(original: bytes, compact: bytes) -> bool:
@@ -28,7 +29,7 @@ def has_repeated_keys(original: bytes, compact: bytes) -> bool:
 
 def cut_deep_values(document: bytes, replace: Callable[[bytes], bytes]) -> bytes:
     """The document with each value nested past `MAX_DEPTH` replaced."""
-    parts = []
+    parts: list[bytes] = []
     depth = kept = start = 0
     for token in _BRACKETS().finditer(document):
         if token.lastgroup == "open":

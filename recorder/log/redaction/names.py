@@ -8,8 +8,10 @@ from functools import lru_cache
 
 from recorder.log.redaction.lazy import lazy
 
-NAME_CUES = (b"token", b"secret", b"pass", b"pwd", b"key", b"auth", b"credential", b"cookie")
-NAME_CUES += (b"bearer", b"jwt", b"_pat")
+NAME_CUES = (
+    *(b"token", b"secret", b"pass", b"pwd", b"key", b"auth", b"authorization", b"credential"),
+    *(b"cookie", b"bearer", b"jwt", b"_pat"),
+)
 LONGEST_NAME = 80
 
 _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -60,6 +62,11 @@ def is_cursor_name(name: str) -> bool:
 def is_password_name(name: str) -> bool:
     """Whether a person may have chosen the value, so that it can be a number or a plain word."""
     return _PASSWORD().search(name.lower()) is not None
+
+
+def is_vague_name(name: str) -> bool:
+    """Whether source code also uses this name for other things, as a lexer does `token`."""
+    return name.lower() in ("token", "auth", "auth_header") or not _SECRET().search(_words(name))
 
 
 @lru_cache(maxsize=4096)

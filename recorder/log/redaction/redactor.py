@@ -16,21 +16,18 @@ from recorder.log.redaction.fields import Walk
 from recorder.log.redaction.known import KnownSecrets
 from recorder.log.redaction.lazy import lazy
 from recorder.log.redaction.names import is_secret_name
+from recorder.log.redaction.private_keys import KeyLines
 from recorder.log.redaction.scan import find_secrets, may_hold_secret
-from recorder.log.redaction.shapes import KEY_BEGIN, KEY_END
 from recorder.log.redaction.values import PLACEHOLDER_BYTES, Span, secret_in, to_bytes, to_text
 
 T = TypeVar("T")
 
 _PROTOCOL_HEADERS = frozenset(
-    {"mcp-session-id", "mcp-protocol-version", "mcp-method", "last-event-id"}
+    {"mcp-session-id", "mcp-protocol-version", "mcp-method", "mcp-name", "last-event-id"}
 )
 _USER_OPTIONS = ("-u", "--user")
 _ASSIGNMENT = lazy(r"(?s)((?:--?[\w-]+=)??([\w.-]+)(?:=|: *(?!//)))(.*)")
 _COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
-_KEY_LINE = lazy(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]++(?:(?<=[A-Za-z0-9+/]{16})=*+|=*+(?=\s*+$))")
-# An 8192-bit RSA key has about 100 lines.
-_MAX_KEY_LINES = 200
 
 
 class Redactor:
@@ -41,7 +38,7 @@ class Redactor:
         self._known = KnownSecrets()
         self._lock = threading.Lock()
         self._configuring = False
-        self._key_lines_left = 0
+        self._key_lines = KeyLines()
 
     def placeholder(self, secret: str) -> str:
         return self._placeholder(to_bytes(secret)).decode()
@@ -53,9 +50,9 @@ class Redactor:
 
     def message(self, body: bytes) -> bytes:
         """One line from the wire, redacted: the very same object if it holds no secret."""
-        with self._lock:
-            if not (self._key_lines_left or may_hold_secret(body) or self._known.find(body)):
-                return body
+        in_key = self._key_lines.lines_left and not body.startswith(b"{")
+        if not (in_key or self._is_suspect(body)):
+            return body
         try:
             return self._line(body)
         except Exception:
@@ -64,8 +61,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """A line of stderr, a reason or a URL, redacted."""
-        redacted = self._settle(lambda: self._string(text))
-        return to_text(self._follow_private_key(to_bytes(text), to_bytes(redacted)))
+        return to_text(self._stream_line(to_bytes(text)))
 
     def argv(self, args: Sequence[str]) -> list[str]:
         pairs = list(zip(("", *args), args, strict=False))
@@ -78,33 +74,48 @@ class Redactor:
         """Run `redact`, and once more if it found a secret that it may have passed earlier."""
         with self._lock:
             self._configuring = configuring
-            additions = self._known.additions
             try:
                 result = redact()
-                return result if self._known.additions == additions else redact()
+                return redact() if self._known.index() else result
             finally:
                 self._known.trim()
+
+    def _is_suspect(self, data: bytes) -> bool:
+        return may_hold_secret(data) or self._known.occurs_in(data)
+
+    def _walk(self) -> Walk:
+        return Walk(self._string, self._hide, self._is_suspect)
 
     def _line(self, body: bytes) -> bytes:
         with suppress(ValueError, RecursionError):
             return self._message(body)
         with suppress(ValueError):
             return self._message(layout.cut_deep_values(body, self._as_json_placeholder))
-        redacted = self._follow_private_key(body, self._settle(lambda: self._scrub(body)))
-        return body if redacted == body else redacted
+        return self._stream_line(body)
+
+    def _stream_line(self, line: bytes) -> bytes:
+        with self._lock:
+            key_material = self._key_lines.feed(line)
+            if key_material:
+                line = self._replace(line, key_material)
+        return self._settle(lambda: self._bytes(line))
 
     def _message(self, body: bytes) -> bytes:
         value = wire.load(body)
-        redacted = self._settle(lambda: Walk(self._string, self._hide).value(value))
+        redacted = self._settle(lambda: self._walk().value(value))
         compact = wire.dump(redacted)
         if redacted is value and not layout.has_repeated_keys(body, compact):
             return body
         return compact + body[len(body.rstrip()) :]
 
     def _header(self, name: str, value: str) -> str:
-        return value if name.lower() in _PROTOCOL_HEADERS else self._named(name, value)
+        # Mcp-Name repeats a resource's URI too, and a URI can hold a password.
+        is_fixed = name.lower() in _PROTOCOL_HEADERS and "://" not in value
+        return value if is_fixed else self._named(name, value)
 
     def _argument(self, previous: str, argument: str) -> str:
+        if previous == "-c" and " " in argument:  # a script, where a blank ends a value
+            return self._string(argument)
         if previous[:1] == "-" and "=" not in previous and not argument.startswith("--"):
             if is_secret_name(previous):
                 return self._hide(previous, argument)
@@ -137,16 +148,19 @@ class Redactor:
 
     def _string(self, text: str) -> str:
         data = to_bytes(text)
-        redacted = self._document(data) if data.lstrip()[:1] in (b"{", b"[") else self._scrub(data)
+        redacted = self._bytes(data)
         return text if redacted is data else to_text(redacted)
+
+    def _bytes(self, data: bytes) -> bytes:
+        return self._document(data) if data.lstrip()[:1] in (b"{", b"[") else self._scrub(data)
 
     def _document(self, data: bytes) -> bytes:
         """Text that may be JSON, redacted field by field and left in its own layout."""
-        if not (may_hold_secret(data) or self._known.find(data)):
+        if not self._is_suspect(data):
             return data
         try:
             value = wire.load(data)
-            redacted = Walk(self._string, self._hide).value(value, in_data=True)
+            redacted = self._walk().value(value, in_data=True)
             before = wire.dump(value)
         except (ValueError, RecursionError):
             return self._scrub(data)
@@ -156,15 +170,17 @@ class Redactor:
 
     def _scrub(self, data: bytes) -> bytes:
         recurring = self._known.find(data)
-        found = list(find_secrets(data))
+        found = find_secrets(data)
         for span in found:
-            self._known.add(span.secret, configured=self._configuring)
+            # Manuals are full of `user:password@host`, and that word must stay readable elsewhere.
+            if span.secret.lower() != b"password":
+                self._known.add(span.secret, configured=self._configuring)
         return self._replace(data, found + recurring) if found or recurring else data
 
     def _replace(self, data: bytes, spans: list[Span]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""
         kept = [Span(*match.span(), b"") for match in PLACEHOLDER_BYTES().finditer(data)]
-        parts = []
+        parts: list[bytes] = []
         done = 0
         for start, end, secret in sorted(kept + spans, key=lambda span: (span.start, -span.end)):
             if end > done:
@@ -173,20 +189,6 @@ class Redactor:
                 done = end
         redacted = b"".join((*parts, data[done:]))
         return data if redacted == data else redacted
-
-    def _follow_private_key(self, line: bytes, redacted: bytes) -> bytes:
-        """Hide the base64 in the lines between a private key's first line and its last."""
-        with self._lock:
-            if self._key_lines_left:
-                self._key_lines_left -= 1
-                spans = [Span(*m.span(), m[0]) for m in _KEY_LINE().finditer(redacted)]
-                redacted = self._replace(redacted, spans)
-            if b"-----" in line:
-                if KEY_END().search(line):
-                    self._key_lines_left = 0
-                elif KEY_BEGIN().search(line):
-                    self._key_lines_left = _MAX_KEY_LINES
-            return redacted
 
     def _placeholder(self, secret: bytes) -> bytes:
         return b"[redacted:%b]" % blake2b(secret, key=self._key, digest_size=6).hexdigest().encode()

@@ -1,62 +1,78 @@
-"""The fast scan: one pass for short literal cues, and a closer look only where one stands.
+"""The fast scan: a search for short literal cues, and a closer look only where one stands.
 
-`may_hold_secret` reads a message as it came, escapes and all. It may be wrong only one way: when
-it says no, parsing the message would find nothing.
+`may_hold_secret` reads JSON as it came, escapes and all. It may be wrong only one way: when it
+says no, parsing would find nothing.
 """
 
-from collections.abc import Iterator
-
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from recorder.log.redaction.assignments import QUERY_CUES, assigned_value, secret_name_at
 from recorder.log.redaction.lazy import lazy
-from recorder.log.redaction.names import NAME_CUES
-from recorder.log.redaction.shapes import SHAPE_CUES, shape_at
+from recorder.log.redaction.names import LONGEST_NAME, NAME_CUES, is_secret_name
+from recorder.log.redaction.shapes import KEY_CUE, SHAPE_CUES, shape_at
 from recorder.log.redaction.values import Span
 
-# Common words that contain a cue. The longer match wins, which spares the closer look.
-_DECOYS = (b"progresstoken", b"maxtokens", b"_path")
-_ESCAPES = (b"\\u00",)
-# With more than 64 cues the automaton stops using SIMD, and takes twice as long.
-_CUES = (*NAME_CUES, *QUERY_CUES, *SHAPE_CUES, *_ESCAPES, *_DECOYS)
-_FIRST_SHAPE = len(NAME_CUES) + len(QUERY_CUES)
-_FIRST_ESCAPE = _FIRST_SHAPE + len(SHAPE_CUES)
-_find_cues = BytesAhoCorasick(
-    _CUES, MatchKind.LeftmostLongest, implementation=Implementation.DFA
-).find_matches_as_indexes
+_NAMES = frozenset((*NAME_CUES, *QUERY_CUES))
+_SHAPES = frozenset(SHAPE_CUES)
+_ESCAPE = b"\\u00"
+_CUES = sorted((*_NAMES, *_SHAPES, _ESCAPE))
+# SIMD search filters on as many bytes as its shortest cue has, and takes up to 64 cues, so two
+# passes are four times quicker than one. Each list ends with harmless words that contain a cue:
+# the longer match wins, which spares the closer look.
+_SHORT = [cue for cue in _CUES if len(cue) < 4] + [b'"key"', b'"key\\']
+_LONG = [cue for cue in _CUES if len(cue) >= 4] + [b"progresstoken", b"author", b"_path"]
+_PASSES = [
+    (cues, BytesAhoCorasick(cues, MatchKind.LeftmostLongest).find_matches_as_indexes)
+    for cues in (_SHORT, _LONG)
+]
 
-_ESCAPED_ASCII = lazy(rb"\\u00[2-7]")
-_NAME_IN_USE = lazy(rb"""[ \t]*+[:=>\\"']|,? ?[Vv]alue|[^\s]{0,40}"\s*:""")
+_STRING_END = lazy(rb'([^"\\]{0,30}+)\\*+"')
+_ASSIGNED = lazy(rb"""[\w-]{0,30}+,? {0,80}+(?:[:=>'"\\\t\r\n]|[Vv]alue)""")
 
 
 def may_hold_secret(body: bytes) -> bool:
-    for cue, start, end in _find_cues(body.lower()):
-        if cue < _FIRST_SHAPE:
-            if _name_in_use(body, start, end):
+    lowered = body.lower()
+    for cues, find in _PASSES:
+        for index, start, _ in find(lowered):
+            cue = cues[index]
+            if cue in _NAMES:
+                if _may_name_secret(body, start):
+                    return True
+            elif cue in _SHAPES:
+                if cue == KEY_CUE or shape_at(body, start, cue):
+                    return True
+            # An escaped ASCII character can hide a cue or a known secret.
+            elif cue == _ESCAPE and body[start + 4 : start + 5] in b"234567":
                 return True
-        elif cue < _FIRST_ESCAPE:
-            if cue == _FIRST_ESCAPE - 1 or shape_at(body, start, _CUES[cue]):
-                return True
-        elif cue == _FIRST_ESCAPE and _ESCAPED_ASCII().match(body, start):
-            return True
     return False
 
 
-def _name_in_use(body: bytes, start: int, end: int) -> bool:
-    return True
-
-
-def find_secrets(data: bytes) -> Iterator[Span]:
+def find_secrets(data: bytes) -> list[Span]:
     """The secrets in some text that show by their shape or by the name they are given to."""
-    done = 0
-    for cue, start, end in _find_cues(data.lower()):
-        if start < done or cue >= _FIRST_ESCAPE:
+    lowered = data.lower()
+    hits = [(start, cues[index]) for cues, find in _PASSES for index, start, _ in find(lowered)]
+    spans: list[Span] = []
+    for start, cue in sorted(hits):
+        if spans and start < spans[-1].end:
             continue
-        if cue >= _FIRST_SHAPE:
-            span = shape_at(data, start, _CUES[cue])
-        else:
-            name = secret_name_at(data, start, end)
-            span = name and assigned_value(data, *name)
+        span = None
+        if cue in _SHAPES:
+            span = shape_at(data, start, cue)
+        elif cue in _NAMES and _is_in_use(data, start) and (name := secret_name_at(data, start)):
+            span = assigned_value(data, *name)
         if span:
-            done = span.end
-            yield span
+            spans.append(span)
+    return spans
+
+
+def _may_name_secret(body: bytes, cue: int) -> bool:
+    if ending := _STRING_END().match(body, cue):
+        key = body[max(0, cue - LONGEST_NAME) : ending.end(1)].rpartition(b'"')[2]
+        if is_secret_name(key.decode(errors="replace")):
+            return True
+    return _is_in_use(body, cue) and secret_name_at(body, cue) is not None
+
+
+def _is_in_use(data: bytes, cue: int) -> bool:
+    """Whether a value may follow the word at `cue`. Most words of prose stop here."""
+    return bool(_ASSIGNED().match(data, cue)) or b"--" in data[max(0, cue - 40) : cue]

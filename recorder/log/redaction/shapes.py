@@ -18,7 +18,7 @@ _TOKENS = {
     (b"sk_", b"rk_live", b"rk_test"): rb"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
     (b"whsec_",): rb"whsec_[A-Za-z0-9+/=]{24,}",
     (b"xox", b"xapp-"): rb"(?:xox[a-z]|xapp)-\d[A-Za-z0-9-]{9,}",
-    (b"hooks.slack",): rb"hooks\.slack\.com/services/\w+/\w+/(?P<secret>\w{16,})",
+    (b"hooks.slack",): rb"hooks\.slack\.com(?:\\?/\w+){3}\\?/(?P<secret>\w{16,})",
     (b"akia", b"asia"): rb"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])",
     (b"aiza",): rb"AIza[\w-]{35}(?![\w+/-])",
     (b"ya29.",): rb"ya29\.[\w.-]{20,}[\w-]",
@@ -31,12 +31,13 @@ _TOKENS = {
     (b"bearer ",): rb"(?i:bearer) (?P<secret>" + _RANDOM + rb"[\w.~+/-]{15,}[\w~+/-]=*)",
 }
 # A token starts a word, or follows an escape such as \n, \u003e, %3D or a terminal colour.
-_WORD_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbf])|(?<=\\u00..)|(?<=%..)|(?<=\dm))"
+_WORD_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbf])|(?<=\\u....)|(?<=%..)|(?<=\dm))"
 _PATTERNS = {cue: lazy(_WORD_START + pattern) for cues, pattern in _TOKENS.items() for cue in cues}
 _URL_CUES = (b"://", b":\\/")
-_KEY_CUE = b"-----begin"
-SHAPE_CUES = (*_PATTERNS, *_URL_CUES, _KEY_CUE)
+KEY_CUE = b"-----begin"
+SHAPE_CUES = (*_PATTERNS, *_URL_CUES, KEY_CUE)
 
+_LONGEST_USERINFO = 2300
 _USERINFO = lazy(
     rb"""(?x) :(?:\\?/){2} (?P<user>[^\s/:@"<>\[?\#]{0,256}+)
     (?: : (?!\d+[/?\#,\\] | \$?\{)
@@ -55,8 +56,9 @@ _KEY_MATERIAL = lazy(rb"[A-Za-z0-9+/]{16}")
 def shape_at(data: bytes, start: int, cue: bytes) -> Span | None:
     """The secret that begins with the cue found at `start`, if there is one."""
     if cue in _URL_CUES:
-        return _url_credential(data, start)
-    if cue == _KEY_CUE:
+        has_at_sign = data.find(b"@", start, start + _LONGEST_USERINFO) >= 0
+        return _url_credential(data, start) if has_at_sign else None
+    if cue == KEY_CUE:
         key = _KEY().match(data, start)
         return Span(*key.span(), key[0]) if key and _KEY_MATERIAL().search(key[0]) else None
     token = _PATTERNS[cue]().match(data, start)

@@ -16,7 +16,7 @@ SCHEME = rb"(?i:bearer|basic|token|bot|apikey|negotiate|ntlm|dpop) +"
 _NO_SECRET = lazy(
     rb"(?i:true|false|null|none|nil|undefined|yes|no|on|off|bearer|basic|include|omit|same-origin)"
     rb"|\$[A-Z_]+|\$\{[^{}]*\}|\$\(.*\)|\$?\{\{.*\}\}|\{[\w.]*\}|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
-    rb"|<[\w -]*>|[*.]*|[~^]\d+(?:\.[\dx]+)+|\d+\.\d+\.\d+|(?:"
+    rb"|<[\w -]*>|[*.]*|[^\w\x80-\xff]{1,2}|[~^]\d+(?:\.[\dx]+)+|\d+\.\d+\.\d+|(?:"
     + PLACEHOLDER.pattern.encode()
     + b")+"
 )
