@@ -1,0 +1,452 @@
+"""Replace a snippet in a file's text, and show the change as a diff.
+
+An edit keeps the BOM, the final newline or its lack, and the ending of every line that it does not
+change. Only LF and CRLF end a line. All the work is near-linear in the size of the text, which is
+why lines are compared here and not by difflib, which is quadratic or worse on repeated lines.
+"""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, compress, islice, pairwise
+from operator import ne
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from recorder.terminal import printable
+
+WHOLE_FILE_LINES = 400
+WHOLE_FILE_CHARACTERS = 200_000
+MAX_MATCHES = 100_000
+MAX_INSERTED = 50_000_000
+
+Matched = Literal["exact", "indentation", "escapes", "escapes and indentation"]
+_HOW: dict[Matched, str] = {
+    "exact": "",
+    "indentation": " The text matched at another indentation, so the replacement was re-indented.",
+    "escapes": r" Literal \n and \t were read as line breaks and tabs.",
+    "escapes and indentation": r" Literal \n and \t were read as line breaks and tabs,"
+    " and the replacement was re-indented.",
+}
+_BREAKS = {r"\r\n": "\n", r"\n": "\n", r"\t": "\t"}
+_JSON_ESCAPES = {**_BREAKS, r"\"": '"', "\\\\": "\\"}
+_ESCAPE = re.compile(r"\\r\\n|\\.")
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_BLANKS = " \t\r"
+_CONTEXT = 3  # lines around a change or a nearest block
+_BLOCK_LINES = 60
+_LINE_WIDTH = 300
+_LISTED = 10
+
+
+class Edit(msgspec.Struct, frozen=True):
+    text: str
+    lines: list[tuple[int, int]]  # first and last in `text`, from 1; for a removal, where it was
+    summary: str
+    matched: Matched
+
+
+class Miss(msgspec.Struct, frozen=True):
+    message: str
+
+
+class _Change(NamedTuple):
+    """The indexes of some old lines, and of the new lines that take their place."""
+
+    old: range
+    new: range
+
+
+def replace_snippet(text: str, find: str, replace: str, count: int | None = None) -> Edit | Miss:
+    """Replace `find`, which must occur exactly once, or `count` times."""
+    bom = "\ufeff" if text.startswith("\ufeff") else ""
+    original = text.removeprefix(bom)
+    body, find, replace = (
+        part.removeprefix(bom).replace("\r\n", "\n") for part in (text, find, replace)
+    )
+    wanted = 1 if count is None else count
+    if not find:
+        return Miss("The text to find is empty. To insert, find a line nearby and repeat it.")
+    if not 1 <= wanted <= MAX_MATCHES:
+        return Miss(f"count must be between 1 and {MAX_MATCHES:,}.")
+    if wanted * len(replace) > MAX_INSERTED:
+        return Miss(f"The edit would insert more than {MAX_INSERTED:,} characters.")
+    for matched, meant_find, meant_replace in _readings(find, replace):
+        by_line = "indentation" in matched
+        spans = _line_spans(body, meant_find) if by_line else _exact_spans(body, meant_find)
+        if not spans:
+            continue
+        if miss := _miscounted(body, spans, wanted):
+            return miss
+        pieces = [
+            _reindent(body[start:end], meant_find, meant_replace) if by_line else meant_replace
+            for start, end in spans
+        ]
+        lines, changes = _splice(body, spans, pieces)
+        if not changes:
+            return Miss("No change: the replacement is the same as the text that it replaces.")
+        places = [(min(new.start + 1, len(lines)) or 1, new.stop) for _, new in changes]
+        summary = _listed(map(_describe, changes), len(changes)).capitalize()
+        return Edit(
+            text=bom + _with_endings(original, lines, changes),
+            lines=[(first, max(first, last)) for first, last in places],
+            summary=f"{summary}.{_HOW[matched]}",
+            matched=matched,
+        )
+    return _not_found(body, _unescape(find, _BREAKS))
+
+
+def _readings(find: str, replace: str) -> Iterator[tuple[Matched, str, str]]:
+    yield "exact", find, replace
+    yield "indentation", find, replace
+    if _unescape(find, _BREAKS) != find:
+        for escapes in (_BREAKS, _JSON_ESCAPES):
+            meant = _unescape(find, escapes), _unescape(replace, escapes)
+            yield "escapes", *meant
+            yield "escapes and indentation", *meant
+
+
+def _unescape(text: str, escapes: dict[str, str]) -> str:
+    return _ESCAPE.sub(lambda escape: escapes.get(escape[0], escape[0]), text)
+
+
+def _occurrences(text: str, part: str) -> Iterator[int]:
+    """Every start of `part`, overlapping ones too, without comparing all of it at each."""
+    at, period = text.find(part), ""
+    while at >= 0:
+        yield at
+        if period and text.startswith(period, at + len(part)):
+            at += len(period)
+        else:
+            previous, at = at, text.find(part, at + 1)
+            if 0 < at - previous <= len(part) // 2:
+                period = part[previous - at :]
+
+
+def _exact_spans(body: str, find: str) -> list[tuple[int, int]]:
+    return [(at, at + len(find)) for at in islice(_occurrences(body, find), MAX_MATCHES + 1)]
+
+
+def _line_spans(body: str, find: str) -> list[tuple[int, int]]:
+    """The runs of whole lines that equal those of `find` but for the blanks around each."""
+    if find.isspace():
+        return []
+    lines, sought = _lines(body), _snippet_lines(find, find)
+    bare, bare_find = (
+        "\n".join(["", *(x.strip(_BLANKS) for x in xs), ""]) for xs in (lines, sought)
+    )
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    found = _line_indexes(bare, islice(_occurrences(bare, bare_find), MAX_MATCHES + 1))
+    return [(starts[index], starts[index + len(sought)]) for index in found]
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _snippet_lines(snippet: str, find: str) -> list[str]:
+    """Its lines, less the line breaks that only set it off from the text around it."""
+    if find.startswith("\n"):
+        snippet = snippet.removeprefix("\n")
+    return _lines(snippet.rstrip(_BLANKS))
+
+
+def _line_indexes(text: str, offsets: Iterable[int]) -> Iterator[int]:
+    return accumulate(text.count("\n", start, end) for start, end in pairwise([0, *offsets]))
+
+
+def _miscounted(body: str, spans: list[tuple[int, int]], wanted: int) -> Miss | None:
+    overlap = any(start < end for (_, end), (start, _) in pairwise(spans))
+    found = len(spans)
+    if found == wanted and not overlap:
+        return None
+    times = f"more than {MAX_MATCHES:,}" if found > MAX_MATCHES else str(found)
+    lines = dict.fromkeys(index + 1 for index in _line_indexes(body, (at for at, _ in spans)))
+    advice = "Add some of the lines around it to make it unique"
+    if overlap:
+        advice = f"The matches overlap. {advice}"
+    elif found < wanted:
+        advice = f"count is {wanted}, and must be the number of matches"
+    elif found <= MAX_MATCHES:
+        advice += f", or set count to {found} to replace them all"
+    return Miss(
+        f"The text was found {times} time{'s' * (found > 1)}, at line{'s' * (len(lines) > 1)} "
+        f"{_listed(map(str, lines), len(lines))}. {advice}."
+    )
+
+
+def _reindent(found: str, find: str, replace: str) -> str:
+    """`replace`, with each level of indentation in `find` turned into what the file has there."""
+    actual, sought, lines = _lines(found), _snippet_lines(find, find), _snippet_lines(replace, find)
+    pairs = [
+        (_depth(s), _indent(a)) for s, a in zip(sought, actual, strict=True) if s.strip(_BLANKS)
+    ]
+    levels = dict(reversed(pairs))
+    depths = sorted(levels)
+    columns, step = _indent_step(levels, lines)
+    # One depth in `find` may stand for several in the file: the line it grew from then decides.
+    origins = _origins(_changes(sought, lines), len(sought), len(lines))
+    result = []
+    for line, origin in zip(lines, origins, strict=True):
+        if sought[origin].strip(_BLANKS):
+            levels[_depth(sought[origin])] = _indent(actual[origin])
+        if line == sought[origin]:
+            result.append(actual[origin])
+        elif line.strip(_BLANKS):
+            nearest = depths[max(bisect_right(depths, _depth(line)) - 1, 0)]
+            steps, rest = divmod(_depth(line) - nearest, columns)
+            indent = (
+                levels[nearest] + step * steps
+                if steps >= 0
+                else levels[nearest][: steps * len(step)]
+            )
+            result.append(indent + " " * rest + line.lstrip(" \t"))
+        else:
+            result.append("")
+    return "".join(f"{line}\n" for line in result)
+
+
+def _indent_step(levels: dict[int, str], lines: list[str]) -> tuple[int, str]:
+    """One level of indentation: its columns in the snippet, and its text in the file."""
+    steps = [
+        (deep - shallow, inner.removeprefix(outer))
+        for (shallow, outer), (deep, inner) in pairwise(sorted(levels.items()))
+        if inner.startswith(outer) and inner != outer
+    ]
+    if steps:
+        return min(steps)
+    if "\t" in ("".join(levels.values()) or "".join(map(_indent, lines))):
+        depths = sorted({*levels, *(_depth(line) for line in lines if line.strip(_BLANKS))})
+        return min((deep - shallow for shallow, deep in pairwise(depths)), default=1), "\t"
+    return 1, " "
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _depth(line: str) -> int:
+    return len(_indent(line).expandtabs(4))
+
+
+def _splice(
+    body: str, spans: list[tuple[int, int]], pieces: list[str]
+) -> tuple[list[str], list[_Change]]:
+    """The lines of `body` with the pieces in place of the spans, and which of them changed."""
+    parts: list[str] = []
+    touched: list[_Change] = []
+    at = shift = 0
+    firsts = _line_indexes(body, (start for start, _ in spans))
+    for (start, end), piece, first in zip(spans, pieces, firsts, strict=True):
+        parts += body[at:start], piece
+        at, removed = end, body.count("\n", start, end)
+        stop, new_first = first + removed + 1, first + shift
+        shift += piece.count("\n") - removed
+        if touched and first < touched[-1].old.stop:
+            first, new_first = (lines.start for lines in touched.pop())
+        touched.append(_Change(range(first, stop), range(new_first, stop + shift)))
+    edited = "".join(parts) + body[at:]
+    old, new = _lines(body), _lines(edited if body.endswith("\n") else edited.rstrip("\n"))
+    # Keeping the final newline, or its lack, can take blank lines off the end.
+    end_of_file = _Change(range(len(old), len(old)), range(len(new), len(new)))
+    while touched and (touched[-1].old.stop >= len(old) or touched[-1].new.stop >= len(new)):
+        last = touched.pop()
+        lost = max(last.new.start - len(new), 0)
+        end_of_file = _Change(
+            range(last.old.start - lost, len(old)), range(last.new.start - lost, len(new))
+        )
+    touched.append(end_of_file)
+    return new, [change for region in touched for change in _narrow(old, new, region)]
+
+
+def _with_endings(original: str, lines: list[str], changes: list[_Change]) -> str:
+    """Join the lines, each with the ending of the old line that it is, replaces or follows."""
+    endings = re.findall(r"\r?\n", original) or ["\n"]
+    origins = _origins(changes, len(endings), len(lines))
+    parts = [part for line, at in zip(lines, origins, strict=True) for part in (line, endings[at])]
+    return "".join(parts if original.endswith("\n") else parts[:-1])
+
+
+def _origins(changes: list[_Change], old_count: int, new_count: int) -> list[int]:
+    """For each new line, the index of the old line that it is, replaces or follows."""
+    origins: list[int] = []
+    at = 0
+    for old, new in changes:
+        origins += range(at, old.start)
+        origins += (max(min(old.start + n, old.stop - 1), 0) for n in range(len(new)))
+        at = old.stop
+    origins += range(at, at + new_count - len(origins))
+    return [min(origin, old_count - 1) for origin in origins]
+
+
+def _describe(change: _Change) -> str:
+    old, new = change
+    if not new:
+        return f"removed {_numbered(old)} of the old text"
+    if not old:
+        return f"added {_numbered(new)}"
+    return f"changed {_numbered(new)}" + (
+        f" (was {_numbered(old)})" if len(old) != len(new) else ""
+    )
+
+
+def _numbered(lines: range) -> str:
+    return f"line {lines.stop}" if len(lines) == 1 else f"lines {lines.start + 1}-{lines.stop}"
+
+
+def _listed(items: Iterable[str], total: int) -> str:
+    more = f" and {total - _LISTED} more" if total > _LISTED else ""
+    return ", ".join(islice(items, _LISTED)) + more
+
+
+def _not_found(body: str, find: str) -> Miss:
+    lines = _lines(body)
+    if not lines:
+        return Miss("The text was not found: the file is empty.")
+    if len(lines) <= WHOLE_FILE_LINES and len(body) <= WHOLE_FILE_CHARACTERS:
+        return Miss(f"The text was not found. Copy it from the file, which reads:\n{body}")
+    # The nearest block shares the most terms with `find`, and a rare term counts for more.
+    sought = set(_terms(find))
+    shared = [sought.intersection(_terms(line)) for line in lines]
+    spread = Counter(term for terms in shared for term in terms)
+    if not spread:
+        return Miss("The text was not found, and no line is like it. Read the file again.")
+    scores = [sum(len(lines) // spread[term] for term in terms) for terms in shared]
+    totals = [0, *accumulate(scores)]
+    size = min(len(_lines(find)), _BLOCK_LINES, len(lines))
+    best = max(range(len(lines) - size + 1), key=lambda at: totals[at + size] - totals[at])
+    block = range(max(best - _CONTEXT, 0), min(best + size + _CONTEXT, len(lines)))
+    shown = []
+    for at in block:
+        words = (term for term in shared[at] if isinstance(term, str))
+        telling = min(words, key=lambda word: (spread[word], -len(word), word), default="")
+        shown.append(_clip(lines[at], lines[at].lower().find(telling)))
+    heading = f"The text was not found. Copy it from the nearest block, {_numbered(block)}:"
+    return Miss("\n".join([heading, *shown]))
+
+
+def _terms(text: str) -> Iterator[str | tuple[str, str]]:
+    """Its words, and each pair of neighbouring words."""
+    words = _WORD.findall(text.lower())
+    return chain(words, pairwise(words))
+
+
+def _clip(line: str, focus: int) -> str:
+    """A long line's part around `focus`, saying how much is left out on each side."""
+    start = max(min(focus - _LINE_WIDTH // 3, len(line) - _LINE_WIDTH), 0)
+    before, after = (
+        f"[{size:,} characters left out]" if size > 0 else ""
+        for size in (start, len(line) - start - _LINE_WIDTH)
+    )
+    return before + line[start : start + _LINE_WIDTH] + after
+
+
+def _changes(old: list[str], new: list[str]) -> list[_Change]:
+    return list(_narrow(old, new, _Change(range(len(old)), range(len(new)))))
+
+
+def _narrow(old: list[str], new: list[str], region: _Change, run: int = 4) -> Iterator[_Change]:
+    """The changes within a region. Each ends at the nearest `run` lines that both sides share.
+
+    Long runs come first, so that a stray blank line or brace does not pair unrelated code.
+    """
+    i, j, old_end, new_end = region.old.start, region.new.start, region.old.stop, region.new.stop
+    while i < old_end and j < new_end and old[i] == new[j]:
+        i, j = i + 1, j + 1
+    while i < old_end and j < new_end and old[old_end - 1] == new[new_end - 1]:
+        old_end, new_end = old_end - 1, new_end - 1
+    while i < old_end or j < new_end:
+        if i < old_end and j < new_end and old[i] == new[j]:
+            i, j = i + 1, j + 1
+            continue
+        change = _next_change(old, new, _Change(range(i, old_end), range(j, new_end)), run)
+        yield from _narrow(old, new, change, 1) if run > 1 else [change]
+        i, j = change.old.stop, change.new.stop
+
+
+def _next_change(old: list[str], new: list[str], rest: _Change, run: int) -> _Change:
+    old_seen: dict[tuple[str, ...], int] = {}
+    new_seen: dict[tuple[str, ...], int] = {}
+    for ahead in range(max(len(rest.old), len(rest.new)) - run + 1):
+        i, j = rest.old.start + ahead, rest.new.start + ahead
+        old_run = tuple(old[i : i + run]) if i + run <= rest.old.stop else ()
+        new_run = tuple(new[j : j + run]) if j + run <= rest.new.stop else ()
+        if old_run == new_run:
+            return _Change(rest.old[:ahead], rest.new[:ahead])
+        if new_run and new_run in old_seen:
+            return _Change(rest.old[: old_seen[new_run]], rest.new[:ahead])
+        if old_run and old_run in new_seen:
+            return _Change(rest.old[:ahead], rest.new[: new_seen[old_run]])
+        old_seen.setdefault(old_run, ahead)
+        new_seen.setdefault(new_run, ahead)
+    return rest
+
+
+def diff(path: str, old: str, new: str, limit: int) -> str:
+    """A unified diff that is safe on a terminal, or "" if the texts are equal.
+
+    Past `limit` characters it is cut, and says how much is left out. That note is always given.
+    """
+    if old == new:
+        return ""
+    if all(text.count("\n") == text.count("\r\n") for text in (old, new)):
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    rows = [("--- ", path, 0), ("+++ ", path, 0)]
+    rows += _diff_rows(*(re.findall(r".*\n|.+", text) for text in (old, new)))
+    fits = sum(len(sign) + len(line) + 1 for sign, line, _ in rows) <= limit + 1
+    shown: list[str] = []
+    size = -1
+    for sign, line, focus in rows:
+        parts = (line if fits else _clip(line, focus)).split("\t")
+        shown.append(sign + "\t".join(map(printable, parts)))
+        size += len(shown[-1]) + 1
+        if size > limit:
+            break
+    else:
+        return "\n".join(shown)
+    signs = Counter(sign for sign, _, _ in rows[len(shown) :])
+    while True:
+        size -= len(shown.pop()) + 1
+        signs[rows[len(shown)][0]] += 1
+        note = (
+            f"[{signs.total():,} more lines left out: {signs['+']:,} added, {signs['-']:,} removed]"
+        )
+        if size + len(note) < limit or not shown:
+            return "\n".join([*shown, note])
+
+
+def _diff_rows(old: list[str], new: list[str]) -> Iterator[tuple[str, str, int]]:
+    """Each row's sign and text, and the column that matters most in it."""
+    hunks: list[list[_Change]] = []
+    for change in _changes(old, new):
+        if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * _CONTEXT:
+            hunks.append([])
+        hunks[-1].append(change)
+    for hunk in hunks:
+        lead, trail = min(hunk[0].old.start, _CONTEXT), min(len(old) - hunk[-1].old.stop, _CONTEXT)
+        sides = [
+            range(a.start - lead, b.stop + trail) for a, b in zip(hunk[0], hunk[-1], strict=True)
+        ]
+        yield "@@ ", "-{} +{} @@".format(*(f"{s.start + bool(s)},{len(s)}" for s in sides)), 0
+        at = sides[0].start
+        for change in hunk:
+            removed, added = [old[i] for i in change.old], [new[j] for j in change.new]
+            columns = list(map(_first_difference, removed, added))
+            yield from _signed(" ", old[at : change.old.start], [])
+            yield from _signed("-", removed, columns)
+            yield from _signed("+", added, columns)
+            at = change.old.stop
+        yield from _signed(" ", old[at : at + trail], [])
+
+
+def _first_difference(old: str, new: str) -> int:
+    return next(compress(range(len(old)), map(ne, old, new)), min(len(old), len(new)))
+
+
+def _signed(sign: str, lines: list[str], columns: list[int]) -> Iterator[tuple[str, str, int]]:
+    for index, line in enumerate(lines):
+        yield sign, line.removesuffix("\n"), columns[index] if index < len(columns) else 0
+        if not line.endswith("\n"):
+            yield "\\ ", "No newline at end of file", 0

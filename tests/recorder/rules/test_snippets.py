@@ -1,0 +1,244 @@
+import difflib
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recorder.rules.snippets import Edit, Miss, diff, replace_snippet
+
+ROUTES = """\
+- route:
+    id: stock
+    steps:
+      - setBody:
+          expression: "$[?(@.sku == '${header.sku}')]"
+- route:
+    id: orders
+    steps:
+      - to: direct:stock
+      - log: done
+"""
+WITH_SPLIT = ROUTES.replace("- log: done", "- split:\n          simple: ${body}")
+
+
+def numbered(count):
+    return "".join(f"setting_{n} = {n * 7}\n" for n in range(1, count + 1))
+
+
+def test_a_step_is_added_without_copying_the_line_that_the_model_cannot_copy():
+    edit = replace_snippet(ROUTES, "- log: done", "- split:\n          simple: ${body}")
+
+    assert edit == Edit(WITH_SPLIT, [(10, 11)], "Changed lines 10-11 (was line 10).", "exact")
+
+
+def test_literal_escapes_are_read_as_meant_in_the_replacement_too():
+    edit = replace_snippet(
+        ROUTES, r"stock\n      - log: done", r"stock\n      - split:\n          simple: ${body}"
+    )
+
+    assert (edit.text, edit.matched) == (WITH_SPLIT, "escapes")
+
+
+def test_a_match_at_another_indentation_is_reindented():
+    edit = replace_snippet(
+        ROUTES,
+        "- to: direct:stock\n- log: done",
+        "- to: direct:stock\n- split:\n    simple: ${body}",
+    )
+
+    assert (edit.text, edit.lines, edit.matched) == (WITH_SPLIT, [(10, 11)], "indentation")
+    assert "re-indented" in edit.summary
+
+
+def test_a_miss_hands_back_a_file_of_at_most_400_lines():
+    assert replace_snippet(numbered(400), "composed", "x").message.endswith(numbered(400))
+    assert "setting_1 " not in replace_snippet(numbered(401), "setting_300 = 1", "x").message
+
+
+def test_a_miss_in_a_longer_file_shows_the_nearest_block():
+    miss = replace_snippet(numbered(900), "setting_500 = 3500\nsetting_501: 3507", "x")
+
+    heading, *block = miss.message.split("\n")
+    assert "not found" in heading
+    assert "lines 497-504" in heading
+    assert block == numbered(900).splitlines()[496:504]
+
+
+@pytest.mark.parametrize(
+    ("text", "find", "replace", "expected"),
+    [
+        ("a\n  a\n", "  a", "  b", "a\n  b\n"),
+        ('print("a\\n")\na\n', "a\\n", "b\\n", 'print("b\\n")\na\n'),
+        ("  a\n  b\n", r"a\nb", r"a\n  c\nb", "  a\n    c\n  b\n"),
+        ("a\n\tb\n", r"a\n\tb", r"a\n\tc", "a\n\tc\n"),
+        ('a\n"b"\n', r"a\n\"b\"", r"a\n\"b\\n\"", 'a\n"b\\n"\n'),
+        ("a:\n  b\n", "    a:\n      b\n", "    a:\n      c\n\n    d\n", "a:\n  c\n\nd\n"),
+        (
+            "\tif a:\n\t\tb\n",
+            "if a:\n  b",
+            "if a:\n  if c:\n    b",
+            "\tif a:\n\t\tif c:\n\t\t\tb\n",
+        ),
+        ("\ta\n", "    a", "    if b:\n        a", "\tif b:\n\t\ta\n"),
+        ("    a\n    b\n", "  a\n  b", "  a\nc", "    a\n  c\n"),
+        ("a:\n  b:\n    c\n", "a:\nb:\nc", "a:\nb:\nd\ne", "a:\n  b:\n    d\n    e\n"),
+        ("x\n  a\n  b\ny\n", "a\nb\n", "", "x\ny\n"),
+        ("x\n  a  \n  b\n", "\na\nb\n", "\na\nc\n", "x\n  a  \n  c\n"),
+        ("a\r\nb\r\n", "a\nb", "a\nx\nb", "a\r\nx\r\nb\r\n"),
+        ("a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"),
+        ("a\r\nb\nc\r\nd\n", "a\nb\nc", "z\na\nb\nc", "z\r\na\r\nb\nc\r\nd\n"),
+        ("\ufeff a\n b\n", "a\nb", "c\nb", "\ufeff c\n b\n"),
+        ("a\nb\n", "b\n", "c", "a\nc\n"),
+        ("a\nb", "b", "c\n", "a\nc"),
+        ("a\nb", "b", "", "a"),
+        ("a\n", "a\n", "", ""),
+    ],
+)
+def test_edits(text, find, replace, expected):
+    assert replace_snippet(text, find, replace).text == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "find", "count", "cause"),
+    [
+        ("a\nb\na\n", "a", None, "found 2 times, at lines 1, 3"),
+        (" a\n b\n  a\n  b\n", "a\nb", None, "found 2 times, at lines 1, 3"),
+        ("a\nb\na\n", "a", 3, "count is 3"),
+        ("aaa", "aa", None, "overlap"),
+        ("aaa", "aa", 2, "overlap"),
+        (" a\n a\n a\n", "a\na", 2, "overlap"),
+        ("a\n", "", None, "empty"),
+        ("a\n", "a", 0, "count must be"),
+        ("x\n", "x", None, "No change"),
+        ("", "a", None, "the file is empty"),
+        ("a\n\nb\n", "  ", None, "not found"),
+    ],
+)
+def test_a_miss_names_its_cause(text, find, count, cause):
+    assert cause in replace_snippet(text, find, "x", count).message
+
+
+def test_count_replaces_each_match_at_its_own_indentation():
+    edit = replace_snippet(" a\n b\n-\n   a\n   b\n", "a\nb", "a\nc\nb", count=2)
+
+    assert edit.text == " a\n c\n b\n-\n   a\n   c\n   b\n"
+    assert (edit.lines, edit.summary[:27]) == ([(2, 2), (6, 6)], "Added line 2, added line 6.")
+
+
+def test_only_lf_and_crlf_end_a_line():
+    edit = replace_snippet("a\rb\x0cc\u2028d\x85e\nf\ng\n", "f\n", "")
+
+    assert (edit.lines, edit.summary) == ([(2, 2)], "Removed line 2 of the old text.")
+
+
+def test_awkward_texts_get_short_answers():
+    same, wide = "x\n" * 100_000, "ab " * 500_000 + "needle 12 " + "ab " * 500_000
+
+    assert "found 50001 times" in replace_snippet(same, "x\n" * 50_000, "y").message
+    assert len(replace_snippet(same, "x\n" * 50_000 + "y", "z").message) < 500
+    assert re.search(
+        r"out\].{,300}needle 12.{,300}\[", replace_snippet(wide, "needle 13", "").message
+    )
+    assert diff("f", same, "y\n" + same[4:] + "y\n", 999).count("\n-x\n+y") == 2
+    assert "needle 13" in diff("f", wide, wide.replace("12", "13"), 999)
+
+
+def texts(*parts, size=12):
+    return st.lists(st.sampled_from(parts), max_size=size).map("".join)
+
+
+SNIPPETS = texts("a", "b", " ", "\t", "\n", "\n", "\\n", size=5)
+FILES = texts("a", "b", "c", " ", "\t", "\n", "\n", "\r\n", size=20)
+
+
+@settings(max_examples=300)
+@given(texts("a", "b", size=30), texts("a", "b", size=6).filter(bool))
+def test_every_occurrence_is_counted(text, find):
+    found = len(re.findall(f"(?={find})", text))
+
+    result = replace_snippet(text, find, "c")
+
+    if found == 1:
+        assert result.text == text.replace(find, "c")
+    else:
+        assert (f"found {found} times" if found else "not found") in result.message
+
+
+@settings(max_examples=500)
+@given(FILES, st.data(), SNIPPETS)
+def test_an_exact_edit_is_a_plain_replace_that_keeps_the_files_form(text, data, replace):
+    body = f"{text}c{text[::-1].replace(chr(13), '')}".replace("\r\n", "\n")
+    start = data.draw(st.integers(0, len(body) - 1))
+    find = body[start : start + data.draw(st.integers(1, 6))]
+    expected = body.replace(find, replace)
+    if not body.endswith("\n"):
+        expected = expected.rstrip("\n")
+    elif expected and not expected.endswith("\n"):
+        expected += "\n"
+
+    clean = replace_snippet(body, find, replace, body.count(find))
+    saved = replace_snippet("\ufeff" + body.replace("\n", "\r\n"), find, replace, body.count(find))
+
+    if isinstance(clean, Miss):
+        assert "overlap" in clean.message or expected == body
+        assert saved == clean
+    else:
+        assert clean.text == expected
+        assert saved.text == "\ufeff" + (
+            expected.replace("\n", "\r\n") if "\n" in body else expected
+        )
+
+
+@settings(max_examples=300)
+@given(FILES, FILES, SNIPPETS, st.sampled_from(["<\n>", "\t<\n>\n", "<\\n>"]))
+def test_lines_outside_the_match_keep_every_byte(before, after, replace, find):
+    edit = replace_snippet(f"{before}\n <\r\n >\n{after}\n", find, replace)
+
+    assert edit.text.startswith(f"{before}\n")
+    assert edit.text.endswith(f"\n{after}\n")
+
+
+def test_a_diff_is_in_the_unified_format():
+    old = numbered(30)
+    new = old.replace("= 35\n", "= 36\nextra\n").replace("setting_20 = 140\n", "")
+    expected = difflib.unified_diff(old.splitlines(), new.splitlines(), "f", "f", lineterm="")
+
+    assert diff("f", old, new, 9999) == "\n".join(expected)
+    assert diff("f", old, old, 9999) == ""
+
+
+def test_a_diff_shows_what_a_terminal_would_hide():
+    shown = diff("f\n", "a\n\tb\n", "a\r\n\tb\x1b[2K", 999)
+
+    assert shown.split("\n") == [
+        *(r"--- f\n", r"+++ f\n", "@@ -1,2 +1,2 @@", "-a", "-\tb", r"+a\r", "+\tb\\x1b[2K"),
+        r"\ No newline at end of file",
+    ]
+    assert diff("f", "a\r\n", "b\r\n", 999) == diff("f", "a\n", "b\n", 999)
+
+
+@given(st.integers(60, 1500))
+def test_a_cut_diff_fits_and_says_how_much_it_left_out(limit):
+    shown = diff("f", "", numbered(100), limit)
+
+    left_out = int(re.search(r"left out: (\d+) added, 0 removed\]$", shown)[1])
+    assert left_out + shown.count("\n+setting") == 100
+    assert len(shown) <= limit
+
+
+LINES = texts("a\n", "a\n", "b\n", "c\n", "\n", size=40)
+
+
+@settings(max_examples=300)
+@given(LINES, LINES)
+def test_applying_a_diff_gives_the_new_text(old, new):
+    lines = old.splitlines()
+    hunks = re.findall(r"@@ -(\d+),(\d+) .*@@((?:\n[-+ ].*)*)", diff("f", old, new, 9999))
+
+    for first, size, body in reversed(hunks):
+        rows, start = body.split("\n")[1:], max(int(first) - 1, 0)
+        assert lines[start : start + int(size)] == [row[1:] for row in rows if row[0] != "+"]
+        lines[start : start + int(size)] = [row[1:] for row in rows if row[0] != "-"]
+
+    assert lines == new.splitlines()
