@@ -24,11 +24,14 @@ _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-
 _NAME_END = lazy(rb"[\w-]{0,30}+")
 _ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
 _QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
+# What joins a name to its value: a `value:` field of the same pair, a sign (after any type
+# annotation), the end of an XML tag, or the blank after an option.
 _LINK = lazy(
     rb"""(?x)
     (?P<closed>\\{0,7}["']\]?)?
     (?: (?P<pair> ,?(?:\s|\\[nr]){1,80}+|, ) \\{0,7}["']?[Vv]alue\\{0,7}["']?\ ?[:=]\ ?
-      | (?: :\ ?(?:str|string|&str) (?=\ ?=) )? (?P<sign> [ \t]{0,40}+ (?: => | :?=(?!=) | :(?!:) ) [ \t]{0,40}+ )
+      | (?: :\ ?(?:str|string|&str) (?=\ ?=) )?
+        (?P<sign> [ \t]{0,40}+ (?: => | :?=(?!=) | :(?!:) ) [ \t]{0,40}+ )
       | (?P<tag> > ) (?=[^<\n]{1,500}+</)
       | (?P<blank> \ | (?<=["']),\ ?(?=\\{0,7}["']) )
     )
@@ -49,11 +52,13 @@ _PARAMETER = lazy(rb"""[^\s"'\\&#<>`)]*+""")
 _SETTING = lazy(rb"""[^\s"'\\;]*+""")
 _WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
 _LINE_END = lazy(rb"""[ \t]{0,40}+(?:$|[\r\n#"']|\\+[nr"])""")
+# A variable, attribute, call, generic type, path or the start of some other syntax.
 _EXPRESSION = lazy(
     rb"""(?x) [-!&*@$]{0,2} [A-Za-z_][\w$]*+
         (?: (?:\??\.|::|->) [A-Za-z_$\#][\w$]*+ )*+ (?: [(\[<{] | (?<=\w)[?!]?[,;:)\]}] | $ )
     | ![01]\b | [(\[{<|>/\\$%] (?![\w/+@!#$%^&*=-]{8,}$)"""
 )
+# Code even after `NAME=`: a call, an index, a substitution or an opening bracket.
 _CALL = lazy(
     rb"""(?x) [A-Za-z_][\w.]*+ [(\[] (?: $ | (?:[a-z_][a-z_.\d]*+)?(?:[,)\](="']|$) )
     | \$[({] | [(\[{<] (?![^\s)\]}>]{8,}$)"""
@@ -147,6 +152,7 @@ def _unquoted(data: bytes, name: str, at: int, before: bytes, sign: bytes) -> Sp
 
 
 def _is_literal(name: str, sign: bytes, word: bytes, ends_line: bool, is_listed: bool) -> bool:
+    """Whether the unquoted `word` is a value, and not a variable, a type or a word of prose."""
     is_password = is_password_name(name)
     if not _EXPRESSION().match(word):
         has_digit = any(digit in word for digit in b"0123456789")

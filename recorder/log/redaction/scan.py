@@ -51,9 +51,10 @@ def find_secrets(data: bytes) -> list[Span]:
     """The secrets in some text that show by their shape or by the name they are given to."""
     lowered = data.lower()
     hits = [(start, cues[index]) for cues, find in _PASSES for index, start, _ in find(lowered)]
-    spans: list[Span] = []
+    spans = []
+    furthest = Span(0, 0, b"")
     for start, cue in sorted(hits):
-        if spans and start < spans[-1].end:
+        if furthest.start <= start < furthest.end:
             continue
         span = None
         if cue in _SHAPES:
@@ -62,6 +63,7 @@ def find_secrets(data: bytes) -> list[Span]:
             span = assigned_value(data, *name)
         if span:
             spans.append(span)
+            furthest = span if span.end > furthest.end else furthest
     return spans
 
 

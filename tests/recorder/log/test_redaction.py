@@ -81,9 +81,9 @@ def test_a_lookalike_name_keeps_its_value(redactor, name):
         'sent "{\\"secret\\":\\"@@\\"}"',
         "env:\n  - name: API_KEY\n    value: @@\n",
         "<password>@@</password>",
-        "postgres://bob:@@\x40db:5432/app",
-        "redis://:@@\x40cache",
-        "https://@@\x40example.com/repo.git",
+        "postgres://bob:@@@db:5432/app",
+        "redis://:@@@cache",
+        "https://@@@example.com/repo.git",
         "https://example.com/?a=1&api_key=@@&b=2",
         "https://example.com/map?key=@@",
         "https://example.com/blob?sv=1&sig=@@",
@@ -330,3 +330,9 @@ def test_a_flood_of_secrets_pushes_out_the_oldest_but_not_the_environments(redac
     assert redactor.text(flood[0]) == flood[0]
     assert PLACEHOLDER.fullmatch(redactor.text(flood[-1]))
     assert PLACEHOLDER.fullmatch(redactor.text(SECRET))
+
+
+def test_a_token_used_as_a_user_name_is_hidden_along_with_the_password(redactor):
+    user, password = redactor.placeholder(GITHUB_TOKEN), redactor.placeholder("pw")
+
+    assert redactor.text(f"https://{GITHUB_TOKEN}:pw@host") == f"https://{user}:{password}@host"
