@@ -1,0 +1,71 @@
+"""`recorder wrap`: put the proxy in front of the servers in a client's config."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Config = Annotated[
+    str,
+    typer.Argument(
+        metavar="CONFIG",
+        help="A config file, or a client: claude-desktop, claude-code, cursor, vscode, codex, "
+        "gemini or windsurf.",
+    ),
+]
+Servers = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[SERVER]...", help="Only these servers. Default: all of them."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and write nothing.")]
+
+
+def command(
+    config: Config,
+    servers: Servers = None,
+    db: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="The log to record into.")
+    ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The policy file for these servers.")
+    ] = None,
+    deterministic: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Tools that always answer a question the same way."),
+    ] = None,
+    no_oauth: Annotated[
+        bool,
+        typer.Option("--no-oauth", help="The remote servers need no sign-in: wrap them too."),
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Put the proxy in front of the servers in a client's config.
+
+    The rest of the file keeps its bytes, and a backup is saved first. A server that cannot be
+    wrapped safely is left alone, with the reason; if you named it, the exit status is 1.
+
+    Example:
+
+        recorder wrap claude-desktop
+    """
+    from recorder.configs import plan
+    from recorder.configs.launch import Launch, installed_recorder
+    from recorder.configs.rewrite import rewrite
+    from recorder.policy import Overlay
+
+    options = []
+    if db:
+        options.append(("--db", _absolute(db)))
+    if policy:
+        options.append(("--policy", _absolute(policy)))
+        Overlay(Path(_absolute(policy))).over()  # a mistake in it would stop every server
+    options += [("--deterministic", glob) for glob in deterministic or ()]
+    planner = partial(plan.wrap, launch=Launch(installed_recorder(), options, no_oauth))
+    if not rewrite(config, servers or (), planner, dry_run=dry_run):
+        raise typer.Exit(1)
+
+
+def _absolute(path: Path) -> str:
+    return str(Path(os.path.expanduser(path)).absolute())

@@ -1,0 +1,59 @@
+"""Show the lines that would change, without the secrets that share those lines.
+
+Nobody can tell which argument, variable or comment is a secret, so every string that keeps its
+place is shown as "…", and comments are left out.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from recorder.configs.plan import Step
+from recorder.configs.spans import Edit, Node, apply
+
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')|(?://|#).*|/\*.*?(?:\*/|$)""")
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
+
+
+def diff(text: str, steps: Sequence[Step]) -> Iterator[str]:
+    starts = [0, *(found.end() for found in _LINE_BREAK.finditer(text)), len(text) + 1]
+    for step in steps:
+        masks = [mask for mask in _masks(step.entry.node) if not _is_edited(mask, step)]
+        for first, last, edits in _hunks(starts, step):
+            start, end = _within_entry(starts[first - 1], starts[last] - 1, step.entry.node)
+            hidden = [mask for mask in masks if mask.start < end and mask.end > start]
+            yield f"@@ {step.entry.label}, line {first} @@"
+            for sign, shown in (("-", hidden), ("+", hidden + edits)):
+                for line in _LINE_BREAK.split(apply(text, shown, start, end).rstrip()):
+                    yield sign + _STRING_OR_COMMENT.sub(r"\1", line).rstrip().expandtabs(4)
+
+
+def _masks(node: Node) -> Iterator[Edit]:
+    if node.parts:
+        for part in node.parts:
+            yield from _masks(part)
+    elif node.value and not isinstance(node.value, bool):
+        yield Edit(node.start, node.end, '"…"')
+
+
+def _is_edited(mask: Edit, step: Step) -> bool:
+    return any(edit.start < mask.end and edit.end > mask.start for edit in step.edits)
+
+
+def _hunks(starts: list[int], step: Step) -> list[tuple[int, int, list[Edit]]]:
+    """The edits in runs of neighbouring lines, with each run's first and last line number."""
+    hunks: list[tuple[int, int, list[Edit]]] = []
+    for edit in sorted(step.edits, key=lambda edit: edit[:2]):
+        first, last = bisect_right(starts, edit.start), bisect_right(starts, edit.end)
+        earlier: list[Edit] = []
+        if hunks and first <= hunks[-1][1] + 1:
+            first, _, earlier = hunks.pop()
+        hunks.append((first, last, [*earlier, edit]))
+    return hunks
+
+
+def _within_entry(start: int, end: int, entry: Node) -> tuple[int, int]:
+    """Cut off what else stands on the entry's lines: a minified file is all one line."""
+    if entry.end == entry.start:  # a TOML table, whose lines are its own
+        return start, end
+    return max(start, entry.lead), min(end, entry.end)

@@ -1,0 +1,96 @@
+"""Read a config, and replace it in one step after saving a copy.
+
+Bytes go to text and back unchanged. A link stays a link, and the file keeps its mode and owner.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from recorder import places
+from recorder.configs import jsonc
+from recorder.configs.plan import Parser
+from recorder.errors import UserError
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    path: Path
+    content: bytes
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(errors="surrogateescape")
+
+    @property
+    def parser(self) -> Parser:
+        if ".toml" not in self.path.name.lower():
+            return jsonc.parse
+        from recorder.configs import toml  # tomlkit is slow to import
+
+        return toml.parse
+
+
+def read(path: Path) -> ConfigFile:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    if b"\0" in content:
+        raise UserError(f"{path} is not UTF-8 text; if it is UTF-16, save it as UTF-8.")
+    return ConfigFile(path, content)
+
+
+def write(config: ConfigFile, text: str) -> Path:
+    """Replace the config's text, and return the path of the backup."""
+    target = config.path.resolve()
+    if not os.access(target, os.W_OK):
+        raise UserError(f"{config.path} is read-only, so it was not changed.")
+    try:
+        backup = _back_up(config)
+        draft = _private_file(
+            target.parent, f".{target.name}.", text.encode(errors="surrogateescape")
+        )
+        try:
+            _copy_access(target, draft)
+            if target.read_bytes() != config.content:
+                raise UserError(f"Another program has just changed {config.path}; try again.")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"{config.path} was not changed: {error}.") from error
+    return backup
+
+
+def _back_up(config: ConfigFile) -> Path:
+    # Not beside the config: in a project, a copy with secrets would escape its .gitignore line.
+    folder = places.home() / "backups"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    prefix = f"{time.strftime('%Y%m%d-%H%M%S')}-{config.path.name}."
+    return _private_file(folder, prefix, config.content)
+
+
+def _private_file(folder: Path, prefix: str, content: bytes) -> Path:
+    """A new file that only its owner can read, safely on disk."""
+    descriptor, name = tempfile.mkstemp(dir=folder, prefix=prefix)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+    except BaseException:
+        os.unlink(name)
+        raise
+    return Path(name)
+
+
+def _copy_access(original: Path, copy: Path) -> None:
+    old, new = original.stat(), copy.stat()
+    if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+        shutil.chown(copy, old.st_uid, old.st_gid)
+    shutil.copystat(original, copy)
+    copy.touch()  # clients that watch the file go by its time

@@ -1,0 +1,125 @@
+"""The proxy's command line, as it stands in a server's entry."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any
+
+from recorder.configs.entries import Entry, LeftAlone
+from recorder.configs.spans import Edit, Node, prepend, quote, remove, replace
+from recorder.errors import UserError
+from recorder.terminal import printable, warn
+
+Option = tuple[str, str]
+
+_UVX_CACHE = "archive-v0"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start the proxy."""
+
+    recorder: str
+    options: Sequence[Option] = ()
+    no_oauth: bool = False
+
+    def words(self, entry: Entry, *, joined: bool = False) -> list[str]:
+        """The command line up to the server, quoted. `joined` spells the name `--name=NAME`."""
+        # Variables meant for a Python server would also steer the proxy's own imports.
+        env = entry.node.value.get("env")
+        steered = isinstance(env, dict) and env.keys() & {"PYTHONPATH", "PYTHONHOME"}
+        program = [sys.executable, "-E", self.recorder] if steered else [self.recorder]
+        name = printable(entry.name).lstrip("-") or "server"
+        naming = [f"--name={name}"] if joined else ["--name", name]
+        return [*map(quote, program + naming), *_quoted(self.options)]
+
+
+def installed_recorder() -> str:
+    """This program's absolute path. A link is not followed, since it outlives an upgrade."""
+    started_as = shutil.which(sys.argv[0]) if _is_recorder(sys.argv[0]) else None
+    found = started_as or shutil.which("recorder", path=sysconfig.get_path("scripts"))
+    if not found:
+        raise UserError("The recorder command is not installed, so no client could start it.")
+    if _UVX_CACHE in found:
+        warn(
+            "uvx runs this from a cache, and clearing it would stop the wrapped servers. "
+            "Run `uv tool install mcp-session-recorder`, then wrap again."
+        )
+    return os.path.abspath(found)
+
+
+def arguments(entry: Mapping[str, Any]) -> list[str]:
+    args = entry.get("args", [])
+    if not isinstance(args, list) or not all(isinstance(word, str) for word in args):
+        raise LeftAlone("its args are not a list of strings")
+    return args
+
+
+def is_wrapped(entry: Mapping[str, Any]) -> bool:
+    """Whether the entry starts the proxy, also where a person wrote it so."""
+    command, args = entry.get("command"), entry.get("args")
+    if not isinstance(command, str) or not isinstance(args, list):
+        return False
+    words = [command, *map(str, args)]
+    before = words[: _end_of_options(words)]
+    if before == words:
+        return False
+    return _is_recorder(command) or any(
+        "mcp-session-recorder" in word or (word in ("-E", "-m") and _is_recorder(following))
+        for word, following in zip(before, words[1:], strict=False)
+    )
+
+
+def option_values(args: Node, flag: str) -> list[tuple[str, list[Node]]]:
+    """Each value given to one of the proxy's options, with the items that spell it."""
+    words = args.value[: args.value.index("--")] if "--" in args.value else args.value
+    found = []
+    for index, word in enumerate(words):
+        if word == flag and index + 1 < len(words):
+            found.append((words[index + 1], args.parts[index : index + 2]))
+        elif word.startswith(f"{flag}="):
+            found.append((word.removeprefix(f"{flag}="), [args.parts[index]]))
+    return found
+
+
+def refresh(entry: Entry, launch: Launch) -> list[Edit]:
+    """Bring a wrapped entry up to date: the options now given, and a recorder that has moved."""
+    end = _end_of_options(arguments(entry.node.value))
+    command, args = entry.node.members["command"], entry.node.members["args"]
+    stale: list[Node] = []
+    fresh: list[Option] = []
+    for flag in dict(launch.options):
+        present = option_values(args, flag)
+        wanted = [option for option in launch.options if option[0] == flag]
+        if [(flag, value) for value, _ in present] != wanted:
+            stale += [item for _, items in present for item in items]
+            fresh += wanted
+    edits = [*remove(args, stale), prepend(args, _quoted(fresh), before=end)] if fresh else []
+    program = args.parts[1] if args.value[0] == "-E" else command
+    if _has_moved(program.value) and program.value != launch.recorder:
+        edits.append(replace(program, quote(launch.recorder)))
+        if program is not command:
+            edits.append(replace(command, quote(sys.executable)))
+    return edits
+
+
+def _end_of_options(words: Sequence[str]) -> int:
+    ends = (index for index, word in enumerate(words) if word.split("=")[0] in ("--", "--url"))
+    return next(ends, len(words))
+
+
+def _has_moved(path: str) -> bool:
+    is_program = _is_recorder(path) and os.path.isabs(path)
+    return is_program and (_UVX_CACHE in path or not os.path.exists(path))
+
+
+def _is_recorder(command: str) -> bool:
+    return PureWindowsPath(command).name.lower() in ("recorder", "recorder.exe")
+
+
+def _quoted(options: Sequence[Option]) -> list[str]:
+    return [quote(word) for option in options for word in option]

@@ -1,0 +1,179 @@
+"""Where each value stands in a config's text, and edits that touch nothing else.
+
+A config is never parsed and printed again, so all that no edit covers keeps its bytes.
+`remove` is the exact inverse of `prepend`, `add_after` and `add_to`.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+_GAP = re.compile(r"(?:\s+|(?://|#)[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
+_SPACE = " \t\r\n"
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Key(NamedTuple):
+    name: str
+    lead: int  # where its member begins: at the `a.` of TOML's `a.name`
+    start: int
+    end: int
+
+
+@dataclass(eq=False)
+class Node:
+    """A value, and its place in `source`."""
+
+    source: str
+    value: Any
+    start: int
+    end: int
+    key: Key | None = None
+    commas: bool = True  # False where members stand one to a line, as in a TOML table
+    read: Callable[[], list["Node"]] = list
+
+    @cached_property
+    def parts(self) -> list["Node"]:
+        """An array's items or a table's members, in the order of the text."""
+        return self.read()
+
+    @cached_property
+    def members(self) -> dict[str, "Node"]:
+        return {part.key.name: part for part in self.parts if part.key}
+
+    @property
+    def raw(self) -> str:
+        return self.source[self.start : self.end]
+
+    @property
+    def lead(self) -> int:
+        return self.key.lead if self.key else self.start
+
+
+def apply(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+    """`text[start:end]` with the edits made. Insertions at one place keep their order."""
+    pieces = []
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [text[start : edit.start], edit.text]
+        start = max(start, edit.end)
+    return "".join([*pieces, text[start:end]])
+
+
+def quote(text: str) -> str:
+    """A string that reads the same in JSON and in TOML."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def array(items: Iterable[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def replace(node: Node, raw: str) -> Edit:
+    return Edit(node.start, node.end, raw)
+
+
+def reword(node: Node, word: str) -> Edit:
+    """Give a string another plain word, between the quotes that it has."""
+    return replace(node, node.raw[0] + word + node.raw[-1])
+
+
+def rename(member: Node, name: str) -> Edit:
+    assert member.key
+    return Edit(member.key.start, member.key.end, _key_like(member, name))
+
+
+def member_like(model: Node, name: str, raw: str) -> str:
+    """A new member, in the syntax of an old one."""
+    assert model.key
+    sign = model.source[_past_gap(model.source, model.key.end)]
+    return _key_like(model, name) + (": " if sign == ":" else " = ") + raw
+
+
+def prepend(items: Node, raws: Sequence[str], before: int = 0) -> Edit:
+    """Insert into an array, one to a line if its items stand so."""
+    if not items.parts:
+        return Edit(items.start + 1, items.start + 1, ", ".join(raws))
+    at = items.parts[before].start
+    separator = "," + (_line_break_before(items.source, at) or " ")
+    return Edit(at, at, "".join(raw + separator for raw in raws))
+
+
+def add_after(table: Node, member: Node, name: str, raw: str) -> Edit:
+    assert member.key
+    text = member.source
+    space = _line_break_before(text, member.lead) or (" " if table.commas else "\n")
+    dotted = text[member.lead : member.key.start]
+    added = ("," if table.commas else "") + space + dotted + member_like(member, name, raw)
+    return Edit(member.end, member.end, added)
+
+
+def add_to(table: Node, name: str, raw: str, model: Node) -> Edit:
+    if table.parts:
+        return add_after(table, table.parts[-1], name, raw)
+    return Edit(table.start + 1, table.start + 1, member_like(model, name, raw))
+
+
+def remove(container: Node, doomed: Sequence[Node]) -> list[Edit]:
+    """Take parts out, each with one comma. Comments beside them stay."""
+    text = container.source
+    edits = []
+    previous = None  # the part before this one, once some part has been kept
+    for part in container.parts:
+        if part not in doomed:
+            previous = part
+        elif not container.commas:
+            start = part.lead - len(_line_break_before(text, part.lead))
+            edits.append(Edit(start, part.end, ""))
+        elif previous:
+            comma = _past_gap(text, previous.end)
+            start = _back(text, part.lead)
+            # After a comment, the line break may be all that ends it.
+            start = start if start == comma + 1 else part.lead
+            edits += [Edit(comma, comma + 1, ""), Edit(start, part.end, "")]
+            previous = part
+        else:
+            edits.append(Edit(part.lead, part.end, ""))
+            if text[comma := _past_gap(text, part.end)] == ",":
+                edits.append(Edit(comma, _forward(text, comma + 1), ""))
+    start, end = container.start + 1, container.end - 1
+    if container.commas and text[start].isspace() and apply(text, edits, start, end).isspace():
+        return [Edit(start, end, "")]  # a formatter spread these over lines; close the brackets
+    return edits
+
+
+def _key_like(model: Node, name: str) -> str:
+    assert model.key
+    mark = model.source[model.key.start]
+    return f"{mark}{name}{mark}" if mark in "\"'" else name
+
+
+def _past_gap(text: str, at: int) -> int:
+    gap = _GAP.match(text, at)
+    assert gap
+    return gap.end()
+
+
+def _back(text: str, at: int) -> int:
+    while at and text[at - 1] in _SPACE:
+        at -= 1
+    return at
+
+
+def _forward(text: str, at: int) -> int:
+    while text[at] in _SPACE:
+        at += 1
+    return at
+
+
+def _line_break_before(text: str, at: int) -> str:
+    """The line ending and indent that stand before `at`, if it opens its line."""
+    found = re.search(r"(?:\r\n|\r|\n)[ \t]*\Z", text[_back(text, at) : at])
+    return found[0] if found else ""

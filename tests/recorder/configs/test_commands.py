@@ -1,0 +1,176 @@
+"""`recorder wrap` and `recorder unwrap` on real files, in a home folder of their own."""
+
+import json
+import os
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from recorder.cli import main
+from recorder.configs import files
+from recorder.errors import UserError
+
+JSON = b'{"mcpServers": {"a": {"command": "npx"}, "b": {"url": "https://b.example/mcp"}}}'
+TOML = b'[mcp_servers.a]\r\ncommand = "npx"\r\n'
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="names Linux paths or modes")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    for variable in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def recorder(monkeypatch, capsys):
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["pytest", *map(str, args)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return subprocess.CompletedProcess(args, stopped.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+def save(path, content=JSON):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("client", "paths"),
+    [
+        ("claude-desktop", [".config/Claude/claude_desktop_config.json"]),
+        ("claude-code", [".claude.json", "project/.mcp.json"]),
+        ("cursor", [".cursor/mcp.json", "project/.cursor/mcp.json"]),
+        ("VS Code", [".config/Code/User/mcp.json", "project/.vscode/mcp.json"]),
+        ("codex", [".codex/config.toml", "project/.codex/config.toml"]),
+        ("gemini", [".gemini/settings.json", "project/.gemini/settings.json"]),
+        ("windsurf", [".codeium/windsurf/mcp_config.json"]),
+    ],
+)
+def test_a_clients_name_stands_for_its_files(recorder, home, client, paths):
+    content = TOML if client == "codex" else JSON
+    configs = [save(home / path, content) for path in paths]
+
+    assert recorder("wrap", client).returncode == 0
+    assert all(b"--name=a" in config.read_bytes() for config in configs)
+    assert recorder("unwrap", client).returncode == 0
+    assert all(config.read_bytes() == content for config in configs)
+
+
+def test_only_the_named_servers_are_wrapped_in_every_project(recorder, home):
+    servers = {"mcpServers": {"a": {"command": "a"}, "b": {"command": "b"}}}
+    config = save(home / "c.json", json.dumps({**servers, "projects": {"/p": servers}}).encode())
+
+    report = recorder("wrap", config, "b").stdout
+
+    assert report.splitlines()[1:3] == ["  b: wrapped", "  b (in /p): wrapped"]
+    assert config.read_text().count('{"command": "a"}') == 2
+
+
+def test_the_status_is_1_only_when_a_named_server_is_left_alone(recorder, home):
+    config = save(home / "c.json")
+
+    assert recorder("wrap", config).returncode == 0
+    named = recorder("wrap", config, "b")
+
+    assert named.returncode == 1
+    assert "b: left alone: it may use OAuth" in named.stdout
+
+
+def test_paths_are_made_absolute(recorder, home):
+    config, policy = save(home / "c.json"), save(home / "project/p.toml", b"")
+
+    recorder("wrap", config, "--db", "~/s.db", "--policy", "p.toml", "--deterministic", "get_*")
+
+    entry = json.loads(config.read_text())["mcpServers"]["a"]
+    assert Path(entry["command"]).is_absolute()
+    assert entry["args"][1:-2] == [
+        *("--db", str(home / "s.db"), "--policy", str(policy), "--deterministic", "get_*")
+    ]
+
+
+def test_a_dry_run_and_a_second_wrap_write_nothing(recorder, home, private_state):
+    config = save(home / "c.toml", TOML)
+
+    assert '\n-command = "npx"\n+command = "' in recorder("wrap", config, "--dry-run").stdout
+    assert config.read_bytes() == TOML
+    recorder("wrap", config)
+    once = config.read_bytes()
+
+    assert "a: already wrapped" in recorder("wrap", config).stdout
+    assert config.read_bytes() == once
+    assert [backup.read_bytes() for backup in private_state.glob("backups/*")] == [TOML]
+
+
+@linux_only
+def test_a_link_and_the_mode_are_kept_and_the_backup_is_private(recorder, home, private_state):
+    real = save(home / "dotfiles/mcp.json")
+    real.chmod(0o640)
+    (link := home / "c.json").symlink_to(real)
+
+    recorder("wrap", link)
+
+    [backup] = private_state.glob("backups/*")
+    assert link.is_symlink()
+    assert real.read_bytes() != JSON
+    assert [stat.S_IMODE(file.stat().st_mode) for file in (real, backup)] == [0o640, 0o600]
+    assert os.listdir(real.parent) == ["mcp.json"]
+
+
+def test_a_byte_order_mark_and_bytes_that_are_not_utf8_are_kept(recorder, home):
+    content = b"\xef\xbb\xbf// caf\xe9\r\n" + JSON
+    config = save(home / "c.json", content)
+
+    assert "a: wrapped" in recorder("wrap", config).stdout
+    recorder("unwrap", config)
+
+    assert config.read_bytes() == content
+
+
+def test_what_the_client_wrote_a_moment_ago_is_not_overwritten(home):
+    config = files.read(save(home / "project/c.json"))
+    config.path.write_text("{}")
+
+    with pytest.raises(UserError, match="just changed"):
+        files.write(config, "ours")
+
+    assert [file.read_text() for file in config.path.parent.iterdir()] == ["{}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "more", "cause"),
+    [
+        ("c.json", b'{"mcpServers": {\n"a" {}}}', [], "line 2"),
+        ("c.json", b"[" * 100_000, [], "Cannot parse"),
+        ("c.json", JSON.decode().encode("utf-16"), [], "UTF-16"),
+        ("c.json", b"", [], "No MCP servers"),
+        ("c.json", JSON, ["a", "c"], "no server named c. It has: a, b."),
+        ("c.json", JSON, ["--policy", "none.toml"], "policy file"),
+        ("c.toml", TOML + b'command = "twice"', [], "command"),
+    ],
+    ids=["syntax", "depth", "utf-16", "empty", "server", "policy", "toml"],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(recorder, home, name, content, more, cause):
+    config = save(home / name, content)
+
+    result = recorder("wrap", config, *more)
+
+    [line] = result.stderr.splitlines()
+    assert cause in line
+    assert (result.returncode, config.read_bytes()) == (2, content)
+
+
+def test_an_unknown_client_gets_the_list_of_clients(recorder):
+    assert "claude-desktop, claude-code" in recorder("wrap", "claude").stderr
