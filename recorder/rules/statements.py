@@ -11,6 +11,7 @@ A view or a user's function can still write: the real boundary is a read-only da
 
 import logging
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from sqlglot import Dialect, ParseError, exp
@@ -70,6 +71,8 @@ _EXPLAIN_OPTIONS = _ANALYZE | {"QUERY", "PLAN", "VERBOSE", "EXTENDED", "PARTITIO
 _WRITES = {"DELETE": "FROM", "UPDATE": "SET", "INSERT": "INTO", "REPLACE": "INTO", "MERGE": "INTO"}
 _ROW_LOCK = re.compile(r" (FOR (?:NO KEY UPDATE|KEY SHARE|UPDATE|SHARE)|LOCK IN SHARE MODE) ")
 _WRITE_NODES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into, exp.Lock)
+_MAX_STRUCT_DEPTH = 6
+_TOO_DEEP = "it is nested too deeply to be checked"
 
 # PostgreSQL also calls f(x) when it is spelled (x).f.
 _POSTGRES_SIDE_EFFECTS = re.compile(
@@ -272,9 +275,13 @@ def _why_unparsed(tokens: list[_Token], dialect: str) -> str | None:
         return None  # sqlglot knows only some of its forms, and none of them writes.
     if verb == "PRAGMA":
         return None if dialect == "sqlite" else "PRAGMA is only for SQLite"
+    if _nests_struct_types(tokens):
+        return _TOO_DEEP
     try:
         tree = _parse(tokens, dialect)
     except ParseError as error:
+        if str(error).startswith("Maximum"):  # of nodes, or of recursion
+            return _TOO_DEEP
         near = error.errors[0].get("highlight") if error.errors else None
         return f"it cannot be parsed near {near[:40]}" if near else "it cannot be parsed"
     except Exception:  # On odd input sqlglot also raises RecursionError, IndexError and others.
@@ -295,10 +302,23 @@ def _parse(tokens: list[_Token], dialect: str) -> exp.Expr | None:
     try:
         # Backtracking can take exponential time; the nodes that it throws away count too.
         return Dialect.get_or_raise(dialect).parse(
-            "".join(token.text for token in tokens), max_nodes=1000 + 10 * len(tokens)
+            "".join(token.text for token in tokens), max_nodes=2000 + 5 * len(tokens)
         )[0]
     finally:
         logger.removeFilter(silence)
+
+
+def _nests_struct_types(tokens: list[_Token]) -> bool:
+    """On these sqlglot backtracks without making nodes, so its limit on nodes does not stop it."""
+    depths = [0]
+    for before, token in pairwise(tokens):
+        if token.word == "(":
+            depths.append(depths[-1] + (before.word in ("STRUCT", "OBJECT", "UNION")))
+            if depths[-1] > _MAX_STRUCT_DEPTH:
+                return True
+        elif token.word == ")" and len(depths) > 1:
+            depths.pop()
+    return False
 
 
 def _split_explain(tokens: list[_Token]) -> tuple[list[_Token], list[_Token]]:

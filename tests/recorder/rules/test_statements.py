@@ -13,6 +13,7 @@ COMMON_READS = [
     "SELECT replace(n,'a','b'), 'drop' FROM t;",
     "select a, count(*) from t join u using (id) group by a having count(*) > 1 order by 2 limit 5",
     "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5) SELECT i FROM n",
+    "SELECT * FROM a JOIN b JOIN c JOIN d JOIN e JOIN f JOIN g WHERE a.id = g.id",
     "(SELECT 1) UNION (SELECT 2)",
     "SELECT sum(a) OVER (PARTITION BY b ORDER BY c) FROM t",
     "SELECT 'a; DELETE FROM t', 'it''s', 'FOR UPDATE', 'INTO', '/*! x */'",
@@ -96,6 +97,7 @@ def test_one_dialects_read_passes_with_that_dialect_and_with_none(dialect, sql):
         ("SELECT 1 /*!50000 INTO OUTFILE 'f' */", "executable comment"),
         ("SELECT 1 /*M! , 2 */", "executable comment"),
         ("EXPLAIN DELETE FROM t", "it is an EXPLAIN of a DELETE"),
+        ("EXPLAIN EXPLAIN SELECT 1", "it is an EXPLAIN of an EXPLAIN"),
         ("EXPLAIN VACUUM", "VACUUM"),
         ("EXPLAIN ANALYZE SELECT 1", "EXPLAIN ANALYZE runs"),
         ('EXPLAIN (VERBOSE, "analyze") SELECT 1', "EXPLAIN ANALYZE runs"),
@@ -171,14 +173,14 @@ def test_a_text_past_the_limit_is_refused():
     "sql",
     [
         "SELECT " + "(" * 5000 + "1" + ")" * 5000,
-        "SELECT " + "ARRAY[" * 40 + "1 +" + "]" * 40,
-        "SELECT " + "DATE(" * 30 + "1 +" + ")" * 30,
-        "EXPLAIN " * 5000 + "SELECT 1",
+        "SELECT " + "ARRAY[" * 25 + "1" + "]" * 25,
+        "SELECT " + "STRUCT(" * 30,
+        "SELECT " + "DATE(" * 18 + "1" + ")" * 18,
     ],
     ids=lambda sql: sql[:16],
 )
 def test_text_that_would_exhaust_the_parser_is_refused(sql):
-    assert why_not_a_read(sql) is not None
+    assert why_not_a_read(sql, "postgres") == "it is nested too deeply to be checked"
 
 
 def test_sqlglot_prints_and_logs_nothing(caplog, capfd):
