@@ -17,7 +17,7 @@ Config = Annotated[
 ]
 Servers = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SERVER]...", help="Only these servers. Default: all of them."),
+    typer.Argument(metavar="SERVER", help="Only these servers. Default: all of them."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and write nothing.")]
 

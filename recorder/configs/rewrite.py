@@ -1,5 +1,6 @@
 """What `wrap` and `unwrap` share: plan every file first, then write or show, and report."""
 
+import sys
 from collections.abc import Callable, Collection
 
 from recorder.configs import files
@@ -29,13 +30,13 @@ def rewrite(config: str, names: Collection[str], planner: Planner, *, dry_run: b
 
     for file, planned in plans:
         if planned:
-            print("\n".join(map(printable, _carry_out(file, planned, dry_run))), flush=True)
+            _say(_carry_out(file, planned, dry_run))
     if not any(step.edits for step in steps):
-        print("Nothing changed.")
+        _say(["Nothing changed."])
     elif dry_run:
-        print('Nothing was written. Values that stay as they are show as "…".')
+        _say(['Nothing was written. Values that stay as they are show as "…".'])
     else:
-        print("Restart the client for this to take effect.")
+        _say(["Restart the client for this to take effect."])
     return not (names and any(step.reason for step in steps))
 
 
@@ -56,3 +57,9 @@ def _carry_out(file: files.ConfigFile, steps: list[Step], dry_run: bool) -> list
     if dry_run:
         return [*lines, f"--- {file.path}", f"+++ {file.path}", *diff(file.text, steps)]
     return [*lines, f"Backup: {files.write(file, edited(file.text, steps))}"]
+
+
+def _say(lines: list[str]) -> None:
+    encoding = sys.stdout.encoding
+    text = "\n".join(map(printable, lines))
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)

@@ -11,6 +11,7 @@ import pytest
 
 from recorder.cli import main
 from recorder.configs import files
+from recorder.configs.launch import installed_recorder
 from recorder.errors import UserError
 
 JSON = b'{"mcpServers": {"a": {"command": "npx"}, "b": {"url": "https://b.example/mcp"}}}'
@@ -174,3 +175,35 @@ def test_bad_input_gets_one_line_and_changes_nothing(recorder, home, name, conte
 
 def test_an_unknown_client_gets_the_list_of_clients(recorder):
     assert "claude-desktop, claude-code" in recorder("wrap", "claude").stderr
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelled_out(home):
+    config = save(home / "c.json", '{"servers": {"café": {"command": "a"}}}'.encode())
+    command = [installed_recorder(), "wrap", config, "--dry-run"]
+
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+    assert rb"caf\xe9: would be wrapped" in output
+
+
+@linux_only
+def test_a_wrapped_entry_runs_with_a_short_path_and_the_servers_own_variables(recorder, home):
+    answer = '{"jsonrpc":"2.0","id":1,"result":{}}'
+    save(home / "bin/server", f"#!/bin/sh\nread line\necho '{answer}'\n".encode()).chmod(0o755)
+    save(home / "src/typer.py", b"raise SystemExit('a module meant for the server')")
+    env = {"PATH": str(home / "bin"), "PYTHONPATH": str(home / "src"), "HOME": str(home)}
+    servers = {"mcpServers": {"a": {"command": "server", "env": env}}}
+    config = save(home / "c.json", json.dumps(servers).encode())
+    recorder("wrap", config, "--db", "s.db")
+    entry = json.loads(config.read_text())["mcpServers"]["a"]
+
+    output = subprocess.check_output(
+        [entry["command"], *entry["args"]],
+        input='{"jsonrpc":"2.0","id":1,"method":"ping"}\n',
+        env=entry["env"],
+        cwd=home,
+        text=True,
+    )
+
+    assert output == f"{answer}\n"
+    assert (home / "project/s.db").exists()
