@@ -24,6 +24,7 @@ Kind = Literal[
     "http",  # body: Head, of an exchange's request (from the client) or response
     "closed",  # the source ended an exchange
     "stderr",  # body: one line, as a JSON string
+    "oversize",  # body: why a client's message was neither read nor passed on
     "failure",  # body: why `request`, or every pending request, will get no answer
     "exit",  # body: {"status": N}
     "timeout",  # the proxy's own `request` was not answered in time
@@ -68,6 +69,13 @@ class Event(Struct, array_like=True, dict=True):
     def data(self) -> Any:
         """The decoded body of an event that is neither a message nor noise."""
         return wire.load(self.body)
+
+
+def storable(text: str | None) -> str | None:
+    """Text that a column can hold: SQLite has no place for half a surrogate pair."""
+    if text is None or text.isascii():
+        return text
+    return text.encode(errors="backslashreplace").decode()
 
 
 class Start(Struct, frozen=True):

@@ -80,7 +80,10 @@ def canonical(value: Any) -> bytes:
 
 
 def _dump_by_parts(
-    value: Any, encode: Callable[[Any], bytes], order: Callable[[Json], list[str]]
+    value: Any,
+    encode: Callable[[Any], bytes],
+    order: Callable[[Json], list[str]],
+    surrogates: str = "backslashreplace",
 ) -> bytes:
     """Write what msgspec will not: half surrogates, and nesting near the recursion limit."""
     parts, todo = [], [value]
@@ -93,10 +96,22 @@ def _dump_by_parts(
             members = [part for member in item for part in (b",", member)]
             todo += [b"]", *reversed(members[1:]), b"["]
         elif isinstance(item, str):
-            parts.append(json.dumps(item, ensure_ascii=False).encode(errors="backslashreplace"))
+            parts.append(json.dumps(item, ensure_ascii=False).encode(errors=surrogates))
         else:
             parts.append(item if isinstance(item, bytes) else encode(item))
     return b"".join(parts)
+
+
+def strict(raw: bytes) -> str:
+    """The nearest JSON that any parser takes: NaN and Infinity become strings, half a surrogate
+    pair and broken UTF-8 become U+FFFD, and a line that is not JSON becomes one string."""
+    text = raw.decode(errors="replace")
+    try:
+        value = json.loads(text, parse_float=Decimal, parse_constant=str)
+    except _REFUSED:
+        value = text
+    spelled = _dump_by_parts(value, _encode, list, "surrogatepass").decode(errors="surrogatepass")
+    return spelled.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def as_object(value: Any) -> Json:

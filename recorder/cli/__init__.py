@@ -1,0 +1,6 @@
+"""The `recorder` command."""
+
+from recorder.cli.program import Program
+
+program = Program("recorder", ["record", "demo", "wrap", "unwrap"])
+main = program.run

@@ -1,0 +1,65 @@
+"""Sets of options that several commands take."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from recorder.policy import Overlay
+
+Command = Callable[..., None]
+
+
+def with_options(**sets: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command the options of each function, and pass it that function's result.
+
+    `@with_options(overlay=policy_options)` fills the keyword-only parameter `overlay`.
+    """
+    taken = {name: inspect.signature(build).parameters for name, build in sets.items()}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def expanded(**values: Any) -> None:
+            for name, parameters in taken.items():
+                values[name] = sets[name](**{key: values.pop(key) for key in parameters})
+            command(**values)
+
+        parameters = [
+            part.replace(kind=part.KEYWORD_ONLY)
+            for name, own in inspect.signature(command).parameters.items()
+            for part in (taken[name].values() if name in taken else [own])
+        ]
+        expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {part.name: part.annotation for part in parameters}
+        return expanded
+
+    return decorate
+
+
+def policy_options(
+    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="A policy file.")] = None,
+    deterministic: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Tools whose answer depends on their arguments alone."),
+    ] = None,
+    notes: Annotated[
+        bool | None,
+        typer.Option("--notes/--no-notes", help="Answer repeated calls with a note. Default: on."),
+    ] = None,
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Take from the log which tools are deterministic.")
+    ] = False,
+    warn_loops: Annotated[
+        bool, typer.Option("--warn-loops", help="Add a line to answers in a cycle or error loop.")
+    ] = False,
+    single_client: Annotated[
+        bool, typer.Option("--single-client", help="All stateless HTTP requests are one client's.")
+    ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Allow every call that needs a confirmation.")
+    ] = False,
+) -> Overlay:
+    return Overlay(policy, tuple(deterministic or ()), notes, learn, warn_loops, single_client, yes)

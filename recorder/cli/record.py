@@ -1,0 +1,52 @@
+"""`recorder`: the proxy itself."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recorder.cli.endpoints import upstream_options
+from recorder.cli.options import policy_options, with_options
+from recorder.errors import UserError
+from recorder.places import default_log
+from recorder.policy import Overlay
+from recorder.transports.connect import Upstream, open_back
+
+
+@with_options(upstream=upstream_options, overlay=policy_options)
+def command(
+    *,
+    upstream: Upstream | None,
+    db: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The log. Default: RECORDER_DB, or the state folder's."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The server's name in the log.")
+    ] = None,
+    no_redact: Annotated[
+        bool, typer.Option("--no-redact", help="Write secrets to the log as they are.")
+    ] = False,
+    overlay: Overlay,
+) -> None:
+    """Stand between an MCP client and a server, and record every message.
+
+    Traffic passes unchanged, but for the notes that answer repeated calls and whatever a policy
+    file switches on. The exit status is the server's.
+
+    Example:
+
+        recorder --db session.db --deterministic 'get_doc*' -- python server.py
+    """
+    if upstream is None:
+        raise UserError("Give the server's command after --, or its --url. See 'recorder --help'.")
+    policy = overlay.over()
+    back = open_back(upstream)  # first, so that the server boots during the imports below
+
+    from recorder.recording import recording
+    from recorder.session import Session
+    from recorder.transports.stdio import Relay
+
+    with recording(db or default_log(), policy, upstream, name, not no_redact) as setup:
+        status = Relay(Session(setup), back).run()
+    raise typer.Exit(status)

@@ -1,0 +1,71 @@
+"""What the server has said about its tools."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from recorder.core.questions import digest
+from recorder.wire import Json, as_list, as_object
+
+MARK = "recorder/deterministic"
+
+
+class Tool(Struct, frozen=True, gc=False):
+    name: str
+    digest: bytes = b""
+    marked: bool = False
+    """The server itself calls the tool deterministic."""
+    read_only: bool = False
+    destructive: bool = True
+    structured: bool = False
+    required: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, entry: Json) -> "Tool":
+        """Read one entry of a listing, which `entries` has found to have a name."""
+        hints, meta = as_object(entry.get("annotations")), as_object(entry.get("_meta"))
+        marks = (value for key, value in meta.items() if key.split("/")[-1] == "deterministic")
+        required = as_list(as_object(entry.get("inputSchema")).get("required"))
+        read_only = hints.get("readOnlyHint") is True
+        return cls(
+            name=entry["name"],
+            digest=digest(entry),
+            marked=meta.get(MARK) is not False and any(mark is True for mark in marks),
+            read_only=read_only,
+            destructive=not read_only and hints.get("destructiveHint") is not False,
+            structured=entry.get("outputSchema") is not None,
+            required=frozenset(name for name in required if isinstance(name, str)),
+        )
+
+
+def entries(result: Json) -> list[Json]:
+    """The tools on one page of a listing."""
+    listed: list[Any] = as_list(result.get("tools"))
+    return [entry for entry in listed if isinstance(as_object(entry).get("name"), str)]
+
+
+class Catalog(Struct):
+    tools: dict[str, Tool] = {}
+    complete: bool = False
+    """Every page has been seen at least once."""
+    current: bool = False
+    """It is complete, and the server has announced no change since."""
+    paged: set[str] = set()
+    """The names on the pages of the listing that is under way."""
+
+    def read_page(self, result: Json, continues: bool) -> bool:
+        """Take in one page. Returns whether it shows that the tools have changed."""
+        changed = False
+        if not continues:
+            self.paged = set()
+        for tool in map(Tool.of, entries(result)):
+            known = self.tools.get(tool.name)
+            changed |= known != tool and (known is not None or self.complete)
+            self.tools[tool.name] = tool
+            self.paged.add(tool.name)
+        if result.get("nextCursor") is None:
+            for name in self.tools.keys() - self.paged:
+                del self.tools[name]
+                changed = True
+            self.complete = self.current = True
+        return changed

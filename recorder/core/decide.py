@@ -1,0 +1,290 @@
+"""Turn one input into events: pair it, run the rules on it, and say where each message goes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from recorder import wire
+from recorder.core import flows
+from recorder.core.flows import Call, Flow, Proceed, Written
+from recorder.core.identity import identifiers
+from recorder.core.pairing import Request
+from recorder.core.state import OTHER, State, abandoned, exit_reason, failed
+from recorder.events import Event, Kind, Side, storable
+from recorder.wire import Message
+
+_NO_HEADERS: dict[str, str] = {}
+
+
+class Held(Struct, gc=False):
+    """A call whose rules are suspended."""
+
+    call: Call
+    flow: Flow
+    awaits: int | None = None
+    """The request whose answer it waits for: the call itself, or one of the proxy's own."""
+    deadline: int | None = None
+    rule: str = "proxy"
+    """The last rule that acted on the call."""
+
+
+class Decider:
+    """Decides from the state, and changes nothing but the calls that it holds."""
+
+    def __init__(self, state: State, chains: dict[str, Proceed]) -> None:
+        self._state = state
+        self._chains = chains
+        self._guards = state.start.policy.guards
+        self._checks_lines = self._guards and state.start.transport == "stdio"
+        self._own_ids = f"recorder-{state.start.id}-"
+        self._held: dict[int, Held] = {}  # by the call's seq
+        self.asking: dict[int, Held] = {}  # by the seq of the proxy's own request
+        self.waiting: list[tuple[Held, Callable[[], bool], Any]] = []
+        """Calls that go on once the events decided so far are in the state."""
+        self.lookups: dict[int, flows.LookUp] = {}
+        """What the host has to find out, by the call's seq."""
+        self._events: list[Event] = []
+        self._now = 0
+
+    def decide(self, event: Event) -> list[Event]:
+        """The input, completed with its place and target, and the events that it causes."""
+        event.seq = self._state.seq
+        self._events, self._now = [event], event.at
+        kind = event.kind
+        if kind != "message":
+            self._on_other(event)
+        elif self._checks_lines and event.source == "client" and b"\r" in event.body.rstrip():
+            self._refuse_line(event, "it holds a carriage return, where some servers split lines")
+        elif event.message.method is None:
+            self._on_response(event, event.message)
+        else:
+            self._on_request(event, event.message)
+        return self._events
+
+    def resume(self) -> list[Event] | None:
+        """Go on with one call that can. None if there is none."""
+        for index, (held, ready, value) in enumerate(self.waiting):
+            if ready():
+                del self.waiting[index]
+                self._events = []
+                self._run(held, value)
+                return self._events
+        return None
+
+    def deadlines(self) -> dict[int, int]:
+        """When each of the proxy's own requests times out, by its seq."""
+        return {seq: held.deadline for seq, held in self.asking.items() if held.deadline}
+
+    def is_holding(self) -> bool:
+        """Whether the rules still have a call that the server has not."""
+        return any(held.awaits != seq for seq, held in self._held.items())
+
+    def drop(self, seq: int) -> None:
+        """Forget a held call."""
+        if held := self._held.pop(seq, None):
+            self.asking.pop(held.awaits or -1, None)
+            self.lookups.pop(seq, None)
+            self.waiting = [entry for entry in self.waiting if entry[0] is not held]
+            held.flow.close()
+
+    def _on_request(self, event: Event, message: Message) -> None:
+        method = event.method = storable(message.method)
+        if method == "notifications/cancelled":
+            self._on_cancel(event, message)
+        if event.source != "client":
+            event.target = "client"
+            return
+        if method == "tools/call":
+            logged = message.redacted or message
+            event.tool = storable(logged.tool)
+            headers = self._state.headers.get(event.exchange, _NO_HEADERS)
+            if headers or "_meta" in logged.params:
+                event.call_id, event.conversation_id = identifiers(logged.meta, headers)
+        if self._state.gone:
+            if message.kind == "request":
+                self._fail(event.seq, message.id, method, event.exchange, self._state.gone)
+        elif chain := self._chains.get(method or ""):
+            call = Call(event, message, event.at)
+            held = self._held[event.seq] = Held(call, chain(call))
+            self._run(held, None)
+        else:
+            event.target = "server"
+
+    def _on_response(self, event: Event, message: Message) -> None:
+        answerer: Side = "server" if event.source == "server" else "client"
+        request = self._state.pending.answered_by(answerer, message.id, event.exchange)
+        if request is None:
+            if not (type(message.id) is str and message.id.startswith(self._own_ids)):
+                event.target = OTHER[answerer]
+            return
+        seq = event.request = request.seq
+        event.method = storable(request.method)
+        if request.source == "proxy":
+            self._wake(self.asking.pop(seq, None), message)
+        elif (held := self._held.get(seq)) and held.awaits == seq:
+            held.call.answered_on = event.exchange
+            self._run(held, message)
+        else:
+            event.target = OTHER[answerer]
+            if answerer == "server" and not request.cancelled:
+                event.outcome = "error" if message.failed else "answered"
+
+    def _on_cancel(self, event: Event, message: Message) -> None:
+        rpc_id = wire.typed_id(message.params.get("requestId"))
+        if request := self._state.pending.cancelled_by(OTHER[event.source], rpc_id):
+            event.request = request.seq
+            self._give_up(request, hears=False)
+
+    def _on_other(self, event: Event) -> None:
+        if event.kind == "noise":
+            if event.source == "client" and self._guards and event.body.strip():
+                self._refuse_line(event, "it is not a JSON-RPC message")
+            else:
+                event.target = OTHER[event.source]
+        elif event.kind == "closed":
+            for request in abandoned(self._state, event.exchange):
+                self._give_up(request, hears=True)
+        elif event.kind == "lookup" and event.request in self.lookups:
+            del self.lookups[event.request]
+            self._wake(self._held[event.request], event.data)
+        elif event.kind == "timeout":
+            for request in failed(self._state, event):
+                self._withdraw(request, "no answer in time")
+                self._wake(self.asking.pop(request.seq, None), None)
+        elif event.kind == "oversize":
+            self._fail(event.seq, None, None, event.exchange, event.data)
+        elif event.kind in ("failure", "exit"):
+            self._on_failure(event, exit_reason(event) if event.kind == "exit" else event.data)
+
+    def _on_failure(self, event: Event, text: str) -> None:
+        for request in failed(self._state, event):
+            if request.source == "proxy":
+                error = wire.parse(wire.error(request.id, wire.INTERNAL_ERROR, text))
+                self._wake(self.asking.pop(request.seq, None), error)
+            elif request.source == "client":
+                self.drop(request.seq)
+                if not request.cancelled:
+                    self._fail(request.seq, request.id, request.method, request.exchange, text)
+
+    def _give_up(self, request: Request, hears: bool) -> None:
+        """The client has cancelled a request, or has left its stream and may yet resume it."""
+        for seq in self._held.keys() - self._state.pending.by_seq.keys():
+            self.drop(seq)  # given up on so long ago that the state has forgotten it
+        held = self._held.get(request.seq)
+        if held is None:
+            return
+        held.call.cancelled = True
+        own = self._state.pending.by_seq.get(held.awaits or -1)
+        if own and own.source == "proxy":
+            if own.answerer == "server":
+                return  # it may be a write: its answer is awaited, and the call goes no further
+            self._withdraw(own, "the call was cancelled")
+        elif own and (hears or request.method != "tools/call"):
+            return  # a late answer must still pass the rules
+        self.drop(request.seq)
+
+    def _withdraw(self, request: Request, reason: str) -> None:
+        body = wire.notification("notifications/cancelled", {"requestId": request.id})
+        message = flows.written(body, "proxy", reason)
+        self._send(message, request.answerer, request.seq, request.exchange)
+
+    def _refuse_line(self, event: Event, cause: str) -> None:
+        text = f"The proxy cannot check this line, and did not pass it on: {cause}."
+        rpc_id = event.message.id if event.message.kind == "request" else None
+        message = flows.written(wire.error(rpc_id, wire.PARSE_ERROR, text), "guards", cause)
+        self._send(message, "client", event.seq, event.exchange).outcome = "refused"
+
+    def _fail(
+        self, seq: int, rpc_id: Any, method: str | None, exchange: int | None, text: str
+    ) -> None:
+        message = flows.written(wire.error(rpc_id, wire.INTERNAL_ERROR, text), "proxy", text)
+        event = self._send(message, "client", seq, exchange)
+        event.method, event.outcome = storable(method), "error"
+
+    def _wake(self, held: Held | None, value: Any) -> None:
+        if held:
+            held.awaits = None
+            self.waiting.append((held, lambda: True, value))
+
+    def _run(self, held: Held, value: Any) -> None:
+        """Run a call's rules until they wait or answer."""
+        call = held.call
+        seq, exchange = call.event.seq, call.event.exchange
+        call.now = self._now
+        held.awaits = held.deadline = None
+        while True:
+            try:
+                effect = held.flow.send(value)
+            except StopIteration as done:
+                del self._held[seq]
+                return self._answer(held, done.value)
+            value = None
+            if isinstance(effect, flows.Decide):
+                body = wire.dump({"action": effect.action, **effect.data})
+                event = self._emit("decision", body, None, seq, exchange)
+                event.rule = held.rule = effect.rule
+                event.reason = storable(effect.reason)
+            elif isinstance(effect, flows.Notify):
+                body = wire.notification(effect.method, effect.params)
+                message = flows.written(body, effect.rule, effect.reason)
+                self._send(message, "client", seq, effect.exchange)
+            elif call.cancelled:
+                return self.drop(seq)
+            else:
+                return self._suspend(held, effect)
+
+    def _suspend(self, held: Held, effect: flows.Effect) -> None:
+        call = held.call
+        seq = call.event.seq
+        if isinstance(effect, flows.Forward):
+            held.awaits = seq
+            self._pass_on(held, call.message, "server")
+            if call.message.kind != "request":
+                self.drop(seq)
+        elif isinstance(effect, flows.Ask):
+            own = held.awaits = self._state.seq + len(self._events)
+            held.rule, held.deadline = effect.rule, self._now + int(effect.timeout * 1e6)
+            self.asking[own] = held
+            body = wire.request(f"{self._own_ids}{own}", effect.method, effect.params)
+            message = flows.written(body, effect.rule, effect.reason)
+            self._send(message, effect.target, seq, call.event.exchange)
+        elif isinstance(effect, flows.LookUp):
+            self.lookups[seq] = effect
+        elif isinstance(effect, flows.Until):
+            self.waiting.append((held, effect.ready, None))
+
+    def _answer(self, held: Held, answer: Message) -> None:
+        call = held.call
+        if call.message.kind != "request":
+            return
+        event = self._pass_on(held, answer, "client")
+        event.method = call.event.method
+        own = answer.outcome if isinstance(answer, Written) else None
+        event.outcome = own or ("error" if answer.failed else "answered")
+
+    def _pass_on(self, held: Held, message: Message, target: Side) -> Event:
+        """Relay the input itself if this is it; else send a message of the proxy's own."""
+        call = held.call
+        first = self._events[0] if self._events else None
+        if first and first.kind == "message" and first.message is message:
+            first.target = target
+            return first
+        if not isinstance(message, Written):
+            message = flows.written(message.raw, held.rule, "held, then passed on unchanged")
+        return self._send(message, target, call.event.seq, call.answered_on or call.event.exchange)
+
+    def _send(self, message: Written, target: Side, request: int, exchange: int | None) -> Event:
+        event = self._emit("message", message.raw, target, request, exchange)
+        event.message = message
+        event.method, event.tool = message.method, storable(message.tool)
+        event.rule, event.reason = message.rule, storable(message.reason)
+        return event
+
+    def _emit(
+        self, kind: Kind, body: bytes, target: Side | None, request: int, exchange: int | None
+    ) -> Event:
+        seq = self._state.seq + len(self._events)
+        event = Event(seq, self._now, kind, "proxy", body, exchange, target, request)
+        self._events.append(event)
+        return event

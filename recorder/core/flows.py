@@ -1,0 +1,134 @@
+"""What a rule is made of.
+
+A rule is a generator that takes one client request on its way to the server. It yields effects,
+is resumed with what came of each, and returns the answer. `yield from proceed(call)` hands the
+request to the next rule, and in the end to the server.
+
+A suspended rule lives in memory, outside the state, so it may hold what the log must not: live
+arguments and whole files. It reads the state and never changes it.
+"""
+
+from collections.abc import Callable, Generator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from recorder import wire
+from recorder.events import Event, Outcome, Side
+from recorder.wire import Json, Message
+
+
+class Written(Message, gc=False):
+    """A message that a rule made or changed."""
+
+    rule: str = ""
+    reason: str = ""
+    outcome: Outcome | None = None
+
+
+class Call(Struct, gc=False):
+    """A client's request, while the rules have it."""
+
+    event: Event
+    message: Message
+    """The request as it now stands: a rule may replace it."""
+    now: int
+    """The time of the input that is being decided."""
+    cancelled: bool = False
+    answered_on: int | None = None
+    """The exchange on which the server's answer came: a resumed stream is a new one."""
+
+
+class Forward(Struct, gc=False):
+    """Send the call to the server. Resumes with the answer."""
+
+
+class Ask(Struct):
+    """Send a request of the proxy's own. Resumes with the answer, or None after the timeout."""
+
+    target: Side
+    method: str
+    params: Json
+    rule: str
+    reason: str
+    timeout: float
+
+
+class Notify(Struct):
+    """Send the client a notification."""
+
+    method: str
+    params: Json
+    rule: str
+    reason: str
+    exchange: int | None
+
+
+class Decide(Struct):
+    """Log a decision that sends nothing. `data["facts"]` goes into the state."""
+
+    rule: str
+    action: str
+    reason: str
+    data: Json = {}
+
+
+class LookUp(Struct):
+    """Have the host find out what the core cannot. Resumes with its finding, which is logged."""
+
+    topic: Literal["approval", "paths"]
+    query: Any
+
+
+class Until(Struct):
+    """Wait for another call to get out of the way."""
+
+    ready: Callable[[], bool]
+
+
+Effect = Forward | Ask | Notify | Decide | LookUp | Until
+Flow = Generator[Effect, Any, Message]
+Proceed = Callable[[Call], Flow]
+Rule = Callable[[Proceed, Call], Flow]
+
+_FORWARD = Forward()
+
+
+def forward(call: Call) -> Flow:
+    """The end of every chain of rules."""
+    answer: Message = yield _FORWARD
+    return answer
+
+
+def written(raw: bytes, rule: str, reason: str, outcome: Outcome | None = None) -> Written:
+    read = wire.parse(raw)
+    return Written(
+        raw, read.kind, read.id, read.method, read.params, read.failed, read.final,
+        rule=rule, reason=reason, outcome=outcome,
+    )  # fmt: skip
+
+
+def rewrite(
+    message: Message, changes: Json, rule: str, reason: str, outcome: Outcome | None = None
+) -> Message:
+    """The message with some top-level fields replaced. Every rule that had a hand is named."""
+    if isinstance(message, Written):
+        rule, reason = f"{message.rule}, {rule}", f"{message.reason}; {reason}"
+        outcome = outcome or message.outcome
+    return written(wire.dump(message.document() | changes), rule, reason, outcome)
+
+
+def reply(
+    call: Call, result: Json, rule: str, reason: str, outcome: Outcome | None = None
+) -> Message:
+    """The proxy's own answer, valid for the revision that the request came in."""
+    if call.message.modern:
+        result = {"resultType": "complete", **result}
+    return written(wire.response(call.message.id, result), rule, reason, outcome)
+
+
+def refuse(call: Call, text: str, rule: str, reason: str) -> Message:
+    """Refuse a call with a tool error, which reaches the model as a protocol error may not."""
+    return reply(
+        call, {"content": [wire.text_block(text)], "isError": True}, rule, reason, "refused"
+    )

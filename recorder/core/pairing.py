@@ -1,0 +1,87 @@
+"""Which request a response answers: by direction, typed id and HTTP exchange, never id alone."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from recorder.core.questions import Question
+from recorder.events import Side, Source
+
+
+class Request(Struct, gc=False):
+    """A request that has no answer yet."""
+
+    seq: int
+    source: Source
+    answerer: Side
+    id: Any
+    method: str | None
+    exchange: int | None
+    tool: str | None = None
+    conversation: str | None = None
+    sent: bool = False
+    """The answerer has the request, and owes an answer."""
+    cancelled: bool = False
+    doubtful: bool = False
+    """Another request with the same id was open, so their answers may be swapped."""
+    continues: bool = False
+    """It asks for a later page of a listing."""
+    question: Question | None = None
+    answer: bytes | None = None
+    """The digest of what the server answered to `question`."""
+    epoch: int = -1
+    """The count of writes when the request left, or -1 if a write was under way."""
+
+
+class Pending(Struct):
+    """The open requests. A cancelled one stays for a while, since it may still be answered."""
+
+    by_seq: dict[int, Request] = {}
+    by_id: dict[tuple[Side, Any], list[Request]] = {}
+
+    def clashes(self, answerer: Side, rpc_id: Any, exchange: int | None) -> list[Request]:
+        """The open requests whose answers could be mistaken for that of a new one."""
+        namesakes = self.by_id.get((answerer, rpc_id))
+        return [other for other in namesakes if other.exchange == exchange] if namesakes else []
+
+    def add(self, request: Request) -> None:
+        self.by_seq[request.seq] = request
+        namesakes = self.by_id.setdefault((request.answerer, request.id), [])
+        for other in namesakes:
+            if other.exchange == request.exchange:
+                other.doubtful = request.doubtful = True
+        namesakes.append(request)
+
+    def remove(self, request: Request) -> None:
+        del self.by_seq[request.seq]
+        key = request.answerer, request.id
+        namesakes = self.by_id.pop(key)
+        if len(namesakes) > 1:
+            self.by_id[key] = [other for other in namesakes if other is not request]
+
+    def answered_by(self, answerer: Side, rpc_id: Any, exchange: int | None) -> Request | None:
+        """The likeliest request for a response. It may come on another exchange: a client
+        replies in a new POST, and a server on a resumed stream."""
+        namesakes = self.by_id.get((answerer, rpc_id))
+        if not namesakes:
+            return None
+        best = namesakes[0]
+        if len(namesakes) > 1:
+            best = min(namesakes, key=lambda r: (not r.sent, r.exchange != exchange, r.cancelled))
+        return best if best.sent else None
+
+    def cancelled_by(self, answerer: Side, rpc_id: Any) -> Request | None:
+        """The newest open request that a cancellation could mean."""
+        namesakes = reversed(self.by_id.get((answerer, rpc_id), []))
+        return next((r for r in namesakes if not r.cancelled and r.source != "proxy"), None)
+
+    def doubt_namesakes(self, request: Request) -> None:
+        """An answer came on another exchange, so only the id tells these requests apart."""
+        namesakes = self.by_id[request.answerer, request.id]
+        for other in namesakes if len(namesakes) > 1 else ():
+            other.doubtful = True
+
+    def is_ambiguous(self, request: Request, exchange: int | None) -> bool:
+        """Whether an answer on `exchange` could as well belong to another request."""
+        moved = request.exchange != exchange
+        return request.doubtful or (moved and len(self.by_id[request.answerer, request.id]) > 1)

@@ -1,0 +1,60 @@
+"""When two calls ask the same question, and when two answers are the same answer."""
+
+from collections.abc import Container
+from hashlib import sha256
+from typing import Any
+
+from msgspec import Struct
+
+from recorder import wire
+from recorder.wire import Json, Message
+
+_PLAIN_CALL = frozenset({"name", "arguments", "_meta"})
+_ENVELOPE = ("_meta", "resultType", "isError")
+
+
+class Question(Struct, frozen=True, gc=False):
+    tool: str
+    exact: bytes
+    """A digest that ignores key order and JSON spelling."""
+    loose: bytes
+    """A digest that also ignores optional arguments that are null or blank."""
+
+
+def digest(value: Any) -> bytes:
+    return sha256(wire.canonical(value)).digest()[:16]
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (type(value) is str and not value.strip())
+
+
+def question(tool: str, arguments: Any, required: Container[str] = ()) -> Question:
+    if arguments is None:
+        arguments = {}
+    exact = digest([tool, arguments])
+    given = wire.as_object(arguments)
+    kept = {key: value for key, value in given.items() if not _is_blank(value) or key in required}
+    return Question(tool, exact, exact if len(kept) == len(given) else digest([tool, kept]))
+
+
+def is_plain_call(message: Message) -> bool:
+    """False for a call that asks for a task or continues an `input_required` round."""
+    return message.kind == "request" and message.params.keys() <= _PLAIN_CALL
+
+
+def substance(result: Json) -> Json:
+    """A result without the fields that differ between equal answers."""
+    return {key: value for key, value in result.items() if key not in _ENVELOPE}
+
+
+def answer_digest(answer: Message) -> bytes:
+    """Equal for equal answers, whatever their ids and `_meta`."""
+    if answer.digest is None:
+        document = answer.document()
+        result = document.get("result")
+        if type(result) is dict:
+            answer.digest = digest([answer.failed, substance(result)])
+        else:
+            answer.digest = digest([result, document.get("error")] if document else answer.raw)
+    return answer.digest

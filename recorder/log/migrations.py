@@ -1,0 +1,84 @@
+"""The log's schema, as the steps that lead to it. A released step is never edited."""
+
+import sqlite3
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("recorder")
+
+
+@migrations()
+def m001_events(db: Database) -> None:
+    columns = {
+        "session_id": str,
+        "seq": int,
+        "at": int,
+        "kind": str,
+        "source": str,
+        "body": str,
+        "exchange": int,
+        "target": str,
+        "request": int,
+        "method": str,
+        "outcome": str,
+        "tool": str,
+        "call_id": str,
+        "conversation_id": str,
+        "batch": int,
+        "rule": str,
+        "reason": str,
+        "raw": bytes,
+    }
+    # The long values go last, so that SQLite reads the others without passing over them.
+    order = [name for name in columns if name not in ("body", "raw")]
+    required = {"session_id", "seq", "at", "kind", "source", "body"}
+    events = db.table("events").create(columns, column_order=order, not_null=required)
+    events.create_index(["session_id", "seq"], "events_in_order", unique=True)
+    db.execute(
+        "create index events_answers on events (session_id, request) where outcome is not null"
+    )
+    db.execute("create index events_starts on events (at, session_id) where seq = 0")
+    db.create_view(
+        "sessions",
+        """
+        select
+          session_id,
+          json_extract(body, '$.name') as name,
+          strftime('%Y-%m-%dT%H:%M:%fZ', at / 1e6, 'unixepoch') as started_at,
+          json_extract(body, '$.transport') as transport,
+          json_extract(body, '$.command') as command,
+          json_extract(body, '$.url') as url,
+          json_extract(body, '$.policy') as policy,
+          json_extract(body, '$.version') as version
+        from events where seq = 0
+        """,
+    )
+    db.create_view(
+        "calls",
+        """
+        select
+          call.session_id,
+          call.tool,
+          coalesce(json_extract(call.body, '$.params.arguments'), '{}') as arguments,
+          coalesce(
+            json_extract(answer.body, '$.result'), json_extract(answer.body, '$.error')
+          ) as result,
+          coalesce(answer.outcome, 'unanswered') as outcome,
+          call.call_id,
+          call.conversation_id,
+          strftime('%Y-%m-%dT%H:%M:%fZ', call.at / 1e6, 'unixepoch') as started_at,
+          (answer.at - call.at) / 1e3 as duration_ms,
+          call.seq
+        from events as call
+        left join events as answer indexed by events_answers
+          on answer.session_id = call.session_id
+          and answer.request = call.seq
+          and answer.outcome is not null
+        where call.source = 'client' and call.method = 'tools/call'
+        """,
+    )
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Apply the steps that a log lacks, inside the caller's transaction."""
+    migrations.apply(Database(connection, execute_plugins=False))

@@ -1,0 +1,156 @@
+"""The SQLite file. Events are only appended, and appending one twice changes nothing.
+
+The file uses SQLite's rollback journal, not WAL, so between two writes it is always the whole
+log: it can be copied alone, and read from a read-only folder.
+"""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple
+
+from recorder import wire
+from recorder.errors import UserError
+from recorder.events import Event
+from recorder.log import journal
+from recorder.places import create_private
+
+APPLICATION_ID = int.from_bytes(b"MCPR", "big")
+FORMAT = 1
+"""The number of steps in `migrations`."""
+
+_FIELDS = Event.__struct_fields__
+_BODY = _FIELDS.index("body")
+COLUMNS = ", ".join(_FIELDS).replace("body", "coalesce(raw, cast(body as blob))")
+"""Select these, and `Event(*row)` is the event that was stored."""
+
+_ROWS_AT_ONCE = 512
+_BYTES_AT_ONCE = 1024 * 1024
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
+
+Frame = tuple[str, list[Event]]
+
+
+def connect(path: Path, timeout: float = 10, create: bool = False) -> sqlite3.Connection:
+    """Open a log, migrating it if it is old. A file that is no log is refused untouched."""
+    if create:
+        with contextlib.suppress(FileExistsError):
+            os.close(create_private(path))
+    uri = f"{path.absolute().as_uri()}?mode=rw"
+    connection = sqlite3.connect(
+        uri, timeout, isolation_level=None, check_same_thread=False, uri=True
+    )
+    try:
+        if format_of(connection, path) < FORMAT:
+            upgrade(connection, path)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """The format of a log; 0 for an empty file."""
+    application, version, tables = connection.execute(
+        "select *, (select count(*) from sqlite_master)"
+        " from pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if application != APPLICATION_ID and (application or version or tables):
+        raise UserError(f"{path} is an SQLite database of another program, not a recorder log.")
+    if version > FORMAT:
+        raise UserError(
+            f"{path} has log format {version}, and this version reads up to {FORMAT}. "
+            "Upgrade mcp-session-recorder."
+        )
+    return int(version)
+
+
+def upgrade(connection: sqlite3.Connection, path: Path) -> None:
+    from recorder.log.migrations import migrate
+
+    with transaction(connection):
+        if format_of(connection, path) < FORMAT:  # else another process was quicker
+            migrate(connection)
+            connection.execute(f"pragma application_id = {APPLICATION_ID}")
+            connection.execute(f"pragma user_version = {FORMAT}")
+
+
+@contextlib.contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("begin immediate")
+    with connection:
+        yield
+
+
+def is_locked(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+@cache
+def _insert(rows: int) -> str:
+    row = f"({', '.join('?' * (len(_FIELDS) + 2))})"
+    return (
+        f"insert into events (session_id, raw, {', '.join(_FIELDS)}) "
+        f"values {', '.join([row] * rows)} on conflict do nothing"
+    )
+
+
+def append(connection: sqlite3.Connection, frames: Iterable[Frame]) -> None:
+    """Add events, within the caller's transaction.
+
+    Many rows go in one statement, since each statement has to win the GIL back from the relay.
+    """
+    width = len(_FIELDS) + 2
+    values: list[Any] = []
+    size = 0
+    for session_id, events in frames:
+        for event in events:
+            body, raw = event.body, None
+            try:
+                _check_json(body)
+                text = body.decode()
+            except (ValueError, RecursionError):
+                text, raw = wire.strict(body), body
+            values += session_id, raw, *astuple(event)
+            values[_BODY + 2 - width] = text
+            size += len(body)
+            if size >= _BYTES_AT_ONCE or len(values) == _ROWS_AT_ONCE * width:
+                _flush(connection, values, width)
+                size = 0
+    _flush(connection, values, width)
+
+
+def _flush(connection: sqlite3.Connection, values: list[Any], width: int) -> None:
+    while values:
+        rows = 1 << ((len(values) // width).bit_length() - 1)  # few sizes, so few statements
+        connection.execute(_insert(rows), values[: rows * width])
+        del values[: rows * width]
+
+
+def take_in(connection: sqlite3.Connection, segment: Path) -> None:
+    with transaction(connection):
+        append(connection, journal.frames(segment))
+
+
+def recover(connection: sqlite3.Connection, log: Path) -> list[Path]:
+    """Take in and remove the journals of dead processes. Returns the segments of live ones."""
+    live = []
+    for owner, segments in journal.segments(log).items():
+        try:
+            lock = journal.OwnerLock(log, owner)
+        except (sqlite3.OperationalError, OSError):
+            live += segments
+            continue
+        try:
+            for segment in journal.segments(log).get(owner, []):  # it may have written more
+                take_in(connection, segment)
+                segment.unlink(missing_ok=True)
+        finally:
+            lock.release()
+    return live

@@ -1,0 +1,118 @@
+"""Write a process's events: to the journal at once, and on into SQLite from another thread.
+
+Nothing here raises. A log that is locked, damaged or full is reported once and never stops
+traffic; events wait in the journal, and those that even the journal cannot take leave a gap.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from recorder import wire
+from recorder.errors import UserError
+from recorder.events import Event
+from recorder.log import store
+from recorder.log.journal import Journal
+from recorder.terminal import warn
+
+BATCH_SECONDS = 0.25
+LOCK_SECONDS = 1.0
+PATIENCE_SECONDS = 4.0
+"""How long the log may be locked before the user is told, or before an exit leaves it be."""
+
+
+class Writer:
+    def __init__(self, log: Path) -> None:
+        self.log = log.resolve()
+        self._journal = Journal(self.log)
+        self._owed: dict[str, list[Event]] = {}  # by session: its start, if lost, and its gap
+        self._connection: sqlite3.Connection | None = None
+        self._unusable = self._warned = False
+        self._dirty = False
+        self._work, self._closing = threading.Event(), threading.Event()
+        self._mover = threading.Thread(target=self._move_in_batches, name="log", daemon=True)
+        self._mover.start()
+
+    def append(self, session_id: str, events: list[Event]) -> None:
+        """When this returns, the events would survive `kill -9`."""
+        owed = self._owed.pop(session_id, []) if self._owed else []
+        try:
+            self._journal.append(session_id, owed + events if owed else events)
+        except OSError as error:
+            self._owed[session_id] = _with_gap(owed, events)
+            self._warn(f"Cannot write beside {self.log} ({error.strerror or error})", lost=True)
+        if not self._dirty:
+            self._dirty = True
+            self._work.set()
+
+    def close(self) -> None:
+        """Move what is left. After a clean close, the log is the only file."""
+        self._closing.set()
+        self._work.set()
+        self._mover.join()
+        self._move(self._journal.end)
+        if self._connection:
+            self._connection.close()
+
+    def _move_in_batches(self) -> None:
+        while self._work.wait() and not self._closing.wait(BATCH_SECONDS):
+            self._work.clear()
+            self._dirty = False
+            if self._closing.is_set():
+                return
+            if not self._move(self._journal.seal) and not self._unusable:
+                self._closing.wait(LOCK_SECONDS)
+                self._work.set()
+
+    def _move(self, sealed: Callable[[], list[Path]]) -> bool:
+        """Move sealed segments into SQLite. Returns whether all went in."""
+        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        while not self._unusable:
+            try:
+                self._take_in(sealed)
+            except (UserError, sqlite3.Error, OSError) as error:
+                if store.is_locked(error) and time.monotonic() < give_up_at:
+                    if self._closing.is_set() and threading.current_thread() is self._mover:
+                        return False
+                    continue
+                self._unusable = not isinstance(error, sqlite3.OperationalError | OSError)
+                plain = isinstance(error, UserError)
+                self._warn(str(error)[:-1] if plain else f"Cannot write to {self.log} ({error})")
+                return False
+            return True
+        return False
+
+    def _take_in(self, sealed: Callable[[], list[Path]]) -> None:
+        fresh = self._connection is None
+        connection = self._connection = self._connection or store.connect(
+            self.log, LOCK_SECONDS, create=True
+        )
+        with store.transaction(connection):  # while the log is locked, make no more segments
+            segments = sealed()
+        for segment in segments:
+            store.take_in(connection, segment)
+            self._journal.discard(segment)
+        if self._closing.is_set() and self._owed:
+            with store.transaction(connection):
+                store.append(connection, self._owed.items())
+        if fresh or self._closing.is_set():
+            store.recover(connection, self.log)
+
+    def _warn(self, cause: str, lost: bool = False) -> None:
+        if not self._warned:
+            self._warned = True
+            fate = "the log will have a gap" if lost else "its events wait in a journal beside it"
+            warn(f"{cause}. Traffic goes on; {fate}.")
+
+
+def _with_gap(owed: list[Event], lost: list[Event]) -> list[Event]:
+    """What stands in for lost events: one gap, after the session's start if that was lost too."""
+    if lost[0].kind == "start":
+        owed, lost = lost[:1], lost[1:]
+    if not lost:
+        return owed
+    first = owed.pop() if owed and owed[-1].kind == "gap" else lost[0]
+    count = lost[-1].seq - first.seq + 1
+    return [*owed, Event(first.seq, first.at, "gap", "host", wire.dump({"lost": count}))]

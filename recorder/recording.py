@@ -1,0 +1,49 @@
+"""Set a process up to record: the log, redaction and the name of the server."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+from urllib.parse import urlsplit
+
+from recorder.log.key import key
+from recorder.log.writer import Writer
+from recorder.policy import Policy
+from recorder.session import Setup
+from recorder.transports.connect import Upstream
+
+_LAUNCHER = re.compile(
+    r"(python[\d.]*|node|npx|bunx?|deno|uvx?|pipx|docker|java|run)(\.exe|\.cmd)?"
+)
+_FILLER = {"index", "main", "server", "__main__", "dist", "build", "src", "bin", "lib"}
+
+
+@contextlib.contextmanager
+def recording(
+    log: Path, policy: Policy, upstream: Upstream, name: str | None = None, redact: bool = True
+) -> Iterator[Setup]:
+    """The setup for sessions that go into `log`. On leaving, all their events are in it."""
+    with contextlib.closing(Writer(log)) as writer:
+        yield Setup(
+            name or default_name(upstream),
+            policy,
+            writer.append,
+            key() if redact else None,
+            {**os.environ, **upstream.headers},
+            upstream.command,
+            upstream.url,
+        )
+
+
+def default_name(upstream: Upstream) -> str:
+    """The host of a URL, or the first word of a command that is not a launcher or an option."""
+    if upstream.url:
+        return urlsplit(upstream.url).hostname or "server"
+    for word in upstream.command:
+        path = PurePath(word)
+        if re.fullmatch(r"(?!-)[\w@./:\\ -]+", word) and not _LAUNCHER.fullmatch(path.name):
+            stem = re.sub(r"\.(py|[cm]?js|ts|jar|exe)$|(?<=.)[@:].*", "", path.name)
+            parts = [stem, *reversed(path.parent.parts[-3:])]
+            return next((part for part in parts if part not in _FILLER), stem)
+    return PurePath(upstream.command[0]).name

@@ -1,0 +1,37 @@
+"""Say in the listing which tools are deterministic, and take that back when the log disagrees."""
+
+from collections.abc import Iterator
+
+from recorder.core.catalog import MARK, Tool, entries
+from recorder.core.flows import Call, Decide, Flow, Proceed, rewrite
+from recorder.core.questions import Question
+from recorder.core.state import State
+from recorder.wire import as_object
+
+RULE = "determinism"
+
+
+def mark_listing(state: State, proceed: Proceed, call: Call) -> Flow:
+    answer = yield from proceed(call)
+    result = answer.result()
+    changed = []
+    for entry in entries(result):
+        tool, meta = Tool.of(entry), as_object(entry.get("_meta"))
+        mark = tool.name not in state.counts.revoked
+        if state.is_claimed(tool) and meta.get(MARK) is not mark:
+            entry["_meta"] = meta | {MARK: mark}
+            changed.append(tool.name if mark else f"{tool.name} (no longer)")
+    if not changed:
+        return answer
+    return rewrite(answer, {"result": result}, RULE, f"deterministic: {', '.join(changed)}")
+
+
+def audit(state: State, call: Call, question: Question, answer: bytes) -> Iterator[Decide]:
+    """A tool that answers one question in two ways is not deterministic, whoever said it was."""
+    before, request = state.counts.audit.get(question.exact, (answer, None))
+    if before != answer and question.tool not in state.counts.revoked:
+        reason = (
+            f"{question.tool} is not deterministic: "
+            f"the requests in events {request} and {call.event.seq} were the same, the answers not"
+        )
+        yield Decide(RULE, "revoke", reason, {"tool": question.tool})

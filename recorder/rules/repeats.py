@@ -1,0 +1,119 @@
+"""Answer a question that has been answered often enough with a short note.
+
+A model that gets the same answer again has the same input again, and so asks again. The note
+makes the repeat look different. It is given only when the log shows that this scope has already
+received that very answer, and it gives no advice.
+"""
+
+import re
+
+from recorder import wire
+from recorder.core.counts import Scope, Tally
+from recorder.core.flows import Call, Flow, Proceed, refuse, reply, rewrite
+from recorder.core.questions import Question, answer_digest
+from recorder.core.state import State, is_sure
+from recorder.rules.determinism import audit
+from recorder.wire import Json, Message, as_list, as_object
+
+RULE = "repeats"
+REPEAT_KEY = "recorder/repeat"
+
+_NOTE = (
+    "Note from the recorder proxy: {tool} was asked this {times} times. The answer is unchanged."
+)
+_LONGEST_NAME = 200
+_ANY_NOTE = re.compile(
+    rb"Note from the recorder proxy: (.{1,1200}?) was asked this \d+ times\. The answer is"
+)
+
+
+def note_repeats(state: State, proceed: Proceed, call: Call) -> Flow:
+    tool = call.event.tool
+    if tool is None:
+        return proceed(call)
+    scope = state.counts.scopes.get(call.event.conversation_id)
+    if scope and scope.noted and _holds_a_note(call, scope):
+        return _refuse_copy(call)
+    question = state.question(tool, call.event.message.logged)
+    return _count(state, proceed, call, question) if question else proceed(call)
+
+
+def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Flow:
+    counts, event = state.counts, call.event
+    scope = counts.scopes.get(event.conversation_id) or Scope()
+    anonymous = state.start.shared and not (event.conversation_id or counts.policy.single_client)
+    due = _answers_due(state, scope, call, question)
+
+    spelling = scope.spellings.get(question.exact)
+    if (
+        spelling
+        and due.get(spelling.tally.answer) is spelling.tally
+        and spelling.epoch == counts.writes
+    ):
+        clashes = state.pending.clashes("server", call.message.id, event.exchange)
+        certain = all(other.seq == event.seq or other.cancelled for other in clashes)
+        if certain and state.is_trusted(state.tool(question.tool)) and not anonymous:
+            return _note(state, call, question, spelling.tally, "the server was not asked")
+
+    answer = yield from proceed(call)
+    request = state.pending.by_seq.get(event.seq)
+    if request is None or not is_sure(state, request, answer, call.answered_on):
+        return answer
+    digest = answer_digest(answer.logged)
+    yield from audit(state, call, question, digest)
+    tally = _answers_due(state, scope, call, question).get(digest)
+    contradicts = counts.audit.get(question.exact, (digest,))[0] != digest
+    if tally is None or digest not in due or contradicts or call.cancelled:
+        return answer
+    if anonymous:
+        return _with_note(answer, question, tally)
+    return _note(state, call, question, tally, "the server gave the same answer again")
+
+
+def _answers_due(state: State, scope: Scope, call: Call, question: Question) -> dict[bytes, Tally]:
+    """The answers to this question, in any spelling, that a note could now stand for."""
+    if not state.is_deterministic(state.tool(question.tool)):
+        return {}
+    tallies = [tally for (loose, _), tally in scope.tallies.items() if loose == question.loose]
+    if spelling := scope.spellings.get(question.exact):
+        tallies.append(spelling.tally)  # a listing can change which arguments are optional
+    return {t.answer: t for t in tallies if state.counts.is_due(scope, t, call.now)}
+
+
+def _parts(question: Question, tally: Tally) -> tuple[Json, Json]:
+    times = tally.asked + 1
+    text = _NOTE.format(tool=question.tool[:_LONGEST_NAME], times=times)
+    return wire.text_block(text), {REPEAT_KEY: {"timesAsked": times}}
+
+
+def _note(state: State, call: Call, question: Question, tally: Tally, evidence: str) -> Message:
+    block, meta = _parts(question, tally)
+    result: Json = {"content": [block], "_meta": meta}
+    if state.tool(question.tool).structured or question.tool in state.counts.structured:
+        # Clients reject a success that lacks the structured part, and hide the text beside one.
+        result["isError"] = True
+    return reply(call, result, RULE, f"answered in full {tally.full} times; {evidence}", "noted")
+
+
+def _with_note(answer: Message, question: Question, tally: Tally) -> Message:
+    """The earlier answers may have gone to other clients, so this one is given in full too."""
+    block, meta = _parts(question, tally)
+    result = answer.result()
+    result["content"] = [*as_list(result.get("content")), block]
+    result["_meta"] = as_object(result.get("_meta")) | meta
+    reason = "the caller is unknown, so the note follows the full answer"
+    return rewrite(answer, {"result": result}, RULE, reason, "noted")
+
+
+def _holds_a_note(call: Call, scope: Scope) -> bool:
+    named = set(_ANY_NOTE.findall(wire.dump(call.message.params.get("arguments"))))
+    return bool(named) and any(wire.dump(t[:_LONGEST_NAME])[1:-1] in named for t in scope.noted)
+
+
+def _refuse_copy(call: Call) -> Flow:
+    text = (
+        "The recorder proxy refused this call: its arguments contain the proxy's note about a "
+        "repeated call. That note is not the tool's answer, which was given earlier."
+    )
+    yield from ()
+    return refuse(call, text, RULE, "the arguments contain a repeat note")

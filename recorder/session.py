@@ -1,0 +1,206 @@
+"""A live session: the core, with a clock, redaction and the log around it.
+
+Transports hand a `Session` what they read, and send the events that it returns. By then those
+events are in the journal. A session is not thread-safe.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from recorder import __version__, wire
+from recorder.core.batches import Batches
+from recorder.core.flows import LookUp
+from recorder.core.proxy import Proxy
+from recorder.events import Event, Head, Kind, Side, Source, Start, storable
+from recorder.log.redaction import Redactor
+from recorder.policy import Policy
+
+Sink = Callable[[str, list[Event]], None]
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1000
+
+
+def random_id() -> str:
+    return os.urandom(6).hex()
+
+
+def no_finding(lookup: LookUp) -> None:
+    """A host that finds nothing out: rules then take the safe side."""
+
+
+class Setup(Struct):
+    """What all the sessions of one process share."""
+
+    name: str
+    policy: Policy
+    sink: Sink | None = None
+    key: bytes | None = None
+    """The redaction key. Without one, nothing is redacted."""
+    secrets: Mapping[str, str] = {}
+    """Environment variables and headers: those with a secret's name are redacted anywhere."""
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    learned: tuple[str, ...] = ()
+    clock: Callable[[], int] = wall_clock
+    new_id: Callable[[], str] = random_id
+    look_up: Callable[[LookUp], Any] = no_finding
+
+
+class Session:
+    def __init__(self, setup: Setup, transport: str = "stdio", shared: bool = False) -> None:
+        self._setup = setup
+        self._clock, self._sink = setup.clock, setup.sink
+        self._redactor = Redactor(setup.key) if setup.key else None
+        self._batches = Batches()
+        self._unwritten: list[Event] = []
+        start = Start(
+            setup.new_id(), setup.name, __version__, setup.policy, setup.command, setup.url,
+            transport, shared, setup.learned,
+        )  # fmt: skip
+        self.id = start.id
+        self._proxy = Proxy(start, self._store)
+        self.state, self._decider = self._proxy.state, self._proxy.decider
+        self.tell("start", "host", self._start_as_logged(start))
+
+    def receive(
+        self, source: Side, lines: Iterable[bytes], exchange: int | None = None
+    ) -> list[Event]:
+        """Take messages, without line endings. Returns what to send, in order."""
+        at = self._clock()
+        decided: list[Event] = []
+        for line in lines:
+            message = wire.parse(line)
+            if message.kind == "noise" and (members := wire.batch_members(line)):
+                decided += self._step_batch(source, line, members, at, exchange)
+            else:
+                decided += self._step(self._input(source, message, at, exchange))
+        return self._finish(decided)
+
+    def tell(
+        self,
+        kind: Kind,
+        source: Source,
+        data: Any = None,
+        exchange: int | None = None,
+        request: int | None = None,
+    ) -> list[Event]:
+        """Take an input that is not a message; `events.Kind` lists them. Returns what to send."""
+        event = Event(0, self._clock(), kind, source, wire.dump(data), exchange, None, request)
+        return self._finish(self._step(event))
+
+    def stderr(self, lines: list[bytes]) -> None:
+        at = self._clock()
+        for line in lines:
+            body = wire.dump(line.decode(errors="surrogateescape"))
+            self._step(Event(0, at, "stderr", "server", body))
+        self._finish([])
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether the proxy waits for an answer of its own, so that `patience` is worth a look."""
+        return bool(self._decider.asking)
+
+    @property
+    def is_holding(self) -> bool:
+        return self._decider.is_holding()
+
+    def patience(self) -> float | None:
+        """Seconds until `expire` has something to do."""
+        deadline = min(self._decider.deadlines().values(), default=None)
+        return None if deadline is None else max(0, deadline - self._clock()) / 1e6
+
+    def expire(self, silent: Side | None = None) -> list[Event]:
+        """Give up the proxy's own requests that are overdue, or went to a side now `silent`."""
+        now, pending = self._clock(), self.state.pending.by_seq
+        sends = []
+        for seq, deadline in self._decider.deadlines().items():
+            if seq in pending and (deadline <= now or pending[seq].answerer == silent):
+                sends += self.tell("timeout", "host", request=seq)
+        return sends
+
+    def close(self) -> None:
+        self.tell("end", "host")
+
+    def _input(self, source: Side, message: wire.Message, at: int, exchange: int | None) -> Event:
+        kind: Kind = "noise" if message.kind == "noise" else "message"
+        event = Event(0, at, kind, source, message.raw, exchange)
+        event.message = message
+        if self._redactor and (clean := self._redactor.message(message.raw)) is not message.raw:
+            message.redacted = wire.parse(clean)
+        return event
+
+    def _step(self, event: Event) -> list[Event]:
+        decided = self._step_alone(event)
+        return self._batches.gather(decided) if self._batches.open else decided
+
+    def _step_alone(self, event: Event) -> list[Event]:
+        decided = self._proxy.step(event)
+        while self._decider.lookups:
+            seq, lookup = next(iter(self._decider.lookups.items()))
+            finding = wire.dump(self._setup.look_up(lookup))
+            decided += self._proxy.step(Event(0, event.at, "lookup", "host", finding, request=seq))
+        return decided
+
+    def _step_batch(
+        self, source: Side, line: bytes, members: list[bytes], at: int, exchange: int | None
+    ) -> list[Event]:
+        first = self.state.seq
+        inputs, decided = [], []
+        for member in members:
+            event = self._input(source, wire.parse(member), at, exchange)
+            event.batch = first
+            inputs.append(event)
+            decided += self._step_alone(event)
+        return self._batches.regroup(line, inputs, decided)
+
+    def _finish(self, decided: list[Event]) -> list[Event]:
+        if self._unwritten:
+            if self._sink:
+                self._sink(self.id, self._unwritten)
+            self._unwritten = []
+        return [event for event in decided if event.target]
+
+    def _store(self, events: list[Event]) -> list[Event]:
+        if self._redactor:
+            events = [_redacted(event, self._redactor) for event in events]
+        self._unwritten += events
+        return events
+
+    def _start_as_logged(self, start: Start) -> Any:
+        logged = msgspec.to_builtins(start)
+        if redactor := self._redactor:
+            redactor.learn(self._setup.secrets)
+            logged["command"] = redactor.argv(start.command)
+            logged["url"] = start.url and redactor.text(start.url)
+            logged["name"] = redactor.text(start.name)
+            for group in logged["policy"]["tools"]["groups"]:
+                if probe := group["when"]:
+                    probe["arguments"] = wire.load(redactor.message(wire.dump(probe["arguments"])))
+        logged["command"] = list(map(storable, logged["command"]))
+        return logged | {"name": storable(logged["name"]), "url": storable(logged["url"])}
+
+
+def _redacted(event: Event, redactor: Redactor) -> Event:
+    """The event as the log may hold it."""
+    if event.source != "proxy" and event.kind in ("message", "noise"):
+        clean = event.message.redacted  # the rules needed it, so it was made on the way in
+        return event if clean is None else replace(event, body=clean.raw)
+    if event.kind == "start":
+        return event
+    data = event.data
+    if event.kind == "http":
+        head = Head(**data)
+        body = wire.dump(replace(head, headers=redactor.headers(head.headers)))
+    elif isinstance(data, str):
+        body = wire.dump(redactor.text(data))
+    else:
+        body = redactor.message(event.body)
+    return replace(event, body=body, reason=event.reason and redactor.text(event.reason))

@@ -1,0 +1,27 @@
+"""Token estimates. No tokenizer is loaded, since each model has its own."""
+
+from recorder import wire
+from recorder.wire import Message, as_list, as_object
+
+CHARACTERS_PER_TOKEN = 4
+METHOD = f"Tokens are estimates: one for every {CHARACTERS_PER_TOKEN} characters."
+
+
+def estimate(characters: int) -> int:
+    return round(characters / CHARACTERS_PER_TOKEN)
+
+
+def answer_characters(answer: Message) -> int:
+    """How much of an answer a model reads: its text, else its structured part or its error.
+
+    Images and audio are not counted, since their cost has little to do with their size.
+    """
+    document = answer.document()
+    result = as_object(document.get("result"))
+    blocks = [as_object(block) for block in as_list(result.get("content"))]
+    parts = [as_object(block.get("resource", block)).get("text") for block in blocks]
+    if size := sum(len(part) for part in parts if isinstance(part, str)):
+        return size
+    if "structuredContent" in result:
+        return len(wire.dump(result["structuredContent"]))
+    return len(str(as_object(document.get("error")).get("message", "")))

@@ -1,0 +1,37 @@
+"""Transports move bytes between a `Session` and the two sides. They decide nothing.
+
+A front faces the client, and a back faces the server. `Back` is the blocking form of a back,
+which the stdio front and `replay verify` use: a process, a URL and the mock all have it.
+"""
+
+from typing import Protocol
+
+from recorder.events import Event
+
+
+class Listener(Protocol):
+    """Where a back reports, from any thread. A call may block, to slow the server down."""
+
+    def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
+        """Messages from the server, each on one line. `end` is empty if the last was cut off."""
+
+    def stderr(self, lines: list[bytes]) -> None: ...
+
+    def failed(self, cause: str, request: int | None = None) -> None:
+        """No answer will come to the request in the event with this `seq`, or to any."""
+
+    def exited(self, status: int) -> None:
+        """The last call that a back makes."""
+
+
+class Back(Protocol):
+    def start(self, listener: Listener) -> None: ...
+
+    def send(self, events: list[Event], end: bytes = b"\n") -> None:
+        """Send each event's body. It may block, and is never called by two threads at once."""
+
+    def finish(self) -> None:
+        """Nothing more will be sent. The back exits once the server has answered what it will."""
+
+    def stop(self, signal: int) -> None:
+        """End the server now, as that signal would. It returns when the back is about to exit."""

@@ -1,0 +1,73 @@
+"""Newline framing over file descriptors, in linear time and bounded memory."""
+
+import os
+from collections.abc import Callable, Iterator
+
+from recorder.events import Event
+from recorder.wire import MAX_MESSAGE_BYTES
+
+_READ_BYTES = 64 * 1024
+
+
+def too_long(side: str) -> str:
+    return (
+        f"The {side} sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB, which the proxy dropped."
+    )
+
+
+class Lines:
+    """Cuts a stream into lines, however its reads are split. Lines lose their `\\n` only."""
+
+    def __init__(self, on_oversize: Callable[[], None], limit: int = MAX_MESSAGE_BYTES) -> None:
+        self._on_oversize, self._limit = on_oversize, limit
+        self._parts: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        # `in` is a memchr, many times quicker than `split` at finding nothing.
+        lines = chunk.split(b"\n") if b"\n" in chunk else [chunk]
+        tail = lines.pop()
+        if lines and self._size:
+            if self._keep(lines[0]):
+                lines[0] = b"".join(self._parts)
+            else:
+                del lines[0]
+            self._parts, self._size = [], 0
+        if tail:
+            self._keep(tail)
+        return lines
+
+    def rest(self) -> bytes:
+        """What came after the last newline."""
+        return b"".join(self._parts)
+
+    def _keep(self, part: bytes) -> bool:
+        was_over = self._size > self._limit
+        self._size += len(part)
+        if self._size <= self._limit:
+            self._parts.append(part)
+        elif not was_over:
+            self._parts = []
+            self._on_oversize()
+        return self._size <= self._limit
+
+
+def chunks(fd: int) -> Iterator[bytes]:
+    """What a descriptor gives, until its end. A reset connection is an end too."""
+    try:
+        while chunk := os.read(fd, _READ_BYTES):
+            yield chunk
+    except OSError:
+        return
+
+
+def write_all(fd: int, data: bytes) -> None:
+    written = os.write(fd, data)
+    while written < len(data):
+        written += os.write(fd, memoryview(data)[written:])
+
+
+def framed(events: list[Event], end: bytes) -> bytes:
+    if len(events) == 1:
+        return events[0].body + end
+    return b"\n".join([event.body for event in events]) + end

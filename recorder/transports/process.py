@@ -1,0 +1,126 @@
+"""A server as a child process, with the proxy's folder and environment."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+
+from recorder.errors import UserError
+from recorder.events import Event
+from recorder.transports import Listener
+from recorder.transports.lines import Lines, chunks, framed, too_long, write_all
+
+GRACE_SECONDS = 2.0
+_DRAIN_SECONDS = 0.5
+
+# Ends the server's group when our end of its pipe closes, even if we were killed with -9.
+_WATCHDOG = 'read _; kill -TERM "-$0" && sleep 1; kill -KILL "-$0"'
+
+
+class Process:
+    """The server starts at once, so that it boots while the proxy imports the rest."""
+
+    def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+        program = shutil.which(command[0]) if sys.platform == "win32" else None  # npx is npx.cmd
+        pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+        try:
+            self._child = subprocess.Popen(
+                [program or command[0], *command[1:]],
+                bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True,
+            )  # fmt: skip
+        except OSError as error:
+            raise UserError(f"Cannot start the server {command[0]}: {error.strerror}.") from error
+        assert self._child.stdin and self._child.stdout and self._child.stderr
+        self._stdin, self._stdout = self._child.stdin, self._child.stdout
+        self._stderr = self._child.stderr
+        self._watchdog = None
+        if sys.platform != "win32":
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG, str(self._child.pid)],
+                stdin=pipe, stdout=quiet, stderr=quiet, start_new_session=True,
+            )  # fmt: skip
+        self._ended = threading.Event()
+        self._writing = threading.Lock()
+        self._delivering = False
+
+    def start(self, listener: Listener) -> None:
+        readers = [
+            threading.Thread(target=read, args=[listener], daemon=True)
+            for read in (self._read_stdout, self._read_stderr)
+        ]
+        waiter = threading.Thread(target=self._wait, args=[listener, readers], daemon=True)
+        for thread in *readers, waiter:
+            thread.start()
+
+    def send(self, events: list[Event], end: bytes = b"\n") -> None:
+        try:
+            with self._writing:
+                write_all(self._stdin.fileno(), framed(events, end))
+        except (OSError, ValueError):
+            pass  # the server has gone, and its exit answers what is pending
+
+    def finish(self) -> None:
+        with self._writing:
+            self._stdin.close()
+
+    def stop(self, signal: int = signal.SIGTERM) -> None:
+        if not self._ended.is_set():
+            self._signal(signal)
+        if not self._ended.wait(GRACE_SECONDS):
+            self._signal(None)
+
+    def _signal(self, number: int | None) -> None:
+        """Signal the server and all that it started. None kills."""
+        if sys.platform == "win32":
+            kill = ["taskkill", "/T", "/F", "/PID", str(self._child.pid)]
+            subprocess.run(kill, capture_output=True, check=False)
+        else:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, number or signal.SIGKILL)
+
+    def _read_stdout(self, listener: Listener) -> None:
+        stream = Lines(lambda: listener.failed(too_long("server")))
+        with self._stdout:
+            for chunk in chunks(self._stdout.fileno()):
+                if lines := stream.feed(chunk):
+                    self._delivering = True
+                    listener.lines(lines)
+                    self._delivering = False
+        if rest := stream.rest():
+            listener.lines([rest], end=b"")
+        if not self._ended.wait(GRACE_SECONDS):  # it can answer nothing more
+            self.stop()
+
+    def _read_stderr(self, listener: Listener) -> None:
+        stream = Lines(lambda: listener.stderr([too_long("server's stderr").encode()]))
+        with self._stderr:
+            for chunk in chunks(self._stderr.fileno()):
+                if lines := stream.feed(chunk):
+                    listener.stderr(lines)
+                with contextlib.suppress(OSError):
+                    write_all(2, chunk)
+        if rest := stream.rest():
+            listener.stderr([rest])
+
+    def _wait(self, listener: Listener, readers: list[threading.Thread]) -> None:
+        status = self._child.wait()
+        self._ended.set()
+        self._signal(signal.SIGTERM)  # what it left behind may hold the pipes open
+        for reader in readers:
+            reader.join(_DRAIN_SECONDS)
+        self._signal(None)
+        for reader in readers:
+            reader.join(_DRAIN_SECONDS)
+            while reader.is_alive() and self._delivering:  # a slow client still gets it all
+                reader.join(_DRAIN_SECONDS)
+        if self._watchdog:
+            with self._watchdog:
+                self._watchdog.kill()
+        if self._writing.acquire(timeout=_DRAIN_SECONDS):
+            self._stdin.close()
+            self._writing.release()
+        listener.exited(status if status >= 0 else 128 - status)

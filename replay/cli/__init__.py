@@ -1,0 +1,9 @@
+"""The `replay` command."""
+
+from recorder.cli.program import Program
+
+program = Program(
+    "replay",
+    ["show", "serve", "verify", "snapshot", "diff", "stats", "report", "model", "import", "export"],
+)
+main = program.run
