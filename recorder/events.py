@@ -22,6 +22,7 @@ Kind = Literal[
     "message",  # body: one JSON-RPC message
     "noise",  # body: a line that is no message
     "http",  # body: Head, of an exchange's request (from the client) or response
+    "sse",  # body: an SSE event's "id" and "retry"; its message comes next, unless it is "empty"
     "closed",  # the source ended an exchange
     "stderr",  # body: one line, as a JSON string
     "oversize",  # body: why a client's message was neither read nor passed on

@@ -1,11 +1,20 @@
 """The options that say where the server is and where the client connects."""
 
+import os
+import re
 from typing import Annotated
 
 import typer
 
 from recorder.errors import UserError
 from recorder.transports.connect import Upstream
+from recorder.transports.listening import (
+    IDLE_SECONDS,
+    MAX_SESSIONS,
+    TOKEN_VARIABLE,
+    Listen,
+    split_url,
+)
 
 
 def upstream_options(
@@ -19,7 +28,63 @@ def upstream_options(
             "--url", metavar="URL", help="A Streamable HTTP, HTTP+SSE or WebSocket server."
         ),
     ] = None,
+    header: Annotated[
+        list[str] | None,
+        typer.Option(metavar="'NAME: VALUE'", help="A header to send to --url. It is not logged."),
+    ] = None,
+    header_env: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VARIABLE", help="The same, with an environment variable's value."
+        ),
+    ] = None,
 ) -> Upstream | None:
     if command and url:
         raise UserError("Give either a command or --url, not both.")
-    return Upstream(tuple(command or ()), url) if command or url else None
+    if (header or header_env) and not url:
+        raise UserError("--header and --header-env need --url.")
+    if url:
+        split_url(url, "--url", ("http", "https", "ws", "wss"))
+    headers = dict([*map(_header, header or ()), *map(_header_from_env, header_env or ())])
+    return Upstream(tuple(command or ()), url, headers) if command or url else None
+
+
+def listen_options(
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Serve clients at http://HOST:PORT/mcp, http://HOST:PORT/sse or ws://HOST:PORT, "
+            f"not on stdio. Off loopback, set {TOKEN_VARIABLE} to their bearer token.",
+        ),
+    ] = None,
+    max_sessions: Annotated[
+        int, typer.Option(metavar="N", min=1, help="With --listen: the most sessions at once.")
+    ] = MAX_SESSIONS,
+    idle_timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0, help="With --listen: end a session idle so long."),
+    ] = IDLE_SECONDS,
+) -> Listen | None:
+    if listen is None:
+        return None
+    return Listen.at(listen, os.environ.get(TOKEN_VARIABLE, ""), max_sessions, idle_timeout)
+
+
+def _header(text: str) -> tuple[str, str]:
+    """Errors never quote the text, which may be a secret."""
+    name, colon, value = (part.strip() for part in text.partition(":"))
+    if not (colon and re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)):
+        raise UserError(
+            "A header is given as --header 'Name: value' or --header-env Name=VARIABLE."
+        )
+    if not value.isprintable():
+        raise UserError(f"The value of the header {name} holds a control character.")
+    return name.lower(), value
+
+
+def _header_from_env(text: str) -> tuple[str, str]:
+    name, _, variable = text.partition("=")
+    if not (value := os.environ.get(variable)):
+        raise UserError("--header-env takes Name=VARIABLE, and the variable must be set.")
+    return _header(f"{name}:{value}")

@@ -9,6 +9,10 @@ from typing import Protocol
 from recorder.events import Event
 
 
+class ServerError(Exception):
+    """The server could not be reached, or broke off. The text says how, in a sentence."""
+
+
 class Listener(Protocol):
     """Where a back reports, from any thread. A call may block, to slow the server down."""
 

@@ -1,0 +1,105 @@
+"""Where a front listens, and whom it lets in."""
+
+import ipaddress
+from typing import Literal
+from urllib.parse import SplitResult, urlsplit
+
+from msgspec import Struct
+
+from recorder.errors import UserError
+
+TOKEN_VARIABLE = "RECORDER_TOKEN"
+MAX_SESSIONS = 256
+IDLE_SECONDS = 1800.0
+
+
+class Listen(Struct, frozen=True):
+    transport: Literal["http", "sse", "websocket"]
+    host: str
+    port: int
+    path: str
+    token: str = ""
+    max_sessions: int = MAX_SESSIONS
+    idle_seconds: float = IDLE_SECONDS
+
+    @classmethod
+    def at(
+        cls,
+        url: str,
+        token: str = "",
+        max_sessions: int = MAX_SESSIONS,
+        idle_seconds: float = IDLE_SECONDS,
+    ) -> "Listen":
+        """A path that ends in `/sse` means HTTP+SSE. Port 0 means any free port."""
+        parts = split_url(url, "--listen", ("http", "ws"))
+        host, path, token = parts.hostname or "", parts.path.rstrip("/"), token.strip()
+        if not (token or is_loopback(host)):
+            raise UserError(
+                f"Other machines could reach {host}. Listen on 127.0.0.1, or set {TOKEN_VARIABLE} "
+                "to a bearer token that clients must send."
+            )
+        port = 80 if parts.port is None else parts.port
+        if parts.scheme == "ws":
+            return cls("websocket", host, port, path, token, max_sessions, idle_seconds)
+        transport: Literal["http", "sse"] = "sse" if path.endswith("/sse") else "http"
+        return cls(transport, host, port, path, token, max_sessions, idle_seconds)
+
+    def url(self, port: int) -> str:
+        scheme = "ws" if self.transport == "websocket" else "http"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{scheme}://{host}:{port}{self.path}"
+
+    def objection(self, path: str, headers: dict[str, str]) -> tuple[int, str] | None:
+        """The status and the reason with which to turn a request away, if there is one.
+
+        A web page can reach loopback, by its own name too (DNS rebinding). Elsewhere this machine
+        has names that we cannot know, and the token keeps such a page out.
+        """
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if is_loopback(self.host) and not is_loopback(_host_name(f"//{host}")):
+            return 421, "The proxy answers only to a loopback name in the Host header."
+        if not (origin is None or is_loopback(_host_name(origin)) or origin == f"http://{host}"):
+            return 403, "The proxy takes no requests from a page of this Origin."
+        if self.token and not self._is_bearer(headers.get("authorization", "")):
+            return 401, f"Send the proxy's {TOKEN_VARIABLE} as 'Authorization: Bearer TOKEN'."
+        if path.rstrip("/") != self.path:
+            return 404, f"The proxy serves only {self.path or '/'}."
+        return None
+
+    @property
+    def full(self) -> str:
+        return f"The proxy has its limit of {self.max_sessions} sessions open (--max-sessions)."
+
+    def _is_bearer(self, authorization: str) -> bool:
+        import hmac  # loads OpenSSL, which the stdio proxy does without
+
+        scheme, _, token = authorization.partition(" ")
+        given, wanted = (text.encode(errors="surrogateescape") for text in (token, self.token))
+        return scheme.lower() == "bearer" and hmac.compare_digest(given, wanted)
+
+
+def split_url(url: str, option: str, schemes: tuple[str, ...]) -> SplitResult:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != -1:  # reading checks it
+            return parts
+    except ValueError:
+        pass
+    starts = " or ".join(f"{scheme}://" for scheme in schemes)
+    raise UserError(f"{option} takes a URL that starts with {starts}, with a valid host and port.")
+
+
+def is_loopback(host: str) -> bool:
+    if host in ("127.0.0.1", "localhost"):
+        return True
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _host_name(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
