@@ -1,0 +1,99 @@
+"""The recordings of mcp-cassette (formats 1 to 3) and of mcp-recorder (format 1)."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+from recorder import wire
+from recorder.events import Side
+from replay.importers.documents import Part
+from replay.importers.traffic import Sent, Traffic
+
+Milliseconds = Annotated[int, Meta(ge=0)]
+
+_SERVER_KEY = "io.modelcontextprotocol/serverInfo"
+
+
+class _Origin(Struct):
+    """Both tools describe a recording with these fields."""
+
+    recorded_at: datetime
+    server_url: str | None = None
+    server_info: dict[Any, Any] | None = None
+
+
+class _Message(Struct):
+    t_offset_ms: Milliseconds
+    sender: Side
+    payload: dict[Any, Any] | str
+
+
+class _Cassette(Struct):
+    messages: list[_Message]
+
+
+class _Interaction(Struct):
+    type: str
+    request: dict[Any, Any] | None = None
+    response: dict[Any, Any] | None = None
+    latency_ms: Milliseconds = 0
+
+
+class _Recording(Struct):
+    metadata: _Origin
+    interactions: list[_Interaction]
+
+
+def mcp_cassette(file: Part) -> Traffic:
+    if file.value["format_version"] not in (1, 2, 3):
+        raise file.fault("This version reads mcp-cassette's formats 1 to 3", "format_version")
+    messages = [
+        Sent(each.sender, _line(each.payload), each.t_offset_ms)
+        for each in file.read(_Cassette).messages
+    ]
+    return _traffic(file, file.read(_Origin), messages)
+
+
+def mcp_recorder(file: Part) -> Traffic:
+    if str(file.value.get("version", "1")).partition(".")[0] != "1":
+        raise file.fault("This version reads mcp-recorder's format 1", "version")
+    recording = file.read(_Recording)
+    return _traffic(file, recording.metadata, list(_in_turn(recording.interactions)))
+
+
+def _line(payload: wire.Json | str) -> bytes:
+    if isinstance(payload, str):  # what was no JSON object
+        return payload.removesuffix("\n").encode(errors="backslashreplace")
+    return wire.dump(payload)
+
+
+def _in_turn(interactions: list[_Interaction]) -> Iterator[Sent]:
+    """The file says how long each exchange took, but not when: each starts as the last ends."""
+    elapsed = 0
+    for each in interactions:
+        if each.request:
+            yield Sent("client", wire.dump(each.request), elapsed)
+            elapsed += each.latency_ms
+        if each.response:
+            yield Sent("server", wire.dump(each.response), elapsed)
+
+
+def _traffic(file: Part, origin: _Origin, messages: list[Sent]) -> Traffic:
+    url = origin.server_url
+    name = (origin.server_info or _introduction(messages)).get("name")
+    if not (name and isinstance(name, str)):
+        try:
+            name = urlsplit(url or "").hostname or "server"
+        except ValueError as error:
+            raise file.fault(f"`server_url` is no URL: {error}") from error
+    return Traffic(file.value, name, origin.recorded_at, messages, url)
+
+
+def _introduction(messages: list[Sent]) -> wire.Json:
+    """Where there is no handshake, a server names itself in its results."""
+    first = next((each.line for each in messages if _SERVER_KEY.encode() in each.line), b"")
+    meta = wire.as_object(wire.parse(first).result().get("_meta"))
+    return wire.as_object(meta.get(_SERVER_KEY))
