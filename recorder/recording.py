@@ -24,16 +24,21 @@ def recording(
     log: Path, policy: Policy, upstream: Upstream, name: str | None = None, redact: bool = True
 ) -> Iterator[Setup]:
     """The setup for sessions that go into `log`. On leaving, all their events are in it."""
-    with contextlib.closing(Writer(log)) as writer:
-        yield Setup(
-            name or default_name(upstream),
-            policy,
-            writer.append,
-            key() if redact else None,
-            {**os.environ, **upstream.headers},
-            upstream.command,
-            upstream.url,
-        )
+    setup = Setup(
+        name or default_name(upstream),
+        policy,
+        key=key() if redact else None,
+        secrets={**os.environ, **upstream.headers},
+        command=upstream.command,
+        url=upstream.url,
+    )
+    with contextlib.ExitStack() as stack:
+        if policy.repeats.learn and policy.repeats.notes:
+            from recorder.log.learning.learner import Learner
+
+            stack.callback(Learner(log, setup).close)
+        setup.sink = stack.enter_context(contextlib.closing(Writer(log))).append
+        yield setup
 
 
 def default_name(upstream: Upstream) -> str:

@@ -77,6 +77,30 @@ def m001_events(db: Database) -> None:
         where call.source = 'client' and call.method = 'tools/call'
         """,
     )
+    _add_learning_tables(db)
+
+
+def _add_learning_tables(db: Database) -> None:
+    """What `--learn` derives from the events. They stay empty in a log that never sees it."""
+    db.execute("create index events_servers on events (json_extract(body, '$.name')) where seq = 0")
+    tables = {
+        "learning_servers": "last_session text, tools text default '{}', primary key (server)",
+        "learning_sessions": (
+            "session_id text, seq integer, open_requests text, primary key (server, session_id)"
+        ),
+        "learning_answers": (
+            "question blob, answer blob, session_id text, seq integer,"
+            " primary key (server, question)"
+        ),
+    }
+    forget = ""
+    for table, columns in tables.items():
+        db.execute(f"create table {table} (server text, {columns}) without rowid")
+        forget += f"delete from {table} where server = json_extract(old.body, '$.name');"
+    db.execute(
+        f"create trigger learning_forgets after delete on events when old.seq = 0"
+        f" begin {forget} end"
+    )
 
 
 def migrate(connection: sqlite3.Connection) -> None:
