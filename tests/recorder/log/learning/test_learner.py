@@ -1,0 +1,111 @@
+"""`recorder --learn`, as a user runs it, and the learner of a proxy that stays up."""
+
+import contextlib
+import sqlite3
+import threading
+
+import pytest
+
+from recorder.log.learning import learner, tables
+from recorder.policy import Overlay
+from recorder.recording import recording
+from recorder.transports.connect import Upstream
+from tests.support.commands import proxy, replayed, rows
+from tests.support.playbook import Playbook, tool
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "session.db"
+
+
+def reads(client, times):
+    """Whether `read` is marked, and how many of its answers are notes."""
+    listing = {each["name"]: each for each in client.ask("tools/list")["result"]["tools"]}
+    answers = [client.call("read", path="a") for _ in range(times)]
+    return "_meta" in listing["read"], sum("_meta" in answer for answer in answers)
+
+
+def saved(log, answer="the manual", calls=2):
+    session = Playbook()
+    session.lists(tool("doc", read_only=True))
+    for _ in range(calls):
+        session.call("doc").server_answers(answer)
+    session.save(log)
+
+
+def learning(log):
+    return recording(log, Overlay(learn=True).over(), Upstream(("docs",)))
+
+
+def until(condition):
+    tick = threading.Event()
+    while not condition():
+        tick.wait(0.01)
+
+
+def test_the_third_session_is_learned_and_never_stale(log):
+    for _ in range(2):
+        with proxy(log) as client:
+            assert reads(client, 3) == (False, 0)
+    assert rows(log, "select * from learning_servers") == []
+
+    with proxy(log, "--learn") as client:
+        assert reads(client, 4) == (True, 2)
+        client.call("write", path="a", content="new")
+        assert client.text("read", path="a") == "new"
+
+    with proxy(log, "--learn") as client:
+        assert reads(client, 3) == (False, 0)
+    assert [path.name for path in log.parent.iterdir()] == [log.name]
+    assert not any(session["diverged"] for session in replayed(log))
+
+
+def test_sessions_that_were_killed_count(log):
+    for expected in [(False, 0), (False, 0), (True, 1)]:
+        with proxy(log, "--learn") as client:
+            assert reads(client, 3) == expected
+            client.kill()
+
+
+def test_a_backlog_is_read_by_the_worker_and_nothing_is_learned_from_part_of_it(
+    log, monkeypatch, capsys
+):
+    monkeypatch.setattr(tables, "STEP_BYTES", 50_000)
+    monkeypatch.setattr(learner, "POLL_SECONDS", 0.01)
+    saved(log)
+    saved(log, calls=100)
+
+    with learning(log) as setup:
+        assert setup.learned == ()
+        assert "still reading" in capsys.readouterr().err
+        until(lambda: setup.learned == ("doc",))
+
+
+def test_a_proxy_that_stays_up_learns_and_unlearns_for_its_later_sessions(log, monkeypatch):
+    monkeypatch.setattr(learner, "POLL_SECONDS", 0.01)
+    with learning(log) as setup:
+        saved(log)
+        saved(log)
+        until(lambda: setup.learned == ("doc",))
+        saved(log, "the new manual")
+        until(lambda: setup.learned == ())
+
+
+def test_a_locked_log_teaches_nothing_and_says_so(log, capsys):
+    saved(log)
+    saved(log)
+    with contextlib.closing(sqlite3.connect(log, isolation_level=None)) as other:
+        other.execute("begin exclusive")
+        with learning(log) as setup:
+            assert setup.learned == ()
+            other.execute("rollback")
+    assert "is locked" in capsys.readouterr().err
+
+
+def test_a_damaged_log_stops_no_traffic_and_is_left_alone(log):
+    log.write_bytes(damaged := b"not a database " * 100)
+    with proxy(log, "--learn") as client:
+        assert reads(client, 3) == (False, 0)
+        assert client.finish() == 0
+    assert log.read_bytes() == damaged
