@@ -1,0 +1,71 @@
+"""A recording as an MCP server: one more upstream behind the proxy's own core.
+
+It never goes live and reads no clock, so the same requests give the same bytes.
+"""
+
+from collections.abc import Iterable
+from itertools import count
+
+from recorder.log.reader import Log, Recorded
+from recorder.policy import Overlay
+from recorder.session import Session, Setup
+from recorder.transports.connect import serve
+from recorder.transports.listening import Listen
+from replay.mock.back import RecordedServer
+from replay.mock.misses import Misses
+from replay.mock.recording import Recording
+from replay.paths import Ignored
+
+__all__ = ["Connection", "Misses", "Mock"]
+
+
+class Mock:
+    """The sessions of one server, under the newest one's policy. The log must stay open."""
+
+    def __init__(
+        self,
+        log: Log,
+        sessions: list[Recorded],
+        overlay: Overlay | None = None,
+        ignore: Iterable[str] = (),
+        misses: Misses | None = None,
+    ) -> None:
+        self.misses = Misses(quiet=True) if misses is None else misses
+        self._recording = Recording(log, sessions, Ignored(ignore))
+        overlay, start, ids = overlay or Overlay(), sessions[-1].start, count(1)
+        policy = overlay.over(start.policy)
+        learned = start.learned if policy.repeats.learn else ()
+        if policy.repeats.learn and (overlay.learn or not start.policy.repeats.learn):
+            from recorder.log.learning.evidence import ledger_of
+
+            learned = tuple(ledger_of(log, start.name).learned)
+        self._setup = Setup(
+            start.name, policy, learned=learned, clock=lambda: 0, new_id=lambda: f"mock{next(ids)}"
+        )
+
+    def server(self) -> RecordedServer:
+        """The bare server, with no rules before it, for one client from the start."""
+        return RecordedServer(self._recording, self.misses.add)
+
+    def connect(self) -> "Connection":
+        """A new client's connection, in this process."""
+        return Connection(Session(self._setup), self.server())
+
+    def serve(self, listen: Listen | None = None) -> None:
+        """Serve on stdio or at `listen`, until the client leaves or a signal comes."""
+        serve(self._setup, listen, self.server)
+
+
+class Connection:
+    def __init__(self, session: Session, server: RecordedServer) -> None:
+        self.session, self._server = session, server
+
+    def send(self, line: bytes) -> list[bytes]:
+        """Everything that the client receives on sending one message, in order."""
+        received = []
+        events = self.session.receive("client", [line])
+        while events:
+            received += [event.body for event in events if event.target == "client"]
+            said = self._server.answer([event.body for event in events if event.target == "server"])
+            events = self.session.receive("server", said)
+        return received

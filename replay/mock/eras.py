@@ -1,0 +1,107 @@
+"""Say to a client of one era what was recorded in the other, and what was not recorded at all.
+
+The legacy revisions have a handshake and requests from the server. 2026-07-28 has neither.
+"""
+
+from typing import Any
+
+from recorder import wire
+from recorder.core.catalog import entries
+from recorder.wire import Json, as_object
+from replay.mock.recording import UNSUPPORTED_VERSION, Recording
+
+LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+SERVER_KEY = "io.modelcontextprotocol/serverInfo"
+
+_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+_MISSING_RESOURCE = -32002
+_URL_ELICITATION = -32042
+
+
+def needs_client(response: Json) -> bool:
+    """Whether this is one step of an exchange that has no form in the other era."""
+    result = as_object(response.get("result"))
+    if as_object(response.get("error")).get("code") == _URL_ELICITATION:
+        return True
+    return result.get("resultType", "complete") != "complete" or "task" in result
+
+
+def translated(method: str, response: Json, modern: bool) -> Json:
+    """A plain response in the form that the client's era requires."""
+    if type(result := response.get("result")) is dict:
+        return response | {"result": (_modern if modern else _legacy)(method, result)}
+    error = as_object(response.get("error"))
+    codes = [wire.INVALID_PARAMS, _MISSING_RESOURCE]
+    if method == "resources/read" and error.get("code") == codes[modern]:
+        return response | {"error": error | {"code": codes[not modern]}}
+    return response
+
+
+def _modern(method: str, result: Json) -> Json:
+    is_cacheable = method.endswith("/list") or method in ("resources/read", "server/discover")
+    return (_UNCACHED if is_cacheable else {}) | result | {"resultType": "complete"}
+
+
+def _legacy(method: str, result: Json) -> Json:
+    result = without(result, "resultType", *_UNCACHED)
+    if meta := without(as_object(result.pop("_meta", None)), SERVER_KEY):
+        result["_meta"] = meta
+    if type(result.get("structuredContent", {})) is not dict:
+        del result["structuredContent"]  # the text blocks say the same
+    for tool in entries(result) if method == "tools/list" else ():
+        if as_object(tool.get("outputSchema")).get("type") != "object":
+            tool.pop("outputSchema", None)
+        for schema in tool.get("inputSchema"), tool.get("outputSchema"):
+            properties = as_object(as_object(schema).get("properties"))
+            for name, value in properties.items():
+                if type(value) is bool:
+                    properties[name] = {} if value else {"not": {}}
+    return result
+
+
+def without(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def agreed_version(asked: Any, offered: Any) -> Any:
+    """An older client keeps its own revision, as it would with the server itself."""
+    return min(asked, offered) if asked in LEGACY and offered in LEGACY else offered
+
+
+def unsupported(version: str | None) -> Json:
+    data = {"supported": [wire.MODERN], "requested": version}
+    return {"code": UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data}
+
+
+def stand_in(recording: Recording, request: wire.Message) -> Json | None:
+    """A result for what clients ask of their own accord, which a recording may well lack."""
+    method, modern = request.method, request.modern
+    if method == "initialize" and not modern:
+        version = agreed_version(request.params.get("protocolVersion"), LEGACY[-1])
+        return {"protocolVersion": version, **_introduction(recording, "extensions")}
+    if method == "server/discover" and modern:
+        known = _introduction(recording, "tasks")
+        meta = {SERVER_KEY: known.pop("serverInfo")}
+        return _modern(method, {"supportedVersions": [wire.MODERN], **known, "_meta": meta})
+    if method == "tools/list" and request.params.get("cursor") is None:
+        called = dict.fromkeys(take.request.tool for take in recording.whole.takes)
+        tools = [{"name": name, "inputSchema": {"type": "object"}} for name in called if name]
+        return _modern(method, {"tools": tools}) if modern else {"tools": tools}
+    if method in ("resources/subscribe", "resources/unsubscribe") and not modern:
+        return {} if any(take.manner.modern for take in recording.whole.takes) else None
+    return {} if method in ("ping", "logging/setLevel") and not modern else None
+
+
+def _introduction(recording: Recording, foreign: str) -> Json:
+    """What the server said of itself in either era's handshake, or else what it was asked for."""
+    opening = recording.opening
+    said = next(iter([*opening.results("initialize"), *opening.results("server/discover")]), None)
+    if said is None:
+        asked = {(take.request.method or "").split("/")[0] for take in recording.whole.takes}
+        offered = [name for name in ("prompts", "resources") if name in asked]
+        said = {"capabilities": {name: {} for name in ("tools", *offered)}}
+    nameless = {"name": recording.sessions[0].start.name, "version": "0"}
+    server = said.get("serverInfo") or as_object(said.get("_meta")).get(SERVER_KEY) or nameless
+    instructions = {"instructions": said["instructions"]} if said.get("instructions") else {}
+    capabilities = without(as_object(said.get("capabilities")), foreign)
+    return {"capabilities": capabilities, "serverInfo": server, **instructions}

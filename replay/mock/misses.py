@@ -1,0 +1,66 @@
+"""Requests that the recording cannot answer: how they are explained, and who is told."""
+
+import os
+from pathlib import Path
+
+from recorder import wire
+from recorder.errors import UserError
+from recorder.terminal import printable, warn
+from recorder.wire import Message
+from replay.paths import Difference, brief, spell
+
+
+class MissError(Exception):
+    """Its arguments are sentences that say why, and what to do."""
+
+    def explained(self, request: Message) -> str:
+        return "\n".join([f"No recorded answer for {_title(request)}.", *self.args])
+
+
+class Misses(list[str]):
+    """The text of each miss. It is on stderr, and in `file`, before the client has its error."""
+
+    def __init__(self, file: Path | None = None, quiet: bool = False) -> None:
+        self._file, self._quiet = file, quiet
+        self._write(b"")  # a bad path is refused now, not at the first miss
+
+    def add(self, text: str) -> None:
+        self.append(text)
+        if not self._quiet:
+            warn(text.replace("\n", " "), "replay")
+        self._write(wire.dump(text) + b"\n")
+
+    def _write(self, line: bytes) -> None:
+        if self._file:
+            try:
+                with self._file.open("ab", buffering=0) as file:
+                    file.write(line)
+            except OSError as error:
+                raise UserError(f"Cannot write to {self._file}: {error.strerror}.") from error
+
+
+def nearest(name: str, found: list[Difference]) -> list[str]:
+    """How the nearest recorded call differs. Only the recorded value is shown: it is redacted."""
+    first, others = found[0], len(found) - 1
+    path = printable(spell(first.path))
+    more = f" and in {others} more {'place' if others == 1 else 'places'}" if others else ""
+    what = "argument" if first.path[0] == "arguments" else "value"
+    advice = f", or leave the {what} out of matching with --ignore {path}"
+    return [
+        f"Nearest: {name}, which differs at {path} ({brief(first.old)}){more}.",
+        f"Record this call{advice if len(first.path) > 1 else ''}.",
+    ]
+
+
+def _title(request: Message) -> str:
+    """A request in a few words. Stderr ends up in CI logs, so its secrets are left out."""
+    from recorder.log.redaction import PLACEHOLDER, Redactor
+
+    redactor = Redactor(os.urandom(32))
+    redactor.learn(os.environ)
+    hidden = PLACEHOLDER.sub("[redacted]", wire.strict(redactor.message(request.raw)))
+    shown = wire.parse(hidden.encode())
+    if shown.tool is not None:
+        return f"{printable(shown.tool)} {brief(shown.arguments)}"
+    params = {name: value for name, value in shown.params.items() if name != "_meta"}
+    return f"{printable(request.method or '')} {brief(params)}"

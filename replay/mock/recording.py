@@ -1,0 +1,179 @@
+"""The takes of a log, found by what they ask.
+
+Nothing is read until it is needed. A handshake is answered from the first events of each session,
+and an answer stays in the log until it is played.
+"""
+
+import gc
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from recorder import wire
+from recorder.core.catalog import Tool, entries
+from recorder.events import Event
+from recorder.log.reader import Log, Recorded
+from recorder.log.store import COLUMNS
+from recorder.wire import Json, as_object
+from replay.mock.meaning import HANDSHAKES, Manner, asked, key_of
+from replay.mock.takes import CANCELLED, LISTEN, Take, takes
+from replay.mock.timeline import Answers, Writes
+from replay.paths import Ignored
+
+if TYPE_CHECKING:
+    from replay.mock.matching import Matcher
+
+HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32020, -32021, -32022
+
+_REFUSALS = (wire.INVALID_REQUEST, wire.METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
+_OPENING_EVENTS = 32
+_WRITING_METHODS = ("tasks/cancel", "tasks/update")
+_READING_NAME = r"(?i:get|list|read|search|find|show|describe|view|poll)(?![a-z])"
+_IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
+    and (source = 'server' or outcome is not null)"""
+_EVENTS = f"""
+    select {COLUMNS.replace("coalesce(", f"coalesce(case when {_IS_ANSWER} then x'' end, ")}
+    from events where session_id = ? and kind != 'stderr' order by seq limit ?"""
+
+
+class Recording:
+    def __init__(self, log: Log, sessions: list[Recorded], ignored: Ignored) -> None:
+        self.log, self.sessions, self.ignored = log, sessions, ignored
+
+    @cached_property
+    def opening(self) -> "Index":
+        """Enough to hold every handshake. Stateless clients make theirs at any time."""
+        limits = [-1 if session.start.shared else _OPENING_EVENTS for session in self.sessions]
+        return self.whole if set(limits) == {-1} else self._read(limits)
+
+    @cached_property
+    def whole(self) -> "Index":
+        return self._read([-1] * len(self.sessions))
+
+    @cached_property
+    def matcher(self) -> "Matcher":
+        from replay.mock.matching import Matcher
+
+        return Matcher(self)
+
+    def _read(self, limits: list[int]) -> "Index":
+        collects = gc.isenabled()
+        gc.disable()  # there is no garbage here, and looking for it takes a third of the time
+        try:
+            with self.log.explained():
+                return Index(self, map(self._takes, range(len(limits)), limits))
+        finally:
+            if collects:
+                gc.enable()
+
+    def _takes(self, index: int, limit: int) -> list[Take]:
+        rows = self.log.connection.execute(_EVENTS, (self.sessions[index].start.id, limit))
+        return takes(index, (Event(*row) for row in rows))
+
+    def answer(self, take: Take) -> Json:
+        """The whole response, decoded afresh. Empty if there was none."""
+        answer = take.answer
+        if isinstance(answer, int):
+            answer = self.log.event(self.sessions[take.session].start.id, answer).body
+        return as_object(wire.load(answer)) if answer else {}
+
+    def name(self, take: Take) -> str:
+        """Where a user finds a take in the output of `replay`."""
+        name = f"event {take.seq}" if take.number is None else f"call {take.number}"
+        several = len(self.sessions) > 1
+        return f"{name} of session {self.sessions[take.session].start.id}" if several else name
+
+
+class Index:
+    def __init__(self, recording: Recording, sessions: Iterable[list[Take]]) -> None:
+        self._recording = recording
+        self.takes: list[Take] = []
+        self.by_key: dict[bytes, list[Take]] = {}
+        self._session_starts = []
+        self._answers: dict[tuple[bytes, Manner], Answers | None] = {}
+        for session in sessions:
+            self._session_starts.append(len(self.takes))
+            for take in session:
+                take.position = len(self.takes)
+                take.key = key_of(take.request.method, asked(take.request, recording.ignored))
+                self.takes.append(take)
+                self.by_key.setdefault(take.key, []).append(take)
+
+    def results(self, method: str) -> Iterable[Json]:
+        """What the server answered to a method, oldest first."""
+        good = (t for t in self.takes if t.request.method == method and t.ending == "answered")
+        results = (self._recording.answer(take).get("result") for take in good)
+        return (result for result in results if type(result) is dict)
+
+    @cached_property
+    def writes(self) -> Writes:
+        listed = {e["name"]: e for page in self.results("tools/list") for e in entries(page)}
+        called = {take.request.tool for take in self.takes}
+        writing = {name for name in called if name and _may_write(listed.get(name, {"name": name}))}
+        return Writes(
+            take
+            for take in self.takes
+            if (take.request.tool in writing or take.request.method in _WRITING_METHODS)
+            and not (take.failed or take.ending == "withheld")
+        )
+
+    def answers(self, key: bytes, manner: Manner) -> Answers | None:
+        """The takes that can answer a question asked in this manner, if there are any."""
+        if key not in self.by_key:
+            return None
+        if (key, manner) not in self._answers:
+            answers = Answers(self._playable(self.by_key[key], manner), manner)
+            if len(answers.takes) > 1:
+                answers.arrange(self.writes, self._session_starts)
+            self._answers[key, manner] = answers if answers.takes else None
+        return self._answers[key, manner]
+
+    def _playable(self, recorded: list[Take], manner: Manner) -> list[Take]:
+        """A fault is played only to a client like the one that met it. If that client got through
+        in some session, the faults of its other sessions were accidents, and are left out."""
+        good, faults = [], []
+        for take in recorded:
+            if self._is_fault(take):
+                faults.append(take)
+            elif take.ending in ("answered", "cancelled") or take.request.method == LISTEN:
+                good.append(take)
+        if not faults:
+            return good
+        own = [take for take in faults if take.manner == manner]
+        through = {take.session for take in good if take.manner == manner}
+        if own and not through:
+            return own
+        good += (take for take in own if take.session in through)
+        good.sort(key=lambda take: take.position)
+        return good or [take for take in faults if self._applies(take, manner)]
+
+    def _is_fault(self, take: Take) -> bool:
+        """Whether the request failed for the way in which it came, or by accident."""
+        if take.ending == "broken" or take.status >= 400:
+            return True
+        if not take.failed:
+            return False
+        return take.request.method in HANDSHAKES or self._code(take) in _REFUSALS
+
+    def _applies(self, fault: Take, manner: Manner) -> bool:
+        """Whether a client of another manner would have met the same fault."""
+        theirs, code = fault.manner, self._code(fault)
+        if code == MISSING_CAPABILITY:
+            return theirs.capabilities == manner.capabilities
+        if code in (HEADER_MISMATCH, UNSUPPORTED_VERSION):
+            return False
+        is_of_era = code in _REFUSALS or fault.request.method in HANDSHAKES
+        return theirs.modern == manner.modern or not is_of_era
+
+    def _code(self, take: Take) -> object:
+        return as_object(self._recording.answer(take).get("error")).get("code")
+
+
+def _may_write(entry: Json) -> bool:
+    """The server's word, or where it gives none, what the tool's name says."""
+    tool = Tool.of(entry)
+    if tool.read_only or tool.marked:
+        return False
+    says = "readOnlyHint" in as_object(entry.get("annotations"))
+    return says or not re.match(_READING_NAME, tool.name)
