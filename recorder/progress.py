@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,3 +16,12 @@ def tracked(items: Iterable[T], doing: str, total: int | None = None) -> Iterabl
     from rich.progress import track
 
     return track(items, doing, total, console=Console(stderr=True), transient=True)
+
+
+def working(doing: str) -> AbstractContextManager[object]:
+    """A spinner on stderr, for work that has no steps to count."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status(doing)

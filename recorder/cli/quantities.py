@@ -8,6 +8,7 @@ from recorder.errors import UserError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
+_SIZE = re.compile(r"(?i)(\d{1,15}(?:\.\d+)?) ?(b|[kmgt]i?b?)")
 
 
 def moment(text: str, option: str) -> int:
@@ -21,3 +22,12 @@ def moment(text: str, option: str) -> int:
             f"{option} takes an age such as 90m, 12h or 30d, or a time such as 2026-05-01T09:00Z, "
             f"not {text}."
         ) from None
+
+
+def size(text: str, option: str) -> int:
+    """A size in bytes. It needs a unit: a bare 500, taken as bytes, would empty a log."""
+    if not (found := _SIZE.fullmatch(text)):
+        raise UserError(f"{option} takes a size such as 500MB or 2GiB, not {text}.")
+    unit = found[2].lower()
+    step: int = (1024 if "i" in unit else 1000) ** "bkmgt".index(unit[0])
+    return round(float(found[1]) * step)

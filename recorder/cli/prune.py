@@ -1,0 +1,71 @@
+"""`recorder prune`: keep a log small."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recorder.cli.quantities import moment, size
+from recorder.errors import UserError
+from recorder.places import default_log
+from recorder.progress import working
+from recorder.terminal import printable
+
+
+def command(
+    db: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The log. Default: RECORDER_DB, or the state folder's."),
+    ] = None,
+    older_than: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Sessions not active since then: 30d, 2026-05-01."),
+    ] = None,
+    max_size: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="The oldest sessions, until the log fits: 500MB."),
+    ] = None,
+    session: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="The session whose id starts so.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Spare all other servers.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the sessions, and remove nothing.")
+    ] = False,
+) -> None:
+    """Remove sessions from a log by age, size or id.
+
+    Sessions go whole, and the file shrinks. Proxies may keep running: their sessions stay.
+
+    Example:
+
+        recorder prune --older-than 30d --max-size 500MB
+    """
+    from rich.filesize import decimal
+
+    from recorder.log.prune import Criteria, plan, prune
+
+    if not (older_than or max_size or session) or "" in (session or ()):
+        raise UserError("Say what to remove: --older-than, --max-size or --session ID.")
+    log = db or default_log()
+    before = moment(older_than, "--older-than") if older_than else None
+    limit = size(max_size, "--max-size") if max_size else None
+    with working("Pruning"):
+        result = (plan if dry_run else prune)(log, Criteria(session or (), before, limit, name))
+    for each in result.removed if dry_run else ():
+        last = datetime.fromtimestamp(each.last_at // 10**6)
+        print(printable(f"{each.id}  last active {last}  {each.name}"))
+    summary = f"{'Would remove' if dry_run else 'Removed'} {_sessions(len(result.removed))}."
+    if result.running:
+        summary += f" Kept {_sessions(len(result.running))} that may still be running."
+    taken = log.stat().st_size
+    is_over = not dry_run and limit is not None and taken > limit
+    over = ", which is still over the limit" if is_over else ""
+    print(printable(f"{summary} {log} takes {decimal(taken)}{over}."))
+
+
+def _sessions(count: int) -> str:
+    return "1 session" if count == 1 else f"{count:,} sessions"

@@ -1,0 +1,169 @@
+"""Remove whole sessions from a log that proxies may be writing to, and give their space back.
+
+A session is removed only when nothing can add to it: no journal holds an event of it, and it has
+ended or its proxy is gone. That is checked under the write lock, which every move out of a journal
+needs too. The removal is one transaction and the shrinking another, so a kill at any point leaves
+each session whole or gone.
+"""
+
+import contextlib
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from recorder.errors import UserError
+from recorder.log import journal, store
+from recorder.log.reader import Log, Recorded
+
+_LOCK_SECONDS = 30
+_ROW_BYTES = 100
+"""About what an event's short columns and index entries take."""
+
+
+class Criteria(Struct, frozen=True):
+    """A session goes if any of the first three says so."""
+
+    sessions: Sequence[str] = ()
+    before: int | None = None
+    """Sessions whose last event is earlier go."""
+    max_bytes: int | None = None
+    """The sessions that were active longest ago go, until the file is no larger."""
+    name: str | None = None
+    """Only this server's sessions may go."""
+
+
+class Candidate(Struct, frozen=True):
+    id: str
+    name: str
+    last_at: int
+    ended: bool
+    owner: str | None
+    """Of the journal that it was written to."""
+
+
+class Plan(Struct):
+    removed: list[Candidate] = []
+    running: list[Candidate] = []
+    """Those that would have gone too."""
+
+
+class _Writers:
+    """What the journals beside a log say, at one moment."""
+
+    def __init__(self, log: Path) -> None:
+        self._owners = journal.segments(log.resolve())
+        self._waiting = {
+            session_id
+            for segments in self._owners.values()
+            for segment in segments
+            for session_id, _ in journal.frames(segment)
+        }
+
+    def may_add_to(self, session: Candidate) -> bool:
+        has_proxy = session.owner in self._owners if session.owner else bool(self._owners)
+        return session.id in self._waiting or (has_proxy and not session.ended)
+
+
+def plan(path: Path, criteria: Criteria) -> Plan:
+    """What `prune` would remove now. For a limit on the size, that is an estimate."""
+    with Log(path) as log:
+        named = {log.sessions(prefix, criteria.name)[0].start.id for prefix in criteria.sessions}
+        candidates = [_candidate(log, each) for each in log.sessions(name=criteria.name)]
+        with log.explained():
+            writers = _Writers(path)
+        sizes = {} if criteria.max_bytes is None else _sizes(log)
+        excess = _used_bytes(log) - criteria.max_bytes if criteria.max_bytes is not None else 0.0
+
+    def is_due(session: Candidate) -> bool:
+        is_old = criteria.before is not None and session.last_at < criteria.before
+        return is_old or session.id in named
+
+    chosen = Plan()
+    for session in sorted(candidates, key=lambda each: (not is_due(each), each.last_at)):
+        if not is_due(session) and excess <= 0:
+            break
+        if not writers.may_add_to(session):
+            chosen.removed.append(session)
+            excess -= sizes.get(session.id, 0)
+        elif session.id in named:
+            raise UserError(f"Session {session.id} may still be running. Stop its proxy first.")
+        else:
+            chosen.running.append(session)
+    return chosen
+
+
+def prune(path: Path, criteria: Criteria) -> Plan:
+    """Remove sessions and shrink the file. Returns what was done."""
+    done = Plan()
+    while True:
+        chosen = plan(path, criteria)
+        removed = _remove(path, chosen)
+        done = Plan(done.removed + removed.removed, removed.running)
+        limit = criteria.max_bytes
+        if limit is None or not removed.removed or path.stat().st_size <= limit:
+            return done
+        # The estimate fell short. The last session of a server may be gone, and its name with it.
+        if criteria.name and not _has_sessions_of(path, criteria.name):
+            return done
+        criteria = Criteria(max_bytes=limit, name=criteria.name)
+
+
+def _has_sessions_of(path: Path, name: str) -> bool:
+    with Log(path) as log:
+        return bool(log.query("select 1 from sessions where name = ? limit 1", [name]))
+
+
+def _remove(path: Path, chosen: Plan) -> Plan:
+    done = Plan(running=list(chosen.running))
+    failure = f"Nothing was removed from {path}"
+    try:
+        with contextlib.closing(store.connect(path, _LOCK_SECONDS)) as connection:
+            connection.execute("pragma secure_delete = off")  # the vacuum leaves no trace anyway
+            with store.transaction(connection):
+                writers = _Writers(path)
+                for session in chosen.removed:
+                    (done.running if writers.may_add_to(session) else done.removed).append(session)
+                connection.executemany(
+                    "delete from events where session_id = ?", ([s.id] for s in done.removed)
+                )
+            failure = f"The sessions are gone, but {path} keeps its size until the next prune"
+            # Free pages may also be left from a prune that was killed at this point.
+            if done.removed or connection.execute("pragma freelist_count").fetchone()[0]:
+                connection.execute("vacuum")
+    except (sqlite3.Error, OSError) as error:
+        raise UserError(f"{failure}: {error}.") from error
+    return done
+
+
+def last_event(log: Log, session_id: str) -> tuple[int, str | None]:
+    """The time and the kind of a session's last event, if it still has one."""
+    sql = "select at, kind from events where session_id = ? order by seq desc limit 1"
+    return next(iter(log.query(sql, [session_id])), (0, None))
+
+
+def _candidate(log: Log, recorded: Recorded) -> Candidate:
+    start = recorded.start
+    last_at, kind = last_event(log, start.id)
+    return Candidate(start.id, start.name, last_at, kind == "end", start.journal)
+
+
+def _used_bytes(log: Log) -> float:
+    [(used,)] = log.query(
+        "select (page_count - freelist_count) * page_size"
+        " from pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    return float(used)
+
+
+def _sizes(log: Log) -> dict[str, float]:
+    """Each session's share of the file. One query a session, so that proxies get their turn."""
+    sql = (
+        f"select total(length(cast(body as blob)) + coalesce(length(raw), 0) + {_ROW_BYTES})"
+        " from events where session_id = ?"
+    )
+    ids = log.query("select session_id from sessions")
+    weights = {each: log.query(sql, [each])[0][0] for (each,) in ids}
+    scale = _used_bytes(log) / (sum(weights.values()) or 1)
+    return {each: weight * scale for each, weight in weights.items()}
