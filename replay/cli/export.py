@@ -3,25 +3,27 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal
 
 import typer
 
 from recorder.cli.quantities import moment
 from recorder.errors import UserError
+from recorder.log.prune import last_event
+from recorder.log.reader import Log, Recorded
 from recorder.progress import tracked
 from replay.cli.options import LogPath, ServerName, SessionId
+from replay.exporters import db, jsonl
+from replay.output import replacing
 
-if TYPE_CHECKING:
-    from recorder.log.reader import Log
-
-Format = Literal["jsonl", "db"]
+Format = Literal["jsonl", "db", "otlp"]
 
 
 def command(
     log: LogPath,
     format: Annotated[
-        Format | None, typer.Option(help="Default: db for -o FILE.db, else jsonl.")
+        Format | None,
+        typer.Option(help="Default: otlp with --endpoint, db with -o FILE.db, else jsonl."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -31,46 +33,70 @@ def command(
     name: ServerName = None,
     since: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Only sessions active since then: 2h, 7d, 2026-05-01."),
+        typer.Option(metavar="TIME", help="Only what was active since then: 2h, 7d, 2026-05-01."),
     ] = None,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where to send spans, over OTLP/HTTP.")
+    ] = None,
+    bodies: Annotated[
+        bool, typer.Option("--bodies", help="Put arguments, results and reasons in the spans.")
+    ] = False,
 ) -> None:
-    """Write sessions as JSON lines or as a smaller log.
+    """Write sessions as JSON lines, a smaller log or trace spans.
 
-    `replay import` reads both back, event for event.
+    `replay import` reads the first two back, event for event. Spans follow OpenTelemetry's
+    conventions for MCP, and need the extra `otlp`.
 
     Example:
 
         replay export session.db --session 3f2a -o bug.db
+        replay export session.db --format otlp --endpoint http://localhost:4318 --since 1h
     """
-    from recorder.log.reader import Log
-    from replay.exporters import db
-    from replay.output import replacing
-
-    format = format or ("db" if output and output.suffix == ".db" else "jsonl")
+    is_db = output and output.suffix == ".db"
+    format = format or ("otlp" if endpoint else "db" if is_db else "jsonl")
     if format == "db" and not output:
         raise UserError("--format db needs a file to write: give -o FILE.")
-    start = moment(since, "--since") if since else None
+    if format == "otlp" and output:
+        raise UserError("--format otlp sends to --endpoint, and writes no file. Leave -o out.")
+    if format != "otlp" and (endpoint or bodies):
+        raise UserError("--endpoint and --bodies are for --format otlp.")
+    start = moment(since, "--since") if since else 0
     with Log(log) as opened:
-        chosen = [each.start.id for each in opened.sessions(session, name)]
-        if start is not None:
-            chosen = [each for each in chosen if _last_active(opened, each) >= start]
-        if not output:
-            return _write_lines(opened, chosen, sys.stdout.buffer)
-        with replacing(output, log) as draft:
-            if format == "db":
-                return db.write(opened, tracked(chosen, "Exporting"), draft)
+        chosen = opened.sessions(session, name)
+        if since:
+            chosen = [each for each in chosen if last_event(opened, each.start.id)[0] >= start]
+        if format == "otlp":
+            _send_spans(opened, tracked(chosen, "Sending"), start, endpoint, bodies)
+        elif output:
+            _write_file(opened, tracked(chosen, "Exporting"), format, output)
+        else:
+            _write_lines(opened, chosen, sys.stdout.buffer)
+
+
+def _write_file(log: Log, sessions: Iterable[Recorded], format: Format, output: Path) -> None:
+    with replacing(output, log.path) as draft:
+        if format == "db":
+            db.write(log, (each.start.id for each in sessions), draft)
+        else:
             with draft.open("wb") as file:
-                _write_lines(opened, tracked(chosen, "Exporting"), file)
+                _write_lines(log, sessions, file)
 
 
-def _last_active(log: "Log", session_id: str) -> int:
-    sql = "select at from events where session_id = ? order by seq desc limit 1"
-    return max((at for (at,) in log.query(sql, [session_id])), default=0)
-
-
-def _write_lines(log: "Log", session_ids: Iterable[str], file: BinaryIO) -> None:
-    from replay.exporters.jsonl import lines
-
-    for session_id in session_ids:
-        file.writelines(lines(session_id, log.events(session_id)))
+def _write_lines(log: Log, sessions: Iterable[Recorded], file: BinaryIO) -> None:
+    for each in sessions:
+        file.writelines(jsonl.lines(each.start.id, log.events(each.start.id)))
     file.flush()
+
+
+def _send_spans(
+    log: Log, sessions: Iterable[Recorded], since: int, endpoint: str | None, bodies: bool
+) -> None:
+    try:
+        from replay.exporters.otlp import send
+        from replay.exporters.spans import spans
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"--format otlp needs the module {error.name}: pip install 'mcp-session-recorder[otlp]'"
+        ) from error
+    sent = send((span for each in sessions for span in spans(log, each, since, bodies)), endpoint)
+    print(f"Spans sent: {sent:,}.")

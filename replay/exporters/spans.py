@@ -1,0 +1,206 @@
+"""A session's requests as spans, by OpenTelemetry's semantic conventions for MCP.
+
+The proxy is the server that the client reached, so each is a server span under the caller's
+`traceparent`. Ids derive from the log, and a request has a span only once its outcome is settled.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from opentelemetry import trace
+from opentelemetry.sdk.resources import SERVICE_NAME, Resource
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from recorder import __version__, wire
+from recorder.events import Event, Head, storable
+from recorder.log.reader import Log, Recorded
+from recorder.rules.repeats import REPEAT_KEY
+from recorder.tokens import estimate
+from replay.calls import Call, Calls
+from replay.loops import Loop
+from replay.rows import Row
+from replay.timeline import Timeline
+
+MAX_CHARACTERS = 64_000
+"""Where a text is cut off, so that no span is too large for a collector."""
+
+Attributes = dict[str, Any]
+
+_SCOPE = InstrumentationScope("mcp-session-recorder", __version__)
+_SAMPLED = TraceFlags(TraceFlags.SAMPLED)
+_HTTP = {"network.transport": "tcp", "network.protocol.name": "http"}
+_NETWORK = {
+    "stdio": {"network.transport": "pipe"},
+    "http": _HTTP,
+    "sse": _HTTP,
+    "websocket": _HTTP | {"network.protocol.name": "websocket"},
+}
+
+
+class _Settled(NamedTuple):
+    call: Call
+    by: Event
+    """Its answer, its cancellation, or the end of the session."""
+    headers: dict[str, str]
+
+
+def spans(log: Log, session: Recorded, since: int, bodies: bool) -> Iterator[ReadableSpan]:
+    """The spans of the requests that were settled from `since` on."""
+    start, timeline = session.start, Timeline.of(log, session)
+    loops = {index: loop for loop in timeline.loops() for index in loop.calls}
+    shared = {
+        "mcp.session.id": start.id,
+        "mcp.protocol.version": timeline.revision,
+        **_NETWORK.get(start.transport, {}),
+    }
+    for settled in _settled(log.events(start.id)):
+        row = timeline.rows.get(settled.call.request.seq)  # None if it was made a moment ago
+        if row and settled.by.at >= since:
+            attributes = shared | _conventional(settled) | _own(settled, row, loops.get(row.index))
+            said = _bodies(settled.call, row) if bodies else {}
+            yield _span(session, settled, attributes | said)
+
+
+def _settled(events: Iterator[Event]) -> Iterator[_Settled]:
+    calls = Calls()
+    by_exchange: dict[int | None, dict[str, str]] = {}
+    by_request: dict[int, dict[str, str]] = {}
+    for event in events:
+        done = []
+        if call := calls.add(event):
+            done = [call]
+        elif event.seq in calls.open:
+            by_request[event.seq] = by_exchange.get(event.exchange, {})
+        elif event.kind == "http" and event.source == "client":
+            by_exchange[event.exchange] = Head.of(event).headers
+        elif event.kind == "closed":
+            by_exchange.pop(event.exchange, None)
+        elif event.kind == "end":
+            done = [calls.open.pop(seq) for seq in list(calls.open)]
+        elif event.source == "client" and event.request in calls.open:  # a cancellation
+            done = [calls.open.pop(event.request)]
+        for call in done:
+            yield _Settled(call, event, by_request.pop(call.request.seq))
+
+
+def _span(session: Recorded, settled: _Settled, attributes: Attributes) -> ReadableSpan:
+    request = settled.call.request
+    attributes = {
+        key: storable(value[:MAX_CHARACTERS]) if isinstance(value, str) else value
+        for key, value in attributes.items()
+        if value is not None
+    }
+    target = attributes.get("gen_ai.tool.name") or attributes.get("gen_ai.prompt.name") or ""
+    description = attributes.pop("description", None)
+    caller, carrier = _context_in(request.message.meta), _context_in(settled.headers)
+    parent = caller or carrier
+    digest = blake2b(f"{session.start.id}/{request.seq}".encode(), digest_size=24).digest()
+    context = SpanContext(
+        parent.trace_id if parent else int.from_bytes(digest[8:]),
+        int.from_bytes(digest[:8]),
+        is_remote=False,
+        trace_flags=_SAMPLED,
+        trace_state=parent.trace_state if parent else trace.DEFAULT_TRACE_STATE,
+    )
+    return ReadableSpan(
+        f"{attributes['mcp.method.name']} {target}".rstrip(),
+        context,
+        parent,
+        _resource(session.start.name),
+        attributes,
+        links=[trace.Link(carrier)] if caller and carrier else (),
+        kind=SpanKind.SERVER,
+        status=Status(StatusCode.ERROR, description) if "error.type" in attributes else Status(),
+        start_time=request.at * 1000,
+        end_time=max(request.at, settled.by.at) * 1000,
+        instrumentation_scope=_SCOPE,
+    )
+
+
+def _context_in(fields: wire.Json) -> SpanContext | None:
+    if "traceparent" not in fields:
+        return None
+    texts = {key: value for key, value in fields.items() if isinstance(value, str)}
+    found = trace.get_current_span(TraceContextTextMapPropagator().extract(texts))
+    return context if (context := found.get_span_context()).is_valid else None
+
+
+@cache
+def _resource(server: str) -> Resource:
+    return Resource.create({SERVICE_NAME: os.environ.get("OTEL_SERVICE_NAME") or server})
+
+
+def _conventional(settled: _Settled) -> Attributes:
+    call, request = settled.call, settled.call.request
+    method, message = request.method or "", request.message
+    attributes = {"mcp.method.name": method, "jsonrpc.request.id": _text(message.id)}
+    if call.is_tool_call:
+        attributes["gen_ai.operation.name"] = "execute_tool"
+        attributes["gen_ai.tool.name"] = request.tool
+        attributes["gen_ai.tool.call.id"] = request.call_id
+        attributes["gen_ai.conversation.id"] = request.conversation_id
+    elif method == "prompts/get":
+        attributes["gen_ai.prompt.name"] = _text(message.params.get("name"))
+    elif method.startswith("resources/"):
+        attributes["mcp.resource.uri"] = _text(message.params.get("uri"))
+    if message.modern:
+        attributes["mcp.protocol.version"] = _text(message.meta[wire.VERSION_KEY])
+    if call.answer is None:
+        attributes["error.type"] = "unanswered" if settled.by.kind == "end" else "cancelled"
+    elif call.outcome in ("error", "refused"):  # a note may have `isError`, and is no failure
+        error = _protocol_error(call)
+        code = attributes["rpc.response.status_code"] = _text(error.get("code"))
+        attributes["error.type"] = code or ("_OTHER" if error else "tool_error")
+    return attributes
+
+
+def _own(settled: _Settled, row: Row, loop: Loop | None) -> Attributes:
+    """What only the proxy knows. Tokens are estimates."""
+    attributes: Attributes = {
+        "recorder.seq": row.seq,
+        "recorder.outcome": settled.call.outcome,
+        "recorder.rules": list(dict.fromkeys(action.rule for action in row.actions)) or None,
+        "recorder.answer.tokens": estimate(row.characters) or None,
+        "recorder.repeat_of": row.repeat_of,
+    }
+    if settled.call.outcome == "noted":
+        note = wire.as_object(settled.by.message.result().get("_meta")).get(REPEAT_KEY)
+        attributes["recorder.note.times_asked"] = wire.as_object(note).get("timesAsked")
+        attributes["recorder.note.saved_tokens"] = estimate(row.saved)
+    if loop:
+        attributes["recorder.loop.kind"] = loop.kind
+        attributes["recorder.loop.tools"] = loop.tools
+        attributes["recorder.loop.count"] = loop.count
+        attributes["recorder.loop.wasted_tokens"] = loop.wasted_tokens
+    return attributes
+
+
+def _bodies(call: Call, row: Row) -> Attributes:
+    """What may hold users' data. Reasons and errors often quote the arguments."""
+    attributes = {
+        "recorder.reason": "; ".join(filter(None, (each.reason for each in row.actions))) or None,
+        "description": _text(_protocol_error(call).get("message")),
+    }
+    if call.is_tool_call:
+        result = call.answer and call.answer.message.document().get("result")
+        attributes["gen_ai.tool.call.arguments"] = wire.dump(call.arguments).decode()
+        attributes["gen_ai.tool.call.result"] = _text(result)
+    return attributes
+
+
+def _protocol_error(call: Call) -> wire.Json:
+    if not (call.answer and call.answer.message.failed):
+        return {}
+    return wire.as_object(call.answer.message.document().get("error"))
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return (value if isinstance(value, bytes) else wire.dump(value)).decode()

@@ -1,0 +1,118 @@
+import json
+import os
+import stat
+import subprocess
+
+import msgspec
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from recorder.events import Event
+from recorder.places import default_log
+from replay.exporters.jsonl import Line, lines
+from tests.support.commands import REPLAY, one_line_error, replay
+from tests.support.exchange import events_in, imported
+from tests.support.playbook import Playbook, tool
+
+ODD = [
+    b'{"id":7,"result":{"x":NaN}}',
+    b'{"id":7,"result":"\\ud83d"}',
+    b'{"id":7,"result":"\xff\xc2\x9b2J\xe2\x80\xae\xe2\x80\xa8\x7f"}',
+    b'{"id":7,\r"result":1.10}\r',
+    b"\x1b[2Jbooting",
+    b'1,"kind":"end"',
+    b"[" * 5000 + b"]" * 5000,
+    b" 1",
+    b"",
+]
+
+
+@pytest.fixture
+def log(tmp_path):
+    """An old session of `docs` with notes and odd lines, and a later one of `git`."""
+    docs = Playbook()
+    docs.lists(tool("doc", deterministic=True))
+    for _ in range(3):
+        docs.call("doc", name="sql", _meta={"callId": "c1"}).answered("the manual \xe9 " * 100)
+    for line in ODD:
+        docs.receive("server", line)
+    docs.session.stderr([b"warning \xff\x1b[0m"])
+    docs.save(tmp_path / "session.db")
+    git = Playbook(name="git")
+    git.wait(10 * 365 * 86400)
+    git.call("status").server_answers("nothing to commit")
+    return git.save(tmp_path / "session.db")
+
+
+def test_each_event_is_one_object_with_a_readable_body(log):
+    events = [json.loads(line) for line in replay("export", log).stdout.splitlines()]
+
+    assert len(events) == sum(map(len, events_in(log).values()))
+    note = next(event for event in events if event.get("outcome") == "noted")
+    assert note["body"]["result"]["_meta"] == {"recorder/repeat": {"timesAsked": 3}}
+    assert "raw" not in note
+
+
+@given(st.binary() | st.text().map(lambda text: json.dumps(text, ensure_ascii=False).encode()))
+@example(b'"\xc2\x85"')
+def test_any_body_is_strict_json_on_one_safe_line_and_comes_back(body):
+    for each in (body, *ODD):
+        [line] = lines("s", [Event(1, 0, "noise", "server", each)])
+
+        msgspec.json.decode(line)
+        assert len(line.decode().splitlines()) == 1
+        assert not set(line.decode()) & set("\x1b\x7f\x9b\u202e")
+        read = msgspec.json.decode(line, type=Line)
+        assert (bytes(read.body) if read.raw is None else read.raw) == each
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.db"])
+def test_an_export_is_one_private_file_that_imports_as_the_same_events(log, tmp_path, name):
+    out = tmp_path / name
+
+    assert replay("export", log, "-o", out).returncode == 0
+
+    assert sorted(tmp_path.iterdir()) == [out, log]
+    assert stat.S_IMODE(out.stat().st_mode) == 0o600
+    imported(tmp_path / "copy.db", out, key=b"another machine's key")
+    assert events_in(tmp_path / "copy.db") == events_in(log)
+
+
+@pytest.mark.parametrize("choice", [("--name", "git"), ("--since", "2035-01-01")])
+def test_a_db_export_has_no_trace_of_other_sessions(log, tmp_path, choice):
+    replay("export", log, "--format", "db", "-o", tmp_path / "bug", *choice)
+
+    assert list(events_in(tmp_path / "bug").values()) == list(events_in(log).values())[1:]
+    assert b"the manual" not in (tmp_path / "bug").read_bytes()
+
+
+def test_no_name_of_the_log_is_overwritten_nor_the_default_log(log, tmp_path):
+    os.link(log, tmp_path / "link.db")
+    Playbook().save(default_log())
+    before = log.read_bytes()
+
+    assert "the log itself" in one_line_error(replay("export", log, "-o", tmp_path / "link.db"))
+    assert "record into" in one_line_error(replay("export", log, "-o", default_log()))
+    assert log.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--format", "db"], "give -o FILE"),
+        (["--since", "lately"], "not lately"),
+        (["-o", "no/such/folder.db"], "Cannot write no/such/folder.db"),
+    ],
+)
+def test_bad_usage_names_its_cause(log, options, cause):
+    assert cause in one_line_error(replay("export", log, *options, cwd=log.parent))
+
+
+def test_a_closed_pipe_ends_the_export_quietly(log):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*REPLAY, "export", log], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+
+    assert done.stderr == b""
