@@ -11,14 +11,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from recorder import wire
 from recorder.events import Event, Head, Start
 from recorder.log.reader import Log
+from recorder.log.redacting import redacted
 from recorder.log.redaction import Redactor
 from recorder.log.store import Frame
-from recorder.session import Setup, _redacted
+from recorder.session import Setup
 from replay.exporters.jsonl import EPOCH, MICROSECOND, Line
 from replay.importers.documents import Fault
+
+
+class _Head(Head, forbid_unknown_fields=True):
+    pass
 
 
 class _Exit(Struct):
@@ -31,11 +35,12 @@ class _Gap(Struct):
 
 class _Decision(Struct):
     action: str
+    tool: str = ""
     facts: dict[str, Any] = {}
 
 
 _BODIES: dict[str, Any] = {
-    "http": Head,
+    "http": _Head,
     "stderr": str,
     "oversize": str,
     "failure": str,
@@ -43,8 +48,12 @@ _BODIES: dict[str, Any] = {
     "decision": _Decision,
     "gap": _Gap,
 }
-_QUOTING = ("tool", "call_id", "conversation_id", "reason")
-"""The columns that repeat what a peer wrote."""
+_SOURCES = {
+    "message": ("client", "server", "proxy"),
+    "noise": ("client", "server"),
+    "decision": ("proxy",),
+}
+_BAD = (ValueError, KeyError, RecursionError)
 _decode_line = msgspec.json.Decoder(Line).decode
 
 
@@ -56,18 +65,12 @@ class _Sessions:
         self._redactors: dict[str, Redactor] = {}
 
     def take(self, session_id: str, event: Event) -> Frame:
-        """Raises ValueError for an event that the rest of the product could not read."""
-        if (event.seq == 0) != (event.kind == "start"):
-            raise ValueError("A session has one `start` event, and its `seq` is 0")
-        if event.kind == "start" and Start.of(event).id != session_id:
-            raise ValueError("The `id` in this body is not the event's `session_id`")
-        if event.kind not in ("message", "noise"):
-            msgspec.convert(event.data, _BODIES.get(event.kind, Any))
+        _check(session_id, event)
         if key := self._setup.key:
             if not (redactor := self._redactors.get(session_id)):
                 redactor = self._redactors[session_id] = Redactor(key)
                 redactor.learn(self._setup.secrets)
-            event = _redacted_again(event, redactor)
+            event = _redacted(event, redactor)
             if event.kind == "end":
                 del self._redactors[session_id]
         return session_id, [event]
@@ -84,8 +87,8 @@ def from_lines(lines: Iterable[tuple[int, bytes]], setup: Setup) -> Iterator[Fra
             if event.seq > expected:
                 raise ValueError(f"Event {expected} of session {line.session_id} is missing")
             yield sessions.take(line.session_id, event)
-        except (ValueError, RecursionError) as error:
-            raise Fault(str(error).replace(" - at `$.", ", at `"), number) from error
+        except _BAD as error:
+            raise Fault(_cause(error), number) from error
         span = event.data["lost"] if event.kind == "gap" else 1
         due[line.session_id] = max(expected, event.seq + span)
 
@@ -97,8 +100,9 @@ def from_log(path: Path, setup: Setup) -> Iterator[Frame]:
             for event in log.events(session_id):
                 try:  # SQLite keeps a value of any type in any column
                     yield sessions.take(session_id, msgspec.convert(astuple(event), Event))
-                except (ValueError, RecursionError) as error:
-                    raise Fault(f"Event {event.seq} of session {session_id}: {error}") from error
+                except _BAD as error:
+                    where = f"Event {event.seq} of session {session_id}"
+                    raise Fault(f"{where}: {_cause(error)}") from error
 
 
 def _event(line: Line) -> Event:
@@ -110,18 +114,28 @@ def _event(line: Line) -> Event:
     )  # fmt: skip
 
 
-def _redacted_again(event: Event, redactor: Redactor) -> Event:
-    if event.kind == "start":
-        start = event.data
-        command = redactor.argv(start.get("command", ()))
-        clean = start | {"command": command, "name": redactor.text(start["name"])}
-        clean["url"] = start.get("url") and redactor.text(start["url"])
-        return event if clean == start else replace(event, body=wire.dump(clean))
+def _check(session_id: str, event: Event) -> None:
+    """Raises one of `_BAD` for an event that the rest of the product could not read."""
+    if (event.seq == 0) != (event.kind == "start"):
+        raise ValueError("A session has one `start` event, and its `seq` is 0")
+    if event.source not in _SOURCES.get(event.kind, ("client", "server", "host")):
+        raise ValueError(f"No `{event.kind}` event comes from the {event.source}")
+    if event.kind == "start" and Start.of(event).id != session_id:
+        raise ValueError("The `id` in this body is not the event's `session_id`")
     if event.kind not in ("message", "noise"):
-        return _redacted(event, redactor)
-    body = redactor.message(event.body)
-    if body is event.body and not (event.reason or event.call_id or event.conversation_id):
-        return event
-    columns = {name: getattr(event, name) for name in _QUOTING}
-    clean = {name: text and redactor.text(text) for name, text in columns.items()}
-    return replace(event, body=body, **clean)
+        msgspec.convert(event.data, _BODIES.get(event.kind, Any))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"Object missing required field `{error.args[0]}`"
+    return str(error).replace(" - at `$.", ", at `")
+
+
+def _redacted(event: Event, redactor: Redactor) -> Event:
+    """Live, a call's name and ids are read from redacted text. These may not have been."""
+    clean = redacted(event, redactor)
+    if event.method != "tools/call" or (clean is event and event.exchange is None):
+        return clean
+    columns = {name: getattr(event, name) for name in ("tool", "call_id", "conversation_id")}
+    return replace(clean, **{name: text and redactor.text(text) for name, text in columns.items()})

@@ -1,0 +1,51 @@
+"""Any file is either refused in one line, or becomes sessions that can be replayed and exported.
+
+python -m tests.fuzz.importers CORPUS -max_total_time=60
+"""
+
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from recorder.errors import UserError
+from recorder.events import Start
+from recorder.session import Setup
+from replay.exporters.jsonl import lines
+from replay.importers.files import frames
+from replay.importers.traffic import TRANSPORT, UNTOUCHED
+from replay.timeline import Timeline
+
+SETUP = Setup("", UNTOUCHED, key=b"fuzz")
+
+
+def sessions_in(data: bytes):
+    sessions = defaultdict(dict)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "input")
+        file.write_bytes(data)
+        for session_id, events in frames(file, SETUP):
+            for event in events:
+                sessions[session_id].setdefault(event.seq, event)
+    return {session_id: list(events.values()) for session_id, events in sessions.items()}
+
+
+def one_input(data: bytes) -> None:
+    try:
+        sessions = sessions_in(data)
+    except UserError:
+        return
+    for session_id, events in sessions.items():
+        start = Start.of(events[0])
+        timeline = Timeline(start, events[0].at).read(events)
+        if start.transport == TRANSPORT and b'"session_id"' not in data:
+            assert not timeline.rerun.differences
+        assert sessions_in(b"".join(lines(session_id, events))).keys() == {session_id}
+
+
+if __name__ == "__main__":
+    import atheris
+
+    atheris.instrument_all()
+    atheris.Setup(sys.argv, one_input)
+    atheris.Fuzz()

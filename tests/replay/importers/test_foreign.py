@@ -1,0 +1,186 @@
+import json
+
+import pytest
+
+from recorder.errors import UserError
+from recorder.log.reader import Log
+from replay.timeline import Timeline
+from tests.support.commands import replayed, rows
+from tests.support.exchange import (
+    TOKEN,
+    answers,
+    asks,
+    chat,
+    events_in,
+    imported,
+    mcp_cassette,
+    mcp_recorder,
+)
+
+every_format = pytest.mark.parametrize("sample", [chat, mcp_cassette, mcp_recorder])
+CALLS = "select tool, arguments, outcome, json_extract(result, '$.content[0].text') from calls"
+
+
+@pytest.fixture
+def bring(tmp_path):
+    """Import a value or a text, and return the log."""
+
+    def bring(content, **options):
+        text = content if isinstance(content, str) else json.dumps(content, indent=2)
+        (tmp_path / "in.json").write_bytes(text.encode())
+        imported(tmp_path / "log.db", tmp_path / "in.json", **options)
+        return tmp_path / "log.db"
+
+    return bring
+
+
+def timeline(path):
+    with Log(path) as log:
+        return Timeline.of(log, *log.sessions())
+
+
+@every_format
+def test_a_file_becomes_a_whole_session_that_replays(bring, sample):
+    log = bring(sample())
+
+    assert rows(log, CALLS) == [("add", '{"a":2,"b":3}', "answered", "5")]
+    assert timeline(log).is_complete and not timeline(log).rerun.differences
+
+
+@every_format
+def test_the_same_content_in_another_layout_adds_nothing(bring, sample):
+    before = events_in(bring(sample()))
+
+    assert events_in(bring(json.dumps(sample(), sort_keys=True))) == before
+    windows = "\ufeff\r\n" + json.dumps(sample(), indent=4).replace("\n", "\r\n")
+    assert events_in(bring(windows)) == before
+    assert len(events_in(bring(sample("6")))) == 2
+
+
+@every_format
+def test_secrets_are_redacted(bring, sample):
+    assert TOKEN.encode() not in bring(sample(f"use {TOKEN}")).read_bytes()
+
+
+@pytest.mark.parametrize("sample", [mcp_cassette, mcp_recorder])
+def test_a_recording_keeps_its_name_and_times(bring, sample):
+    sql = "select name, sessions.started_at, duration_ms from sessions, calls"
+
+    assert rows(bring(sample()), sql) == [("sums", "2026-05-01T09:00:00.000Z", 7)]
+
+
+def test_a_name_can_be_given(bring):
+    assert rows(bring(chat(), name="airline"), "select name from sessions") == [("airline",)]
+
+
+def test_a_loop_is_imported_in_full_and_can_be_tried_with_notes(bring):
+    log = bring([asks(("c", "doc", {})), answers("c", "the manual " * 100)] * 16)
+
+    [as_it_was], [what_if] = replayed(log), replayed(log, "--deterministic", "doc")
+
+    assert [call["outcome"] for call in as_it_was["calls"]] == ["answered"] * 16
+    assert [(loop["kind"], loop["count"]) for loop in as_it_was["loops"]] == [("repeat", 16)]
+    assert [call["outcome"] for call in what_if["calls"]].count("noted") == 14
+
+
+@pytest.mark.parametrize(
+    ("text", "sessions"),
+    [
+        (json.dumps({"messages": chat()}), 1),
+        (json.dumps({"reward": 0, "traj": chat()}), 1),
+        ("\n\n".join(map(json.dumps, chat())), 1),
+        (json.dumps([{"trial": trial, "traj": chat()} for trial in range(3)]), 3),
+        ("\n".join(json.dumps({"messages": chat(), "n": n}) for n in range(3)), 3),
+    ],
+    ids=["messages", "traj", "a message a line", "a list of runs", "a chat a line"],
+)
+def test_each_chat_in_a_file_is_one_session(bring, text, sessions):
+    assert rows(bring(text), "select count(distinct session_id) from calls") == [(sessions,)]
+
+
+def test_answers_find_their_calls_when_ids_repeat_or_come_out_of_order(bring):
+    log = bring(
+        [
+            asks(("x", "dropped", {})),
+            asks(("x", "first", {}), ("y", "second", {}), ("x", "third", {})),
+            answers("y", "2"),
+            answers("x", "1"),
+            answers("x", "Error: no seats"),
+        ]
+    )
+
+    assert rows(log, CALLS + " order by seq") == [
+        ("dropped", "{}", "unanswered", None),
+        ("first", "{}", "answered", "1"),
+        ("second", "{}", "answered", "2"),
+        ("third", "{}", "error", "Error: no seats"),
+    ]
+
+
+def test_older_and_looser_chats_are_read(bring):
+    log = bring(
+        [
+            {"role": "assistant", "function_call": {"name": "a", "arguments": ""}},
+            {"role": "function", "name": "a", "content": [{"type": "text", "text": "parts"}]},
+            {"role": "assistant", "tool_calls": [{"function": {"name": "b", "arguments": {}}}]},
+            {"role": "tool", "content": {"rows": 1}},
+            {"role": "assistant", "function_call": {"name": "c", "arguments": '{"broken'}},
+            {"role": "function", "content": None},
+        ]
+    )
+
+    assert rows(log, CALLS + " order by seq") == [
+        ("a", "{}", "answered", "parts"),
+        ("b", "{}", "answered", '{"rows":1}'),
+        ("c", '{"broken', "answered", ""),
+    ]
+
+
+def test_the_listing_has_the_declared_tools_and_the_called_ones(bring):
+    unused = {"name": "unused", "description": "Never.", "parameters": {"required": ["x"]}}
+    log = bring({"messages": chat(), "tools": [{"type": "function", "function": unused}]})
+
+    [(body,)] = rows(
+        log, "select body from events where method = 'tools/list' and outcome not null"
+    )
+
+    assert json.loads(body)["result"]["tools"] == [
+        {
+            "name": "unused",
+            "description": "Never.",
+            "inputSchema": {"type": "object", "required": ["x"]},
+        },
+        {"name": "add", "inputSchema": {"type": "object"}},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sample", "old", "new", "cause"),
+    [
+        (chat, '"role": "tool"', '"role" "tool"', "Not valid JSON"),
+        (chat, '"name": "add"', '"name": 7', r"Expected `str`.*tool_calls\[0\].function.name"),
+        (mcp_cassette, '"sender": "client"', '"sender": "me"', r".*messages\[0\].sender"),
+        (mcp_cassette, '"format_version": 3', '"format_version": 4', ".*formats 1 to 3"),
+        (mcp_recorder, '"latency_ms": 7', '"latency_ms": "7"', "Expected `int`"),
+    ],
+)
+def test_a_fault_names_its_line(bring, sample, old, new, cause):
+    text = "\n\n" + json.dumps(sample(), indent=2)
+    line = text[: text.index(old)].count("\n") + 1
+
+    with pytest.raises(UserError, match=f"in.json, line {line}: {cause}"):
+        bring(text.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("\n", "is empty"),
+        ({"hello": 1}, "no chat transcript"),
+        ('{"role":"user"}\n\n{"role":"tool"}\n', "line 3: This tool answer has no call"),
+        ([{"role": "assistant", "content": [{"type": "tool_use"}]}], "Only OpenAI-style"),
+    ],
+)
+def test_what_would_be_misread_is_refused(bring, content, cause):
+    with pytest.raises(UserError, match=cause):
+        bring(content)
