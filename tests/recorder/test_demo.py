@@ -1,0 +1,51 @@
+"""`recorder demo`, run as a user runs it."""
+
+import contextlib
+import os
+import sqlite3
+import subprocess
+import sys
+
+
+def demo(folder, *options, **environment):
+    return subprocess.run(
+        [sys.executable, "-P", "-m", "recorder", "demo", *options],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        encoding="utf-8",
+    )
+
+
+def test_sixteen_identical_calls_get_two_answers_and_fourteen_notes(tmp_path):
+    done = demo(tmp_path, "--db", "my demo.db")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "calls 1 to 2   the full answer, 17,073 characters" in done.stdout
+    assert "calls 3 to 16  a note" in done.stdout
+    assert "replay 'my demo.db' --json" in done.stdout
+    with contextlib.closing(sqlite3.connect(tmp_path / "my demo.db")) as log:
+        outcomes = log.execute("select outcome, count(*) from calls group by outcome").fetchall()
+    assert dict(outcomes) == {"answered": 2, "noted": 14}
+
+
+def test_without_a_log_it_leaves_nothing_behind(tmp_path, private_state):
+    (tmp_path / "replay.py").write_text("raise SystemExit('the wrong replay')")
+
+    done = demo(tmp_path, RECORDER_DB=str(tmp_path / "mine.db"), TMPDIR=str(tmp_path))
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "recorder demo --db demo.db" in done.stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["replay.py"]
+    assert not list(private_state.iterdir())
+
+
+def test_a_file_that_is_no_log_is_named_and_left_alone(tmp_path):
+    (tmp_path / "notes.txt").write_text("My notes.")
+
+    done = demo(tmp_path, "--db", "notes.txt")
+
+    assert done.returncode == 2
+    assert "notes.txt" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert (tmp_path / "notes.txt").read_text() == "My notes."
