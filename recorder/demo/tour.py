@@ -17,6 +17,7 @@ from mcp import MCPError
 
 from recorder.demo.client import ARGUMENTS, CALLS, TOOL, ask_again_and_again
 from recorder.errors import UserError
+from recorder.log.reader import Log
 from recorder.terminal import printable
 
 # -P: a replay.py or recorder.py in the user's folder must not stand in for ours.
@@ -25,6 +26,9 @@ PYTHON = [sys.executable, "-P", "-m"]
 
 def show(db: Path | None) -> int:
     """Tell the whole story on stdout, and return the exit status of its `replay`."""
+    if db and db.exists():
+        with Log(db):  # refuse a foreign file now: the proxy would carry on without it
+            pass
     with tempfile.TemporaryDirectory(prefix="recorder-demo-") as scratch:
         log = (db or Path(scratch, "demo.db")).absolute()
         print(f"A stuck client asks {TOOL} {json.dumps(ARGUMENTS)} {CALLS} times.", flush=True)

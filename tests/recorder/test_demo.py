@@ -45,7 +45,8 @@ def test_a_file_that_is_no_log_is_named_and_left_alone(tmp_path):
 
     done = demo(tmp_path, "--db", "notes.txt")
 
-    assert done.returncode == 2
-    assert "notes.txt" in done.stderr
-    assert "Traceback" not in done.stderr
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "notes.txt is not a recorder log" in done.stderr
+    assert done.stderr.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
     assert (tmp_path / "notes.txt").read_text() == "My notes."
