@@ -53,7 +53,13 @@ class Mock:
 
     def serve(self, listen: Listen | None = None) -> None:
         """Serve on stdio or at `listen`, until the client leaves or a signal comes."""
-        serve(self._setup, listen, self.server)
+        http = None
+        transports = {session.start.transport for session in self._recording.sessions}
+        if listen and listen.transport == "http" and "http" in transports:
+            from replay.mock.http import RecordedHttpServer
+
+            http = RecordedHttpServer(self._recording, self.misses.add)
+        serve(self._setup, listen, self.server, http)
 
 
 class Connection:

@@ -156,6 +156,8 @@ class Player:
             name = self._recording.name(take)
             warn(f"The client cancelled {name} in the recording, so it gets no answer.", "replay")
         for beat in take.after:
+            if call.manner.modern and beat.message and beat.message.method == news.LOG:
+                continue  # in this revision a log entry belongs to an open request
             self._beat(call, take, beat, self._aside)
 
     def _response(self, call: _Call, take: Take) -> Json:

@@ -35,20 +35,21 @@ def branch(
     if not so_far or so_far[-1] is not take.during[place]:
         return take, place
     live = [*so_far[:-1], Beat(so_far[-1].message, reply)]
-    fitting = []
+    options = []
     for other in take, *answers.takes:
         places = [at for _, at in dialogue(other)][: len(live)]
         beats = [other.during[at] for at in places]
         if len(beats) == len(live) and all(map(_asks_same, beats, live)):
             pairs = zip(beats, live, strict=True)
-            if not any(_differences(recording, theirs.reply, mine.reply) for theirs, mine in pairs):
-                if _said(beats[-1].reply) == _said(reply):
-                    return other, places[-1]
-                fitting.append((other, places[-1]))
-    if not fitting:
-        found = _differences(recording, so_far[-1].reply, reply)
-        raise MissError(*nearest(recording.name(take), found))
-    return fitting[0]
+            found = [d for old, new in pairs for d in _differences(recording, old.reply, new.reply)]
+            is_verbatim = _said(beats[-1].reply) == _said(reply)
+            if is_verbatim and not found:
+                return other, places[-1]
+            options.append((found, other, places[-1]))
+    found, other, place = min(options, key=lambda option: len(option[0]))
+    if found:
+        raise MissError(*nearest(recording.name(other), found))
+    return other, place
 
 
 def _asks_same(one: Beat, other: Beat) -> bool:

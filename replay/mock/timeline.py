@@ -41,7 +41,7 @@ class Writes:
                 naming.setdefault(name, []).append(position)
         return naming
 
-    def last_before(self, read: Take, since: int) -> Write | None:
+    def last_before(self, read: Take, since: int) -> Take | None:
         """The last write from a position on that names what `read` names, else the last of all."""
         last = _last(self._positions, since, read.position)
         if last < 0:
@@ -49,8 +49,8 @@ class Writes:
         # The rarest name says most: every call to a git server names the same repository.
         for writes in sorted((self._naming.get(name, []) for name in _names(read)), key=len):
             if (related := _last(writes, since, read.position)) >= 0:
-                return self.of[self._takes[related]]
-        return self.of[self._takes[last]]
+                return self._takes[related]
+        return self._takes[last]
 
 
 def _names(take: Take) -> list[str]:
@@ -73,9 +73,12 @@ class Answers(Struct, eq=False):
     """Those that a client can get before it has made any write."""
     following: dict[Take, Take] = {}
     triggered: dict[Write, list[Take]] = {}
+    incidental: set[Take] = set()
+    """Those whose trigger names something else, while another's names what was asked for."""
 
     def arrange(self, writes: Writes, session_starts: list[int]) -> None:
         latest: dict[tuple[int, Manner], Take] = {}
+        names, is_named = set(_names(self.takes[0])), False
         for index, take in enumerate(self.takes):
             before = latest.get((take.session, take.manner))
             latest[take.session, take.manner] = take
@@ -84,11 +87,18 @@ class Answers(Struct, eq=False):
             if not (trigger or before) and index:  # the state may have outlived its session
                 trigger = writes.last_before(take, self.takes[index - 1].position + 1)
             if trigger:
-                self.triggered.setdefault(trigger, []).append(take)
+                self.triggered.setdefault(writes.of[trigger], []).append(take)
+                theirs = _names(trigger) if names else ()
+                if not names.isdisjoint(theirs):
+                    is_named = True
+                elif theirs:
+                    self.incidental.add(take)
             elif before:
                 self.following[before] = take
-            if not (before or trigger):
+            else:
                 self.firsts.add(take)
+        if not is_named:
+            self.incidental.clear()
 
     def likeness(self, take: Take) -> tuple[bool, ...]:
         """How much the client that was recorded is like this one."""
@@ -114,7 +124,7 @@ class Timeline:
         if len(answers.takes) == 1:
             return answers.takes[0]
         last, since = self._last.get(answers, (None, 0))
-        take = self._triggered(answers, since)
+        take = self._triggered(answers, last, since)
         if take is None:
             take = answers.following.get(last, last) if last else self._first(answers)
         self._last[answers] = take, len(self._history)
@@ -128,19 +138,25 @@ class Timeline:
         if answers in self._last:
             self._last[answers] = take, len(self._history)
 
-    def _triggered(self, answers: Answers, since: int) -> Take | None:
+    def _triggered(self, answers: Answers, last: Take | None, since: int) -> Take | None:
         """The take that the client's writes lead to. The shorter side is the one searched."""
         triggered, made_at = answers.triggered, self._made_at
         if len(self._history) - since < len(triggered):
             fresh = [write for write in self._history[since:] if write in triggered]
         else:
             fresh = [write for write in triggered if made_at.get(write, -1) >= since]
-        ticks = {take: made_at[write] for write in fresh for take in triggered[write]}
-        return max(
-            ticks,
-            key=lambda take: (answers.likeness(take), take.session == self._session, ticks[take]),
-            default=None,
-        )
+        ranked = {
+            take: (answers.likeness(take), take.session == self._session)
+            for write in sorted(fresh, key=made_at.__getitem__)
+            for take in reversed(triggered[write])
+        }
+        best, chosen = max(ranked.values(), default=None), None
+        for take, rank in ranked.items():
+            now = chosen or last
+            goes_back = now and now.session == take.session and now.position > take.position
+            if rank == best and not (goes_back and take in answers.incidental):
+                chosen = take
+        return chosen
 
     def _first(self, answers: Answers) -> Take:
         def rank(take: Take) -> tuple[bool, ...]:

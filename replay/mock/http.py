@@ -1,0 +1,181 @@
+"""The recorded server over Streamable HTTP, for a recording that was made over it.
+
+Statuses, the choice of JSON or a stream, and streams that the server cut are as recorded. Session
+ids and event ids are the mock's own, so any number of clients can come in any order.
+"""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
+from itertools import count
+
+from recorder import wire
+from recorder.core.recent import remember
+from recorder.events import Head
+from recorder.transports.exchanges import EVENT_STREAM, JSON, SESSION_ID, Reply, refusal
+from recorder.transports.frames import Frame
+from recorder.wire import Json, Message, as_object
+from replay.mock.player import Player
+from replay.mock.recording import UNSUPPORTED_VERSION, Recording
+from replay.mock.takes import Take
+
+MAX_CLIENTS = 4096
+MAX_STREAMS = 64
+"""How many of a client's streams can still be resumed."""
+MAX_UNREAD = 1024
+"""How many messages wait for a client that has no GET stream open."""
+
+
+class _Stream:
+    """The channel of one POST, or the stream of a session's GET."""
+
+    def __init__(self, name: str = "", owed: int = 1, room: int | None = None) -> None:
+        self.name, self.owed = name, owed
+        self.take: Take | None = None
+        self.answers: list[Json] = []
+        self.unread: deque[Frame | None] = deque(maxlen=room)
+        """None is where the stream is cut."""
+        self.numbered: list[Frame] = []
+        self._changed = asyncio.Event()
+
+    def plays(self, take: Take) -> None:
+        self.take = take
+        if take.resumable and self.name and not self.numbered:
+            self._add(Frame(retry=take.retry), numbers=True)
+
+    def say(self, body: bytes) -> None:
+        self._add(Frame(body, name="message"), numbers=bool(self.numbered))
+
+    def cut(self) -> None:
+        if self.numbered:
+            self.unread.append(None)
+
+    def answer(self, response: Json) -> None:
+        self.owed -= 1
+        self.answers.append(response)
+        self.say(wire.dump(response))
+
+    def close(self) -> None:
+        self.owed = 0
+        self._changed.set()
+
+    def _add(self, frame: Frame, numbers: bool) -> None:
+        if numbers:
+            frame.id = f"{self.name}-{len(self.numbered)}"
+            self.numbered.append(frame)
+        self.unread.append(frame)
+        self._changed.set()
+
+    def rewind(self, last_id: str) -> bool:
+        """Go back to just after an event, if there was such an event."""
+        ids = [frame.id for frame in self.numbered]
+        if last_id in ids:
+            self.unread = deque(self.numbered[ids.index(last_id) + 1 :])
+        return last_id in ids
+
+    async def frames(self) -> AsyncIterator[Frame]:
+        while self.unread or self.owed > 0:
+            if not self.unread:
+                self._changed.clear()
+                await self._changed.wait()
+            elif frame := self.unread.popleft():
+                yield frame
+            else:
+                return
+
+
+class _Client:
+    """A legacy session, or all the clients that have none."""
+
+    def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
+        self.aside = _Stream(room=MAX_UNREAD)
+        self.player = Player(recording, self.aside.say, missed)
+        self.resumable: dict[str, _Stream] = {}
+        self.open: set[_Stream] = set()
+        self.headers: dict[str, str] = {}
+
+
+class RecordedHttpServer:
+    def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
+        self._new_client = partial(_Client, recording, missed)
+        self._sessions: dict[str, _Client] = {}
+        self._modern, self._sessionless = self._new_client(), self._new_client()
+        self._session_ids, self._stream_ids = count(1), count(1)
+
+    @contextlib.asynccontextmanager
+    async def exchange(self, head: Head, body: bytes) -> AsyncIterator[Reply]:
+        session_id = head.headers.get(SESSION_ID)
+        client = self._sessions.get(session_id or "")
+        if session_id and not client:
+            yield refusal(404, "Session not found")
+        elif head.verb == "POST":
+            with self._post(client, head, body) as reply:
+                yield reply
+        elif head.verb == "GET" and client:
+            yield _get(client, head.headers.get("last-event-id", ""))
+        elif head.verb == "DELETE" and client and session_id:
+            del self._sessions[session_id]
+            for stream in client.aside, *client.open, *client.resumable.values():
+                stream.close()
+            yield Reply(200)
+        else:
+            yield Reply(405, {"allow": "GET, POST, DELETE" if client else "POST"})
+
+    @contextlib.contextmanager
+    def _post(self, client: _Client | None, head: Head, body: bytes) -> Iterator[Reply]:
+        first = wire.parse(body)
+        members = wire.batch_members(body) if first.kind == "noise" else []
+        messages = [wire.parse(member) for member in members] or [first]
+        opens = client is None and first.method == "initialize" and not first.modern
+        if client is None:
+            client = self._modern if first.modern else self._sessionless
+            client = self._new_client() if opens else client
+        owed = sum(message.kind in ("request", "noise") for message in messages)
+        stream = _Stream("" if first.modern else str(next(self._stream_ids)), owed)
+        for message in messages:
+            client.player.hear(message, stream, head.headers)
+        if opens:
+            self._open(client, stream)
+        if stream.numbered:
+            remember(client.resumable, stream.name, stream, MAX_STREAMS)
+        client.open.add(stream)
+        try:
+            yield _reply(client, stream, first, bool(members)) if owed else Reply(202)
+        finally:
+            client.open.remove(stream)
+            if first.modern:
+                client.player.hang_up(stream)
+
+    def _open(self, client: _Client, stream: _Stream) -> None:
+        """Give a client that was let in a session, unless the recorded server gave none."""
+        recorded = stream.take and stream.take.response
+        if any("error" in answer for answer in stream.answers):
+            return
+        if recorded and SESSION_ID not in recorded.headers:
+            self._sessionless = client
+        else:
+            client.headers[SESSION_ID] = session_id = f"mock-session-{next(self._session_ids)}"
+            remember(self._sessions, session_id, client, MAX_CLIENTS)
+
+
+def _get(client: _Client, last_id: str) -> Reply:
+    resumed = client.resumable.get(last_id.partition("-")[0])
+    stream = resumed if resumed and resumed.rewind(last_id) else client.aside
+    return Reply(200, EVENT_STREAM | client.headers, stream=stream.frames())
+
+
+def _reply(client: _Client, stream: _Stream, request: Message, is_batch: bool) -> Reply:
+    take = stream.take if stream.take and stream.take.manner.modern == request.modern else None
+    recorded = take.response.headers if take and take.response else {}
+    was_stream = recorded.get("content-type", "").startswith("text/event-stream")
+    if was_stream or stream.owed or len(stream.unread) > len(stream.answers):
+        return Reply(200, EVENT_STREAM | client.headers, stream=stream.frames())
+    if is_batch:
+        return Reply(200, JSON | client.headers, wire.dump(stream.answers))
+    code = as_object(stream.answers[0].get("error")).get("code")
+    status = 400 if code in (wire.PARSE_ERROR, UNSUPPORTED_VERSION) else 200
+    return Reply(
+        take.status if take else status, JSON | client.headers, wire.dump(stream.answers[0])
+    )
