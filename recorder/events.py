@@ -6,7 +6,7 @@ event, and each side's view is the events that have it as source or target.
 """
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +14,7 @@ from msgspec import Struct
 from recorder import wire
 from recorder.policy import Policy
 
+Text = TypeVar("Text", str, str | None)
 Side = Literal["client", "server"]
 Source = Literal["client", "server", "proxy", "host"]
 Outcome = Literal["answered", "error", "noted", "refused"]
@@ -72,7 +73,7 @@ class Event(Struct, array_like=True, dict=True):
         return wire.load(self.body)
 
 
-def storable(text: str | None) -> str | None:
+def storable(text: Text) -> Text:
     """Text that a column can hold: SQLite has no place for half a surrogate pair."""
     if text is None or text.isascii():
         return text
@@ -94,6 +95,10 @@ class Start(Struct, frozen=True):
     """Whether requests may come from any client, as stateless HTTP requests do."""
     learned: tuple[str, ...] = ()
     """Tools that earlier sessions showed to be deterministic."""
+    key_mark: str | None = None
+    """The placeholder of the empty secret, which tells whether a key is this session's."""
+    journal: str | None = None
+    """The owner of the journal that the session was written to."""
 
     @classmethod
     def of(cls, event: Event) -> "Start":

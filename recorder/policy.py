@@ -1,5 +1,6 @@
 """What the proxy may do beyond recording: the policy file, as typed sections."""
 
+import os
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from recorder.errors import UserError
 
@@ -113,6 +115,11 @@ class Policy(Section, frozen=True):
     arguments_as_body: dict[str, Name] = {}
 
     @property
+    def own_tools(self) -> tuple[str | None, str | None]:
+        """The tools that the proxy adds."""
+        return self.edit and self.edit.name, self.tools.loader
+
+    @property
     def asks(self) -> bool:
         """Whether any call may need a confirmation."""
         named = self.confirm.risky or self.confirm.tools or self.confirm.rules
@@ -147,7 +154,7 @@ class Overlay(Struct, frozen=True):
             policy = _read(self.file, policy)
         repeats, confirm = policy.repeats, policy.confirm
         notes = repeats.notes or self.learn or bool(self.deterministic)
-        repeats = msgspec.structs.replace(
+        repeats = replace(
             repeats,
             notes=notes if self.notes is None else self.notes,
             deterministic=tuple(dict.fromkeys(repeats.deterministic + self.deterministic)),
@@ -155,8 +162,8 @@ class Overlay(Struct, frozen=True):
             warn_loops=repeats.warn_loops or self.warn_loops,
             single_client=repeats.single_client or self.single_client,
         )
-        confirm = msgspec.structs.replace(confirm, yes=confirm.yes or self.yes)
-        return msgspec.structs.replace(policy, repeats=repeats, confirm=confirm)
+        confirm = replace(confirm, yes=confirm.yes or self.yes)
+        return replace(policy, repeats=repeats, confirm=confirm)
 
 
 def _read(path: Path, base: Policy) -> Policy:
@@ -168,7 +175,7 @@ def _read(path: Path, base: Policy) -> Policy:
         for name, section in tomllib.loads(path.read_text(encoding="utf-8-sig")).items():
             both = isinstance(section, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | section if both else section
-        policy = msgspec.convert(merged, Policy)
+        policy = _with_absolute_folders(msgspec.convert(merged, Policy), path.parent)
         if policy.sql.dialect:
             from recorder.rules.statements import check_dialect
 
@@ -179,3 +186,14 @@ def _read(path: Path, base: Policy) -> Policy:
         cause = str(error).replace("Object contains unknown field", "unknown key")
         raise UserError(f"Bad policy file {path}: {cause.replace('`$.', '`')}") from error
     return policy
+
+
+def _with_absolute_folders(policy: Policy, beside: Path) -> Policy:
+    """A folder in a policy file is relative to that file, wherever the client starts the proxy."""
+    rules = tuple(
+        replace(rule, outside=os.path.abspath(beside / os.path.expanduser(rule.outside)))
+        if rule.outside
+        else rule
+        for rule in policy.confirm.rules
+    )
+    return replace(policy, confirm=replace(policy.confirm, rules=rules))

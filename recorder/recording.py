@@ -4,9 +4,11 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
+from recorder.host import look_up
 from recorder.log.key import key
 from recorder.log.writer import Writer
 from recorder.policy import Policy
@@ -37,7 +39,9 @@ def recording(
             from recorder.log.learning.learner import Learner
 
             stack.callback(Learner(log, setup).close)
-        setup.sink = stack.enter_context(contextlib.closing(Writer(log))).append
+        writer = stack.enter_context(contextlib.closing(Writer(log)))
+        setup.sink, setup.journal = writer.append, writer.owner
+        setup.look_up = partial(look_up, writer.log)
         yield setup
 
 

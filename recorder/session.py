@@ -7,9 +7,8 @@ events are in the journal. A session is not thread-safe.
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,9 +16,11 @@ from recorder import __version__, wire
 from recorder.core.batches import Batches
 from recorder.core.flows import LookUp
 from recorder.core.proxy import Proxy
-from recorder.events import Event, Head, Kind, Side, Source, Start, storable
-from recorder.log.redaction import Redactor
+from recorder.events import Event, Kind, Side, Source, Start, storable
 from recorder.policy import Policy
+
+if TYPE_CHECKING:
+    from recorder.log.redaction import Redactor
 
 Sink = Callable[[str, list[Event]], None]
 
@@ -52,23 +53,37 @@ class Setup(Struct):
     clock: Callable[[], int] = wall_clock
     new_id: Callable[[], str] = random_id
     look_up: Callable[[LookUp], Any] = no_finding
+    journal: str | None = None
 
 
 class Session:
     def __init__(self, setup: Setup, transport: str = "stdio", shared: bool = False) -> None:
         self._setup = setup
         self._clock, self._sink = setup.clock, setup.sink
-        self._redactor = Redactor(setup.key) if setup.key else None
+        self._redactor: Redactor | None = None
+        if setup.key:
+            from recorder.log import redacting, redaction  # the mock starts sooner without them
+
+            self._redactor, self._redacted = redaction.Redactor(setup.key), redacting.redacted
+            self._redactor.learn(setup.secrets)
         self._batches = Batches()
         self._unwritten: list[Event] = []
         start = Start(
-            setup.new_id(), setup.name, __version__, setup.policy, setup.command, setup.url,
-            transport, shared, setup.learned,
-        )  # fmt: skip
+            id=setup.new_id(),
+            name=storable(setup.name),
+            version=__version__,
+            policy=setup.policy,
+            command=tuple(map(storable, setup.command)),
+            url=storable(setup.url),
+            transport=transport,
+            shared=shared,
+            learned=setup.learned,
+            journal=setup.journal,
+        )
         self.id = start.id
         self._proxy = Proxy(start, self._store)
         self.state, self._decider = self._proxy.state, self._proxy.decider
-        self.tell("start", "host", self._start_as_logged(start))
+        self.tell("start", "host", start)
 
     def receive(
         self, source: Side, lines: Iterable[bytes], exchange: int | None = None
@@ -102,6 +117,11 @@ class Session:
             body = wire.dump(line.decode(errors="surrogateescape"))
             self._step(Event(0, at, "stderr", "server", body))
         self._finish([])
+
+    def learn(self, secrets: Mapping[str, str]) -> None:
+        """Redact the credentials among these headers from now on, wherever they occur."""
+        if self._redactor:
+            self._redactor.learn(secrets)
 
     @property
     def is_asking(self) -> bool:
@@ -170,37 +190,12 @@ class Session:
 
     def _store(self, events: list[Event]) -> list[Event]:
         if self._redactor:
-            events = [_redacted(event, self._redactor) for event in events]
+            events = [self._as_stored(event, self._redactor) for event in events]
         self._unwritten += events
         return events
 
-    def _start_as_logged(self, start: Start) -> Any:
-        logged = msgspec.to_builtins(start)
-        if redactor := self._redactor:
-            redactor.learn(self._setup.secrets)
-            logged["command"] = redactor.argv(start.command)
-            logged["url"] = start.url and redactor.text(start.url)
-            logged["name"] = redactor.text(start.name)
-            for group in logged["policy"]["tools"]["groups"]:
-                if probe := group["when"]:
-                    probe["arguments"] = wire.load(redactor.message(wire.dump(probe["arguments"])))
-        logged["command"] = list(map(storable, logged["command"]))
-        return logged | {"name": storable(logged["name"]), "url": storable(logged["url"])}
-
-
-def _redacted(event: Event, redactor: Redactor) -> Event:
-    """The event as the log may hold it."""
-    if event.source != "proxy" and event.kind in ("message", "noise"):
+    def _as_stored(self, event: Event, redactor: "Redactor") -> Event:
+        if event.source == "proxy" or event.kind not in ("message", "noise"):
+            return self._redacted(event, redactor)
         clean = event.message.redacted  # the rules needed it, so it was made on the way in
         return event if clean is None else replace(event, body=clean.raw)
-    if event.kind == "start":
-        return event
-    data = event.data
-    if event.kind == "http":
-        head = Head(**data)
-        body = wire.dump(replace(head, headers=redactor.headers(head.headers)))
-    elif isinstance(data, str):
-        body = wire.dump(redactor.text(data))
-    else:
-        body = redactor.message(event.body)
-    return replace(event, body=body, reason=event.reason and redactor.text(event.reason))

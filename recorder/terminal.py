@@ -1,7 +1,14 @@
 """Put text on a terminal so that it stays text."""
 
 import contextlib
+import itertools
+import os
+import re
 import sys
+from collections.abc import Iterable
+
+# JSON lets these stand unescaped, but terminals obey them and line readers split at them.
+_ACTIVE = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 def printable(text: str) -> str:
@@ -9,6 +16,23 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def inert_json(text: bytes) -> bytes:
+    """The same JSON, with nothing in it that a terminal would act on."""
+    if text.isascii() and b"\x7f" not in text:
+        return text
+    return re.sub(_ACTIVE, lambda char: f"\\u{ord(char[0]):04x}", text.decode()).encode()
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print lines that `typer.style` may have coloured: plain in a pipe, or under NO_COLOR."""
+    import typer
+
+    lines, encoding = iter(lines), sys.stdout.encoding
+    while some := list(itertools.islice(lines, 1000)):
+        text = "\n".join(some).encode(encoding, "backslashreplace").decode(encoding)
+        typer.echo(text, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def warn(text: str, program: str = "recorder") -> None:

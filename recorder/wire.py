@@ -46,6 +46,7 @@ def _one_spelling(number: Decimal) -> Raw:
 
 
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
+_skip = msgspec.json.Decoder(Raw).decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _encode_sorted = msgspec.json.Encoder(decimal_format=_one_spelling, order="sorted").encode
 _REFUSED = (ValueError, ArithmeticError, RecursionError)
@@ -102,10 +103,21 @@ def _dump_by_parts(
     return b"".join(parts)
 
 
+def is_strict(raw: bytes) -> bool:
+    """Whether any parser takes this as JSON."""
+    try:
+        _skip(raw)
+        return raw.isascii() or bool(raw.decode())
+    except _REFUSED:
+        return False
+
+
 def strict(raw: bytes) -> str:
     """The nearest JSON that any parser takes: NaN and Infinity become strings, half a surrogate
     pair and broken UTF-8 become U+FFFD, and a line that is not JSON becomes one string."""
     text = raw.decode(errors="replace")
+    if is_strict(raw):
+        return text
     try:
         value = json.loads(text, parse_float=Decimal, parse_constant=str)
     except _REFUSED:

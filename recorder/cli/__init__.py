@@ -2,5 +2,5 @@
 
 from recorder.cli.program import Program
 
-program = Program("recorder", ["record", "demo", "wrap", "unwrap", "prune"])
+program = Program("recorder", ["record", "demo", "wrap", "unwrap", "approve", "prune"])
 main = program.run

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from recorder.core.questions import digest
-from recorder.wire import Json, as_list, as_object
+from recorder.wire import Json, as_list, as_object, dump
 
 MARK = "recorder/deterministic"
 
@@ -19,13 +19,16 @@ class Tool(Struct, frozen=True, gc=False):
     destructive: bool = True
     structured: bool = False
     required: frozenset[str] = frozenset()
+    schema: Json = {}
+    characters: int = 0
 
     @classmethod
     def of(cls, entry: Json) -> "Tool":
         """Read one entry of a listing, which `entries` has found to have a name."""
         hints, meta = as_object(entry.get("annotations")), as_object(entry.get("_meta"))
         marks = (value for key, value in meta.items() if key.split("/")[-1] == "deterministic")
-        required = as_list(as_object(entry.get("inputSchema")).get("required"))
+        schema = as_object(entry.get("inputSchema"))
+        required = as_list(schema.get("required"))
         read_only = hints.get("readOnlyHint") is True
         return cls(
             name=entry["name"],
@@ -35,6 +38,8 @@ class Tool(Struct, frozen=True, gc=False):
             destructive=not read_only and hints.get("destructiveHint") is not False,
             structured=entry.get("outputSchema") is not None,
             required=frozenset(name for name in required if isinstance(name, str)),
+            schema=schema,
+            characters=len(dump(entry)),
         )
 
 

@@ -37,7 +37,7 @@ class Decider:
         self._chains = chains
         self._guards = state.start.policy.guards
         self._checks_lines = self._guards and state.start.transport == "stdio"
-        self._own_ids = f"recorder-{state.start.id}-"
+        self.own_ids = f"recorder-{state.start.id}-"
         self._held: dict[int, Held] = {}  # by the call's seq
         self.asking: dict[int, Held] = {}  # by the seq of the proxy's own request
         self.waiting: list[tuple[Held, Callable[[], bool], Any]] = []
@@ -78,7 +78,10 @@ class Decider:
 
     def is_holding(self) -> bool:
         """Whether the rules still have a call that the server has not."""
-        return any(held.awaits != seq for seq, held in self._held.items())
+        calls = (
+            held for held in self._held.values() if held.call.event.method != "subscriptions/listen"
+        )
+        return any(held.awaits != held.call.event.seq for held in calls)
 
     def drop(self, seq: int) -> None:
         """Forget a held call."""
@@ -115,7 +118,7 @@ class Decider:
         answerer: Side = "server" if event.source == "server" else "client"
         request = self._state.pending.answered_by(answerer, message.id, event.exchange)
         if request is None:
-            if not (type(message.id) is str and message.id.startswith(self._own_ids)):
+            if not (type(message.id) is str and message.id.startswith(self.own_ids)):
                 event.target = OTHER[answerer]
             return
         seq = event.request = request.seq
@@ -134,7 +137,7 @@ class Decider:
         rpc_id = wire.typed_id(message.params.get("requestId"))
         if request := self._state.pending.cancelled_by(OTHER[event.source], rpc_id):
             event.request = request.seq
-            self._give_up(request, hears=False)
+            self._give_up(request)
 
     def _on_other(self, event: Event) -> None:
         if event.kind == "noise":
@@ -144,7 +147,7 @@ class Decider:
                 event.target = OTHER[event.source]
         elif event.kind == "closed":
             for request in abandoned(self._state, event.exchange):
-                self._give_up(request, hears=True)
+                self._give_up(request)
         elif event.kind == "lookup" and event.request in self.lookups:
             del self.lookups[event.request]
             self._wake(self._held[event.request], event.data)
@@ -167,7 +170,7 @@ class Decider:
                 if not request.cancelled:
                     self._fail(request.seq, request.id, request.method, request.exchange, text)
 
-    def _give_up(self, request: Request, hears: bool) -> None:
+    def _give_up(self, request: Request) -> None:
         """The client has cancelled a request, or has left its stream and may yet resume it."""
         for seq in self._held.keys() - self._state.pending.by_seq.keys():
             self.drop(seq)  # given up on so long ago that the state has forgotten it
@@ -178,10 +181,10 @@ class Decider:
         own = self._state.pending.by_seq.get(held.awaits or -1)
         if own and own.source == "proxy":
             if own.answerer == "server":
-                return  # it may be a write: its answer is awaited, and the call goes no further
+                return  # its answer is awaited, and then the call goes no further
             self._withdraw(own, "the call was cancelled")
-        elif own and (hears or request.method != "tools/call"):
-            return  # a late answer must still pass the rules
+        elif own and request.method != "tools/call":
+            return  # a listing that comes late must still pass the rules
         self.drop(request.seq)
 
     def _withdraw(self, request: Request, reason: str) -> None:
@@ -246,7 +249,7 @@ class Decider:
             own = held.awaits = self._state.seq + len(self._events)
             held.rule, held.deadline = effect.rule, self._now + int(effect.timeout * 1e6)
             self.asking[own] = held
-            body = wire.request(f"{self._own_ids}{own}", effect.method, effect.params)
+            body = wire.request(f"{self.own_ids}{own}", effect.method, effect.params)
             message = flows.written(body, effect.rule, effect.reason)
             self._send(message, effect.target, seq, call.event.exchange)
         elif isinstance(effect, flows.LookUp):
@@ -256,7 +259,7 @@ class Decider:
 
     def _answer(self, held: Held, answer: Message) -> None:
         call = held.call
-        if call.message.kind != "request":
+        if call.message.kind != "request" or (call.cancelled and call.event.tool):
             return
         event = self._pass_on(held, answer, "client")
         event.method = call.event.method

@@ -9,7 +9,7 @@ arguments and whole files. It reads the state and never changes it.
 """
 
 from collections.abc import Callable, Generator
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -37,6 +37,10 @@ class Call(Struct, gc=False):
     cancelled: bool = False
     answered_on: int | None = None
     """The exchange on which the server's answer came: a resumed stream is a new one."""
+    concerns: tuple[str, ...] = ()
+    """Why an earlier rule wants the call confirmed."""
+    base: str | None = None
+    """For a write that an edit made: the text of the file that it was made from."""
 
 
 class Forward(Struct, gc=False):
@@ -65,7 +69,7 @@ class Notify(Struct):
 
 
 class Decide(Struct):
-    """Log a decision that sends nothing. `data["facts"]` goes into the state."""
+    """Log a decision that sends nothing."""
 
     rule: str
     action: str
@@ -87,7 +91,9 @@ class Until(Struct):
 
 
 Effect = Forward | Ask | Notify | Decide | LookUp | Until
-Flow = Generator[Effect, Any, Message]
+T = TypeVar("T")
+Work = Generator[Effect, Any, T]
+Flow = Work[Message]
 Proceed = Callable[[Call], Flow]
 Rule = Callable[[Proceed, Call], Flow]
 
@@ -118,6 +124,10 @@ def rewrite(
     return written(wire.dump(message.document() | changes), rule, reason, outcome)
 
 
+def change_params(call: Call, params: Json, rule: str, reason: str) -> None:
+    call.message = rewrite(call.message, {"params": params}, rule, reason)
+
+
 def reply(
     call: Call, result: Json, rule: str, reason: str, outcome: Outcome | None = None
 ) -> Message:
@@ -127,8 +137,6 @@ def reply(
     return written(wire.response(call.message.id, result), rule, reason, outcome)
 
 
-def refuse(call: Call, text: str, rule: str, reason: str) -> Message:
+def refuse(call: Call, text: str, rule: str, reason: str, outcome: Outcome = "refused") -> Message:
     """Refuse a call with a tool error, which reaches the model as a protocol error may not."""
-    return reply(
-        call, {"content": [wire.text_block(text)], "isError": True}, rule, reason, "refused"
-    )
+    return reply(call, {"content": [wire.text_block(text)], "isError": True}, rule, reason, outcome)

@@ -29,6 +29,8 @@ class Request(Struct, gc=False):
     question: Question | None = None
     answer: bytes | None = None
     """The digest of what the server answered to `question`."""
+    arguments: dict[str, Any] | None = None
+    """Kept until the answer, for `--warn-loops`."""
     epoch: int = -1
     """The count of writes when the request left, or -1 if a write was under way."""
 

@@ -10,7 +10,8 @@ from msgspec import Struct, field
 
 from recorder import wire
 from recorder.core.catalog import Catalog, Tool
-from recorder.core.counts import Counts
+from recorder.core.counts import MAX_SCOPES, Counts
+from recorder.core.loops import Step, Trail
 from recorder.core.pairing import Pending, Request
 from recorder.core.questions import Question, answer_digest, is_plain_call, question
 from recorder.core.recent import remember
@@ -38,8 +39,8 @@ class State(Struct):
     """The revision and the client's capabilities, where a handshake has settled them."""
     listeners: dict[int, Any] = {}
     """The id of each open `subscriptions/listen` request that wants tool changes, by `seq`."""
-    facts: dict[str, Any] = {}
-    """What rules have decided to remember."""
+    trails: dict[str | None, Trail] = {}
+    """Each conversation's last calls, kept only for `--warn-loops`."""
     gone: str | None = None
     """Why the server can answer nothing more."""
 
@@ -73,9 +74,27 @@ class State(Struct):
         listed = self.catalog.tools.get(name)
         if (listed and not self.is_claimed(listed)) or name in self.counts.revoked:
             return None
-        if not (self.start.policy.repeats.notes and is_plain_call(call)):
+        policy = self.start.policy
+        if not (policy.repeats.notes and is_plain_call(call)) or name in policy.own_tools:
             return None
         return question(name, call.params.get("arguments"), listed.required if listed else ())
+
+    def is_anonymous(self, call: Event) -> bool:
+        """Whether a call could be anyone's: stateless HTTP, with no conversation id."""
+        return self.is_stateless(call) and not call.conversation_id
+
+    def is_stateless(self, call: Event) -> bool:
+        headers = self.headers.get(call.exchange)
+        shared = self.start.shared or (headers is not None and "mcp-session-id" not in headers)
+        return shared and not self.start.policy.repeats.single_client
+
+    def step(self, request: Request, answer: Message, noted: bool = False) -> tuple[Trail, Step]:
+        """An answered call as the next step of its conversation's trail, not yet added."""
+        trail = self.trails.get(request.conversation) or Trail()
+        name, arguments = request.tool or "", request.arguments
+        asks = question(name, arguments, self.tool(name).required).loose
+        may_write = self.may_write(name)
+        return trail, trail.step(request.seq, name, asks, arguments, answer, may_write, noted)
 
 
 def apply(state: State, event: Event) -> None:
@@ -95,8 +114,8 @@ def apply(state: State, event: Event) -> None:
         state.headers.pop(event.exchange, None)
         for request in abandoned(state, event.exchange):
             _cancel(state, request)
-    elif kind == "decision":
-        _decision(state, event.data)
+    elif kind == "decision" and event.data["action"] == "revoke":
+        state.counts.revoked.add(event.data["tool"])
     elif kind in ("timeout", "failure", "exit"):
         for request in failed(state, event):
             _cancel(state, request)
@@ -152,6 +171,8 @@ def _open(state: State, event: Event, message: Message) -> Request:
     elif tool is not None:
         request.question = state.question(tool, message)
         state.counts.asked(request)
+        if state.start.policy.repeats.warn_loops:
+            request.arguments = message.arguments
     elif method == "initialize":
         state.capabilities = as_object(message.params.get("capabilities"))
         state.counts.restart()
@@ -172,6 +193,11 @@ def _response(state: State, event: Event, message: Message) -> None:
             state.pending.doubt_namesakes(request)
         if event.source == "server":
             _server_answered(state, event, request, message)
+    if request.arguments is not None and message.final:
+        trail, step = state.step(request, message, event.outcome == "noted")
+        trail.add(step)
+        remember(state.trails, request.conversation, trail, MAX_SCOPES)
+        request.arguments = None  # a rule's version of the server's answer is no second step
     if event.target == "client" and request.question:
         state.counts.received(request, request.question, event.outcome == "noted", event.at)
     if event.target or request.source == "proxy" or request.cancelled:
@@ -215,12 +241,6 @@ def _notification(state: State, event: Event, message: Message) -> None:
         state.counts.restart()
     elif message.method == "tools/call" and event.target == "server":
         state.counts.writes += 1  # a call without an id: some servers run it
-
-
-def _decision(state: State, data: Json) -> None:
-    if data["action"] == "revoke":
-        state.counts.revoked.add(data["tool"])
-    state.facts.update(data.get("facts", ()))
 
 
 def _cancel(state: State, request: Request) -> None:

@@ -113,6 +113,10 @@ class Log:
             )
         return found
 
+    def event(self, session_id: str, seq: int) -> Event:
+        sql = f"select {store.COLUMNS} from events where session_id = ? and seq = ?"
+        return Event(*self.query(sql, (session_id, seq))[0])
+
     def events(self, session_id: str, since: int = 0) -> Iterator[Event]:
         """A session's events from a `seq` on. Read by pages, so that writers get their turn."""
         sql = f"select {store.COLUMNS} from events where session_id = ? and seq >= ? order by seq"

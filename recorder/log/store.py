@@ -12,7 +12,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import astuple
 
 from recorder import wire
@@ -32,7 +31,6 @@ COLUMNS = ", ".join(_FIELDS).replace("body", "coalesce(raw, cast(body as blob))"
 
 _ROWS_AT_ONCE = 512
 _BYTES_AT_ONCE = 1024 * 1024
-_check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 Frame = tuple[str, list[Event]]
 
@@ -111,12 +109,8 @@ def append(connection: sqlite3.Connection, frames: Iterable[Frame]) -> None:
     size = 0
     for session_id, events in frames:
         for event in events:
-            body, raw = event.body, None
-            try:
-                _check_json(body)
-                text = body.decode()
-            except (ValueError, RecursionError):
-                text, raw = wire.strict(body), body
+            body = event.body
+            text, raw = (body.decode(), None) if wire.is_strict(body) else (wire.strict(body), body)
             values += session_id, raw, *astuple(event)
             values[_BODY + 2 - width] = text
             size += len(body)

@@ -27,6 +27,7 @@ class Writer:
     def __init__(self, log: Path) -> None:
         self.log = log.resolve()
         self._journal = Journal(self.log)
+        self.owner = self._journal.owner
         self._owed: dict[str, list[Event]] = {}  # by session: its start, if lost, and its gap
         self._connection: sqlite3.Connection | None = None
         self._unusable = self._warned = False

@@ -41,7 +41,7 @@ def note_repeats(state: State, proceed: Proceed, call: Call) -> Flow:
 def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Flow:
     counts, event = state.counts, call.event
     scope = counts.scopes.get(event.conversation_id) or Scope()
-    anonymous = state.start.shared and not (event.conversation_id or counts.policy.single_client)
+    anonymous = state.is_anonymous(event)
     due = _answers_due(state, scope, call, question)
 
     spelling = scope.spellings.get(question.exact)
@@ -106,7 +106,7 @@ def _with_note(answer: Message, question: Question, tally: Tally) -> Message:
 
 
 def _holds_a_note(call: Call, scope: Scope) -> bool:
-    named = set(_ANY_NOTE.findall(wire.dump(call.message.params.get("arguments"))))
+    named = set(_ANY_NOTE.findall(wire.dump(call.event.message.params.get("arguments"))))
     return bool(named) and any(wire.dump(t[:_LONGEST_NAME])[1:-1] in named for t in scope.noted)
 
 

@@ -9,13 +9,12 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, compress, islice, pairwise
-from operator import ne
-from typing import Literal, NamedTuple
+from itertools import accumulate, chain, islice, pairwise
+from typing import Literal
 
 import msgspec
 
-from recorder.terminal import printable
+from recorder.rules.diffs import CONTEXT, Change, clip, line_changes
 
 WHOLE_FILE_LINES = 400
 WHOLE_FILE_CHARACTERS = 200_000
@@ -35,9 +34,7 @@ _JSON_ESCAPES = {**_BREAKS, r"\"": '"', "\\\\": "\\"}
 _ESCAPE = re.compile(r"\\r\\n|\\.")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _BLANKS = " \t\r"
-_CONTEXT = 3  # lines around a change or a nearest block
 _BLOCK_LINES = 60
-_LINE_WIDTH = 300
 _LISTED = 10
 
 
@@ -50,13 +47,6 @@ class Edit(msgspec.Struct, frozen=True):
 
 class Miss(msgspec.Struct, frozen=True):
     message: str
-
-
-class _Change(NamedTuple):
-    """The indexes of some old lines, and of the new lines that take their place."""
-
-    old: range
-    new: range
 
 
 def replace_snippet(text: str, find: str, replace: str, count: int | None = None) -> Edit | Miss:
@@ -187,7 +177,7 @@ def _reindent(found: str, find: str, replace: str) -> str:
     depths = sorted(levels)
     columns, step = _indent_step(levels, lines)
     # One depth in `find` may stand for several in the file: the line it grew from then decides.
-    origins = _origins(_changes(sought, lines), len(sought), len(lines))
+    origins = _origins(line_changes(sought, lines), len(sought), len(lines))
     result = []
     for line, origin in zip(lines, origins, strict=True):
         if sought[origin].strip(_BLANKS):
@@ -233,10 +223,10 @@ def _depth(line: str) -> int:
 
 def _splice(
     body: str, spans: list[tuple[int, int]], pieces: list[str]
-) -> tuple[list[str], list[_Change]]:
+) -> tuple[list[str], list[Change]]:
     """The lines of `body` with the pieces in place of the spans, and which of them changed."""
     parts: list[str] = []
-    touched: list[_Change] = []
+    touched: list[Change] = []
     at = shift = 0
     firsts = _line_indexes(body, (start for start, _ in spans))
     for (start, end), piece, first in zip(spans, pieces, firsts, strict=True):
@@ -246,22 +236,22 @@ def _splice(
         shift += piece.count("\n") - removed
         if touched and first < touched[-1].old.stop:
             first, new_first = (lines.start for lines in touched.pop())
-        touched.append(_Change(range(first, stop), range(new_first, stop + shift)))
+        touched.append(Change(range(first, stop), range(new_first, stop + shift)))
     edited = "".join(parts) + body[at:]
     old, new = _lines(body), _lines(edited if body.endswith("\n") else edited.rstrip("\n"))
     # Keeping the final newline, or its lack, can take blank lines off the end.
-    end_of_file = _Change(range(len(old), len(old)), range(len(new), len(new)))
+    end_of_file = Change(range(len(old), len(old)), range(len(new), len(new)))
     while touched and (touched[-1].old.stop >= len(old) or touched[-1].new.stop >= len(new)):
         last = touched.pop()
         lost = max(last.new.start - len(new), 0)
-        end_of_file = _Change(
+        end_of_file = Change(
             range(last.old.start - lost, len(old)), range(last.new.start - lost, len(new))
         )
     touched.append(end_of_file)
     return new, [change for region in touched for change in _narrow(old, new, region)]
 
 
-def _with_endings(original: str, lines: list[str], changes: list[_Change]) -> str:
+def _with_endings(original: str, lines: list[str], changes: list[Change]) -> str:
     """Join the lines, each with the ending of the old line that it is, replaces or follows."""
     endings = re.findall(r"\r?\n", original) or ["\n"]
     origins = _origins(changes, len(endings), len(lines))
@@ -269,7 +259,7 @@ def _with_endings(original: str, lines: list[str], changes: list[_Change]) -> st
     return "".join(parts if original.endswith("\n") else parts[:-1])
 
 
-def _origins(changes: list[_Change], old_count: int, new_count: int) -> list[int]:
+def _origins(changes: list[Change], old_count: int, new_count: int) -> list[int]:
     """For each new line, the index of the old line that it is, replaces or follows."""
     origins: list[int] = []
     at = 0
@@ -281,7 +271,7 @@ def _origins(changes: list[_Change], old_count: int, new_count: int) -> list[int
     return [min(origin, old_count - 1) for origin in origins]
 
 
-def _describe(change: _Change) -> str:
+def _describe(change: Change) -> str:
     old, new = change
     if not new:
         return f"removed {_numbered(old)} of the old text"
@@ -317,12 +307,12 @@ def _not_found(body: str, find: str) -> Miss:
     totals = [0, *accumulate(scores)]
     size = min(len(_lines(find)), _BLOCK_LINES, len(lines))
     best = max(range(len(lines) - size + 1), key=lambda at: totals[at + size] - totals[at])
-    block = range(max(best - _CONTEXT, 0), min(best + size + _CONTEXT, len(lines)))
+    block = range(max(best - CONTEXT, 0), min(best + size + CONTEXT, len(lines)))
     shown = []
     for at in block:
         words = (term for term in shared[at] if isinstance(term, str))
         telling = min(words, key=lambda word: (spread[word], -len(word), word), default="")
-        shown.append(_clip(lines[at], lines[at].lower().find(telling)))
+        shown.append(clip(lines[at], lines[at].lower().find(telling)))
     heading = f"The text was not found. Copy it from the nearest block, {_numbered(block)}:"
     return Miss("\n".join([heading, *shown]))
 
@@ -331,122 +321,3 @@ def _terms(text: str) -> Iterator[str | tuple[str, str]]:
     """Its words, and each pair of neighbouring words."""
     words = _WORD.findall(text.lower())
     return chain(words, pairwise(words))
-
-
-def _clip(line: str, focus: int) -> str:
-    """A long line's part around `focus`, saying how much is left out on each side."""
-    start = max(min(focus - _LINE_WIDTH // 3, len(line) - _LINE_WIDTH), 0)
-    before, after = (
-        f"[{size:,} characters left out]" if size > 0 else ""
-        for size in (start, len(line) - start - _LINE_WIDTH)
-    )
-    return before + line[start : start + _LINE_WIDTH] + after
-
-
-def _changes(old: list[str], new: list[str]) -> list[_Change]:
-    return list(_narrow(old, new, _Change(range(len(old)), range(len(new)))))
-
-
-def _narrow(old: list[str], new: list[str], region: _Change, run: int = 4) -> Iterator[_Change]:
-    """The changes within a region. Each ends at the nearest `run` lines that both sides share.
-
-    Long runs come first, so that a stray blank line or brace does not pair unrelated code.
-    """
-    i, j, old_end, new_end = region.old.start, region.new.start, region.old.stop, region.new.stop
-    while i < old_end and j < new_end and old[i] == new[j]:
-        i, j = i + 1, j + 1
-    while i < old_end and j < new_end and old[old_end - 1] == new[new_end - 1]:
-        old_end, new_end = old_end - 1, new_end - 1
-    while i < old_end or j < new_end:
-        if i < old_end and j < new_end and old[i] == new[j]:
-            i, j = i + 1, j + 1
-            continue
-        change = _next_change(old, new, _Change(range(i, old_end), range(j, new_end)), run)
-        yield from _narrow(old, new, change, 1) if run > 1 else [change]
-        i, j = change.old.stop, change.new.stop
-
-
-def _next_change(old: list[str], new: list[str], rest: _Change, run: int) -> _Change:
-    old_seen: dict[tuple[str, ...], int] = {}
-    new_seen: dict[tuple[str, ...], int] = {}
-    for ahead in range(max(len(rest.old), len(rest.new)) - run + 1):
-        i, j = rest.old.start + ahead, rest.new.start + ahead
-        old_run = tuple(old[i : i + run]) if i + run <= rest.old.stop else ()
-        new_run = tuple(new[j : j + run]) if j + run <= rest.new.stop else ()
-        if old_run == new_run:
-            return _Change(rest.old[:ahead], rest.new[:ahead])
-        if new_run and new_run in old_seen:
-            return _Change(rest.old[: old_seen[new_run]], rest.new[:ahead])
-        if old_run and old_run in new_seen:
-            return _Change(rest.old[:ahead], rest.new[: new_seen[old_run]])
-        old_seen.setdefault(old_run, ahead)
-        new_seen.setdefault(new_run, ahead)
-    return rest
-
-
-def diff(path: str, old: str, new: str, limit: int) -> str:
-    """A unified diff that is safe on a terminal, or "" if the texts are equal.
-
-    Past `limit` characters it is cut, and says how much is left out. That note is always given.
-    """
-    if old == new:
-        return ""
-    if all(text.count("\n") == text.count("\r\n") for text in (old, new)):
-        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-    rows = [("--- ", path, 0), ("+++ ", path, 0)]
-    rows += _diff_rows(*(re.findall(r".*\n|.+", text) for text in (old, new)))
-    fits = sum(len(sign) + len(line) + 1 for sign, line, _ in rows) <= limit + 1
-    shown: list[str] = []
-    size = -1
-    for sign, line, focus in rows:
-        parts = (line if fits else _clip(line, focus)).split("\t")
-        shown.append(sign + "\t".join(map(printable, parts)))
-        size += len(shown[-1]) + 1
-        if size > limit:
-            break
-    else:
-        return "\n".join(shown)
-    signs = Counter(sign for sign, _, _ in rows[len(shown) :])
-    while True:
-        size -= len(shown.pop()) + 1
-        signs[rows[len(shown)][0]] += 1
-        note = (
-            f"[{signs.total():,} more lines left out: {signs['+']:,} added, {signs['-']:,} removed]"
-        )
-        if size + len(note) < limit or not shown:
-            return "\n".join([*shown, note])
-
-
-def _diff_rows(old: list[str], new: list[str]) -> Iterator[tuple[str, str, int]]:
-    """Each row's sign and text, and the column that matters most in it."""
-    hunks: list[list[_Change]] = []
-    for change in _changes(old, new):
-        if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * _CONTEXT:
-            hunks.append([])
-        hunks[-1].append(change)
-    for hunk in hunks:
-        lead, trail = min(hunk[0].old.start, _CONTEXT), min(len(old) - hunk[-1].old.stop, _CONTEXT)
-        sides = [
-            range(a.start - lead, b.stop + trail) for a, b in zip(hunk[0], hunk[-1], strict=True)
-        ]
-        yield "@@ ", "-{} +{} @@".format(*(f"{s.start + bool(s)},{len(s)}" for s in sides)), 0
-        at = sides[0].start
-        for change in hunk:
-            removed, added = [old[i] for i in change.old], [new[j] for j in change.new]
-            columns = list(map(_first_difference, removed, added))
-            yield from _signed(" ", old[at : change.old.start], [])
-            yield from _signed("-", removed, columns)
-            yield from _signed("+", added, columns)
-            at = change.old.stop
-        yield from _signed(" ", old[at : at + trail], [])
-
-
-def _first_difference(old: str, new: str) -> int:
-    return next(compress(range(len(old)), map(ne, old, new)), min(len(old), len(new)))
-
-
-def _signed(sign: str, lines: list[str], columns: list[int]) -> Iterator[tuple[str, str, int]]:
-    for index, line in enumerate(lines):
-        yield sign, line.removesuffix("\n"), columns[index] if index < len(columns) else 0
-        if not line.endswith("\n"):
-            yield "\\ ", "No newline at end of file", 0

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recorder.rules.snippets import Edit, Miss, diff, replace_snippet
+from recorder.rules.diffs import diff
+from recorder.rules.snippets import Edit, Miss, replace_snippet
 
 ROUTES = """\
 - route:

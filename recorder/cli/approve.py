@@ -1,0 +1,60 @@
+"""`recorder approve`: confirm a call for a client that cannot ask."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recorder.errors import UserError
+from recorder.places import default_log
+from recorder.terminal import printable, show
+
+_LATEST_WAITING = """
+    select json_extract(body, '$.ticket'), json_extract(body, '$.prompt') from events
+    where kind = 'decision' and rule = 'confirm' and json_extract(body, '$.action') = 'waiting'
+      and (?1 is null or json_extract(body, '$.ticket') = ?1)
+    order by rowid desc limit 1
+"""
+
+
+def command(
+    ticket: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[TICKET]", help="From the refusal. Default: the last refused call."
+        ),
+    ] = None,
+    db: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The log that the proxy records into.")
+    ] = None,
+) -> None:
+    """Show a call that waits for confirmation, and allow it once.
+
+    It needs a yes at a terminal. The same call then runs if it is made again within 15 minutes.
+
+    Example:
+
+        recorder approve 3f2a9c41d07b --db session.db
+    """
+    from recorder import host
+    from recorder.log.reader import Log
+
+    if not sys.stdin.isatty():
+        raise UserError("approve needs a yes at a terminal, and its input is not one.")
+    path = db or default_log()
+    with Log(path) as log:
+        found = log.query(_LATEST_WAITING, [ticket])
+    if not found or not re.fullmatch(r"[0-9a-f]+", found[0][0]):
+        which = f"with the ticket {ticket}" if ticket else "at all"
+        raise UserError(f"{path} has no call that waits for approval {which}.")
+    ticket, prompt = found[0]
+    show([*map(printable, prompt.expandtabs().split("\n")), ""])
+    if not typer.confirm("Allow this call once?"):
+        raise typer.Exit(1)
+    try:
+        host.approve(path.resolve(), ticket)
+    except OSError as error:
+        raise UserError(f"Cannot write beside {path}: {error.strerror}.") from error
+    show(["Allowed. Have the model make the same call again."])

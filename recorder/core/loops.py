@@ -1,0 +1,125 @@
+"""Whether a call is part of a loop, judged from the calls just before it.
+
+`--warn-loops` asks this live and `replay` asks it of a recording. A call whose answer changes is
+progress, and so is the same answer again after something new was written.
+"""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from recorder import wire
+from recorder.core.questions import answer_digest, digest
+from recorder.wire import Message, as_object
+
+LoopKind = Literal["cycle", "repeat", "errors"]
+
+WINDOW = 25
+TIMES = 3
+LONGEST_CYCLE = 4
+_ERROR_CHARACTERS = 2000
+_WORD = re.compile(r"\w+")
+
+
+class Step(Struct, gc=False):
+    """A tool call that has its answer."""
+
+    seq: int
+    tool: str
+    question: bytes
+    answer: bytes
+    error: bytes | None
+    """For a failed call: equal for errors that differ only in numbers and echoed arguments."""
+    wrote: bool
+
+    def repeats(self, other: "Step") -> bool:
+        return self.question == other.question and self.answer == other.answer
+
+
+class Finding(Struct):
+    kind: LoopKind
+    steps: list[Step]
+    period: int = 1
+
+
+def error_shape(answer: Message, arguments: Any) -> str:
+    """An error's text with numbers, and the words that it echoes from the call, as `*`."""
+    document = answer.document()
+    text = " ".join(wire.texts(as_object(document.get("result"))))
+    text = text or str(as_object(document.get("error")).get("message", ""))
+    values = wire.dump(list(as_object(arguments).values()))[: 10 * _ERROR_CHARACTERS]
+    echoed = set(_WORD.findall(values.decode(errors="replace").replace("\\n", " ")))
+
+    def blank(word: re.Match[str]) -> str:
+        varies = word[0] in echoed or any(char.isdigit() for char in word[0])
+        return "*" if varies else word[0]
+
+    return re.sub(r"\*(?:\W*\*)+", "*", _WORD.sub(blank, text[:_ERROR_CHARACTERS]))
+
+
+class Trail(Struct):
+    """The last calls of one conversation, in the order of their answers."""
+
+    steps: list[Step] = []
+
+    def step(
+        self,
+        seq: int,
+        tool: str,
+        question: bytes,
+        arguments: Any,
+        answer: Message,
+        may_write: bool,
+        noted: bool = False,
+    ) -> Step:
+        """A call as a step. A note counts as the answer that it stands for."""
+        if noted:
+            earlier = (s.answer for s in reversed(self.steps) if s.question == question)
+            return Step(seq, tool, question, next(earlier, question), None, False)
+        if answer.failed:
+            error = digest(error_shape(answer, arguments))
+            return Step(seq, tool, question, answer_digest(answer), error, False)
+        return Step(seq, tool, question, answer_digest(answer), None, may_write)
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+        if len(self.steps) > WINDOW + TIMES:
+            del self.steps[0]
+
+    def loop(self, last: Step) -> Finding | None:
+        """The loop that `last` would be part of, as far back as the trail goes."""
+        question = last.question
+        same = [step for step in self.steps if step.question == question]
+        found = len(same) >= TIMES - 1 and (self._cycle(last) or self._repeat(last))
+        return found or (self._errors(last) if last.error else None)
+
+    def _cycle(self, last: Step) -> Finding | None:
+        for period in range(2, LONGEST_CYCLE + 1):
+            size = period * (TIMES - 1) + 1  # its first call has come round for the third time
+            run = [*self.steps[1 - size :], last]
+            goes_round = all(map(Step.repeats, run, run[period:]))
+            if len(run) == size and goes_round and not all(map(last.repeats, run)):
+                return Finding("cycle", run, period)
+        return None
+
+    def _repeat(self, last: Step) -> Finding | None:
+        run = [last]
+        for step in reversed(self.steps):
+            if step.repeats(last):
+                run.append(step)
+            elif step.wrote or step.question == last.question:
+                break
+            if len(run) == TIMES:
+                return Finding("repeat", run[::-1])
+        return None
+
+    def _errors(self, last: Step) -> Finding | None:
+        run = [last]
+        for step in reversed(self.steps):
+            if step.tool == last.tool:
+                if step.error != last.error:
+                    break
+                run.append(step)
+        varied = any(step.question != last.question for step in run)
+        return Finding("errors", run[::-1]) if varied and len(run) >= TIMES else None

@@ -1,0 +1,41 @@
+"""Which parts of each kind of event pass through redaction."""
+
+from msgspec.structs import replace
+
+from recorder import wire
+from recorder.events import Event, Head, Start, storable
+from recorder.log.redaction import Redactor
+from recorder.wire import Json
+
+
+def redacted(event: Event, redactor: Redactor) -> Event:
+    """The event as a log may hold it."""
+    if event.kind in ("message", "noise"):
+        body = redactor.message(event.body)
+    elif event.kind == "start":
+        body = wire.dump(_start(Start.of(event), event.data, redactor))
+    elif event.kind == "http":
+        head = Head.of(event)
+        body = wire.dump(replace(head, headers=redactor.headers(head.headers)))
+    elif event.body.startswith(b'"'):
+        body = wire.dump(redactor.text(event.data))
+    else:
+        body = redactor.message(event.body)
+    reason = event.reason and storable(redactor.text(event.reason))
+    if body == event.body and reason == event.reason:
+        return event
+    return replace(event, body=body, reason=reason)
+
+
+def _start(start: Start, body: Json, redactor: Redactor) -> Json:
+    """The policy is left as it is, but for the probes' arguments: a replay runs under it."""
+    command = redactor.argv(start.command)
+    for group in body["policy"]["tools"]["groups"]:
+        if probe := group["when"]:
+            probe["arguments"] = wire.load(redactor.message(wire.dump(probe["arguments"])))
+    return body | {
+        "command": command,
+        "url": start.url and redactor.text(start.url),
+        "name": redactor.text(start.name),
+        "key_mark": start.key_mark or redactor.placeholder(""),
+    }

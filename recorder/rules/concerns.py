@@ -1,0 +1,63 @@
+"""Why a call needs a confirmation. What cannot be judged is a reason too."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any
+
+from recorder.core.flows import Call, LookUp, Work
+from recorder.core.state import State
+from recorder.policy import ArgumentRule, matches
+from recorder.rules.server import Unanswered, update_catalog
+from recorder.rules.shape import values_of
+from recorder.wire import Json
+
+
+def of_call(state: State, call: Call) -> Work[list[str]]:
+    """An edit is judged both as the client made it and as the write that it has become."""
+    tool, asked = call.message.tool or "", call.event.message
+    found = list(call.concerns)
+    if state.start.policy.confirm.risky:
+        with contextlib.suppress(Unanswered):
+            yield from update_catalog(state, call, "risk", tool)
+        if state.tool(tool).destructive or not state.catalog.current:
+            found.append(f"{tool} is not marked read-only or non-destructive")
+    found += yield from _by_name(state, tool, call.message.arguments)
+    if asked.tool != tool:
+        found += yield from _by_name(state, asked.tool or "", asked.arguments)
+    return list(dict.fromkeys(found))
+
+
+def of_reading(state: State, tool: str, arguments: Json) -> Work[list[str]]:
+    """Why a file that the proxy has read for an edit may not be shown to the model unasked."""
+    return [] if state.start.policy.confirm.yes else (yield from _by_name(state, tool, arguments))
+
+
+def _by_name(state: State, tool: str, arguments: Json) -> Work[list[str]]:
+    policy = state.start.policy.confirm
+    found = [f"the policy names {tool}"] if matches(tool, policy.tools) else []
+    for rule in policy.rules:
+        if matches(tool, [rule.tool]) and (yield from _breaks(rule, arguments)):
+            where = f"is not inside {rule.outside}" if rule.outside else "is not an allowed one"
+            found.append(f"the value of {rule.argument} {where}")
+    return found
+
+
+def _breaks(rule: ArgumentRule, arguments: Json) -> Work[bool]:
+    given = values_of(arguments, rule.argument)
+    values: list[Any] = [v for each in given for v in (each if isinstance(each, list) else [each])]
+    left = [v for v in values if v is not None and not (type(v) is str and matches(v, rule.unless))]
+    if not left or not rule.outside or not all(type(value) is str for value in left):
+        return bool(left)
+    inside = yield LookUp("paths", [rule.outside, left])
+    return not (are_inside(rule.outside, left, os.path.normpath) if inside is None else inside)
+
+
+def are_inside(folder: str, paths: list[str], resolve: Callable[[str], str]) -> bool:
+    """A relative path is not: only the server knows where it starts."""
+    return all(
+        os.path.isabs(path) and PurePath(resolve(spelling)).is_relative_to(resolve(folder))
+        for path in paths
+        for spelling in (path, os.path.normpath(path))  # servers differ on `link/..`
+    )

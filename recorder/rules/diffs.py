@@ -1,0 +1,139 @@
+"""Which lines differ between two texts, in near-linear time, and a diff to show a person."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import compress
+from operator import ne
+from typing import NamedTuple
+
+from recorder.terminal import printable
+
+CONTEXT = 3  # lines around a change or a nearest block
+_LINE_WIDTH = 300
+
+
+class Change(NamedTuple):
+    """The indexes of some old lines, and of the new lines that take their place."""
+
+    old: range
+    new: range
+
+
+def clip(line: str, focus: int) -> str:
+    """A long line's part around `focus`, saying how much is left out on each side."""
+    start = max(min(focus - _LINE_WIDTH // 3, len(line) - _LINE_WIDTH), 0)
+    before, after = (
+        f"[{size:,} characters left out]" if size > 0 else ""
+        for size in (start, len(line) - start - _LINE_WIDTH)
+    )
+    return before + line[start : start + _LINE_WIDTH] + after
+
+
+def line_changes(old: list[str], new: list[str]) -> list[Change]:
+    return list(_narrow(old, new, Change(range(len(old)), range(len(new)))))
+
+
+def _narrow(old: list[str], new: list[str], region: Change, run: int = 4) -> Iterator[Change]:
+    """The changes within a region. Each ends at the nearest `run` lines that both sides share.
+
+    Long runs come first, so that a stray blank line or brace does not pair unrelated code.
+    """
+    i, j, old_end, new_end = region.old.start, region.new.start, region.old.stop, region.new.stop
+    while i < old_end and j < new_end and old[i] == new[j]:
+        i, j = i + 1, j + 1
+    while i < old_end and j < new_end and old[old_end - 1] == new[new_end - 1]:
+        old_end, new_end = old_end - 1, new_end - 1
+    while i < old_end or j < new_end:
+        if i < old_end and j < new_end and old[i] == new[j]:
+            i, j = i + 1, j + 1
+            continue
+        change = _next_change(old, new, Change(range(i, old_end), range(j, new_end)), run)
+        yield from _narrow(old, new, change, 1) if run > 1 else [change]
+        i, j = change.old.stop, change.new.stop
+
+
+def _next_change(old: list[str], new: list[str], rest: Change, run: int) -> Change:
+    old_seen: dict[tuple[str, ...], int] = {}
+    new_seen: dict[tuple[str, ...], int] = {}
+    for ahead in range(max(len(rest.old), len(rest.new)) - run + 1):
+        i, j = rest.old.start + ahead, rest.new.start + ahead
+        old_run = tuple(old[i : i + run]) if i + run <= rest.old.stop else ()
+        new_run = tuple(new[j : j + run]) if j + run <= rest.new.stop else ()
+        if old_run == new_run:
+            return Change(rest.old[:ahead], rest.new[:ahead])
+        if new_run and new_run in old_seen:
+            return Change(rest.old[: old_seen[new_run]], rest.new[:ahead])
+        if old_run and old_run in new_seen:
+            return Change(rest.old[:ahead], rest.new[: new_seen[old_run]])
+        old_seen.setdefault(old_run, ahead)
+        new_seen.setdefault(new_run, ahead)
+    return rest
+
+
+def diff(path: str, old: str, new: str, limit: int) -> str:
+    """A unified diff that is safe on a terminal, or "" if the texts are equal.
+
+    Past `limit` characters it is cut, and says how much is left out. That note is always given.
+    """
+    if old == new:
+        return ""
+    if all(text.count("\n") == text.count("\r\n") for text in (old, new)):
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    rows = [("--- ", path, 0), ("+++ ", path, 0)]
+    rows += _diff_rows(*(re.findall(r".*\n|.+", text) for text in (old, new)))
+    fits = sum(len(sign) + len(line) + 1 for sign, line, _ in rows) <= limit + 1
+    shown: list[str] = []
+    size = -1
+    for sign, line, focus in rows:
+        parts = (line if fits else clip(line, focus)).split("\t")
+        shown.append(sign + "\t".join(map(printable, parts)))
+        size += len(shown[-1]) + 1
+        if size > limit:
+            break
+    else:
+        return "\n".join(shown)
+    signs = Counter(sign for sign, _, _ in rows[len(shown) :])
+    while True:
+        size -= len(shown.pop()) + 1
+        signs[rows[len(shown)][0]] += 1
+        note = (
+            f"[{signs.total():,} more lines left out: {signs['+']:,} added, {signs['-']:,} removed]"
+        )
+        if size + len(note) < limit or not shown:
+            return "\n".join([*shown, note])
+
+
+def _diff_rows(old: list[str], new: list[str]) -> Iterator[tuple[str, str, int]]:
+    """Each row's sign and text, and the column that matters most in it."""
+    hunks: list[list[Change]] = []
+    for change in line_changes(old, new):
+        if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * CONTEXT:
+            hunks.append([])
+        hunks[-1].append(change)
+    for hunk in hunks:
+        lead, trail = min(hunk[0].old.start, CONTEXT), min(len(old) - hunk[-1].old.stop, CONTEXT)
+        sides = [
+            range(a.start - lead, b.stop + trail) for a, b in zip(hunk[0], hunk[-1], strict=True)
+        ]
+        yield "@@ ", "-{} +{} @@".format(*(f"{s.start + bool(s)},{len(s)}" for s in sides)), 0
+        at = sides[0].start
+        for change in hunk:
+            removed, added = [old[i] for i in change.old], [new[j] for j in change.new]
+            columns = list(map(_first_difference, removed, added))
+            yield from _signed(" ", old[at : change.old.start], [])
+            yield from _signed("-", removed, columns)
+            yield from _signed("+", added, columns)
+            at = change.old.stop
+        yield from _signed(" ", old[at : at + trail], [])
+
+
+def _first_difference(old: str, new: str) -> int:
+    return next(compress(range(len(old)), map(ne, old, new)), min(len(old), len(new)))
+
+
+def _signed(sign: str, lines: list[str], columns: list[int]) -> Iterator[tuple[str, str, int]]:
+    for index, line in enumerate(lines):
+        yield sign, line.removesuffix("\n"), columns[index] if index < len(columns) else 0
+        if not line.endswith("\n"):
+            yield "\\ ", "No newline at end of file", 0

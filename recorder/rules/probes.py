@@ -1,0 +1,52 @@
+"""Read from a probe tool's answer whether the app has a feature, and say so in one line."""
+
+from typing import Any
+
+from recorder import wire
+from recorder.policy import Group
+from recorder.wire import Json
+
+_LONGEST_VALUE = 400
+
+
+def _at(value: Any, path: str) -> Any:
+    for key in filter(None, path.split(".")):
+        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            value = wire.as_object(value).get(key)
+    return value
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return wire.load(text.encode(errors="replace"))
+    except ValueError:
+        return text.strip()
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_name, value))
+    return _name(value)
+
+
+def _name(value: Any) -> str:
+    name = value.get("name") if isinstance(value, dict) else value
+    return name if isinstance(name, str) else wire.dump(value).decode()
+
+
+def guidance(group: Group, result: Json) -> str | None:
+    """The group's line of guidance, or None if the value at the probe's path is empty.
+
+    The answer is its first text block, as JSON if it is that, or else its structured part.
+    """
+    path = group.when.path if group.when else ""
+    answers = [*map(_decoded, wire.texts(result)[:1]), result.get("structuredContent")]
+    value = next((found for answer in answers if (found := _at(answer, path)) is not None), None)
+    if not value:
+        return None
+    spelled = _spelled(value)
+    if len(spelled) > _LONGEST_VALUE:
+        spelled = spelled[:_LONGEST_VALUE] + "..."
+    return " ".join(group.guidance.replace("{value}", spelled).split())

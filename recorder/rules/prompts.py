@@ -1,0 +1,53 @@
+"""What the user is shown before a call is allowed: all its arguments, or the diff of a write."""
+
+from msgspec import Struct
+
+from recorder import wire
+from recorder.core.flows import Call, Work
+from recorder.core.questions import digest
+from recorder.core.state import State
+from recorder.rules.diffs import diff
+from recorder.rules.server import Unanswered, read_file
+from recorder.terminal import inert_json, printable
+
+DIFF_CHARACTERS = 20_000
+
+
+class Prompt(Struct):
+    text: str
+    file: bytes
+    """A digest of the text that the diff was made from, so that a later change is noticed."""
+
+
+def _written(state: State, call: Call) -> tuple[str, str] | None:
+    """The path and the new text, if the call is a write of the `[edit]` tools."""
+    edit, given = state.start.policy.edit, call.message.arguments
+    if edit is None or call.message.tool != edit.write.tool:
+        return None
+    path, content = given.get(edit.write.path), given.get(edit.write.content)
+    return (path, content) if isinstance(path, str) and isinstance(content, str) else None
+
+
+def current_text(state: State, call: Call) -> Work[str | None]:
+    """What the call would overwrite; None for a file that is new or cannot be read."""
+    edit, write = state.start.policy.edit, _written(state, call)
+    if edit is None or write is None:
+        return None
+    try:
+        return (yield from read_file(call, edit.read, write[0], "confirm"))
+    except Unanswered:
+        return None
+
+
+def prompt_for(state: State, call: Call, why: list[str]) -> Work[Prompt]:
+    old = call.base if call.base is not None else (yield from current_text(state, call))
+    shown, changes = dict(call.message.arguments), ""
+    if (edit := state.start.policy.edit) and (write := _written(state, call)):
+        path, new = write
+        del shown[edit.write.content]
+        remark = "The file is new, or could not be read.\n" if old is None else ""
+        changes = "\n\n" + remark + (diff(path, old or "", new, DIFF_CHARACTERS) or "No change.")
+    question = printable(
+        f"Allow {call.event.tool} on {state.start.name}? Asked as {'; '.join(why)}."
+    )
+    return Prompt(f"{question}\n\n{inert_json(wire.dump(shown)).decode()}{changes}", digest(old))

@@ -1,0 +1,21 @@
+"""Guards fail closed: a call that they cannot read as the server might is not passed on."""
+
+from typing import Any
+
+from recorder.core.flows import Call, Flow, Proceed, refuse
+from recorder.wire import Json
+
+
+def refuse_unreadable(proceed: Proceed, call: Call) -> Flow:
+    if call.message.tool is None:
+        cause = "the tool's name is not a string"
+    elif not isinstance(call.message.params.get("arguments"), dict | None):
+        cause = "its arguments are not an object"
+    else:
+        return (yield from proceed(call))
+    return refuse(call, f"The proxy cannot check this call: {cause}.", "guards", cause)
+
+
+def values_of(arguments: Json, name: str) -> list[Any]:
+    """An argument's value, under every spelling that a server which ignores case would take."""
+    return [value for key, value in arguments.items() if key.casefold() == name.casefold()]

@@ -1,0 +1,115 @@
+"""`replay`: reproduce the sessions of a log, and show them."""
+
+import itertools
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from recorder.cli.options import policy_options, with_options
+from recorder.errors import UserError
+from recorder.events import Start
+from recorder.log.reader import Log, Recorded
+from recorder.places import default_log
+from recorder.policy import Overlay
+from recorder.terminal import show
+from recorder.tokens import METHOD
+from replay import follow, text
+from replay.cli.options import AsJson, ServerName, SessionId
+from replay.loops import Loop
+from replay.review import Review, call_fields, encode
+
+
+@with_options(overlay=policy_options)
+def command(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[LOG]", help="A log. Default: that of `recorder`.")
+    ] = None,
+    session: SessionId = None,
+    name: ServerName = None,
+    as_json: AsJson = False,
+    live: Annotated[bool, typer.Option("--follow", help="Watch the log as it grows.")] = False,
+    fail_on_loop: Annotated[
+        bool, typer.Option("--fail-on-loop", help="Exit with status 1 if there is a loop.")
+    ] = False,
+    *,
+    overlay: Overlay,
+) -> None:
+    """Reproduce a log's sessions with no model and no server.
+
+    The recorded inputs run through the proxy's core again, and each decision is checked against
+    the log. The exit status is 1 if one differs or the log has a gap. With a policy option, this
+    shows what would have happened under that policy.
+
+    Example:
+
+        replay session.db --deterministic 'get_doc*'
+    """
+    path = path or default_log()
+    if live and overlay != Overlay():
+        raise UserError("--follow shows what happens, so it takes no policy options.")
+    if live:
+        _follow(path, session, name, as_json, fail_on_loop)
+    failed = False
+    out = sys.stdout.buffer
+    with Log(path) as log:
+        sessions = log.sessions(session, name)
+        what_ifs = _what_ifs(log, sessions, overlay)
+        if as_json:
+            out.write(b'{"sessions":[')
+        for number, recorded in enumerate(sessions):
+            review = Review(log, recorded, what_ifs[number])
+            failed |= not review.reproduces or (fail_on_loop and bool(review.loops))
+            if as_json:
+                out.write(b",\n" if number else b"\n")
+                out.writelines(review.json())
+            else:
+                show(itertools.chain(review.lines(), [""]))
+    if as_json:
+        out.write(b"]}\n")
+    else:
+        show([METHOD if sessions else "The log has no sessions."])
+    raise typer.Exit(failed)
+
+
+def _what_ifs(log: Log, sessions: list[Recorded], overlay: Overlay) -> list[Start | None]:
+    """How each session would have started under the policy options, if any were given."""
+    if overlay == Overlay():
+        return [None] * len(sessions)
+    overlay.over()  # a bad policy file is reported even if the log is empty
+    starts = [replace(each.start, policy=overlay.over(each.start.policy)) for each in sessions]
+    learned = {}
+    if any(start.policy.repeats.learn for start in starts):
+        from recorder.log.learning.evidence import learned_before
+
+        learned = learned_before(log, log.sessions())
+    return [
+        replace(start, learned=learned[start.id])
+        if start.policy.repeats.learn and not each.start.policy.repeats.learn
+        else start
+        for start, each in zip(starts, sessions, strict=True)
+    ]
+
+
+def _follow(
+    path: Path, session: str | None, name: str | None, as_json: bool, fail_on_loop: bool
+) -> None:
+    """Runs until it is interrupted, or until the first loop with `fail_on_loop`."""
+    last = None
+    for log, timeline, news in follow.news(path, session, name):
+        is_loop = isinstance(news, Loop)
+        if as_json:
+            id_ = timeline.start.id
+            told = news if isinstance(news, Loop) else call_fields(log, id_, news)
+            show([encode({"session": id_, "loop" if is_loop else "request": told}).decode()])
+        else:
+            show([] if timeline is last else ["", *text.heading(timeline)])
+            if isinstance(news, Loop):
+                show(text.loop_lines(timeline, news))
+            else:
+                show(text.row_lines(timeline, news))
+        last = timeline
+        if fail_on_loop and is_loop:
+            raise typer.Exit(1)

@@ -1,0 +1,86 @@
+"""A session's loops: which calls, what they cost, and what would have cut them."""
+
+import shlex
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from recorder.core.loops import TIMES, Finding, LoopKind
+from recorder.core.state import State
+from recorder.tokens import estimate
+from replay.rows import Row
+
+_PRECEDENCE: dict[LoopKind, int] = {"cycle": 0, "repeat": 1, "errors": 2}
+
+
+class Loop(Struct):
+    kind: LoopKind
+    tools: list[str]
+    count: int
+    wasted_tokens: int
+    """The full answers that the model was given again."""
+    saved_tokens: int
+    """The full answers that notes stood in for, less the notes."""
+    calls: list[int]
+    """Indexes into the session's tool calls."""
+    cut_by: str | None
+    """The option that would have cut the loop; None if the proxy did step in."""
+
+
+class _Run(Struct):
+    kind: LoopKind
+    period: int
+    seqs: set[int] = set()
+
+
+class Runs:
+    """Joins findings that overlap, since each one reaches back only a few calls."""
+
+    def __init__(self) -> None:
+        self._runs: list[_Run] = []
+        self._run_of: dict[tuple[LoopKind, int], _Run] = {}
+
+    def add(self, finding: Finding) -> None:
+        kind = finding.kind
+        run = self._run_of.get((kind, finding.steps[-2].seq))
+        if run is None or run.period != finding.period:
+            self._runs.append(run := _Run(kind, finding.period))
+        for step in finding.steps:
+            run.seqs.add(step.seq)
+            self._run_of[kind, step.seq] = run
+
+    def loops(self, rows: Mapping[int, Row], state: State) -> list[Loop]:
+        """In the order in which they began. Each call is in one loop at most."""
+        taken: set[int] = set()
+        loops = []
+        for run in sorted(self._runs, key=lambda run: _PRECEDENCE[run.kind]):
+            seqs = sorted(run.seqs - taken)
+            if len(seqs) >= TIMES:
+                taken.update(seqs)
+                loops.append(_loop(run, [rows[seq] for seq in seqs], state))
+        return sorted(loops, key=lambda loop: loop.calls[0])
+
+
+def _loop(run: _Run, rows: list[Row], state: State) -> Loop:
+    again = rows[run.period :]
+    wasted = sum(row.characters for row in again if row.outcome != "noted" or row.is_appended)
+    return Loop(
+        kind=run.kind,
+        tools=[row.name for row in rows[: run.period]],
+        count=len(rows),
+        wasted_tokens=estimate(wasted),
+        saved_tokens=estimate(sum(row.saved for row in rows)),
+        calls=[row.index for row in rows],
+        cut_by=_option(run, rows, state),
+    )
+
+
+def _option(run: _Run, rows: list[Row], state: State) -> str | None:
+    if any(row.outcome == "noted" or row.is_warned for row in rows):
+        return "--single-client" if rows[-1].is_appended else None
+    if run.kind != "repeat" or rows[0].outcome != "answered":
+        return "--warn-loops"
+    tool = state.tool(rows[0].name)
+    if state.is_claimed(tool) and not state.start.policy.repeats.notes:
+        return "--notes"
+    return f"--deterministic {shlex.quote(tool.name)}"
