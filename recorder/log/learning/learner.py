@@ -1,8 +1,8 @@
 """Keep a live proxy's learned tools up to date, at no cost to its traffic.
 
-A start takes one bounded step. The rest of a backlog, and the proxy's own events, are weighed by
-another process, since a thread would take turns with the relay. No tool is learned from a log
-that is only partly read. Nothing here raises: without the log, nothing is learned.
+A start takes one bounded step, if that will do. A larger backlog, and the proxy's own events, are
+weighed by another process, since a thread would take turns with the relay. No tool is learned from
+a log that is only partly read. Nothing here raises: without the log, nothing is learned.
 """
 
 import contextlib
@@ -59,8 +59,8 @@ class Learner:
                 self._worker.wait()
         deadline = time.monotonic() + (0 if self._had_backlog else EXIT_SECONDS)
         with contextlib.suppress(*_UNUSABLE), self._connect() as connection:
-            while time.monotonic() < deadline:
-                if tables.step(connection, self._server).complete:
+            while not tables.step(connection, self._server).complete:
+                if time.monotonic() > deadline:  # after one step, so that the shortest runs get on
                     break
 
     def _start(self) -> None:
@@ -69,11 +69,13 @@ class Learner:
             with contextlib.suppress(FileNotFoundError):  # a live proxy has just moved its own
                 if sum(path.stat().st_size for path in segments) < tables.STEP_BYTES // 8:
                     store.recover(connection, self._log)  # clients often end a proxy by killing it
-            progress = tables.step(connection, self._server)
-        self._take(progress)
-        if not progress.complete:
-            self._had_backlog = True
-            warn(f"--learn is still reading {self._log}. Later sessions get what it learns.")
+            if not tables.is_far_behind(connection, self._server):
+                progress = tables.step(connection, self._server)
+                if progress.complete:
+                    self._setup.learned = progress.learned
+                    return
+        self._had_backlog = True
+        warn(f"--learn is still reading {self._log}. Later sessions get what it learns.")
 
     def _follow(self) -> None:
         seen = None

@@ -28,6 +28,7 @@ STEP_BYTES = 4 * 1024 * 1024
 """How much one step reads, and so how long it may hold up a start or another writer."""
 _EVENT_BYTES = 2048
 """Weighing any event takes about as long as weighing this much text."""
+_STEP_EVENTS = STEP_BYTES // _EVENT_BYTES
 
 _EVENTS = f"select {store.COLUMNS} from events where session_id = ?"
 _UNREAD = """
@@ -68,6 +69,17 @@ def progress(connection: sqlite3.Connection, server: str) -> Progress:
         return Progress(learned, not _unread(connection, server, most=1))
 
 
+def is_far_behind(connection: sqlite3.Connection, server: str) -> bool:
+    """Whether there are more new events than a step can take. No body is read."""
+    events = 0
+    for unread in _unread(connection, server, most=_STEP_EVENTS):
+        sql = "select coalesce(max(seq) + 1 - ?, 0) from events where session_id = ?"
+        events += connection.execute(sql, [unread.seq, unread.session_id]).fetchone()[0]
+        if events >= _STEP_EVENTS:
+            return True
+    return False
+
+
 def step(connection: sqlite3.Connection, server: str) -> Progress:
     """Weigh some more events. Where there are none, nothing is locked or written."""
     if (so_far := progress(connection, server)).complete:
@@ -76,7 +88,7 @@ def step(connection: sqlite3.Connection, server: str) -> Progress:
         ledger = Ledger(_tools(connection, server), partial(_first_answer, connection, server))
         connection.execute("insert or ignore into learning_servers (server) values (?)", [server])
         room = STEP_BYTES
-        for unread in _unread(connection, server, most=STEP_BYTES // _EVENT_BYTES):
+        for unread in _unread(connection, server, most=_STEP_EVENTS):
             if (room := _read(connection, server, unread, ledger, room)) <= 0:
                 break
         for evidence in ledger.tools.values():  # so that the row does not grow with the log
