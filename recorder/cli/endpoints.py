@@ -63,7 +63,7 @@ def listen_options(
     ] = MAX_SESSIONS,
     idle_timeout: Annotated[
         float,
-        typer.Option(metavar="SECONDS", min=0, help="With --listen: end a session idle so long."),
+        typer.Option(metavar="SECONDS", min=0.1, help="With --listen: end a session idle so long."),
     ] = IDLE_SECONDS,
 ) -> Listen | None:
     if listen is None:

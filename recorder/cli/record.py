@@ -1,22 +1,25 @@
 """`recorder`: the proxy itself."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recorder.cli.endpoints import upstream_options
+from recorder.cli.endpoints import listen_options, upstream_options
 from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
 from recorder.places import default_log
 from recorder.policy import Overlay
-from recorder.transports.connect import Upstream, open_back
+from recorder.transports.connect import Upstream, http_server, open_back, serve
+from recorder.transports.listening import Listen
 
 
-@with_options(upstream=upstream_options, overlay=policy_options)
+@with_options(upstream=upstream_options, listen=listen_options, overlay=policy_options)
 def command(
     *,
     upstream: Upstream | None,
+    listen: Listen | None,
     db: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The log. Default: RECORDER_DB, or the state folder's."),
@@ -41,12 +44,12 @@ def command(
     if upstream is None:
         raise UserError("Give the server's command after --, or its --url. See 'recorder --help'.")
     policy = overlay.over()
-    back = open_back(upstream)  # first, so that the server boots during the imports below
+    if listen and upstream.command and not shutil.which(upstream.command[0]):
+        raise UserError(f"Cannot start the server {upstream.command[0]}: no such program.")
+    back = None if listen else open_back(upstream)  # first: it boots during the imports below
 
     from recorder.recording import recording
-    from recorder.session import Session
-    from recorder.transports.stdio import Relay
 
     with recording(db or default_log(), policy, upstream, name, not no_redact) as setup:
-        status = Relay(Session(setup), back).run()
+        status = serve(setup, listen, lambda: back or open_back(upstream), http_server(upstream))
     raise typer.Exit(status)

@@ -3,6 +3,7 @@
 Network transports are imported only when chosen, so that stdio to stdio starts quickly.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -25,9 +26,32 @@ class Upstream(Struct, frozen=True):
     headers: Mapping[str, str] = {}
 
 
-def open_back(upstream: Upstream) -> Back:
-    """Raises UserError if the server cannot be started."""
-    return Process(upstream.command)
+def open_back(upstream: Upstream, echo: bool = True) -> Back:
+    """Raises UserError if the server cannot be started. `echo` copies its stderr to ours."""
+    if upstream.url is None:
+        return Process(upstream.command, echo=echo)
+
+    from recorder.transports.remote import Remote
+
+    if _is_http(upstream):
+        from recorder.transports.http_back import connect
+    else:
+        from recorder.transports.websocket import connect
+    return Remote(functools.partial(connect, upstream.url, upstream.headers), echo)
+
+
+def http_server(upstream: Upstream) -> "HttpServer | None":
+    """The server exchange by exchange, if it is at an HTTP URL."""
+    if not (upstream.url and _is_http(upstream)):
+        return None
+
+    from recorder.transports.client import HttpClient
+
+    return HttpClient(upstream.url, upstream.headers)
+
+
+def _is_http(upstream: Upstream) -> bool:
+    return (upstream.url or "").lower().startswith("http")
 
 
 def serve(

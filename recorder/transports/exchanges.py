@@ -3,7 +3,7 @@
 A server at a URL, a bridge to any other back, the mock and the proxy itself all have this form.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from recorder.transports.frames import Frame
 
 JSON = {"content-type": "application/json"}
 EVENT_STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache, no-transform"}
+POSTING = JSON | {"accept": "application/json, text/event-stream"}
 SESSION_ID = "mcp-session-id"
 
 
@@ -30,6 +31,15 @@ class Reply(Struct, gc=False):
 class HttpServer(Protocol):
     def exchange(self, head: Head, body: bytes) -> AbstractAsyncContextManager[Reply]:
         """One request. Leaving the block hangs up. It and the stream may raise ServerError."""
+
+
+class OlderTransportError(Exception):
+    """The server speaks HTTP+SSE. Whoever catches this owns the stream that showed it."""
+
+    def __init__(
+        self, endpoint: str, stream: AsyncIterator[Frame], close: Callable[[], None]
+    ) -> None:
+        self.endpoint, self.stream, self.close = endpoint, stream, close
 
 
 def refusal(

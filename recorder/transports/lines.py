@@ -71,3 +71,10 @@ def framed(events: list[Event], end: bytes) -> bytes:
     if len(events) == 1:
         return events[0].body + end
     return b"\n".join([event.body for event in events]) + end
+
+
+def one_line(body: bytes) -> bytes:
+    """A message that came over the network, fit for stdio. In JSON a line break is only space."""
+    if b"\n" in body or b"\r" in body:
+        return body.strip().replace(b"\n", b" ").replace(b"\r", b" ")
+    return body

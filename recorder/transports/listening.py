@@ -11,6 +11,7 @@ from recorder.errors import UserError
 TOKEN_VARIABLE = "RECORDER_TOKEN"
 MAX_SESSIONS = 256
 IDLE_SECONDS = 1800.0
+BACKLOG = 1024
 
 
 class Listen(Struct, frozen=True):

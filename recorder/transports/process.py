@@ -24,7 +24,11 @@ _WATCHDOG = 'read _; kill -TERM "-$0" && sleep 1; kill -KILL "-$0"'
 class Process:
     """The server starts at once, so that it boots while the proxy imports the rest."""
 
-    def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None, echo: bool = True
+    ) -> None:
+        """With `echo`, the server's stderr is copied to ours as it is."""
+        self._echo = echo
         program = shutil.which(command[0]) if sys.platform == "win32" else None  # npx is npx.cmd
         pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
         try:
@@ -101,8 +105,9 @@ class Process:
             for chunk in chunks(self._stderr.fileno()):
                 if lines := stream.feed(chunk):
                     listener.stderr(lines)
-                with contextlib.suppress(OSError):
-                    write_all(2, chunk)
+                if self._echo:
+                    with contextlib.suppress(OSError):
+                        write_all(2, chunk)
         if rest := stream.rest():
             listener.stderr([rest])
 

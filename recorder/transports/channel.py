@@ -1,0 +1,269 @@
+"""One log session of the Streamable HTTP front, with the exchanges that are open in it.
+
+A client's request is relayed, and its reply passed through, where one exchange with the server
+can stand for the client's. The proxy's own requests, the members of a batch that was taken apart
+and a call that was held for a question are posted apart from it.
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Any
+
+from recorder import wire
+from recorder.core.pairing import Request
+from recorder.events import Event, Head, Side
+from recorder.session import Session
+from recorder.transports import ServerError
+from recorder.transports.alarm import Alarm
+from recorder.transports.bridge import Bridge
+from recorder.transports.exchanges import POSTING, HttpServer, OlderTransportError, Reply
+from recorder.transports.frames import Frame
+from recorder.transports.headers import Headers, Mirror, logged, unlogged
+from recorder.transports.mailbox import Mailbox
+from recorder.transports.posting import CUT_SHORT, Post, why_refused
+from recorder.transports.replying import Exchange
+from recorder.wire import Message
+
+
+class Channel:
+    def __init__(
+        self,
+        session: Session,
+        server: HttpServer | None,
+        new_bridge: "Callable[[Channel], Bridge]",
+        mirror: Mirror,
+        stateless: bool,
+        on_exit: "Callable[[Channel], None]",
+    ) -> None:
+        """Without a `server`, or if that turns out to speak HTTP+SSE, it gets a bridge."""
+        self.stateless = stateless
+        self.last_used = time.monotonic()
+        self._session, self._mirror = session, mirror
+        self._new_bridge, self._on_exit = new_bridge, on_exit
+        self._server = server or new_bridge(self)
+        self._alarm = Alarm(session, self._dispatch)
+        self._numbers = itertools.count(1)
+        self._exchanges: dict[int | None, Exchange] = {}
+        self._held: set[Exchange] = set()  # those that wait for the rules, not for the server
+        self._own: dict[int, asyncio.Task[None]] = {}  # the proxy's own messages, by `seq`
+        self._backlog = Mailbox()
+        self._last_headers: Headers = {}
+
+    @property
+    def is_bridged(self) -> bool:
+        return isinstance(self._server, Bridge)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._exchanges or self._own)
+
+    def open(self, head: Head, body: bytes) -> Exchange:
+        session, number = self._session, next(self._numbers)
+        exchange = self._exchanges[number] = Exchange(number, head, body)
+        changed = unlogged(head.headers.items() - self._last_headers.items())
+        if changed:  # the client's credentials are passed on, and the server may echo them
+            session.learn(changed)
+        self._last_headers = head.headers
+        session.tell("http", "client", Head(logged(head.headers, body), head.verb), number)
+        if not body:
+            self._start(exchange, self._relay(exchange, head, body))
+            return exchange
+        first = session.state.seq
+        sends = session.receive("client", [body], number)
+        opened = map(session.state.pending.by_seq.get, range(first, session.state.seq))
+        exchange.requests = [
+            request for request in opened if request and request.source == "client"
+        ]
+        self._held.add(exchange)
+        self._dispatch(sends)
+        return exchange
+
+    def leave(self, exchange: Exchange) -> None:
+        """The reply is over, or the client has hung up, which the server then sees too."""
+        del self._exchanges[exchange.number]
+        self._held.discard(exchange)
+        self.last_used = time.monotonic()
+        for leg in exchange.legs:
+            leg.cancel()
+        if exchange.stream:
+            exchange.stream.close()
+        source: Side = "server" if exchange.ended else "client"
+        self._dispatch(self._session.tell("closed", source, exchange=exchange.number))
+
+    async def close(self) -> None:
+        self._alarm.cancel()
+        for task in self._own.values():
+            task.cancel()
+        if isinstance(self._server, Bridge):
+            await self._server.close()
+        self._session.close()
+
+    def unasked(self, line: bytes) -> None:
+        self._dispatch(self._session.receive("server", [line]))
+
+    def stderr(self, lines: list[bytes]) -> None:
+        self._session.stderr(lines)
+
+    async def exited(self, status: int) -> None:
+        self._on_exit(self)
+        legs = [leg for exchange in self._exchanges.values() for leg in exchange.legs]
+        if legs := [*legs, *self._own.values()]:
+            await asyncio.wait(legs)  # they may still hold the server's last answers
+        self._dispatch(self._session.tell("exit", "server", {"status": status}))
+
+    def _dispatch(self, events: list[Event]) -> None:
+        for event in events:
+            exchange = self._exchanges.get(event.exchange)
+            if event.target == "server":
+                self._to_server(event, exchange)
+            elif exchange and exchange.takes(event):
+                exchange.deliver(event)
+            elif event.message.method and (event.exchange is None or not self.stateless):
+                self._to_listeners(Frame(event.body, name="message"))
+        for exchange in [each for each in self._held if not self._is_held(each)]:
+            self._held.remove(exchange)
+            if not exchange.legs:
+                exchange.end()
+        self._alarm.set()
+
+    def _is_held(self, exchange: Exchange) -> bool:
+        return any(not request.sent for request in self._unanswered(exchange.requests))
+
+    def _unanswered(self, requests: list[Request]) -> list[Request]:
+        pending = self._session.state.pending.by_seq
+        return [request for request in requests if request.seq in pending and not request.cancelled]
+
+    def _to_listeners(self, frame: Frame) -> None:
+        """What belongs to no open POST goes on a GET stream, or waits for one."""
+        streams = [e.stream for e in self._exchanges.values() if e.stream and e.head.verb == "GET"]
+        if not self.stateless:
+            streams = streams[-1:] or [self._backlog]
+        for stream in streams:
+            if not stream.is_full:
+                stream.put(frame)
+
+    def _to_server(self, event: Event, exchange: Exchange | None) -> None:
+        message = event.message
+        if exchange and event.source == "client" and event.body is exchange.body:
+            return self._start(exchange, self._relay(exchange, exchange.head, event.body))
+        pending = self._session.state.pending.by_seq
+        request = pending.get(event.seq)
+        if request is None and message.kind == "request":  # a rule passes on the client's
+            request = pending.get(event.request or -1)
+        given = exchange.head.headers if exchange else self._last_headers
+        is_same = exchange and event.body == exchange.body
+        headers = given if is_same else self._mirror.headers(message, given)
+        if not exchange or (event.source == "proxy" and request not in exchange.requests):
+            self._send_own(event, headers | POSTING, request)
+        elif exchange.stream or exchange.body.lstrip().startswith(b"["):
+            self._start(exchange, self._post(event, headers | POSTING, request))
+        else:
+            self._start(exchange, self._relay(exchange, Head(headers, "POST"), event.body))
+        return None
+
+    def _send_own(self, event: Event, headers: Headers, request: Request | None) -> None:
+        """It outlives the client's exchange, since it may be a write."""
+        if event.method == "notifications/cancelled":
+            if withdrawn := self._own.get(event.request or -1):
+                withdrawn.cancel()
+            if self.stateless:
+                return  # hanging up is the cancellation
+        task = self._own[event.seq] = asyncio.create_task(self._post(event, headers, request))
+        task.add_done_callback(lambda _: self._own.pop(event.seq))
+
+    def _start(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
+        def done(leg: asyncio.Task[None]) -> None:
+            exchange.legs.remove(leg)
+            if exchange.number in self._exchanges:
+                if not leg.cancelled() and (error := leg.exception()):
+                    self._fail(exchange, f"The proxy could not relay this: {error!r}.")
+                self._held.add(exchange)
+                self._dispatch([])
+
+        leg = asyncio.create_task(work)
+        leg.add_done_callback(done)
+        exchange.legs.add(leg)
+
+    async def _post(self, event: Event, headers: Headers, request: Request | None) -> None:
+        async def take(message: Message) -> None:
+            self._from_server(message.raw, event.exchange, event.method)
+            if (exchange := self._exchanges.get(event.exchange)) and exchange.stream:
+                await exchange.stream.room()
+
+        try:
+            await self._by_either_transport(
+                lambda: Post(self._server, dict(headers), take).send(event.message)
+            )
+        except ServerError as error:
+            self._tell_failure([request] if request else [], str(error))
+
+    async def _relay(self, exchange: Exchange, head: Head, body: bytes) -> None:
+        async def relay() -> None:
+            async with self._server.exchange(head, body) as reply:
+                told = Head(logged(reply.headers), status=reply.status)
+                self._session.tell("http", "server", told, exchange.number)
+                if reply.stream:
+                    await self._relay_stream(exchange, reply.headers, reply.stream)
+                else:
+                    self._relay_body(exchange, reply)
+
+        try:
+            await self._by_either_transport(relay)
+        except ServerError as error:
+            self._fail(exchange, str(error))
+
+    async def _by_either_transport(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except OlderTransportError as older:
+            older.close()
+            if not self.is_bridged:
+                self._server = self._new_bridge(self)
+            await work()
+
+    def _relay_body(self, exchange: Exchange, reply: Reply) -> None:
+        exchange.status, exchange.headers = reply.status, reply.headers
+        if reply.status == 401 or (exchange.stream and reply.status >= 300):
+            raise ServerError(why_refused(reply))
+        if reply.body:
+            self._from_server(reply.body, exchange.number, exchange.method)
+
+    async def _relay_stream(
+        self, exchange: Exchange, headers: Headers, frames: AsyncIterator[Frame]
+    ) -> None:
+        stream = exchange.streaming(headers)
+        if exchange.head.verb == "GET":
+            self._backlog.empty_into(stream)
+        async for frame in frames:
+            if frame.id is not None or frame.retry is not None:
+                exchange.is_resumable |= bool(frame.id)
+                self._session.tell("sse", "server", _as_logged(frame), exchange.number)
+            if frame.is_message:
+                exchange.frame = frame
+                self._from_server(frame.data, exchange.number, exchange.method)
+            else:
+                stream.put(frame)
+            await stream.room()
+        raise ServerError(CUT_SHORT)  # for any request that is still unanswered
+
+    def _from_server(self, body: bytes, exchange: int | None, asked: str | None) -> None:
+        if asked == "tools/list":
+            self._mirror.learn(wire.parse(body))
+        self._dispatch(self._session.receive("server", [body], exchange))
+
+    def _fail(self, exchange: Exchange, cause: str) -> None:
+        if not exchange.is_resumable:  # else the client comes back for its answers
+            exchange.fail(cause)
+            self._tell_failure(exchange.requests, cause)
+
+    def _tell_failure(self, requests: list[Request], cause: str) -> None:
+        for request in self._unanswered(requests):
+            if request.sent:
+                self._dispatch(self._session.tell("failure", "server", cause, request=request.seq))
+
+
+def _as_logged(frame: Frame) -> wire.Json:
+    fields = {"id": frame.id, "retry": frame.retry, "empty": None if frame.is_message else True}
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,0 +1,99 @@
+"""Clients that keep one connection, by WebSocket or HTTP+SSE: each has a session and a back."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+
+from recorder.errors import UserError
+from recorder.events import Event
+from recorder.session import Session, Setup
+from recorder.terminal import warn
+from recorder.transports import Back, ServerError
+from recorder.transports.alarm import Alarm
+from recorder.transports.frames import Frame
+from recorder.transports.link import Link
+from recorder.transports.listening import Listen
+from recorder.transports.mailbox import Mailbox
+
+
+class Connection:
+    def __init__(self, session: Session, back: Back) -> None:
+        self.to_client = Mailbox(keep_alive=True)
+        self._session = session
+        self._alarm = Alarm(session, self._dispatch)
+        self._link = Link(back, self)
+
+    async def from_client(self, body: bytes) -> None:
+        await self._link.room()
+        await self.to_client.room()
+        if not self.to_client.closed:
+            self._dispatch(self._session.receive("client", [body]))
+
+    async def close(self) -> None:
+        self.to_client.close()
+        self._dispatch(self._session.expire(silent="client"))
+        await self._link.close()
+        self._alarm.cancel()
+        self._session.close()
+
+    async def lines(self, lines: list[bytes]) -> None:
+        self._dispatch(self._session.receive("server", lines))
+        await self.to_client.room()
+
+    async def stderr(self, lines: list[bytes]) -> None:
+        self._session.stderr(lines)
+
+    async def failed(self, cause: str, request: int | None) -> None:
+        self._dispatch(self._session.tell("failure", "server", cause, request=request))
+
+    async def exited(self, status: int) -> None:
+        self._dispatch(self._session.tell("exit", "server", {"status": status}))
+        self.to_client.close()
+
+    def _dispatch(self, events: list[Event]) -> None:
+        for event in events:
+            if event.target == "server":
+                self._link.send(event)
+            elif event.body.strip():
+                self.to_client.put(Frame(event.body, name="message"))
+        self._alarm.set()
+
+
+class Connections:
+    def __init__(self, setup: Setup, listen: Listen, new_back: Callable[[], Back]) -> None:
+        self._setup, self._listen, self._new_back = setup, listen, new_back
+        self._open: set[Connection] = set()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._open) >= self._listen.max_sessions
+
+    @contextlib.contextmanager
+    def accept(self) -> Iterator[Connection]:
+        """Raises ServerError if there is no room, or the server cannot be started."""
+        if self.is_full:
+            raise ServerError(self._listen.full)
+        back = started(self._new_back)
+        connection = Connection(Session(self._setup, self._listen.transport), back)
+        self._open.add(connection)
+        try:
+            yield connection
+        finally:
+            self._open.remove(connection)
+            closing = asyncio.create_task(connection.close())  # the caller is being cancelled
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.remove)
+
+    async def close(self) -> None:
+        """Call it once the front has hung up on its clients."""
+        await asyncio.gather(*self._closing)
+
+
+def started(new_back: Callable[[], Back]) -> Back:
+    """One session's server that cannot start is no reason to end the others."""
+    try:
+        return new_back()
+    except UserError as error:
+        warn(str(error))
+        raise ServerError(str(error)) from error

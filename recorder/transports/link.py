@@ -1,0 +1,97 @@
+"""A blocking `Back`, used from an event loop.
+
+A thread writes to it, so that a server that does not read stalls only its own session. Its
+reports wait for the receiver, so that a client that does not read slows the server down.
+"""
+
+import asyncio
+import contextlib
+import queue
+import signal
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError
+from typing import Any, Protocol
+
+import anyio
+from anyio import from_thread, lowlevel, to_thread
+from msgspec.structs import replace
+
+from recorder.events import Event
+from recorder.transports import Back
+from recorder.transports.lines import one_line
+from recorder.transports.mailbox import QUEUED_BYTES
+from recorder.transports.process import GRACE_SECONDS
+
+_POLL_SECONDS = 0.01
+
+
+class Receiver(Protocol):
+    """A `Listener` in an event loop."""
+
+    async def lines(self, lines: list[bytes]) -> None: ...
+
+    async def stderr(self, lines: list[bytes]) -> None: ...
+
+    async def failed(self, cause: str, request: int | None) -> None: ...
+
+    async def exited(self, status: int) -> None: ...
+
+
+class Link:
+    def __init__(self, back: Back, receiver: Receiver) -> None:
+        self._back, self._receiver = back, receiver
+        self._loop = lowlevel.current_token()
+        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._queued = self._written = 0  # each has one thread that adds to it
+        self._exited = asyncio.Event()
+        threading.Thread(target=self._write, daemon=True).start()
+
+    def send(self, event: Event) -> None:
+        """Never waits: a sender awaits `room` before it takes any more from the client."""
+        line = one_line(event.body)
+        self._queued += len(line)
+        self._events.put(event if line is event.body else replace(event, body=line))
+
+    async def room(self) -> None:
+        while self._queued - self._written > QUEUED_BYTES and not self._exited.is_set():
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def close(self) -> None:
+        """End the server's input, and then the server if that does not."""
+        self._events.put(None)
+        if not await self._exits():
+            await to_thread.run_sync(self._back.stop, signal.SIGTERM)
+            await self._exits()
+
+    def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
+        self._report(self._receiver.lines, lines)
+
+    def stderr(self, lines: list[bytes]) -> None:
+        self._report(self._receiver.stderr, lines)
+
+    def failed(self, cause: str, request: int | None = None) -> None:
+        self._report(self._receiver.failed, cause, request)
+
+    def exited(self, status: int) -> None:
+        self._report(self._on_exit, status)
+
+    async def _on_exit(self, status: int) -> None:
+        await self._receiver.exited(status)
+        self._exited.set()
+
+    async def _exits(self) -> bool:
+        with anyio.move_on_after(GRACE_SECONDS):
+            await self._exited.wait()
+        return self._exited.is_set()
+
+    def _report(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
+        with contextlib.suppress(anyio.RunFinishedError, CancelledError):
+            from_thread.run(function, *args, token=self._loop)
+
+    def _write(self) -> None:
+        self._back.start(self)
+        while event := self._events.get():
+            self._back.send([event])
+            self._written += len(event.body)
+        self._back.finish()

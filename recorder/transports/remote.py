@@ -1,0 +1,137 @@
+"""A server at a URL as a blocking `Back`: its connection runs in an event loop of its own."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
+from concurrent.futures import CancelledError
+from typing import Any
+
+import anyio
+from anyio import from_thread, lowlevel, to_thread
+
+from recorder import wire
+from recorder.events import Event
+from recorder.terminal import warn
+from recorder.transports import Listener, ServerError
+from recorder.transports.lines import one_line
+from recorder.transports.posting import ids, members
+from recorder.wire import Message
+
+_LOOP_IS_OVER = (anyio.RunFinishedError, anyio.BrokenResourceError, anyio.ClosedResourceError)
+
+
+class Report:
+    """The listener as a connection sees it. It keeps track of the answers that are owed."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._owed: dict[Any, int] = {}  # by id: the `seq` by which the request is known
+        self._progress = asyncio.Event()
+        self._in_turn = anyio.CapacityLimiter(1)
+
+    def sent(self, event: Event) -> None:
+        for index, message in enumerate(members(event.message)):
+            if message.kind == "request" and message.method != "subscriptions/listen":
+                self._owed[message.id] = asked_in(event) + index
+            elif message.method == "notifications/cancelled":
+                self._settle({wire.typed_id(message.params.get("requestId"))})
+
+    async def message(self, message: Message) -> None:
+        await self.call(self._listener.lines, [one_line(message.raw)])
+        self._settle(ids(message, "response"))
+
+    async def failed(self, event: Event, cause: str) -> None:
+        """This message did not get through, or will get no answer."""
+        for index, message in enumerate(members(event.message)):
+            if message.kind == "request":
+                await self.call(self._listener.failed, cause, asked_in(event) + index)
+                self._settle({message.id})
+            else:
+                await self.call(self._listener.stderr, [cause.encode(errors="replace")])
+
+    async def all_answered(self) -> None:
+        while self._owed:
+            self._progress.clear()
+            await self._progress.wait()
+
+    async def call(self, function: Callable[..., None], *args: Any) -> None:
+        """A listener may block, and the loop must not."""
+        await to_thread.run_sync(function, *args, limiter=self._in_turn, abandon_on_cancel=True)
+
+    def _settle(self, answered: set[Any]) -> None:
+        for rpc_id in answered:
+            self._owed.pop(rpc_id, None)
+        self._progress.set()
+
+
+def asked_in(event: Event) -> int:
+    """The `seq` of the request that an event sends: the client's, if a rule passes that on."""
+    if event.source != "proxy" or event.request is None:
+        return event.seq
+    is_own = str(event.message.id).startswith("recorder-") and event.message.id.endswith(
+        f"-{event.seq}"
+    )
+    return event.seq if is_own else event.request
+
+
+Connect = Callable[[AsyncIterable[Event], Report], Awaitable[None]]
+"""Sends the events, and returns after the last answer. ServerError: the server is gone."""
+
+
+class Remote:
+    def __init__(self, connect: Connect, echo: bool) -> None:
+        """With `echo`, why the server was lost is said on stderr too."""
+        self._connect, self._echo = connect, echo
+        self._running, self._stopping = threading.Event(), threading.Event()
+        self._outbox, self._outgoing = anyio.create_memory_object_stream[Event]()
+
+    def start(self, listener: Listener) -> None:
+        threading.Thread(target=self._run, args=[listener], daemon=True).start()
+        self._running.wait()
+
+    def send(self, events: list[Event], end: bytes = b"\n") -> None:
+        self._in_loop(self._send, events)
+
+    def finish(self) -> None:
+        self._in_loop(self._outbox.aclose)
+
+    def stop(self, signal: int = 0) -> None:
+        self._in_loop(self._cancel)
+        self._stopping.wait()
+
+    def _in_loop(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
+        if not self._stopping.is_set():
+            with contextlib.suppress(*_LOOP_IS_OVER, CancelledError):
+                from_thread.run(function, *args, token=self._loop)
+
+    async def _send(self, events: list[Event]) -> None:
+        for event in events:
+            if event.body.strip():
+                self._report.sent(event)
+                await self._outbox.send(event)
+
+    async def _cancel(self) -> None:
+        self._scope.cancel()
+
+    def _run(self, listener: Listener) -> None:
+        status = 1
+        try:
+            status = anyio.run(self._main, listener)
+        finally:
+            self._stopping.set()
+            listener.exited(status)
+
+    async def _main(self, listener: Listener) -> int:
+        self._loop, self._report = lowlevel.current_token(), Report(listener)
+        status = 0
+        with self._outbox, self._outgoing, anyio.CancelScope() as self._scope:
+            self._running.set()
+            try:
+                await self._connect(self._outgoing, self._report)
+            except* ServerError as errors:
+                status, cause = 1, str(errors.exceptions[0])
+                if self._echo:
+                    warn(cause)
+                await self._report.call(listener.failed, cause)
+        return status
