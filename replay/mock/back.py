@@ -1,5 +1,6 @@
 """The recorded server as a back: messages in, messages out, with no thread of its own."""
 
+import time
 from collections.abc import Callable
 
 from recorder import wire
@@ -8,7 +9,10 @@ from recorder.transports import Listener
 from recorder.wire import Json
 from replay.mock.player import Player
 from replay.mock.recording import Recording
-from replay.mock.takes import Take
+from replay.mock.takes import PROGRESS, Take
+
+_PAUSE_SECONDS = 0.05
+"""After a call's last progress: the TypeScript SDK drops any that it reads with the answer."""
 
 
 class _Lines:
@@ -37,14 +41,16 @@ class _Lines:
 
 class RecordedServer:
     def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
+        self._lock = recording.lock
         self._said: list[bytes] = []
         self._channel = _Lines(self._said.append)
         self._player = Player(recording, self._said.append, missed)
 
     def answer(self, lines: list[bytes]) -> list[bytes]:
         """All that the server says on hearing these lines."""
-        for line in lines:
-            self._hear(line)
+        with self._lock:
+            for line in lines:
+                self._hear(line)
         said = self._said.copy()
         self._said.clear()
         return said
@@ -65,11 +71,21 @@ class RecordedServer:
         self._listener = listener
 
     def send(self, events: list[Event], end: bytes = b"\n") -> None:
-        if said := self.answer([event.body for event in events]):
-            self._listener.lines(said)
+        said, sent = self.answer([event.body for event in events]), 0
+        for index in range(1, len(said)):
+            if _is_progress(said[index - 1]) and not _is_progress(said[index]):
+                self._listener.lines(said[sent:index])
+                sent = index
+                time.sleep(_PAUSE_SECONDS)
+        if said:
+            self._listener.lines(said[sent:])
 
     def finish(self) -> None:
         self._listener.exited(0)
 
     def stop(self, signal: int) -> None:
         self._listener.exited(0)
+
+
+def _is_progress(line: bytes) -> bool:
+    return PROGRESS.encode() in line and wire.parse(line).method == PROGRESS

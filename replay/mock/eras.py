@@ -8,7 +8,8 @@ from typing import Any
 from recorder import wire
 from recorder.core.catalog import entries
 from recorder.wire import Json, as_object
-from replay.mock.recording import UNSUPPORTED_VERSION, Recording
+from replay.mock.meaning import HANDSHAKES
+from replay.mock.recording import UNSUPPORTED_VERSION, Index, Recording
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
@@ -94,8 +95,7 @@ def stand_in(recording: Recording, request: wire.Message) -> Json | None:
 
 def _introduction(recording: Recording, foreign: str) -> Json:
     """What the server said of itself in either era's handshake, or else what it was asked for."""
-    opening = recording.opening
-    said = next(iter([*opening.results("initialize"), *opening.results("server/discover")]), None)
+    said = _handshake(recording.opening) or _handshake(recording.whole)
     if said is None:
         asked = {(take.request.method or "").split("/")[0] for take in recording.whole.takes}
         offered = [name for name in ("prompts", "resources") if name in asked]
@@ -105,3 +105,7 @@ def _introduction(recording: Recording, foreign: str) -> Json:
     instructions = {"instructions": said["instructions"]} if said.get("instructions") else {}
     capabilities = without(as_object(said.get("capabilities")), foreign)
     return {"capabilities": capabilities, "serverInfo": server, **instructions}
+
+
+def _handshake(index: Index) -> Json | None:
+    return next((result for method in HANDSHAKES for result in index.results(method)), None)

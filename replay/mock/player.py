@@ -15,7 +15,7 @@ from recorder.errors import UserError
 from recorder.terminal import warn
 from recorder.wire import Json, Message, as_object
 from replay.mock import eras, news
-from replay.mock.meaning import HANDSHAKES, Manner, asked, key_of
+from replay.mock.meaning import HANDSHAKES, Manner
 from replay.mock.misses import MissError
 from replay.mock.recording import Recording
 from replay.mock.replies import branch, dialogue
@@ -115,9 +115,7 @@ class Player:
 
     def _script(self, call: _Call) -> Script:
         request, recording = call.request, self._recording
-        index = recording.opening if request.method in HANDSHAKES else recording.whole
-        key = key_of(request.method, asked(request, recording.ignored))
-        answers = index.answers(key, call.manner)
+        answers = recording.answers(request, call.manner)
         take = self._timeline.choose(answers) if answers else None
         version = call.manner.version
         is_recorded = take and take.manner.version == version

@@ -6,6 +6,7 @@ and an answer stays in the log until it is played.
 
 import gc
 import re
+import threading
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from recorder.core.catalog import Tool, entries
 from recorder.events import Event
 from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
-from recorder.wire import Json, as_object
+from recorder.wire import Json, Message, as_object
 from replay.mock.meaning import HANDSHAKES, Manner, asked, key_of
 from replay.mock.takes import CANCELLED, LISTEN, Take, takes
 from replay.mock.timeline import Answers, Writes
@@ -40,16 +41,16 @@ _EVENTS = f"""
 class Recording:
     def __init__(self, log: Log, sessions: list[Recorded], ignored: Ignored) -> None:
         self.log, self.sessions, self.ignored = log, sessions, ignored
+        self.lock = threading.Lock()
+        """For players on threads of their own, which share the connection and the indexes."""
 
     @cached_property
     def opening(self) -> "Index":
-        """Enough to hold every handshake. Stateless clients make theirs at any time."""
-        limits = [-1 if session.start.shared else _OPENING_EVENTS for session in self.sessions]
-        return self.whole if set(limits) == {-1} else self._read(limits)
+        return self._read(_OPENING_EVENTS)
 
     @cached_property
     def whole(self) -> "Index":
-        return self._read([-1] * len(self.sessions))
+        return self._read(-1)
 
     @cached_property
     def matcher(self) -> "Matcher":
@@ -57,12 +58,23 @@ class Recording:
 
         return Matcher(self)
 
-    def _read(self, limits: list[int]) -> "Index":
+    def answers(self, request: Message, manner: Manner) -> Answers | None:
+        """The takes that ask just what this request asks."""
+        key = key_of(request.method, asked(request, self.ignored))
+        if request.method in HANDSHAKES:
+            early = self.opening.answers(key, manner)
+            is_good = early and any(t.manner == manner and not t.failed for t in early.takes)
+            # Only in a session of many stateless clients does a handshake come later.
+            if is_good or not any(session.start.shared for session in self.sessions):
+                return early
+        return self.whole.answers(key, manner)
+
+    def _read(self, limit: int) -> "Index":
         collects = gc.isenabled()
         gc.disable()  # there is no garbage here, and looking for it takes a third of the time
         try:
             with self.log.explained():
-                return Index(self, map(self._takes, range(len(limits)), limits))
+                return Index(self, (self._takes(n, limit) for n in range(len(self.sessions))))
         finally:
             if collects:
                 gc.enable()
