@@ -1,0 +1,148 @@
+"""A model behind an OpenAI-compatible chat endpoint.
+
+The key goes to the endpoint that the user named and nowhere else: redirects are not followed, and
+it is taken out of every error.
+"""
+
+import asyncio
+import os
+import re
+import urllib.request
+from typing import Any
+
+import aiohttp
+import msgspec
+from msgspec import Struct, field
+
+from recorder import wire
+from recorder.errors import UserError
+from recorder.transports.listening import is_loopback, split_url
+from recorder.wire import Json, as_list, as_object
+
+KEY_VARIABLE = "REPLAY_API_KEY"
+RETRY_SECONDS = (0.5, 2.0, 8.0)
+
+_PATH = "/chat/completions"
+_PASSING = (408, 429, 500, 502, 503, 504)
+_LONGEST_WAIT = 60
+_TOO_LONG = re.compile(r"context.(length|size|window)|prompt is too long", re.IGNORECASE)
+
+
+class EndpointError(Exception):
+    """No reply came. `wait` is set where another try may get one: at least so many seconds."""
+
+    def __init__(self, cause: str, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+class ContextFullError(EndpointError):
+    """The conversation no longer fits, which is how many loops end."""
+
+
+class Usage(Struct, frozen=True):
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class Reply(Struct, frozen=True):
+    message: Json
+    cut_off: bool
+    usage: Usage | None
+
+
+class Endpoint(Struct, frozen=True):
+    url: str
+    timeout: float
+    key: str | None = None
+    fields: Json = field(default_factory=dict)
+    """What every request holds: the model's name, and how to sample."""
+
+    @classmethod
+    def at(cls, url: str, key_variable: str | None, timeout: float, **fields: Any) -> "Endpoint":
+        """`url` is a server, its API's base, or the chat URL itself."""
+        parts = split_url(url, "--endpoint", ("http", "https"))
+        if "@" in parts.netloc:
+            raise UserError(f"--endpoint takes no user or password. Put a key in {KEY_VARIABLE}.")
+        key = os.environ.get(variable := key_variable or KEY_VARIABLE, "").strip()
+        if key_variable and not key:
+            raise UserError("The variable that --api-key-env names is not set.")
+        if not (key.isascii() and key.isprintable()):
+            raise UserError(f"{variable} holds characters that no API key has.")
+        path = (parts.path.rstrip("/") or "/v1").removesuffix(_PATH) + _PATH
+        given = {name: value for name, value in fields.items() if value is not None}
+        return cls(parts._replace(path=path).geturl(), timeout, key or None, given)
+
+    @property
+    def shown(self) -> str:
+        """The URL without its query, where some services take a key."""
+        return self.url.partition("?")[0]
+
+    def ask(self, request: Json) -> Reply:
+        """The model's next message. Raises EndpointError."""
+        return asyncio.run(self._ask_patiently(wire.strict(wire.dump(self.fields | request))))
+
+    async def _ask_patiently(self, body: str) -> Reply:
+        for pause in RETRY_SECONDS:
+            try:
+                return await self._ask(body)
+            except EndpointError as error:
+                if error.wait is None:
+                    raise
+                await asyncio.sleep(min(max(pause, error.wait), _LONGEST_WAIT))
+        return await self._ask(body)
+
+    async def _ask(self, body: str) -> Reply:
+        headers = {"Content-Type": "application/json"}
+        if self.key:
+            headers["Authorization"] = f"Bearer {self.key}"
+        try:
+            async with aiohttp.request(
+                "POST",
+                self.url,
+                data=body.encode(),
+                headers=headers,
+                allow_redirects=False,
+                proxy=self._proxy(),
+                timeout=aiohttp.ClientTimeout(self.timeout),
+            ) as response:
+                return self._reply(response, await response.read())
+        except TimeoutError as error:
+            raise EndpointError(f"no reply in {self.timeout:g} s (see --timeout)") from error
+        except aiohttp.ClientConnectorError as error:
+            raise EndpointError(str(error)) from error
+        except aiohttp.ClientError as error:
+            raise EndpointError(f"the reply broke off ({type(error).__name__})", wait=0) from error
+
+    def _proxy(self) -> str | None:
+        parts = split_url(self.url, "--endpoint", ("http", "https"))
+        if is_loopback(parts.hostname or "") or urllib.request.proxy_bypass(parts.netloc):
+            return None
+        return urllib.request.getproxies().get(parts.scheme)
+
+    def _reply(self, response: aiohttp.ClientResponse, body: bytes) -> Reply:
+        document = wire.parse(body).document()
+        choice = as_object(next(iter(as_list(document.get("choices"))), None))
+        if response.status == 200 and (message := as_object(choice.get("message"))):
+            return Reply(message, choice.get("finish_reason") == "length", _usage(document))
+        error = document.get("error")
+        said = str(as_object(error).get("message") or error or body.decode(errors="replace"))
+        said = " ".join((said.replace(self.key, "[redacted]") if self.key else said).split())[:300]
+        if response.status == 200 and not error:
+            raise EndpointError(f"the reply is no chat completion: {said}")
+        cause = f"HTTP {response.status} {said}".rstrip(" .")
+        if response.status != 429 and _TOO_LONG.search(said):
+            raise ContextFullError(cause)
+        if response.status in (401, 403) and not self.key:
+            cause += f". Put the key in {KEY_VARIABLE}, or name its variable with --api-key-env"
+        after = response.headers.get("Retry-After", "")
+        wait = float(after) if after.isdecimal() else 0
+        raise EndpointError(cause, wait if response.status in _PASSING else None)
+
+
+def _usage(document: Json) -> Usage | None:
+    try:
+        usage = msgspec.convert(document.get("usage"), Usage)
+    except msgspec.ValidationError:
+        return None
+    return usage if usage.prompt_tokens > 0 else None
