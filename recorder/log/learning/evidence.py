@@ -129,13 +129,15 @@ class Witness:
         pending = self._state.pending.by_seq.values()
         return [OpenRequest(each.seq, each.cancelled, each.doubtful) for each in pending]
 
-    def reopen(self, was: OpenRequest, event: Event) -> None:
-        """Take up a request that was open when an earlier reading of the session stopped."""
-        self.add(event)
-        request = self._state.pending.by_seq[was.seq]
-        request.cancelled, request.doubtful = was.cancelled, was.doubtful
-        if was.cancelled:
-            self._state.cancelled[was.seq] = request
+    def reopen(self, requests: list[OpenRequest], event_at: Callable[[int], Event]) -> None:
+        """Take up the requests that were open when an earlier reading of the session stopped."""
+        for was in requests:
+            self.add(event_at(was.seq))
+        for was in requests:
+            request = self._state.pending.by_seq[was.seq]
+            request.cancelled, request.doubtful = was.cancelled, was.doubtful
+            if was.cancelled:
+                self._state.cancelled[was.seq] = request
 
 
 def ledger_of(log: Log, name: str) -> Ledger:

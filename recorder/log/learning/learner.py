@@ -13,8 +13,6 @@ import threading
 import time
 from pathlib import Path
 
-import msgspec
-
 from recorder.errors import UserError
 from recorder.events import storable
 from recorder.log import journal, store
@@ -27,8 +25,6 @@ LOCK_SECONDS = 0.1
 EXIT_SECONDS = 0.5
 """How long an exit may spend on events that the next start would have to weigh."""
 
-_UNUSABLE = (UserError, sqlite3.Error, OSError, msgspec.DecodeError)
-
 
 class Learner:
     """Sets `setup.learned` now, and again for the later sessions of a proxy that listens."""
@@ -40,9 +36,13 @@ class Learner:
         self._had_backlog = False
         try:
             self._start()
-        except _UNUSABLE as error:
-            if store.is_locked(error):  # the writer tells of a log that is damaged
+        except Exception as error:  # a damaged event can raise anything, and traffic comes first
+            if store.is_locked(error):
                 warn(f"{self._log} is locked, so this session learns nothing from it.")
+            elif not isinstance(
+                error, UserError | sqlite3.Error | OSError
+            ):  # the writer tells those
+                warn(f"{self._log} holds an event that cannot be read, so nothing is learned.")
         self._closing = threading.Event()
         self._follower = threading.Thread(target=self._follow, name="learn", daemon=True)
         self._follower.start()
@@ -58,7 +58,7 @@ class Learner:
                 self._worker.kill()
                 self._worker.wait()
         deadline = time.monotonic() + (0 if self._had_backlog else EXIT_SECONDS)
-        with contextlib.suppress(*_UNUSABLE), self._connect() as connection:
+        with contextlib.suppress(Exception), self._connect() as connection:
             while not tables.step(connection, self._server).complete:
                 if time.monotonic() > deadline:  # after one step, so that the shortest runs get on
                     break
@@ -80,7 +80,7 @@ class Learner:
     def _follow(self) -> None:
         seen = None
         while not self._closing.wait(POLL_SECONDS):
-            with contextlib.suppress(*_UNUSABLE):
+            with contextlib.suppress(Exception):
                 if (changed := self._log.stat().st_mtime_ns) != seen:
                     with self._connect() as connection:
                         self._take(tables.progress(connection, self._server))

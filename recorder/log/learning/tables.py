@@ -133,9 +133,12 @@ def _read(
     """Weigh a session's new events while there is room. Returns the room that is left."""
     session_id = unread.session_id
     witness = Witness(ledger, session_id)
-    for request in msgspec.json.decode(unread.open_requests, type=list[OpenRequest]):
-        row = connection.execute(f"{_EVENTS} and seq = ?", [session_id, request.seq]).fetchone()
-        witness.reopen(request, Event(*row))
+    witness.reopen(
+        msgspec.json.decode(unread.open_requests, type=list[OpenRequest]),
+        lambda seq: Event(
+            *connection.execute(f"{_EVENTS} and seq = ?", [session_id, seq]).fetchone()
+        ),
+    )
     with contextlib.closing(connection.cursor()) as rows:
         for row in rows.execute(f"{_EVENTS} and seq >= ? order by seq", [session_id, unread.seq]):
             witness.add(last := Event(*row))

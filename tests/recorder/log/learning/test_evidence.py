@@ -206,7 +206,7 @@ MOVES = st.tuples(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(st.lists(MOVES, min_size=20, max_size=50), st.sampled_from([1, 3, 100]))
 def test_the_tables_agree_with_one_reading_wherever_the_steps_fall(tmp_path_factory, moves, events):
     log = tmp_path_factory.mktemp("log") / "session.db"

@@ -103,6 +103,16 @@ def test_a_locked_log_teaches_nothing_and_says_so(log, capsys):
     assert "is locked" in capsys.readouterr().err
 
 
+def test_an_event_that_cannot_be_read_teaches_nothing_and_says_so(log, capsys):
+    saved(log)
+    saved(log)
+    with contextlib.closing(sqlite3.connect(log, isolation_level=None)) as db:
+        db.execute("update events set kind = 'exit' where kind = 'end'")
+    with learning(log) as setup:
+        assert setup.learned == ()
+    assert "cannot be read" in capsys.readouterr().err
+
+
 def test_a_damaged_log_stops_no_traffic_and_is_left_alone(log):
     log.write_bytes(damaged := b"not a database " * 100)
     with proxy(log, "--learn") as client:
