@@ -6,6 +6,7 @@
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import zip_longest
 
 
 def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[range, range]]:
@@ -15,6 +16,18 @@ def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[ra
         if (i, j) != (next_i, next_j):
             yield range(i, next_i), range(j, next_j)
         i, j = next_i + 1, next_j + 1
+
+
+def paired(
+    old: Sequence[Hashable], new: Sequence[Hashable]
+) -> Iterator[tuple[int | None, int | None]]:
+    """Every index of both, in order: equal items together, and the others by their place."""
+    i = j = 0
+    for gone, come in align(old, new):
+        yield from zip(range(i, gone.start), range(j, come.start), strict=True)
+        yield from zip_longest(gone, come)
+        i, j = gone.stop, come.stop
+    yield from zip(range(i, len(old)), range(j, len(new)), strict=True)
 
 
 def matches(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:

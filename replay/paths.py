@@ -82,7 +82,7 @@ class Ignored:
         """The value less its ignored keys. An ignored array item becomes null, so that the others
         keep their index. Text that lost part of its JSON is spelled anew."""
         root = [value]
-        todo: list[tuple[Any, Any, set[_Globs]]] = [(root, 0, self._patterns)]
+        todo: list[tuple[Any, Any, set[_Globs]]] = [(root, 0, self._patterns)] if self else []
         texts = []
         while todo:
             parent, at, patterns = todo.pop()
@@ -151,7 +151,7 @@ class Difference(Struct, frozen=True):
     def __str__(self) -> str:
         start = 0
         if isinstance(self.old, str) and isinstance(self.new, str):
-            shared = len(commonprefix([self.old, self.new]))
+            shared = len(commonprefix([self.old, self.new]))  # noqa: RUF071, for this is text
             start = shared - _SHOWN // 3 if shared > _SHOWN * 2 // 3 else 0
         old, new = brief(self.old, start), brief(self.new, start)
         if self.old is ABSENT or self.new is ABSENT:

@@ -1,0 +1,149 @@
+"""Verify, snapshots, diff and the mock, for Python code. docs/testing.md has examples.
+
+Bad input raises `recorder.errors.UserError`. A difference raises nothing: look at `Report.ok`.
+"""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from recorder import tokens, wire
+from recorder.errors import UserError
+from recorder.terminal import printable
+from recorder.transports.connect import Upstream
+from recorder.transports.listening import split_url
+from replay import diff as diffing
+from replay.checks import Change, Check, Report
+from replay.mock_command import MockServer
+from replay.paths import brief
+from replay.secrets import Secrets
+from replay.steps import listed_tools
+from replay.verify import TIMEOUT_SECONDS
+from replay.verify.client import MODERN_META, OPENING, Client, NoAnswer
+from replay.verify.recording import Recording
+from replay.verify.run import run
+
+__all__ = [
+    "Change",
+    "Check",
+    "MockServer",
+    "Report",
+    "Server",
+    "Upstream",
+    "assert_listing_fits",
+    "diff",
+    "snapshot",
+    "verify",
+]
+
+File = str | PathLike[str]
+Server = Sequence[File] | str | Upstream
+"""A command as a list of words, a URL, or an `Upstream` for a URL that needs headers."""
+
+
+def verify(
+    log: File,
+    server: Server,
+    *,
+    allow: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    patterns: Sequence[str] = (),
+    timeout: float = TIMEOUT_SECONDS,
+    session: str | None = None,
+    name: str | None = None,
+) -> Report:
+    """Send a log's safe requests to a live server, and compare its answers with the log's.
+
+    `allow` has globs for other tools to run, `ignore` paths to leave out, and `patterns` regular
+    expressions for more text to normalise.
+    """
+    live = _upstream(server)
+    recording = Recording(Path(log), session, name, _each(ignore), _each(patterns), live.headers)
+    return run(recording, live, _each(allow), timeout)
+
+
+def snapshot(
+    log: File,
+    server: Server | None = None,
+    *,
+    folder: File = "snapshots",
+    update: bool = False,
+    allow: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    patterns: Sequence[str] = (),
+    timeout: float = TIMEOUT_SECONDS,
+    session: str | None = None,
+    name: str | None = None,
+) -> Report:
+    """Hold a live server's answers, or else the recorded ones, against the files in `folder`."""
+    from replay.snapshots import Snapshots, folder_of  # syrupy brings pytest, which is slow to load
+
+    if server is None:
+        report = Recording(Path(log), session, name, _each(ignore), _each(patterns)).as_recorded()
+    else:
+        report = verify(
+            log, server, allow=allow, ignore=ignore, patterns=patterns,
+            timeout=timeout, session=session, name=name,
+        )  # fmt: skip
+    files = Snapshots(folder_of(Path(folder), Path(log), session, name), update, "--update")
+    return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
+
+
+def diff(
+    old: File,
+    new: File,
+    *,
+    ignore: Sequence[str] = (),
+    patterns: Sequence[str] = (),
+    old_session: str | None = None,
+    new_session: str | None = None,
+    name: str | None = None,
+) -> Report:
+    """Compare two recordings call by call: arguments and answers."""
+    before = diffing.read(Path(old), old_session, name)
+    after = diffing.read(Path(new), new_session, name)
+    return diffing.compare(before, after, _each(ignore), _each(patterns))
+
+
+def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SECONDS) -> int:
+    """Fail if a server's tool listing, all pages, is over `budget` tokens. Returns its tokens."""
+    __tracebackhide__ = True  # for pytest
+    live = _upstream(server)
+    try:
+        with Client(live, Secrets(live.headers), timeout) as client:
+            is_legacy = "result" in client.ask("initialize", OPENING)
+            listing = client.pages({} if is_legacy else {"_meta": MODERN_META})[-1]
+    except NoAnswer as error:
+        raise AssertionError(f"The server gave no tool listing: {error}.") from None
+    if "error" in listing:
+        raise AssertionError(f"The server gave no tool listing: {brief(listing['error'])}.")
+    sizes = {name: len(wire.dump(tool).decode()) for name, tool in listed_tools(listing).items()}
+    total = tokens.estimate(sum(sizes.values()))
+    if total > budget:
+        largest = sorted(sizes, key=lambda name: -sizes[name])[:5]
+        shares = ", ".join(
+            f"{printable(name)} {tokens.estimate(sizes[name]):,}" for name in largest
+        )
+        raise AssertionError(
+            f"The listing of {len(sizes)} tools takes {total:,} tokens, over the budget of "
+            f"{budget:,}. Largest: {shares}. {tokens.METHOD}"
+        )
+    return total
+
+
+def _upstream(server: Server) -> Upstream:
+    if isinstance(server, Upstream):
+        return server
+    if isinstance(server, str) and "://" in server:
+        split_url(server, "The server's URL", ("http", "https", "ws", "wss"))
+        return Upstream(url=server)
+    if isinstance(server, str) or not server:
+        raise UserError('A server is a URL, or a command as a list such as ["python", "app.py"].')
+    return Upstream(tuple(map(str, server)))
+
+
+def _each(given: Sequence[str]) -> list[str]:
+    """A lone string is one item: as a list of letters, `allow="get_*"` would allow `*`."""
+    return [given] if isinstance(given, str) else list(given)

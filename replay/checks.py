@@ -1,0 +1,121 @@
+"""What verify, snapshots and diff find, and how it is printed. None of it holds a secret."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from recorder.wire import Json
+from replay.breaking import breaks
+from replay.paths import ABSENT, Difference, Ignored, differences, spell
+
+Status = Literal["same", "changed", "failed", "skipped", "added", "removed", "written", "deleted"]
+
+_FAULTS = ("changed", "failed", "added", "removed")
+_MOST_SHOWN = 20
+
+
+class Change(Struct, frozen=True):
+    difference: Difference
+    breaks: str | None = None
+    """For a tool listing: what this breaks in a client that was written for the old one."""
+
+    def __str__(self) -> str:
+        return f"{self.difference}" + (f"  BREAKING: {self.breaks}" if self.breaks else "")
+
+
+def changes(old: Json, new: Json, ignored: Ignored) -> list[Change]:
+    """How two outcomes differ. The breaking changes come first."""
+    found = differences(ignored.without(old), ignored.without(new))
+    every = (Change(each, breaks(each, old, new)) for each in found)
+    return sorted(every, key=lambda change: change.breaks is None)
+
+
+class Check(Struct, frozen=True):
+    """What came of one recorded request."""
+
+    name: str
+    """Such as `get_doc-2`, for the second call of that tool."""
+    title: str
+    """The name, with the arguments."""
+    status: Status
+    is_call: bool = True
+    """False for a handshake or a listing."""
+    reason: str = ""
+    changes: list[Change] = []
+    document: Json | None = None
+    """The request and its answer, normalised: what a snapshot holds."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status not in _FAULTS
+
+    def __str__(self) -> str:
+        lines = [f"{self.status:<8} {self.title}" + (f": {self.reason}" if self.reason else "")]
+        lines += (f"    {change}" for change in self.changes[:_MOST_SHOWN])
+        if len(self.changes) > _MOST_SHOWN:
+            lines.append(f"    and {len(self.changes) - _MOST_SHOWN} more")
+        return "\n".join(lines)
+
+
+class Report(Struct, frozen=True):
+    """`str()` gives what the commands print."""
+
+    checks: list[Check]
+    normalised: int = 0
+    """How many values were replaced with tokens."""
+    has_gap: bool = False
+
+    @property
+    def checked_a_call(self) -> bool:
+        return any(check.is_call and check.status != "skipped" for check in self.checks)
+
+    @property
+    def ok(self) -> bool:
+        return self.checked_a_call and all(check.ok for check in self.checks)
+
+    def __str__(self) -> str:
+        shown = [str(check) for check in self.checks if check.status != "same"]
+        return "\n".join([*shown, *([""] if shown else []), *self._summary()])
+
+    def _summary(self) -> Iterator[str]:
+        if self.has_gap:
+            yield "The log has a gap: the events that it lost were not checked."
+        if not self.checked_a_call:
+            yield "No recorded call was checked, so this is no pass."
+        calls = [check for check in self.checks if check.is_call]
+        others = [check for check in self.checks if not check.is_call]
+        parts = [_tally(calls, "call"), *([_tally(others, "other request")] if others else [])]
+        parts.append(f"{_counted(self.normalised, 'value')} normalised")
+        yield f"{'OK' if self.ok else 'FAILED'}. {'. '.join(parts)}."
+
+    def as_json(self) -> Json:
+        """What `--json` prints. A side of a change that has nothing at its path is left out."""
+        checks = [
+            {
+                "name": check.name,
+                "status": check.status,
+                "reason": check.reason or None,
+                "changes": [_change_as_json(change) for change in check.changes],
+            }
+            for check in self.checks
+        ]
+        return {"ok": self.ok, "normalised": self.normalised, "gap": self.has_gap, "checks": checks}
+
+
+def _change_as_json(change: Change) -> Json:
+    found = change.difference
+    sides = {"old": found.old, "new": found.new}
+    given = {side: value for side, value in sides.items() if value is not ABSENT}
+    return {"path": spell(found.path), **given, "breaks": change.breaks}
+
+
+def _tally(checks: list[Check], noun: str) -> str:
+    counts = Counter(check.status for check in checks).most_common()
+    detail = ", ".join(f"{count} {status}" for status, count in counts)
+    return _counted(len(checks), noun) + (f": {detail}" if detail else "")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

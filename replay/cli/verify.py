@@ -1,0 +1,43 @@
+"""`replay verify`."""
+
+from recorder.cli.endpoints import upstream_options
+from recorder.cli.options import with_options
+from recorder.errors import UserError
+from recorder.transports.connect import Upstream
+from replay.cli.comparing import Allow, Ignore, Patterns, Timeout, conclude
+from replay.cli.options import AsJson, LogPath, ServerName, SessionId
+from replay.verify import TIMEOUT_SECONDS
+
+
+@with_options(upstream=upstream_options)
+def command(
+    log: LogPath,
+    *,
+    upstream: Upstream | None,
+    allow: Allow = None,
+    ignore: Ignore = None,
+    patterns: Patterns = None,
+    timeout: Timeout = TIMEOUT_SECONDS,
+    session: SessionId = None,
+    name: ServerName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that a live server still answers as it was recorded.
+
+    Only tools that the server marks read-only or deterministic are run, and those that --allow
+    names. Timestamps, UUIDs, temp paths and minted ids may differ. The exit status is 1 if
+    anything else does, or if no call could be checked.
+
+    Example:
+
+        replay verify session.db --allow 'create_*' -- python server.py
+    """
+    if upstream is None:
+        raise UserError("Give the server's command after --, or its --url.")
+    from replay.api import verify
+
+    report = verify(
+        log, upstream, allow=allow or (), ignore=ignore or (), patterns=patterns or (),
+        timeout=timeout, session=session, name=name,
+    )  # fmt: skip
+    conclude(report, as_json)

@@ -1,0 +1,78 @@
+"""Two recordings as their clients saw them, lined up call by call.
+
+Equal requests are paired first, and between those, calls of the same tool. Handshakes are left
+out, so that sessions of two clients or two eras can be compared.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from recorder import wire
+from recorder.log.reader import Log
+from replay.alignment import align, matches
+from replay.checks import Change, Check, Report, Status, changes
+from replay.normalise import Follower, Normaliser
+from replay.normalise.tokens import NUMBERED
+from replay.paths import Ignored
+from replay.secrets import Secrets
+from replay.steps import HANDSHAKES, Normalised, Transcript, normalised, sent_in, transcripts
+
+_NO_ANSWER = {"unanswered": True}
+_CACHING = ("result.ttlMs", "result.cacheScope")  # one era has them and the other has not
+
+
+def read(log: Path, session: str | None, name: str | None) -> list[Transcript]:
+    with Log(log) as opened:
+        events = (opened.events(each.start.id) for each in opened.sessions(session, name))
+        found = transcripts(events, "client", Secrets())
+    for transcript in found:
+        transcript.steps = [step for step in transcript.steps if step.method not in HANDSHAKES]
+    return found
+
+
+def compare(
+    old: list[Transcript], new: list[Transcript], ignore: Sequence[str], patterns: Sequence[str]
+) -> Report:
+    ignored = Ignored([*ignore, *_CACHING])
+    leader, alone = Normaliser(sent_in(old), patterns), Normaliser(sent_in(new), patterns)
+    before = [step for transcript in old for step in normalised(transcript, leader)]
+    after = [step for transcript in new for step in normalised(transcript, alone)]
+    follower = Follower(leader, sent_in(new))
+    checks = []
+    for first, second in _lined_up(before, after, ignored):
+        if first and second:
+            follower.window, step = second.window, second.step
+            expected = first.outcome or _NO_ANSWER
+            request = follower.request_like(first.request, step.request)
+            outcome = follower.answer_like(expected, step.answer or _NO_ANSWER, step.mints)
+            found = changes(first.request | expected, request | outcome, ignored)
+            checks.append(_check(first, "changed" if found else "same", found))
+        elif lone := first or second:
+            checks.append(_check(lone, "removed" if first else "added", []))
+    has_gap = any(transcript.has_gap for transcript in (*old, *new))
+    return Report(checks, follower.count, has_gap)
+
+
+def _check(each: Normalised, status: Status, found: list[Change]) -> Check:
+    return Check(each.step.name, each.title, status, each.step.is_call, changes=found)
+
+
+def _lined_up(
+    old: list[Normalised], new: list[Normalised], ignored: Ignored
+) -> Iterator[tuple[Normalised | None, Normalised | None]]:
+    def question(each: Normalised) -> tuple[str, str]:
+        request = wire.canonical(ignored.without(each.request)).decode()
+        return each.step.subject, NUMBERED.sub(r"<\1>", request)
+
+    before, after = list(map(question, old)), list(map(question, new))
+    pairs = matches(before, after)
+    for gone, come in align(before, after):
+        same_tool = matches([before[i][0] for i in gone], [after[j][0] for j in come])
+        pairs += ((gone[i], come[j]) for i, j in same_tool)
+    i = j = 0
+    for next_i, next_j in [*sorted(pairs), (len(old), len(new))]:
+        yield from ((each, None) for each in old[i:next_i])
+        yield from ((None, each) for each in new[j:next_j])
+        if next_i < len(old):
+            yield old[next_i], new[next_j]
+        i, j = next_i + 1, next_j + 1

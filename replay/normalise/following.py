@@ -1,0 +1,133 @@
+"""Normalise a second run, so that each value gets the token of its counterpart in the first.
+
+A token stands for one value in each run. So an id that turns up where another was expected is a
+difference, while one more UUID early on renumbers nothing after it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from replay.alignment import paired
+from replay.normalise import shapes
+from replay.normalise.leaves import leaves, replaced
+from replay.normalise.shapes import WORD
+from replay.normalise.tokens import NUMBERED, Normaliser, spliced
+from replay.paths import differences
+
+_PIECE = re.compile(rf"<[a-z]+(?:-\w+)?>|{WORD.pattern}")
+
+
+class Unbound(LookupError):
+    """The first run had a value for this token, and the second has none."""
+
+
+class Follower(Normaliser):
+    def __init__(self, leader: Normaliser, requests: Iterable[Any] = ()) -> None:
+        super().__init__(requests)
+        self._leader = leader
+        self.patterns = leader.patterns
+        self.literal, self.clock_readings = leader.literal, leader.clock_readings
+
+    def answer_like(self, model: Any, value: Any, mints: bool = True) -> Any:
+        """An answer, normalised. `model` is its counterpart, as the leader normalised it."""
+        self._adopt(model, value)
+        return self.answer(value, mints)
+
+    def request_like(self, model: Any, value: Any) -> Any:
+        self._adopt(model, value)
+        return self.request(value)
+
+    def rebound(self, request: Any) -> Any:
+        """A request of the leader's with this run's values in it. Raises `Unbound`."""
+
+        def counterpart(kind: str, value: str) -> str:
+            token = self._leader.tokens.get(value)
+            if token is None or value in self.literal:
+                return value
+            if token not in self.values and kind != "secret":  # the environment may have that
+                raise Unbound(token)
+            return self.values.get(token, value)
+
+        def change(key: str, leaf: Any) -> Any:
+            if not isinstance(leaf, str):
+                return leaf
+            return spliced(leaf, self._leader.spans(key, leaf, is_sent=True), counterpart)
+
+        return replaced(request, change) if self._leader.tokens else request
+
+    def _new_token(self, kind: str) -> str:
+        return super()._new_token(f"{kind}-new")
+
+    def _adopt(self, model: Any, value: Any) -> None:
+        """Bind tokens: to the same value if it is there, else by place, else by order."""
+        wanted = {
+            token[0]: token[1]
+            for _, leaf in leaves(model)
+            if isinstance(leaf, str)
+            for token in NUMBERED.finditer(leaf)
+            if token[0] in self._leader.values and token[0] not in self.values
+        }
+        if not wanted:
+            return
+        present: dict[str, str] = {}
+        for key, leaf in leaves(value):
+            if isinstance(leaf, str):
+                present.setdefault(leaf, "word")
+                present.update(self._pieces(key, shapes.readable(key, leaf)))
+        for token in list(wanted):
+            if self._leader.values[token] in present:
+                self._take(wanted, token, self._leader.values[token])
+        for difference in differences(model, value) if wanted else ():
+            if isinstance(difference.old, str) and isinstance(difference.new, str):
+                key = next((step for step in difference.path[::-1] if isinstance(step, str)), "")
+                for token, found in self._by_place(wanted, key, difference.old, difference.new):
+                    self._take(wanted, token, found)
+        for kind in set(wanted.values()) - {"id"}:
+            tokens = [token for token in wanted if wanted[token] == kind]
+            values = [each for each in present if present[each] == kind and self._is_free(each)]
+            for token, found in zip(tokens, values, strict=False):
+                self._take(wanted, token, found)
+
+    def _is_free(self, value: str) -> bool:
+        return value not in self.tokens and value not in self.literal
+
+    def _take(self, wanted: dict[str, str], token: str, value: str) -> None:
+        if token in wanted and value not in self.tokens:
+            if wanted.pop(token) == "id":
+                self._ids.add(value)
+            self.bind(value, token)
+
+    def _by_place(
+        self, wanted: dict[str, str], key: str, model: str, text: str
+    ) -> Iterator[tuple[str, str]]:
+        if model in wanted and shapes.is_handle_key(key) and text:
+            wanted[model] = "id"  # whatever its shape was
+            yield model, text
+        elif wanted.get(model) == "id":
+            if shapes.is_distinctive(text):
+                yield model, text
+        elif any(token[0] in wanted for token in NUMBERED.finditer(model)):
+            old = _PIECE.findall(model)
+            new = list(self._pieces(key, shapes.readable(key, text)))
+            old_keys = [wanted.get(piece, piece) for piece in old]
+            new_keys = [
+                self.tokens.get(value, value if kind == "word" else kind) for value, kind in new
+            ]
+            for i, j in paired(old_keys, new_keys):
+                if i is not None and j is not None and old[i] in wanted:
+                    value, kind = new[j]
+                    is_id = wanted[old[i]] == "id" and shapes.is_distinctive(value)
+                    if (is_id or wanted[old[i]] == kind) and self._is_free(value):
+                        yield old[i], value
+
+    def _pieces(self, key: str, text: str) -> Iterator[tuple[str, str]]:
+        """A text as words and values that need a token, each with its kind."""
+        done = 0
+        for start, end, kind in self.spans(key, text):
+            if kind.startswith("unix"):  # it may be part of an id, as in job-1700000000
+                continue
+            yield from ((word, "word") for word in WORD.findall(text, done, start))
+            yield text[start:end], kind
+            done = end
+        yield from ((word, "word") for word in WORD.findall(text, done))

@@ -1,0 +1,64 @@
+"""Visit and replace the keys and plain values of a JSON value, inside JSON held in text too.
+
+Keys are visited in sorted order, so that the order in which a server wrote them never matters.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from recorder import wire
+from replay.paths import held_json
+
+Change = Callable[[str, Any], Any]
+"""Takes the nearest key and a plain value. A key itself comes with an empty one."""
+
+
+def leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """What `replaced` would pass to its `change`."""
+    todo = [("", value)]
+    while todo:
+        key, item = todo.pop()
+        item = held_json(item) or item
+        if isinstance(item, dict):
+            for name in sorted(item, reverse=True):
+                todo += (name, item[name]), ("", name)
+        elif isinstance(item, list):
+            todo += ((key, member) for member in reversed(item))
+        else:
+            yield key, item
+
+
+def replaced(value: Any, change: Change, respell: bool = False) -> Any:
+    """A changed copy. JSON in text gets one spelling if it changed, or with `respell`."""
+    root = [value]
+    todo: list[tuple[Any, Any, str]] = [(root, 0, "")]
+    texts = []
+    while todo:
+        parent, at, key = todo.pop()
+        item = parent[at]
+        if held := held_json(item):
+            texts.append((parent, at, item, held))
+            item = held
+        if isinstance(item, dict):
+            names = {name: change("", name) for name in sorted(item)}
+            if len(set(names.values())) < len(names):
+                names = _kept_apart(names)
+            parent[at] = copy = {names[name]: member for name, member in item.items()}
+            todo += ((copy, names[name], name) for name in reversed(names))
+        elif isinstance(item, list):
+            parent[at] = items = item.copy()
+            todo += ((items, index, key) for index in reversed(range(len(item))))
+        else:
+            parent[at] = change(key, item)
+    for parent, at, text, held in reversed(texts):
+        is_kept = not respell and parent[at] == held
+        parent[at] = text if is_kept else wire.canonical(parent[at]).decode()
+    return root[0]
+
+
+def _kept_apart(names: dict[str, str]) -> dict[str, str]:
+    """Two keys that became one token, as timestamps do, must not overwrite each other."""
+    return {
+        old: new if new == old else f"{new} {place}"
+        for place, (old, new) in enumerate(names.items(), 1)
+    }

@@ -1,0 +1,161 @@
+"""Replace what differs from run to run with tokens, one run's messages in their order.
+
+Equal values get one numbered token, such as `<uuid-2>`. Timestamps and users' patterns get no
+number, since whether two readings of a clock are equal is chance. Whatever the client supplied
+before any answer held it stays as it is, secrets apart.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from recorder.errors import UserError
+from replay.normalise import shapes
+from replay.normalise.leaves import replaced
+from replay.normalise.shapes import WORD, Span
+from replay.normalise.times import Window, timestamps
+
+_KINDS = ("uuid", "tmp", "id", "secret")
+NUMBERED = re.compile(rf"<({'|'.join(_KINDS)})-(?:new-)?\d+>")
+
+_SHORTEST_UNIX_TIME = 10**9
+_SEPARATOR = re.compile(r"[/\\]")
+
+
+def compiled(patterns: Iterable[str]) -> list[re.Pattern[str]]:
+    try:
+        return [re.compile(pattern) for pattern in patterns]
+    except re.error as error:
+        raise UserError(f"{error.pattern!r} is no regular expression: {error.msg}.") from error
+
+
+def spliced(text: str, spans: Iterable[Span], change: Callable[[str, str], str]) -> str:
+    """The text with `change(kind, value)` in place of each span."""
+    parts: list[str] = []
+    done = 0
+    for start, end, kind in spans:
+        parts += text[done:start], change(kind, text[start:end])
+        done = end
+    return "".join([*parts, text[done:]]) if parts else text
+
+
+class Normaliser:
+    def __init__(self, requests: Iterable[Any] = (), patterns: Iterable[str] = ()) -> None:
+        """`requests` is all that the client will send: it shows which strings are ids."""
+        self.window = Window(0, 0)
+        """The run that the next messages belong to."""
+        self.count = 0
+        """How many values have been replaced in answers."""
+        self.patterns = compiled(patterns)
+        self.tokens: dict[str, str] = {}
+        self.values: dict[str, str] = {}
+        """The reverse of `tokens`."""
+        self.literal: set[str] = set()
+        self.clock_readings: dict[str, bool] = {}
+        """Whether each timestamp seen so far was the time of its run."""
+        self._ids = shapes.possible_ids(requests)
+        self._numbers: Counter[str] = Counter()
+
+    def request(self, value: Any) -> Any:
+        return replaced(value, self._sent, respell=True)
+
+    def answer(self, value: Any, mints: bool = True) -> Any:
+        """`mints` is false for a listing, whose only ids are its cursors."""
+        return replaced(value, lambda key, leaf: self._received(key, leaf, mints), respell=True)
+
+    def spans(self, key: str, text: str, is_sent: bool = False) -> list[Span]:
+        """Where a string holds values that may need a token, in order and without overlap."""
+        found = [*shapes.shaped(text), *self._own_patterns(text)]
+        found = [self._below_known_folder(text, span, is_sent) for span in found]
+        if self._ids:
+            found += self._id_spans(key, text)
+        for start, end, kind, is_within in timestamps(text, self.window):
+            if self.clock_readings.setdefault(text[start:end], is_within):
+                found.append(Span(start, end, kind))
+        kept: list[Span] = []
+        for span in sorted(found, key=lambda span: (span.start, -span.end)):
+            if not kept or span.start >= kept[-1].end:
+                kept.append(span)
+        return kept
+
+    def bind(self, value: str, token: str) -> str:
+        self.tokens[value], self.values[token] = token, value
+        return token
+
+    def _new_token(self, kind: str) -> str:
+        self._numbers[kind] += 1
+        return f"<{kind}-{self._numbers[kind]}>"
+
+    def _own_patterns(self, text: str) -> Iterator[Span]:
+        for number, pattern in enumerate(self.patterns, 1):
+            matches = (match for match in pattern.finditer(text) if match[0])
+            yield from (Span(*match.span(), f"pattern-{number}") for match in matches)
+
+    def _id_spans(self, key: str, text: str) -> Iterator[Span]:
+        if text in self._ids and (shapes.is_handle_key(key) or shapes.is_distinctive(text)):
+            yield Span(0, len(text), "id")
+        elif ids := set(filter(shapes.is_distinctive, self._ids.intersection(WORD.findall(text)))):
+            yield from (Span(*word.span(), "id") for word in WORD.finditer(text) if word[0] in ids)
+
+    def _below_known_folder(self, text: str, span: Span, is_sent: bool) -> Span:
+        """A plain name in a temp folder that was seen before is no temp name: it may be news."""
+        path = text[span.start : span.end]
+        if span.kind != "tmp" or path in self.tokens:
+            return span
+        for cut in reversed([separator.start() for separator in _SEPARATOR.finditer(path)]):
+            if path[:cut] in self.tokens or path[:cut] in self.literal:
+                is_fresh = not is_sent and shapes.looks_random(path[cut:])
+                return span if is_fresh else span._replace(end=span.start + cut)
+        return span
+
+    def _sent(self, key: str, leaf: Any) -> Any:
+        text = _as_text(leaf)
+        if text is None:
+            return leaf
+        for start, end, *_ in timestamps(text, self.window):
+            self.clock_readings.setdefault(text[start:end], False)
+        if text is not leaf:
+            return leaf
+        text = shapes.readable(key, text)
+        self.literal.update(self._ids.intersection(WORD.findall(text)) - self.tokens.keys())
+        return spliced(text, self.spans(key, text, is_sent=True), self._supplied)
+
+    def _supplied(self, kind: str, value: str) -> str:
+        if value not in self.tokens:
+            self.literal.add(value)
+        return self._token(kind, value)
+
+    def _received(self, key: str, leaf: Any, mints: bool) -> Any:
+        text = _as_text(leaf)
+        if text is None:
+            return leaf
+        shown = shapes.readable(key, text)
+        spans = self.spans(key, shown)
+        if not (mints or shapes.is_handle_key(key)):
+            spans = [span for span in spans if span.kind != "id"]
+        normal = spliced(shown, spans, self._counted)
+        if text is leaf:
+            return normal
+        return leaf if normal == text else f"<number> {normal}"
+
+    def _counted(self, kind: str, value: str) -> str:
+        token = self._token(kind, value)
+        self.count += token != value
+        return token
+
+    def _token(self, kind: str, value: str) -> str:
+        if value in self.tokens:
+            return self.tokens[value]
+        if value in self.literal and kind != "secret":
+            return value
+        return self.bind(value, self._new_token(kind)) if kind in _KINDS else f"<{kind}>"
+
+
+def _as_text(leaf: Any) -> str | None:
+    """A string, or a number that is big enough to be a Unix time."""
+    if isinstance(leaf, str):
+        return leaf
+    is_number = isinstance(leaf, int) or (isinstance(leaf, Decimal) and leaf.is_finite())
+    return str(leaf) if is_number and leaf >= _SHORTEST_UNIX_TIME else None

@@ -1,0 +1,189 @@
+"""Recordings as pytest tests. Opt in with `pytest_plugins = ["replay.pytest_plugin"]`.
+
+It has no entry point on purpose: loaded everywhere, it would break any project with a replay.py.
+Logs are found from the test file's folder, and snapshots are in `snapshots/` at pytest's root.
+"""
+
+import contextlib
+import pickle
+from collections.abc import Callable, Generator, Iterator, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Protocol
+
+import pytest
+from filelock import FileLock
+
+from recorder.errors import UserError
+from replay import api
+from replay.checks import Check, Report
+from replay.mock_command import MockServer
+from replay.snapshots import Snapshots, folder_of
+from replay.verify.recording import Recording
+
+_MOCKS = pytest.StashKey[contextlib.ExitStack]()
+_Replayed = Callable[[str, Callable[[], Report]], Report]
+_OWNERS = pytest.StashKey[dict[Path, Path]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("replay_snapshots", "The folder of replay's snapshots.", default="snapshots")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "replay(log, server=..., **options): run the test for each recorded call. "
+        "The options are those of replay.api.verify.",
+    )
+
+
+class Replay:
+    """One `replay` mark: a log, its options and its folder of snapshots."""
+
+    def __init__(self, node: pytest.Item, mark: pytest.Mark) -> None:
+        if len(mark.args) != 1:
+            raise UserError("pytest.mark.replay takes one log, and options by keyword.")
+        self.log = (node.path.parent / mark.args[0]).resolve()
+        self.options = dict(mark.kwargs)
+        root = node.config.rootpath / node.config.getini("replay_snapshots")
+        self.folder = folder_of(root, self.log, mark.kwargs.get("session"), mark.kwargs.get("name"))
+        owner = node.config.stash.setdefault(_OWNERS, {}).setdefault(self.folder, self.log)
+        if owner != self.log:
+            raise UserError(f"{owner} and {self.log} would share {self.folder}. Rename one.")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "recorded_call" not in metafunc.fixturenames:
+        return
+    with _explained():
+        mark = metafunc.definition.get_closest_marker("replay")
+        if mark is None:
+            raise UserError("recorded_call needs @pytest.mark.replay(LOG, server=...).")
+        replay = Replay(metafunc.definition, mark)
+        recording = Recording(replay.log, mark.kwargs.get("session"), mark.kwargs.get("name"))
+        steps = [recorded.step for recorded in recording.steps]
+        if not any(step.is_call for step in steps):
+            raise UserError(f"{replay.log} holds no call to check.")
+    calls = [pytest.param((replay, index), id=step.name) for index, step in enumerate(steps)]
+    metafunc.parametrize("recorded_call", calls, indirect=True)
+
+
+class RecordedCall:
+    """One recorded request, with what the live server has answered to it."""
+
+    def __init__(self, check: Check, snapshots: Snapshots, all_checks: list[Check] | None) -> None:
+        self.check = check
+        self._snapshots, self._all_checks = snapshots, all_checks
+
+    def assert_unchanged(self) -> None:
+        """Fail if the live answer differs from the recorded one."""
+        _require([self.check])
+
+    def assert_matches_snapshot(self) -> None:
+        """Fail if the live answer differs from its snapshot. `--snapshot-update` writes that."""
+        with _explained():
+            stale = self._snapshots.stale(self._all_checks) if self._all_checks else []
+            _require([self._snapshots.match(self.check), *stale])
+
+
+@pytest.fixture
+def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> RecordedCall:
+    """Each call of the log that the test's `replay` mark names."""
+    replay, index = request.param
+    options = dict(replay.options)
+    if "server" not in options:
+        options["server"] = request.getfixturevalue("replay_server")
+    # Tests share a run if they stand together, with equal marks and equal other parameters.
+    others = request.node.callspec.params | {"recorded_call": None}
+    run = _file_name(replay.log, replay.options, request.node.parent.nodeid, others)
+    with _explained():
+        report = _replayed(run, lambda: api.verify(replay.log, **options))
+    check = report.checks[index]
+    if not report.checked_a_call and index == 0:
+        pytest.fail(str(report), pytrace=False)
+    if check.status == "skipped":
+        pytest.skip(check.reason)
+    # The first test that runs also answers for the snapshots that belong to none.
+    is_first = check is next(each for each in report.checks if each.status != "skipped")
+    update = request.config.getoption("update_snapshots", False)
+    snapshots = Snapshots(replay.folder, update, "--snapshot-update")
+    return RecordedCall(check, snapshots, report.checks if is_first else None)
+
+
+@pytest.fixture(scope="session")
+def _shared_folder(tmp_path_factory: pytest.TempPathFactory, pytestconfig: pytest.Config) -> Path:
+    """A folder of this run that all of pytest-xdist's workers see."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if hasattr(pytestconfig, "workerinput") else own
+
+
+@pytest.fixture(scope="session")
+def _replayed(_shared_folder: Path) -> _Replayed:
+    """A log is run once and whole, whichever tests are chosen: calls build on one another."""
+    reports: dict[Path, Report] = {}
+
+    def replayed(run: str, verify: Callable[[], Report]) -> Report:
+        file = _shared_folder / run
+        if file not in reports:
+            with FileLock(f"{file}.lock"):
+                if not file.exists():
+                    file.write_bytes(pickle.dumps(verify()))
+                reports[file] = pickle.loads(file.read_bytes())
+        return reports[file]
+
+    return replayed
+
+
+class MockServerFactory(Protocol):
+    def __call__(
+        self, log: api.File, *options: str, record: Sequence[api.File] | None = None
+    ) -> MockServer: ...
+
+
+@pytest.fixture
+def mock_server(
+    request: pytest.FixtureRequest, _shared_folder: Path
+) -> Iterator[MockServerFactory]:
+    """Gives a `MockServer` for a log, and fails the test if a request has no recorded answer.
+
+    If the log is missing, every test of this run records into it from the `record` command.
+    """
+
+    def serve(log: api.File, *options: str, record: Sequence[api.File] | None = None) -> MockServer:
+        path = (request.path.parent / log).resolve()
+        is_new = _shared_folder / _file_name(path)
+        if not path.exists():
+            is_new.touch()
+        with _explained():
+            server = MockServer(path, *options, record=record if is_new.exists() else None)
+        return mocks.enter_context(server)
+
+    with contextlib.ExitStack() as mocks:
+        request.node.stash[_MOCKS] = mocks
+        yield serve
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """A miss fails the test itself, where the fixture's teardown could only add an error."""
+    __tracebackhide__ = True
+    with item.stash.get(_MOCKS, contextlib.ExitStack()):
+        return (yield)
+
+
+def _file_name(*parts: object) -> str:
+    return f"replay-{sha256(repr(parts).encode()).hexdigest()[:16]}"
+
+
+def _require(checks: list[Check]) -> None:
+    if faults := [str(check) for check in checks if not check.ok]:
+        pytest.fail("\n".join(faults), pytrace=False)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -1,0 +1,56 @@
+"""Placeholders and the secrets that they stand for, while a recording is run again.
+
+All that is read, recorded or live, passes `hide`. Only bytes on their way to the server pass
+`reveal`, so nothing that is compared, printed or stored holds a secret.
+"""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from recorder.log.key import existing_key
+from recorder.log.redaction import PLACEHOLDER, Redactor
+from replay.normalise.leaves import replaced
+
+VARIABLE_PREFIX = "REPLAY_SECRET_"
+
+
+class MissingSecret(LookupError):
+    """Its argument is the environment variable that would supply it."""
+
+
+class Secrets(Redactor):
+    """A redactor that remembers what it hid."""
+
+    def __init__(self, headers: Mapping[str, str] = {}) -> None:
+        super().__init__(existing_key() or os.urandom(32))
+        self._hidden: dict[str, bytes] = {}
+        self.learn({**os.environ, **headers})
+        for name, value in os.environ.items():
+            self.placeholder(value)
+            if name.startswith(VARIABLE_PREFIX):
+                self.learn({"secret": value})
+
+    hide = Redactor.message
+
+    def reveal(self, value: Any) -> Any:
+        """The value with a secret in place of each placeholder. Raises `MissingSecret`."""
+        return replaced(value, self._revealed)
+
+    def _revealed(self, _key: str, leaf: Any) -> Any:
+        if not isinstance(leaf, str):
+            return leaf
+        return PLACEHOLDER.sub(lambda match: self._secret(match[0]), leaf)
+
+    def _secret(self, placeholder: str) -> str:
+        variable = VARIABLE_PREFIX + placeholder.strip("[]").partition(":")[2].upper()
+        if given := os.environ.get(variable):
+            return given
+        if placeholder not in self._hidden:
+            raise MissingSecret(variable)
+        return self._hidden[placeholder].decode(errors="surrogatepass")
+
+    def _placeholder(self, secret: bytes) -> bytes:
+        placeholder = super()._placeholder(secret)
+        self._hidden[placeholder.decode()] = secret
+        return placeholder

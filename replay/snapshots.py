@@ -1,0 +1,116 @@
+"""Checks as files that a person can review: `snapshots/LOG/TOOL-N.json`, stored by syrupy.
+
+The command and the pytest plugin both come here, so they write the same bytes. A snapshot holds
+tokens in place of secrets and of what differs by run, so it is the same on every machine.
+"""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from syrupy.data import Snapshot, SnapshotCollection
+from syrupy.extensions.json import JSONSnapshotExtension
+
+from recorder import wire
+from recorder.errors import UserError
+from recorder.terminal import printable
+from recorder.wire import Json, as_object
+from replay.checks import Check, changes
+from replay.paths import Ignored, held_json, members
+
+_OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
+
+
+class CallExtension(JSONSnapshotExtension):
+    """Syrupy's JSON files, but with every number exact and no limit on depth."""
+
+    def serialize(self, data: Any, **_filters: Any) -> str:
+        return msgspec.json.format(wire.strict(wire.canonical(_unfolded(data)))) + "\n"
+
+
+def _unfolded(document: Json) -> Json:
+    """Text blocks opened up, JSON as JSON and prose by lines, so that a change is one line."""
+    copy = as_object(wire.load(wire.dump(document)))
+    todo: list[Any] = [copy]
+    while todo:
+        item = todo.pop()
+        if isinstance(item, dict) and isinstance(text := item.get("text"), str):
+            item["text"] = held_json(text) or (
+                {"lines": text.split("\n")} if "\n" in text else text
+            )
+        todo += (member for _, member in members(item))
+    return copy
+
+
+def folder_of(root: Path, log: Path, session: str | None, name: str | None) -> Path:
+    """Each log has a folder, as has each choice of its sessions."""
+    chosen = [re.sub(r"[^\w-]", "_", part) for part in (name, session) if part]
+    return root / ".".join([log.stem, *chosen])
+
+
+class Snapshots:
+    """One log's folder. `how` is the option that updates it, for messages."""
+
+    def __init__(self, folder: Path, update: bool, how: str) -> None:
+        self._folder, self._update, self._how = folder, update, how
+        self._storage = CallExtension()
+
+    def match(self, check: Check) -> Check:
+        """The check, held against its snapshot and no longer against the recording."""
+        if check.document is None:
+            return check
+        file = self._folder / f"{check.name}.json"
+        text = self._storage.serialize(check.document)
+        check = replace(check, status="same", reason="", changes=[])
+        try:
+            stored = self._read(file)
+            if stored == text:
+                return check
+            if self._update:
+                self._write(file, text)
+                return replace(check, status="written")
+        except OSError as error:
+            raise UserError(f"Cannot use the snapshot {file}: {error.strerror}.") from error
+        shown = printable(str(file))
+        if stored is None:
+            return replace(
+                check, status="failed", reason=f"{shown} is missing; {self._how} adds it"
+            )
+        try:
+            found = changes(wire.load(stored.encode()), wire.load(text.encode()), Ignored())
+        except ValueError:
+            return replace(check, status="failed", reason=f"{shown} is not JSON")
+        reason = f"not as in {shown}; {self._how} accepts it"
+        return replace(check, status="changed", reason=reason, changes=found) if found else check
+
+    def stale(self, checks: Iterable[Check]) -> list[Check]:
+        """Snapshots of calls that the log no longer has. An update deletes them."""
+        names = {check.name for check in checks}
+        found = []
+        for file in sorted(self._folder.glob("*.json")):
+            if _OUR_NAME.fullmatch(file.stem) and file.stem not in names:
+                check = Check(file.stem, printable(str(file)), "failed", is_call=False)
+                if self._update:
+                    self._storage.delete_snapshots(
+                        snapshot_location=str(file), snapshot_names={file.stem}
+                    )
+                    found.append(replace(check, status="deleted"))
+                else:
+                    reason = f"stale, as the log has no such call; {self._how} deletes it"
+                    found.append(replace(check, reason=reason))
+        return found
+
+    def _read(self, file: Path) -> str | None:
+        try:
+            return file.read_text(encoding="utf-8-sig", errors="replace")
+        except FileNotFoundError:
+            return None
+
+    def _write(self, file: Path, text: str) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        collection = SnapshotCollection(location=str(file))
+        collection.add(Snapshot(name=file.stem, data=text))
+        self._storage.write_snapshot_collection(snapshot_collection=collection)

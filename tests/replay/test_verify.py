@@ -1,0 +1,355 @@
+"""A recording, sent again to a live server that is the same or has one planted change."""
+
+import json
+import os
+
+import pytest
+
+from recorder.errors import UserError
+from recorder.policy import Overlay
+from replay.api import assert_listing_fits, verify
+from tests.support.commands import one_line_error, replay
+from tests.support.playbook import Playbook, policy, tool
+from tests.support.shopping import shop, shopping
+
+SECRET = "correct-horse-battery"
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "shop.db"
+
+
+@pytest.fixture
+def received(tmp_path, monkeypatch):
+    """Verifies, and gives the report and the tool calls that the live server got."""
+
+    def received(*args, **options):
+        file = tmp_path / "calls.jsonl"
+        file.write_text("")
+        monkeypatch.setenv("SHOP_CALLS", str(file))
+        report = verify(*args, **options)
+        return report, [json.loads(line) for line in file.read_text().splitlines()]
+
+    return received
+
+
+def named(report, name):
+    return next(check for check in report.checks if check.name == name)
+
+
+def statuses(report):
+    return {check.name: check.status for check in report.checks if check.is_call}
+
+
+@pytest.fixture
+def prices(log):
+    with shopping(log) as client:
+        client.call("price", item="tea")
+        client.call("price", item="jam")
+        client.call("export")
+    return log
+
+
+@pytest.mark.parametrize("planted", [(), ("reordered",)])
+def test_a_time_a_uuid_and_a_temp_path_in_a_sentence_are_no_difference(prices, planted):
+    report = verify(prices, shop(*planted))
+
+    assert str(report) == "OK. 3 calls: 3 same. 2 other requests: 2 same. 3 values normalised."
+
+
+@pytest.mark.parametrize(
+    ("planted", "line"),
+    [
+        ("price", "result.content[0].text.price: 4.25 -> 4.5"),
+        ("dropped", 'result.content[0].text.currency: removed "EUR"'),
+        ("rows", '"At <time>, job <uuid-1> wrote rows=999 to <tmp-1>."'),
+        ("error", 'error: added {"code":-32602,"message":"no such item"}'),
+        ("required", 'BREAKING: new required argument "currency"'),
+        ("gone", "BREAKING: the tool is gone"),
+        ("unsafe", "BREAKING: the tool is no longer read-only"),
+    ],
+)
+def test_a_planted_change_is_caught(prices, planted, line):
+    report = verify(prices, shop(planted))
+
+    assert not report.ok
+    assert line in str(report)
+
+
+def test_ignored_paths_and_patterns_hide_only_what_they_name(prices):
+    options = {"ignore": ["result.content[*].text.price"], "patterns": [r"rows=\d+"]}
+
+    assert verify(prices, shop("price", "rows"), **options).ok
+    assert not verify(prices, shop("price", "dropped"), **options).ok
+
+
+def test_a_call_to_a_tool_that_is_gone_fails(prices):
+    assert "no longer lists" in named(verify(prices, shop("gone")), "price-1").reason
+
+
+class TestMintedValues:
+    def test_get_takes_the_id_that_the_live_create_gave(self, log, received):
+        with shopping(log) as client:
+            ids = [client.call("order", item=item).split()[1] for item in ("tea", "jam")]
+            for order_id in reversed(ids):
+                client.call("get_order", id=order_id)
+
+        report, calls = received(log, shop(), allow=["order"])
+
+        assert report.ok and set(statuses(report).values()) == {"same"}
+        assert not {call["arguments"].get("id") for call in calls} & set(ids)
+
+    def test_a_round_carries_the_live_request_state(self, log):
+        with shopping(log, modern=True) as client:
+            state = client.ask("tools/call", name="rounds")["requestState"]
+            client.ask("tools/call", name="rounds", requestState=state)
+
+        assert statuses(verify(log, shop())) == {"rounds-1": "same", "rounds-2": "same"}
+
+    def test_a_task_is_polled_under_its_live_handle_until_it_ends(self, log):
+        with shopping(log) as client:
+            task = client.ask("tools/call", name="task")["task"]["taskId"]
+            while client.ask("tasks/get", taskId=task)["status"] == "working":
+                pass
+
+        assert statuses(verify(log, shop("slow"))) == {"task-1": "same", "tasks_get-1": "same"}
+
+    def test_a_numeric_id_that_changed_is_never_sent(self, log, received):
+        with shopping(log) as client:
+            client.call("serial")
+            client.call("delete", id=7)
+
+        report, calls = received(log, shop("serial"), allow=["delete"])
+
+        assert statuses(report) == {"serial-1": "changed", "delete-1": "skipped"}
+        assert [call["name"] for call in calls] == ["serial"]
+
+
+class TestWhatRuns:
+    def test_a_delete_runs_only_if_allowed(self, log, received):
+        with shopping(log) as client:
+            client.call("price", item="tea")
+            client.call("delete")
+
+        report, calls = received(log, shop())
+        _, allowed = received(log, shop(), allow=["del*"])
+
+        assert report.ok and "--allow delete" in named(report, "delete-1").reason
+        assert [call["name"] for call in calls] == ["price"]
+        assert [call["name"] for call in allowed] == ["price", "delete"]
+
+    def test_a_lone_string_is_one_glob(self, log, received):
+        with shopping(log) as client:
+            client.call("delete")
+
+        assert received(log, shop(), allow="get_*")[1] == []
+
+    def test_our_own_mark_does_not_count_and_nothing_checked_is_no_pass(self, log, received):
+        with shopping(log, policy=Overlay(deterministic=("delete",)).over()) as client:
+            client.call("delete")
+
+        report, calls = received(log, shop())
+
+        assert calls == []
+        assert not report.ok and "No recorded call was checked" in str(report)
+
+    def test_the_live_listing_decides_even_if_none_was_recorded(self, log, received):
+        with shopping(log, listed=False) as client:
+            client.call("price", item="tea")
+
+        assert verify(log, shop()).ok
+        assert received(log, shop("unsafe"))[1] == []
+
+    def test_a_mark_that_the_recording_contradicts_does_not_count(self, log, received):
+        with shopping(log, "unsafe") as client:
+            client.call("price", item="tea")
+
+        assert received(log, shop())[1] == []
+
+    def test_a_refused_call_never_runs(self, log, received):
+        with shopping(log, policy=policy('tools.hide = ["delete"]')) as client:
+            client.call("delete")
+
+        report, calls = received(log, shop(), allow=["*"])
+
+        assert calls == []
+        assert named(report, "delete-1").reason == "the proxy refused it"
+
+    def test_a_note_is_not_expected_of_the_server(self, log):
+        with shopping(log, policy=Overlay(deterministic=("price",)).over()) as client:
+            answers = [client.call("price", item="tea") for _ in range(3)]
+
+        assert answers[2] != answers[0]
+        assert statuses(verify(log, shop())) == {"price-1": "same", "price-2": "same"}
+
+    def test_an_unknown_method_is_taken_to_write(self, log):
+        with shopping(log) as client:
+            client.ask("shop/close")
+
+        assert statuses(verify(log, shop())) == {"shop_close-1": "skipped"}
+        assert statuses(verify(log, shop(), allow=["shop/*"])) == {"shop_close-1": "same"}
+
+
+class TestAfterASkippedWrite:
+    @pytest.fixture
+    def ordered(self, log):
+        with shopping(log) as client:
+            client.call("stock")
+            client.call("get_order", id=client.call("order", item="jam").split()[1])
+            client.call("stock")
+            client.call("price", item="tea")
+        return log
+
+    def test_what_depends_on_it_is_listed(self, ordered):
+        report = verify(ordered, shop())
+
+        assert report.ok
+        assert "depends on order-1" in named(report, "get_order-1").reason
+        assert "depends on order-1" in named(report, "stock-2").reason
+        assert named(report, "price-1").status == "same"
+
+    def test_an_unrelated_change_is_still_caught(self, ordered):
+        assert named(verify(ordered, shop("price")), "price-1").status == "changed"
+
+
+class TestServerRequests:
+    @pytest.fixture
+    def asked(self, log):
+        with shopping(log) as client:
+            client.replies["roots/list"] = {"roots": [{"uri": "file:///srv"}]}
+            client.call("roots")
+            for action in "accept", "decline":
+                client.replies["elicitation/create"] = {"action": action}
+                client.call("confirm")
+        return log
+
+    def test_each_gets_the_reply_of_its_own_call(self, asked):
+        assert set(statuses(verify(asked, shop())).values()) == {"same"}
+
+    def test_another_question_is_a_difference(self, asked):
+        line = 'asked[0].params.message: "Go on?" -> "Sell the shop?"'
+
+        assert line in str(verify(asked, shop("question")))
+
+
+class TestSecrets:
+    @pytest.fixture
+    def logged_in(self, log, monkeypatch):
+        monkeypatch.setenv("SHOP_TOKEN", SECRET)
+        with shopping(log) as client:
+            client.call("whoami", token=SECRET)
+            client.call("price", item="tea")
+        assert SECRET.encode() not in log.read_bytes()
+        return log
+
+    def test_the_environment_supplies_one(self, logged_in, received):
+        report, calls = received(logged_in, shop())
+
+        assert report.ok and calls[0]["arguments"] == {"token": SECRET}
+        assert SECRET not in repr(report)
+
+    def test_without_the_key_a_variable_is_named_and_no_placeholder_is_sent(
+        self, logged_in, received, monkeypatch, tmp_path
+    ):
+        monkeypatch.setenv("RECORDER_HOME", str(tmp_path / "another machine"))
+        report, calls = received(logged_in, shop())
+        variable = named(report, "whoami-1").reason.split()[-3]
+        monkeypatch.setenv(variable, SECRET)
+
+        assert [call["name"] for call in calls] == ["price"]
+        assert named(verify(logged_in, shop()), "whoami-1").status == "same"
+
+    def test_one_that_the_server_minted_is_rebound(self, log):
+        with shopping(log) as client:
+            token = json.loads(client.call("login"))["session_token"]
+            assert client.call("whoami", token=token).endswith("known")
+
+        report = verify(log, shop())
+
+        assert statuses(report) == {"login-1": "same", "whoami-1": "same"}
+        assert "pass-" not in repr(report)
+
+    def test_a_dying_server_s_words_are_shown_without_it(self, logged_in):
+        done = replay("verify", logged_in, "--", *shop("crash"))
+
+        assert done.returncode == 1
+        assert "exited with status 1 after: cannot log in with [redacted:" in done.stdout
+        assert SECRET not in done.stdout + done.stderr
+
+
+class TestTrouble:
+    def test_a_timeout_names_its_call_and_the_rest_is_checked(self, prices):
+        report = verify(prices, shop("hang"), timeout=1)
+
+        assert 'failed   price-1 {"item":"tea"}: no answer in 1 s' in str(report)
+        assert named(report, "price-2").status == "same"
+
+    def test_a_server_that_never_reads_costs_one_timeout(self, prices):
+        report = verify(prices, shop("deaf"), timeout=0.05)
+
+        assert [check.status for check in report.checks] == ["failed"] + ["skipped"] * 4
+
+    def test_each_session_gets_a_server_of_its_own(self, prices):
+        with shopping(prices) as client:
+            client.call("stock")
+
+        report = verify(prices, shop("crash"))
+
+        assert list(statuses(report).values()) == ["failed", "skipped", "skipped", "same"]
+
+    def test_a_gap_is_told(self, log):
+        with shopping(log) as client:
+            client.call("stock")
+            client.proxy.tell("gap", "host", {"lost": 2})
+
+        assert "The log has a gap" in str(verify(log, shop()))
+
+    def test_a_log_with_no_handshake_gets_one(self, log):
+        proxy = Playbook()
+        proxy.call("stock").server_answers('{"jam": 5, "tea": 3}')
+
+        assert verify(proxy.save(log), shop()).ok
+
+    def test_recorded_text_cannot_drive_the_terminal(self, log):
+        proxy = Playbook()
+        proxy.lists(tool("\x1b[2J"))
+        proxy.call("\x1b[2J", text="\u202e\x9b").server_answers("\x07")
+        proxy.call("stock").server_answers("\x1b]0;title\x07")
+
+        assert str(verify(proxy.save(log), shop())).replace("\n", "").isprintable()
+
+
+class TestCommand:
+    def test_json_gives_each_change_by_path(self, prices):
+        done = replay("verify", prices, "--json", "--", *shop("price"))
+
+        change = {"path": "result.content[0].text.price", "old": 4.25, "new": 4.5, "breaks": None}
+        assert done.returncode == 1
+        assert json.loads(done.stdout)["checks"][2]["changes"] == [change]
+
+    @pytest.mark.parametrize(
+        ("args", "cause"),
+        [
+            ([], "command after --"),
+            (["--ignore", "a..b", "--", "true"], "is not a path"),
+            (["--pattern", "(", "--", "true"], "no regular expression"),
+            (["--", os.path.join("no", "such")], "Cannot start"),
+        ],
+    )
+    def test_bad_usage_gets_one_line(self, prices, args, cause):
+        assert cause in one_line_error(replay("verify", prices, *args))
+
+    def test_a_command_in_one_string_is_refused(self, prices):
+        with pytest.raises(UserError, match="as a list"):
+            verify(prices, "python server.py")
+
+
+def test_a_listing_over_its_budget_fails_and_names_the_largest_tools():
+    tokens = assert_listing_fits(shop(), 1000)
+
+    assert assert_listing_fits(shop(), tokens) == tokens
+    with pytest.raises(
+        AssertionError, match=rf"13 tools takes {tokens} tokens.*Largest: get_order"
+    ):
+        assert_listing_fits(shop(), tokens - 1)

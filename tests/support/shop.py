@@ -1,0 +1,144 @@
+"""A stdio server with all that makes answers differ by run, and changes to plant by name.
+
+`shop.py price required` has another price and a new required argument. Each tool call is added
+to the file that SHOP_CALLS names.
+"""
+
+import json
+import os
+import secrets
+import sys
+import threading
+import uuid
+from datetime import UTC, datetime
+
+PLANTED = set(sys.argv[1:])
+RUN = secrets.token_hex(8)
+orders, stock, polls = {}, {"tea": 3, "jam": 5}, []
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def ask(method, **params):
+    send(id="ask", method=method, params=params)
+    return json.loads(sys.stdin.readline()).get("result")
+
+
+def price(item):
+    if "error" in PLANTED:
+        raise LookupError("no such item")
+    if "hang" in PLANTED and item == "tea":
+        return None
+    if "crash" in PLANTED:
+        sys.exit(f"cannot log in with {os.environ.get('SHOP_TOKEN')}")
+    answer = {"item": item, "price": 4.5 if "price" in PLANTED else 4.25, "due": "2031-05-01"}
+    return answer if "dropped" in PLANTED else answer | {"currency": "EUR"}
+
+
+def export():
+    rows = 999 if "rows" in PLANTED else 3
+    now = datetime.now(UTC).isoformat()
+    return f"At {now}, job {uuid.uuid4()} wrote rows=" + f"{rows} to /tmp/shop-{RUN}/out.csv."
+
+
+def order(item):
+    order_id = f"ord_{secrets.token_hex(6)}1"
+    orders[order_id] = item
+    stock[item] -= 1
+    return f"Placed {order_id} for {item}."
+
+
+def login():
+    return {"session_token": f"pass-{RUN}"}
+
+
+def whoami(token):
+    return f"{token} is " + (
+        "known" if token in (f"pass-{RUN}", os.getenv("SHOP_TOKEN")) else "not"
+    )
+
+
+def confirm():
+    question = "Sell the shop?" if "question" in PLANTED else "Go on?"
+    return ask("elicitation/create", message=question, requestedSchema={"type": "object"})
+
+
+READS = {
+    "price": price,
+    "export": export,
+    "get_order": lambda id: {"id": id, "item": orders.get(id)},
+    "stock": lambda: stock,
+    "login": login,
+    "whoami": whoami,
+    "confirm": confirm,
+    "roots": lambda: ask("roots/list"),
+    "rounds": None,
+    "task": None,
+    "serial": lambda: {"id": 8 if "serial" in PLANTED else 7},
+}
+WRITES = {"order": order, "delete": lambda **_: stock.clear() or "Deleted."}
+
+
+def listing(cursor):
+    tools = [{"name": name, "inputSchema": {"type": "object"}} for name in READS | WRITES]
+    for tool in tools:
+        tool["annotations"] = {"readOnlyHint": tool["name"] in READS}
+    if "required" in PLANTED:
+        tools[0]["inputSchema"]["required"] = ["currency"]
+    if "unsafe" in PLANTED:
+        tools[0]["annotations"] = {"idempotentHint": True}
+    if "gone" in PLANTED:
+        del tools[0]
+    if "reordered" in PLANTED:
+        tools.reverse()
+    if cursor is None:
+        return {"tools": tools[:4], "nextCursor": RUN}
+    return {"tools": tools[4:]} if cursor == RUN else None
+
+
+def call(params):
+    name = params["name"]
+    with open(os.environ.get("SHOP_CALLS", os.devnull), "a", encoding="utf-8") as calls:
+        print(json.dumps(params), file=calls)
+    if name == "task":
+        return {"task": {"taskId": f"t{RUN}", "status": "working"}}
+    if name == "rounds" and "requestState" not in params:
+        return {"resultType": "input_required", "requestState": f"state {RUN}"}
+    if name == "rounds":
+        answer = "fresh" if params["requestState"] == f"state {RUN}" else "stale"
+    else:
+        answer = (READS | WRITES)[name](**params["arguments"])
+    text = answer if isinstance(answer, str) else json.dumps(answer, indent=1)
+    return answer and {"content": [{"type": "text", "text": text}]}
+
+
+def result(method, params):
+    if method == "initialize":
+        info = {"name": "shop", "version": "2" if PLANTED else "1"}
+        return {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+    if method == "tools/list":
+        return listing(params.get("cursor"))
+    if method == "tasks/get":
+        polls.append({f"t{RUN}": "working"}[params["taskId"]])
+        is_done = len(polls) > (2 if "slow" in PLANTED else 1)
+        return {"taskId": params["taskId"], "status": "completed" if is_done else "working"}
+    return call(params) if method == "tools/call" else {}
+
+
+def serve():
+    if "deaf" in PLANTED:
+        threading.Event().wait()
+    for line in sys.stdin:
+        message = json.loads(line)
+        if "id" in message:
+            try:
+                if (answer := result(message["method"], message.get("params", {}))) is not None:
+                    send(id=message["id"], result=answer)
+            except LookupError as error:
+                send(id=message["id"], error={"code": -32602, "message": str(error)})
+
+
+if __name__ == "__main__":
+    serve()
