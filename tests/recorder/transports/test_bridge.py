@@ -1,0 +1,201 @@
+"""Streamable HTTP in front of a back that knows only messages."""
+
+import asyncio
+import json
+
+import pytest
+
+from recorder import wire
+from recorder.transports.connect import Upstream
+from tests.support.network import (
+    SCRIPTED,
+    Puppet,
+    answer,
+    call,
+    messages,
+    modern,
+    notification,
+    proxy,
+    request,
+    text,
+    until,
+)  # fmt: skip
+
+pytestmark = pytest.mark.anyio
+later = asyncio.create_task
+
+
+@pytest.fixture
+async def played():
+    """A proxy, and the puppet that is its server."""
+    puppet = Puppet()
+    async with proxy(lambda: puppet) as running:
+        yield running, puppet
+
+
+async def test_each_session_has_a_process_of_its_own():
+    async with proxy(SCRIPTED) as running:
+        one, two = [await running.client().initialize() for _ in range(2)]
+        await one.ask(call("write", path="a", content="mine"))
+
+        assert [text(await each.ask(call("read", path="a"))) for each in (one, two)] == ["mine", ""]
+
+
+async def test_a_body_with_line_breaks_becomes_one_line():
+    async with proxy(SCRIPTED) as running:
+        client = await running.client().initialize()
+        body = json.dumps(call("echo", text="a\nb"), indent=2).replace("\n", "\r\n").encode()
+
+        assert text(await client.ask(body)) == "a\nb"
+
+
+async def test_a_large_answer_stays_json():
+    async with proxy(SCRIPTED) as running:
+        client = await running.client().initialize()
+        response = await client.post(call("echo", text="y" * 5_000_000))
+
+        assert len(text(await response.json())) == 5_000_000
+
+
+async def test_a_crash_fails_the_pending_calls_and_ends_the_session():
+    async with proxy(SCRIPTED) as running:
+        client = await running.client().initialize()
+        await client.ask(call("complain", text="about to crash"))
+        hanging = later(client.ask(call("hang", 2)))
+        await until(lambda: b"hang" in running.logged())
+
+        replies = [await client.ask(call("crash", 3, status=7)), await hanging]
+
+        assert all("exited with status 7" in reply["error"]["message"] for reply in replies)
+        assert (await client.post(call("echo"))).status == 404
+    assert [event.data for event in running.events("stderr")] == ["about to crash"]
+    assert [event.data for event in running.events("exit")] == [{"status": 7}]
+
+
+async def test_the_stateless_server_is_started_again_after_a_crash():
+    async with proxy(SCRIPTED) as running:
+        await running.client().ask(modern(call("crash", status=1)))
+
+        assert text(await running.client().ask(modern(call("echo", text="back")))) == "back"
+
+
+async def test_a_server_that_cannot_start_is_an_error_for_that_request(tmp_path):
+    async with proxy(Upstream((str(tmp_path / "absent"),))) as running:
+        reply = await running.client().ask(request("initialize"))
+
+    assert "Cannot start the server" in reply["error"]["message"]
+
+
+async def test_sessions_are_capped_and_idle_ones_end():
+    async with proxy(SCRIPTED, max_sessions=1, idle_seconds=0.1) as running:
+        first = await running.client().initialize()
+        listening = await first.get()
+
+        refused = await running.client().post(request("initialize"))
+        assert (refused.status, "--max-sessions" in await refused.text()) == (503, True)
+
+        listening.close()
+        await until(lambda: running.events("exit"))
+        assert (await first.post(call("echo"))).status == 404
+        assert (await running.client().post(request("initialize"))).status == 200
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "status", "code"),
+    [
+        (b"not json", {}, 400, wire.PARSE_ERROR),
+        (call("echo"), {}, 400, wire.INVALID_REQUEST),
+        (call("echo"), {"mcp-session-id": "unknown"}, 404, wire.INVALID_REQUEST),
+        (call("echo"), {"mcp-protocol-version": wire.MODERN}, 400, wire.INVALID_PARAMS),
+        (modern(call("echo")), {"mcp-name": "other"}, 400, -32020),
+    ],
+)
+async def test_a_bad_request_starts_no_server(body, headers, status, code):
+    async with proxy(lambda: pytest.fail("started")) as running:
+        response = await running.client().post(body, headers)
+
+        assert (response.status, (await response.json())["error"]["code"]) == (status, code)
+
+
+async def test_stateless_clients_with_equal_ids_and_tokens_stay_apart(played):
+    running, puppet = played
+    posts, heard = [], []
+    for name in "ab":
+        posts.append(later(running.client().post(modern(call(name), {"progressToken": 1}))))
+        heard.append(await puppet.hears())
+
+    await puppet.says(notification("notifications/message", data="whose?"))
+    for asked in reversed(heard):
+        name, token = asked["params"]["name"], asked["params"]["_meta"]["progressToken"]
+        progress = notification("notifications/progress", progressToken=token, message=name)
+        await puppet.says(progress, answer(asked["id"], name))
+
+    for name, post in zip("ab", posts, strict=True):
+        assert [message async for message in messages(await post)] == [
+            notification("notifications/progress", progressToken=1, message=name),
+            answer(1, name),
+        ]
+    assert b"whose?" in running.logged()
+
+
+async def test_a_subscription_keeps_its_id_and_hanging_up_cancels_it(played):
+    running, puppet = played
+    post = later(running.client().post(modern(request("subscriptions/listen", 4))))
+    alias = (await puppet.hears())["id"]
+
+    await puppet.says(notification("notifications/news", _meta={wire.SUBSCRIPTION_KEY: alias}))
+    response = await post
+    news = await anext(messages(response))
+    response.close()
+
+    assert news["params"]["_meta"] == {wire.SUBSCRIPTION_KEY: 4}
+    assert await puppet.hears() == notification("notifications/cancelled", requestId=alias)
+
+
+async def test_a_late_answer_does_not_reach_the_next_client_with_that_id(played):
+    running, puppet = played
+    gone = later(running.client().post(modern(call("first"))))
+    first = await puppet.hears()
+    gone.cancel()
+    await puppet.hears()
+    asking = later(running.client().ask(modern(call("second"))))
+    second = await puppet.hears()
+
+    await puppet.says(answer(first["id"], "late"), answer(second["id"], "mine"))
+
+    assert text(await asking) == "mine"
+
+
+async def test_news_wait_for_the_stream_and_a_banner_is_only_logged(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+
+    await puppet.says(b"Welcome!", notification("notifications/tools/list_changed"))
+
+    assert await anext(messages(await client.get())) == notification(
+        "notifications/tools/list_changed"
+    )
+    assert [event.body for event in running.events("noise")] == [b"Welcome!"]
+
+
+async def test_a_cancelled_call_leaves_no_post_open(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    post = later(client.post(call("slow", 8)))
+    await puppet.hears()
+
+    await client.post(notification("notifications/cancelled", requestId=8))
+
+    assert await (await post).read() == b""
+    assert (await puppet.hears())["method"] == "notifications/cancelled"
+
+
+async def test_a_batch_passes_as_it_came(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    batch, answers = [call("a", 1), call("b", 2)], [answer(2, "b"), answer(1, "a")]
+    asking = later(client.ask(batch))
+
+    assert await puppet.hears() == batch
+    await puppet.says(answers)
+    assert await asking == answers

@@ -1,0 +1,171 @@
+"""Whom the fronts let in, and the options that set them up."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import urllib.request
+
+import pytest
+
+from recorder import wire
+from recorder.cli.endpoints import upstream_options
+from recorder.errors import UserError
+from recorder.transports.exchanges import POSTING
+from recorder.transports.listening import Listen
+from tests.support import commands
+from tests.support.network import (
+    HTTP,
+    SCRIPTED,
+    SSE,
+    WEBSOCKET,
+    answer,
+    call,
+    http_upstream,
+    proxy,
+    request,
+    text,
+)  # fmt: skip
+
+FRONTS = pytest.mark.parametrize("front", [HTTP, SSE, WEBSOCKET])
+UPGRADE = {
+    "connection": "upgrade",
+    "upgrade": "websocket",
+    "sec-websocket-version": "13",
+    "sec-websocket-key": "AAAAAAAAAAAAAAAAAAAAAA==",
+}
+
+
+async def knock(running, headers=None):
+    """Open a session in the front's own way."""
+    if running.url.startswith("ws"):
+        return await running.pool.get(running.url, headers=UPGRADE | (headers or {}))
+    if running.url.endswith("/sse"):
+        return await running.client().get(headers)
+    return await running.client().post(request("initialize"), headers)
+
+
+@FRONTS
+@pytest.mark.anyio
+async def test_a_foreign_host_or_origin_is_turned_away(front):
+    strangers = [
+        {"host": "site.example"},
+        {"host": "localhost.site.example"},
+        {"origin": "http://site.example"},
+        {"origin": "null"},
+    ]
+    async with proxy(SCRIPTED, front) as running:
+        statuses = [(await knock(running, headers)).status for headers in strangers]
+        assert (statuses, running.events()) == ([421, 421, 403, 403], [])
+
+        async with await knock(
+            running, {"host": "localhost", "origin": "http://[::1]:6274"}
+        ) as let_in:
+            assert let_in.status in (101, 200)
+
+
+@FRONTS
+@pytest.mark.anyio
+async def test_a_token_is_required_once_it_is_set(front):
+    async with proxy(SCRIPTED, front, token="sesame") as running:
+        for wrong in {}, {"authorization": "Bearer sesam"}, {"authorization": "Basic sesame"}:
+            assert (await knock(running, wrong)).status == 401
+        async with await knock(running, {"authorization": "bearer sesame"}) as let_in:
+            assert let_in.status in (101, 200)
+
+
+@FRONTS
+@pytest.mark.anyio
+async def test_one_session_too_many_is_refused(front):
+    async with proxy(SCRIPTED, front, max_sessions=1) as running, await knock(running):
+        refused = await knock(running)
+
+        assert (refused.status, "--max-sessions" in await refused.text()) == (503, True)
+
+
+@pytest.mark.anyio
+async def test_the_token_goes_no_further():
+    async def handle(http, message):
+        return answer(1, http.headers.get("authorization", "none"))
+
+    async with http_upstream(handle) as url, proxy(url, token="sesame") as running:
+        reply = await running.client().ask(call("echo"), {"authorization": "Bearer sesame"})
+
+    assert text(reply) == "none"
+
+
+@pytest.mark.anyio
+async def test_a_message_over_the_limit_is_refused_before_it_is_sent():
+    async with proxy(SCRIPTED) as running:
+        reader, writer = await asyncio.open_connection("127.0.0.1", Listen.at(running.url).port)
+        head = b"POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n"
+        writer.write(head % (wire.MAX_MESSAGE_BYTES + 1))
+
+        reply = await reader.readuntil(b"}}")
+        writer.close()
+
+    assert reply.startswith(b"HTTP/1.1 413") and b"over 128 MiB" in reply
+
+
+def test_off_loopback_needs_a_token_and_then_takes_any_host():
+    with pytest.raises(UserError, match="RECORDER_TOKEN"):
+        Listen.at("http://0.0.0.0:8000/mcp")
+    listen = Listen.at("http://0.0.0.0:8000/mcp", token="sesame")
+    headers = {"host": "box.example:8000", "authorization": "Bearer sesame"}
+
+    assert listen.objection("/mcp", headers) is None
+    assert listen.objection("/mcp", headers | {"origin": "http://site.example"})[0] == 403
+
+
+@pytest.mark.parametrize(
+    "url", ["8000", "https://localhost/", "http://localhost:port", "http://[/"]
+)
+def test_a_bad_address_is_named(url):
+    with pytest.raises(UserError, match="--listen takes a URL"):
+        Listen.at(url)
+
+
+def test_headers_come_from_the_command_line_or_the_environment(monkeypatch):
+    monkeypatch.setenv("KEY", "Bearer abc\n")
+
+    upstream = upstream_options(None, HTTP, ["X-Team:  a:b"], ["Authorization=KEY"])
+
+    assert upstream.headers == {"x-team": "a:b", "authorization": "Bearer abc"}
+
+
+@pytest.mark.parametrize(
+    ("header", "from_env"),
+    [(["Bearer secret"], []), (["A: secret\r\nB: c"], []), ([], ["A=secret"])],
+)
+def test_a_bad_header_is_refused_without_being_shown(header, from_env):
+    with pytest.raises(UserError) as refusal:
+        upstream_options(None, HTTP, header, from_env)
+
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_port_in_use_is_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        url = f"http://127.0.0.1:{taken.getsockname()[1]}/mcp"
+        done = commands.recorder(
+            "--db", tmp_path / "log.db", "--listen", url, "--", *commands.SERVER
+        )
+
+    assert f"Cannot listen on {url}" in commands.one_line_error(done)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")
+def test_a_signal_ends_the_servers_and_completes_the_log(tmp_path):
+    log = tmp_path / "log.db"
+    with commands.proxy(log, "--listen", HTTP, stderr=subprocess.PIPE) as running:
+        url = running.stderr.readline().split()[-1].decode()
+        body = json.dumps(request("initialize")).encode()
+        urllib.request.urlopen(urllib.request.Request(url, body, POSTING)).close()
+
+        running.send_signal(signal.SIGTERM)
+
+        assert (running.stderr.read(), running.wait()) == (b"", 0)
+    assert commands.rows(log, "select kind from events order by seq")[-2:] == [("exit",), ("end",)]
+    assert os.listdir(tmp_path) == ["log.db"]

@@ -1,0 +1,245 @@
+"""A client on stdio, or `replay verify`, and a server at a URL."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import signal
+
+import pytest
+from aiohttp import web
+from websockets.asyncio.server import serve
+
+from recorder.events import Event
+from recorder.transports.connect import Upstream, open_back
+from tests.support.network import (
+    HTTP,
+    SCRIPTED,
+    SSE,
+    WEBSOCKET,
+    answer,
+    call,
+    event_stream,
+    http_upstream,
+    modern,
+    notification,
+    proxy,
+    request,
+    text,
+)  # fmt: skip
+
+pytestmark = pytest.mark.anyio
+
+
+class Caller:
+    """Uses a blocking back. `hears` gives messages, failures and the exit in their order."""
+
+    def __init__(self, back):
+        self.back, self._seqs = back, itertools.count()
+        self._loop, self._heard = asyncio.get_running_loop(), asyncio.Queue()
+
+    async def sends(self, *sent):
+        bodies = [json.dumps(message).encode() for message in sent]
+        events = [Event(next(self._seqs), 0, "message", "client", body) for body in bodies]
+        await asyncio.to_thread(self.back.send, events)
+
+    async def hears(self):
+        return await asyncio.wait_for(self._heard.get(), 30)
+
+    async def asks(self, message):
+        await self.sends(message)
+        return await self.hears()
+
+    def lines(self, lines, end=b"\n"):
+        for line in lines:
+            assert b"\n" not in line
+            self._tell(json.loads(line))
+
+    def stderr(self, lines):
+        self._tell({"stderr": lines})
+
+    def failed(self, cause, request=None):
+        self._tell({"failed": request, "cause": cause})
+
+    def exited(self, status):
+        self._tell({"exited": status})
+
+    def _tell(self, news):
+        with contextlib.suppress(RuntimeError):  # the test is over
+            self._loop.call_soon_threadsafe(self._heard.put_nowait, news)
+
+
+@contextlib.asynccontextmanager
+async def calling(url, **headers):
+    caller = Caller(open_back(Upstream(url=url, headers=headers)))
+    await asyncio.to_thread(caller.back.start, caller)
+    try:
+        yield caller
+    finally:
+        await asyncio.to_thread(caller.back.stop, signal.SIGTERM)
+
+
+def greeting(message):
+    body = {"id": message["id"], "result": {"protocolVersion": "2025-06-18"}}
+    return web.json_response(body, headers={"mcp-session-id": "s1"})
+
+
+@pytest.mark.parametrize("front", [HTTP, SSE, WEBSOCKET])
+async def test_all_that_was_sent_before_the_end_is_answered(front):
+    async with proxy(SCRIPTED, front) as running, calling(running.url) as caller:
+        calls = [call("echo", n, text=str(n)) for n in range(1, 21)]
+        await caller.sends(
+            request("initialize", 0), notification("notifications/initialized"), *calls
+        )
+        await asyncio.to_thread(caller.back.finish)
+
+        _, *answers, last = [await caller.hears() for _ in range(22)]
+
+    assert {reply["id"]: text(reply) for reply in answers} == {n: str(n) for n in range(1, 21)}
+    assert last == {"exited": 0}
+
+
+async def test_a_session_carries_its_id_and_revision_and_is_deleted():
+    seen = []
+
+    async def handle(http, message):
+        seen.append(
+            (http.method, *map(http.headers.get, ["mcp-session-id", "mcp-protocol-version"]))
+        )
+        if http.method == "GET":
+            return await event_stream(http, b"retry: 60000\n", notification("notifications/news"))
+        return greeting(message) if message and "id" in message else web.Response(status=202)
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        await caller.asks(request("initialize"))
+        news = await caller.asks(notification("notifications/initialized"))
+
+    assert news["method"] == "notifications/news"
+    assert seen == [
+        ("POST", None, None),
+        *[(verb, "s1", "2025-06-18") for verb in ("POST", "GET", "DELETE")],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("status", "hint"), [(401, "mcp-remote"), (404, "ended the session"), (500, "")]
+)
+async def test_an_error_status_in_mid_call_is_reported_and_not_retried(status, hint):
+    calls = []
+
+    async def handle(http, message):
+        if message and message["method"] == "initialize":
+            return greeting(message)
+        calls.append(http.method)
+        return web.Response(status=status, text="the\nreason")
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        await caller.asks(request("initialize", 0))
+        failure = await caller.asks(call("write"))
+
+    assert failure["failed"] == (None if status == 404 else 1)
+    assert f"HTTP {status} (the reason)" in failure["cause"] and hint in failure["cause"]
+    assert calls.count("POST") == 1
+
+
+async def test_an_answer_is_fetched_from_a_resumed_stream():
+    async def handle(http, message):
+        if message:
+            return await event_stream(http, b"id: e1\nretry: 1\ndata:\n\n")
+        return await event_stream(
+            http,
+            b'data: {"id": 1,\ndata: "result": "%b"}\n\n' % http.headers["last-event-id"].encode(),
+        )
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        assert await caller.asks(call("slow")) == {"id": 1, "result": "e1"}
+
+
+async def test_a_modern_cancellation_hangs_up():
+    arrived, hung_up = asyncio.Event(), asyncio.Event()
+
+    async def handle(http, message):
+        arrived.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            hung_up.set()
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        await caller.sends(modern(call("slow")))
+        await arrived.wait()
+        await caller.sends(notification("notifications/cancelled", requestId=1))
+        await hung_up.wait()
+        await asyncio.to_thread(caller.back.finish)
+
+        assert await caller.hears() == {"exited": 0}
+
+
+async def test_the_headers_of_a_tool_that_was_never_listed_are_found_out():
+    schema = {"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
+
+    async def handle(http, message):
+        if http.headers["mcp-method"] == "tools/list":
+            return {
+                "id": message["id"],
+                "result": {"tools": [{"name": "q", "inputSchema": schema}]},
+            }
+        if region := http.headers.get("mcp-param-region"):
+            return answer(1, region)
+        return web.json_response({"id": 1, "error": {"code": -32020}}, status=400)
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        assert text(await caller.asks(modern(call("q", region="eu")))) == "eu"
+
+
+async def test_an_endpoint_at_another_origin_gets_nothing():
+    reached = []
+
+    async def elsewhere(http, message):
+        reached.append(http)
+
+    async def handle(http, message):
+        if message:
+            return web.Response(status=405)
+        return await event_stream(http, b"event: endpoint\ndata: %b\n\n" % other.encode())
+
+    async with (
+        http_upstream(elsewhere) as other,
+        http_upstream(handle) as url,
+        calling(url) as caller,
+    ):
+        failure = await caller.asks(request("initialize"))
+
+    assert "another origin" in failure["cause"]
+    assert not reached
+
+
+async def test_a_websocket_redirect_is_not_followed():
+    reached = []
+
+    async def elsewhere(http, message):
+        reached.append(http)
+
+    async def handle(http, message):
+        return web.Response(status=307, headers={"location": other.replace("http", "ws")})
+
+    async with http_upstream(elsewhere) as other, http_upstream(handle) as url:
+        async with calling(url.replace("http", "ws"), key="secret") as caller:
+            failure = await caller.asks(request("initialize"))
+
+    assert "HTTP 307" in failure["cause"]
+    assert not reached
+
+
+async def test_a_websocket_that_closes_fails_what_is_pending():
+    async def attend(peer):
+        await peer.recv()
+        await peer.close(1011, peer.request.headers["reason"])
+
+    async with serve(attend, "127.0.0.1", 0) as listening:
+        port = listening.sockets[0].getsockname()[1]
+        async with calling(f"ws://127.0.0.1:{port}", reason="tired") as caller:
+            failure = await caller.asks(call("slow"))
+
+            assert failure["failed"] is None and "tired" in failure["cause"]
+            assert await caller.hears() == {"exited": 1}
