@@ -1,6 +1,7 @@
 """`replay model`: measure what repeat notes do to a real model."""
 
 import contextlib
+import itertools
 import shlex
 import time
 from pathlib import Path
@@ -124,6 +125,7 @@ def _report(experiment: "Experiment", db: Path, as_json: bool) -> int:
         document = {"log": str(db), "arms": msgspec.to_builtins(arms)}
         typer.echo(inert_json(wire.dump(document)))
     elif passes:
-        stats = shlex.join(["replay", "stats", str(db)])
+        names = zip(["--name", "--against"], (arm.name for arm in arms), strict=False)
+        stats = shlex.join(["replay", "stats", str(db), *itertools.chain(*names)])
         show(["", *table(arms), printable(f"Each pass is a session: {stats}")])
     return status

@@ -6,6 +6,7 @@ Whatever the model sends, the pass goes on, and the conversation stays one that 
 from collections.abc import Callable
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from recorder import wire
@@ -129,8 +130,9 @@ def _arguments(sent: Any) -> Json | None:
     """The object that a model meant, or None. It should come as JSON text, and may not."""
     if isinstance(sent, str):
         try:
-            sent = wire.load(sent.strip().encode(errors="surrogatepass") or b"{}")
-        except ValueError:
+            text = sent.strip() or "{}"
+            sent = wire.load(bytes(msgspec.json.decode(text, type=msgspec.Raw)))  # NaN is no JSON
+        except (ValueError, RecursionError):
             return None
     return {} if sent is None else sent if isinstance(sent, dict) else None
 

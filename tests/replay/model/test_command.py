@@ -1,6 +1,7 @@
 """`replay model` as a user runs it, against a model that loops until it reads a note."""
 
 import json
+import shlex
 import signal
 import socket
 import subprocess
@@ -66,6 +67,10 @@ def test_the_table_sets_the_arms_side_by_side(log, chat):
         "repeats             4          2",
         "noted               0          1",
     ]
+    advised = shlex.split(done.stdout.splitlines()[-1].partition(": replay ")[2])
+    compared = replay(*advised)
+    assert compared.returncode == 0
+    assert "/no-notes" in compared.stdout and "/notes" in compared.stdout
 
 
 def test_the_user_is_told_when_the_arms_cannot_differ(tmp_path, chat):

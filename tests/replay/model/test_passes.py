@@ -47,6 +47,9 @@ def test_the_model_gets_the_prompts_and_the_tools_under_names_that_it_may_use(lo
     [
         (call("doc", '{"page": "sq'), 'not a JSON object: {"page": "sq'),
         (call("doc", "[1]"), "not a JSON object: [1]"),
+        (call("doc", '{"page": NaN}'), "not a JSON object"),
+        (call("doc", '{"page": "\ud800"}'), "not a JSON object"),
+        (call("doc", "[" * 100_000), "not a JSON object"),
         (call("doc", 7), "not a JSON object: 7"),
         (call("manual\ud800"), "no tool named manual"),
         ({"function": None}, "no tool named unnamed"),
