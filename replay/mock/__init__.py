@@ -12,6 +12,7 @@ from recorder.session import Session, Setup
 from recorder.transports.connect import serve
 from recorder.transports.listening import Listen
 from replay.mock.back import RecordedServer
+from replay.mock.connection import Connection, over_stdio
 from replay.mock.misses import Misses
 from replay.mock.recording import Recording
 from replay.paths import Ignored
@@ -47,31 +48,18 @@ class Mock:
         """The bare server, with no rules before it, for one client from the start."""
         return RecordedServer(self._recording, self.misses.add)
 
-    def connect(self) -> "Connection":
+    def connect(self) -> Connection:
         """A new client's connection, in this process."""
         return Connection(Session(self._setup), self.server())
 
     def serve(self, listen: Listen | None = None) -> None:
         """Serve on stdio or at `listen`, until the client leaves or a signal comes."""
-        http = None
-        transports = {session.start.transport for session in self._recording.sessions}
-        if listen and listen.transport == "http" and "http" in transports:
+        if listen is None:
+            over_stdio(self.connect())
+        elif listen.transport == "http" and self._recording.is_of_http:
             from replay.mock.http import RecordedHttpServer
 
             http = RecordedHttpServer(self._recording, self.misses.add)
-        serve(self._setup, listen, self.server, http)
-
-
-class Connection:
-    def __init__(self, session: Session, server: RecordedServer) -> None:
-        self.session, self._server = session, server
-
-    def send(self, line: bytes) -> list[bytes]:
-        """Everything that the client receives on sending one message, in order."""
-        received = []
-        events = self.session.receive("client", [line])
-        while events:
-            received += [event.body for event in events if event.target == "client"]
-            said = self._server.answer([event.body for event in events if event.target == "server"])
-            events = self.session.receive("server", said)
-        return received
+            serve(self._setup, listen, self.server, http)
+        else:
+            serve(self._setup, listen, self.server)

@@ -1,7 +1,7 @@
 """The recorded server as a back: messages in, messages out, with no thread of its own."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from recorder import wire
 from recorder.events import Event
@@ -12,7 +12,6 @@ from replay.mock.recording import Recording
 from replay.mock.takes import PROGRESS, Take
 
 _PAUSE_SECONDS = 0.05
-"""After a call's last progress: the TypeScript SDK drops any that it reads with the answer."""
 
 
 class _Lines:
@@ -71,20 +70,26 @@ class RecordedServer:
         self._listener = listener
 
     def send(self, events: list[Event], end: bytes = b"\n") -> None:
-        said, sent = self.answer([event.body for event in events]), 0
-        for index in range(1, len(said)):
-            if _is_progress(said[index - 1]) and not _is_progress(said[index]):
-                self._listener.lines(said[sent:index])
-                sent = index
-                time.sleep(_PAUSE_SECONDS)
-        if said:
-            self._listener.lines(said[sent:])
+        for burst in paced(self.answer([event.body for event in events])):
+            self._listener.lines(burst)
 
     def finish(self) -> None:
         self._listener.exited(0)
 
     def stop(self, signal: int) -> None:
         self._listener.exited(0)
+
+
+def paced(lines: list[bytes]) -> Iterator[list[bytes]]:
+    """Pauses after progress: the TypeScript SDK drops any that it reads along with the answer."""
+    sent = 0
+    for index in range(1, len(lines)):
+        if _is_progress(lines[index - 1]) and not _is_progress(lines[index]):
+            yield lines[sent:index]
+            sent = index
+            time.sleep(_PAUSE_SECONDS)
+    if lines:
+        yield lines[sent:]
 
 
 def _is_progress(line: bytes) -> bool:

@@ -8,12 +8,15 @@ from typing import Any
 from recorder import wire
 from recorder.core.catalog import entries
 from recorder.wire import Json, as_object
-from replay.mock.meaning import HANDSHAKES
+from replay.mock.meaning import HANDSHAKES, Manner
 from replay.mock.recording import UNSUPPORTED_VERSION, Index, Recording
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 
+_SUBSCRIBING = ("resources/subscribe", "resources/unsubscribe")
+_ONLY_LEGACY = ("initialize", "ping", "logging/setLevel", *_SUBSCRIBING)
+_ONLY_MODERN = ("server/discover", "subscriptions/listen")
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 _MISSING_RESOURCE = -32002
 _URL_ELICITATION = -32042
@@ -69,18 +72,25 @@ def agreed_version(asked: Any, offered: Any) -> Any:
     return min(asked, offered) if asked in LEGACY and offered in LEGACY else offered
 
 
-def unsupported(version: str | None) -> Json:
-    data = {"supported": [wire.MODERN], "requested": version}
-    return {"code": UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data}
+def objection(request: wire.Message, manner: Manner) -> Json | None:
+    """The error for a revision that the mock does not know, or a method that it does not have."""
+    if request.kind != "request":
+        return None
+    if manner.modern and manner.version != wire.MODERN:
+        data = {"supported": [wire.MODERN], "requested": manner.version}
+        return {"code": UNSUPPORTED_VERSION, "message": "Unsupported revision", "data": data}
+    if request.method in (_ONLY_LEGACY if manner.modern else _ONLY_MODERN):
+        return {"code": wire.METHOD_NOT_FOUND, "message": "This revision has no such method"}
+    return None
 
 
 def stand_in(recording: Recording, request: wire.Message) -> Json | None:
     """A result for what clients ask of their own accord, which a recording may well lack."""
     method, modern = request.method, request.modern
-    if method == "initialize" and not modern:
+    if method == "initialize":
         version = agreed_version(request.params.get("protocolVersion"), LEGACY[-1])
         return {"protocolVersion": version, **_introduction(recording, "extensions")}
-    if method == "server/discover" and modern:
+    if method == "server/discover":
         known = _introduction(recording, "tasks")
         meta = {SERVER_KEY: known.pop("serverInfo")}
         return _modern(method, {"supportedVersions": [wire.MODERN], **known, "_meta": meta})
@@ -88,9 +98,9 @@ def stand_in(recording: Recording, request: wire.Message) -> Json | None:
         called = dict.fromkeys(take.request.tool for take in recording.whole.takes)
         tools = [{"name": name, "inputSchema": {"type": "object"}} for name in called if name]
         return _modern(method, {"tools": tools}) if modern else {"tools": tools}
-    if method in ("resources/subscribe", "resources/unsubscribe") and not modern:
+    if method in _SUBSCRIBING:
         return {} if any(take.manner.modern for take in recording.whole.takes) else None
-    return {} if method in ("ping", "logging/setLevel") and not modern else None
+    return {} if method in ("ping", "logging/setLevel") else None
 
 
 def _introduction(recording: Recording, foreign: str) -> Json:

@@ -16,6 +16,7 @@ from recorder.core.recent import remember
 from recorder.events import Head
 from recorder.transports.exchanges import EVENT_STREAM, JSON, SESSION_ID, Reply, refusal
 from recorder.transports.frames import Frame
+from recorder.transports.headers import logged
 from recorder.wire import Json, Message, as_object
 from replay.mock.player import Player
 from replay.mock.recording import UNSUPPORTED_VERSION, Recording
@@ -134,8 +135,9 @@ class RecordedHttpServer:
             client = self._new_client() if opens else client
         owed = sum(message.kind in ("request", "noise") for message in messages)
         stream = _Stream("" if first.modern else str(next(self._stream_ids)), owed)
+        headers = logged(head.headers, body)  # in the form of those that they are compared with
         for message in messages:
-            client.player.hear(message, stream, head.headers)
+            client.player.hear(message, stream, headers)
         if opens:
             self._open(client, stream)
         if stream.numbered:
@@ -176,6 +178,8 @@ def _reply(client: _Client, stream: _Stream, request: Message, is_batch: bool) -
         return Reply(200, JSON | client.headers, wire.dump(stream.answers))
     code = as_object(stream.answers[0].get("error")).get("code")
     status = 400 if code in (wire.PARSE_ERROR, UNSUPPORTED_VERSION) else 200
+    if request.modern and code == wire.METHOD_NOT_FOUND:
+        status = 404  # to a legacy client it would mean that the session is over
     return Reply(
         take.status if take else status, JSON | client.headers, wire.dump(stream.answers[0])
     )

@@ -3,7 +3,7 @@
 With the key that made it, a placeholder matches its own secret. Without, it matches any text.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -19,6 +19,11 @@ _OPENING = "[redacted:"
 
 Fillings = dict[str, str]
 """The live text that stands in the place of each placeholder."""
+
+_Margins = tuple[tuple[Path, int, int], ...]
+"""For each string with placeholders, how much text stands before the first and after the last."""
+_Family = dict[_Margins, dict[tuple[str, ...], dict[bytes, dict[Path, str]]]]
+"""Questions that differ only in such strings: by the text in the margins, then by their key."""
 
 
 def filling(recorded: Any, live: Any) -> Fillings | None:
@@ -45,12 +50,15 @@ class Templates:
 
     def __init__(self, keys: Iterable[bytes], key: bytes | None) -> None:
         self._redactor = Redactor(key) if key else None
-        self._shapes: dict[frozenset[Path], dict[bytes, list[tuple[bytes, dict[Path, str]]]]] = {}
+        self._shapes: dict[frozenset[Path], dict[bytes, _Family]] = {}
         for recorded in (each for each in keys if _OPENING.encode() in each):
             values = dict(leaves(wire.load(recorded)))
             holed = {p: v for p, v in values.items() if type(v) is str and PLACEHOLDER.search(v)}
-            of_shape = self._shapes.setdefault(frozenset(holed), {})
-            of_shape.setdefault(_outside(values, holed), []).append((recorded, holed))
+            families = self._shapes.setdefault(frozenset(holed), {})
+            family = families.setdefault(_outside(values, holed), {})
+            parts = {path: PLACEHOLDER.split(text) for path, text in holed.items()}
+            margins = tuple((path, len(each[0]), len(each[-1])) for path, each in parts.items())
+            family.setdefault(margins, {}).setdefault(_ends(holed, margins), {})[recorded] = holed
 
     def redacted_key(self, method: str | None, params: Json) -> bytes | None:
         """The key that a request would have in a log made on this machine."""
@@ -63,13 +71,17 @@ class Templates:
         """The recorded keys that a request would match if any text could be a secret."""
         values = dict(leaves([method, params]))
         found = {}
-        for shape, of_shape in self._shapes.items():
-            if shape <= values.keys():
-                for recorded, holed in of_shape.get(_outside(values, shape), ()):
-                    parts = [filling(text, values[path]) for path, text in holed.items()]
-                    if all(parts):
-                        found[recorded] = {k: v for part in parts for k, v in (part or {}).items()}
+        for recorded, holed in self._candidates(values):
+            parts = [filling(text, values[path]) or {} for path, text in holed.items()]
+            if parts and all(parts):
+                found[recorded] = {hole: text for part in parts for hole, text in part.items()}
         return found
+
+    def _candidates(self, values: dict[Path, Any]) -> Iterator[tuple[bytes, dict[Path, str]]]:
+        for shape, families in self._shapes.items():
+            if shape <= values.keys():
+                for margins, by_ends in families.get(_outside(values, shape), {}).items():
+                    yield from by_ends.get(_ends(values, margins), {}).items()
 
     def proves(self, fillings: Fillings) -> bool:
         """Whether this machine's key makes each placeholder of the text that fills it."""
@@ -83,6 +95,11 @@ class Templates:
 def _outside(values: dict[Path, Any], holes: Iterable[Path]) -> bytes:
     kept = values.keys() - holes
     return b"".join(sorted(wire.canonical([list(path), values[path]]) for path in kept))
+
+
+def _ends(values: dict[Path, Any], margins: _Margins) -> tuple[str, ...]:
+    texts = ((str(values[path]), head, tail) for path, head, tail in margins)
+    return tuple(text[:head] + text[len(text) - tail :] for text, head, tail in texts)
 
 
 def _readings(text: str) -> set[str]:

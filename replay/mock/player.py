@@ -117,10 +117,9 @@ class Player:
         request, recording = call.request, self._recording
         answers = recording.answers(request, call.manner)
         take = self._timeline.choose(answers) if answers else None
-        version = call.manner.version
-        is_recorded = take and take.manner.version == version
-        if call.manner.modern and version != wire.MODERN and not is_recorded:
-            return call.answer({"error": eras.unsupported(version)})
+        is_as_recorded = take and take.manner.version == call.manner.version
+        if not is_as_recorded and (error := eras.objection(request, call.manner)):
+            return call.answer({"error": error})
         if request.method == LISTEN and not (take and take.failed):
             return self._listen(call, take)
         if answers is None or take is None:

@@ -7,15 +7,19 @@ and an answer stays in the log until it is played.
 import gc
 import re
 import threading
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import cached_property, partial
+from itertools import starmap, takewhile
 from typing import TYPE_CHECKING
 
 from recorder import wire
 from recorder.core.catalog import Tool, entries
+from recorder.errors import UserError
 from recorder.events import Event
 from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
+from recorder.terminal import warn
 from recorder.wire import Json, Message, as_object
 from replay.mock.meaning import HANDSHAKES, Manner, asked, key_of
 from replay.mock.takes import CANCELLED, LISTEN, Take, takes
@@ -28,14 +32,15 @@ if TYPE_CHECKING:
 HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32020, -32021, -32022
 
 _REFUSALS = (wire.INVALID_REQUEST, wire.METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
-_OPENING_EVENTS = 32
 _WRITING_METHODS = ("tasks/cancel", "tasks/update")
 _READING_NAME = r"(?i:get|list|read|search|find|show|describe|view|poll)(?![a-z])"
 _IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
     and (source = 'server' or outcome is not null)"""
 _EVENTS = f"""
     select {COLUMNS.replace("coalesce(", f"coalesce(case when {_IS_ANSWER} then x'' end, ")}
-    from events where session_id = ? and kind != 'stderr' order by seq limit ?"""
+    from events where session_id = ? and kind != 'stderr' order by seq"""
+
+Choice = Callable[[Iterator[Event]], Iterable[Event]]
 
 
 class Recording:
@@ -44,13 +49,17 @@ class Recording:
         self.lock = threading.Lock()
         """For players on threads of their own, which share the connection and the indexes."""
 
+    @property
+    def is_of_http(self) -> bool:
+        return any(session.start.transport == "http" for session in self.sessions)
+
     @cached_property
     def opening(self) -> "Index":
-        return self._read(_OPENING_EVENTS)
+        return self._read(partial(takewhile, _is_opening))
 
     @cached_property
     def whole(self) -> "Index":
-        return self._read(-1)
+        return self._read(_minding_gaps)
 
     @cached_property
     def matcher(self) -> "Matcher":
@@ -69,25 +78,28 @@ class Recording:
                 return early
         return self.whole.answers(key, manner)
 
-    def _read(self, limit: int) -> "Index":
+    def _read(self, choose: Choice) -> "Index":
         collects = gc.isenabled()
-        gc.disable()  # there is no garbage here, and looking for it takes a third of the time
+        gc.disable()  # there is no garbage here to find, only many objects to look at
         try:
-            with self.log.explained():
-                return Index(self, (self._takes(n, limit) for n in range(len(self.sessions))))
+            return Index(self, (self._takes(n, choose) for n in range(len(self.sessions))))
         finally:
             if collects:
                 gc.enable()
 
-    def _takes(self, index: int, limit: int) -> list[Take]:
-        rows = self.log.connection.execute(_EVENTS, (self.sessions[index].start.id, limit))
-        return takes(index, (Event(*row) for row in rows))
+    def _takes(self, index: int, choose: Choice) -> list[Take]:
+        with self.log.explained(), closing(self.log.connection.cursor()) as rows:
+            rows.execute(_EVENTS, [self.sessions[index].start.id])
+            return takes(index, choose(starmap(Event, rows)))
 
     def answer(self, take: Take) -> Json:
         """The whole response, decoded afresh. Empty if there was none."""
         answer = take.answer
         if isinstance(answer, int):
-            answer = self.log.event(self.sessions[take.session].start.id, answer).body
+            try:
+                answer = self.log.event(self.sessions[take.session].start.id, answer).body
+            except IndexError:
+                raise UserError(f"Its session has been removed from {self.log.path}.") from None
         return as_object(wire.load(answer)) if answer else {}
 
     def name(self, take: Take) -> str:
@@ -95,6 +107,19 @@ class Recording:
         name = f"event {take.seq}" if take.number is None else f"call {take.number}"
         several = len(self.sessions) > 1
         return f"{name} of session {self.sessions[take.session].start.id}" if several else name
+
+
+def _is_opening(event: Event) -> bool:
+    """Until the first answer to anything but a handshake. A client may send before it has one."""
+    return event.request is None or event.method in (*HANDSHAKES, "ping")
+
+
+def _minding_gaps(events: Iterator[Event]) -> Iterator[Event]:
+    for event in events:
+        if event.kind == "gap":
+            lost = event.data["lost"]
+            warn(f"The log lost {lost} events, so answers may be missing or out of date.", "replay")
+        yield event
 
 
 class Index:
@@ -113,9 +138,10 @@ class Index:
                 self.by_key.setdefault(take.key, []).append(take)
 
     def results(self, method: str) -> Iterable[Json]:
-        """What the server answered to a method, oldest first."""
+        """What the server last answered to each request with this method."""
         good = (t for t in self.takes if t.request.method == method and t.ending == "answered")
-        results = (self._recording.answer(take).get("result") for take in good)
+        latest = {(take.key, take.manner): take for take in good if not take.failed}
+        results = (self._recording.answer(take).get("result") for take in latest.values())
         return (result for result in results if type(result) is dict)
 
     @cached_property
@@ -148,7 +174,7 @@ class Index:
         for take in recorded:
             if self._is_fault(take):
                 faults.append(take)
-            elif take.ending in ("answered", "cancelled") or take.request.method == LISTEN:
+            elif take.ending == "answered" or take.request.method == LISTEN:
                 good.append(take)
         if not faults:
             return good
@@ -164,6 +190,8 @@ class Index:
         """Whether the request failed for the way in which it came, or by accident."""
         if take.ending == "broken" or take.status >= 400:
             return True
+        if take.ending == "cancelled":
+            return take.request.method != LISTEN
         if not take.failed:
             return False
         return take.request.method in HANDSHAKES or self._code(take) in _REFUSALS

@@ -6,10 +6,11 @@ made one. An answer without a trigger changed by itself, as a poll's does, and f
 before it.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -75,6 +76,8 @@ class Answers(Struct, eq=False):
     triggered: dict[Write, list[Take]] = {}
     incidental: set[Take] = set()
     """Those whose trigger names something else, while another's names what was asked for."""
+    best: tuple[bool, ...] = ()
+    """The greatest likeness among them."""
 
     def arrange(self, writes: Writes, session_starts: list[int]) -> None:
         latest: dict[tuple[int, Manner], Take] = {}
@@ -99,6 +102,13 @@ class Answers(Struct, eq=False):
                 self.firsts.add(take)
         if not is_named:
             self.incidental.clear()
+        self.best = max(map(self.likeness, self.takes))
+
+    def triggered_by(self, write: Write, session: int) -> list[Take]:
+        """Of the many sessions that may share a write, the client's will do if none beats it."""
+        takes, of = self.triggered[write], attrgetter("session")
+        own = takes[bisect_left(takes, session, key=of) : bisect_right(takes, session, key=of)]
+        return own if self.best in map(self.likeness, own) else takes
 
     def likeness(self, take: Take) -> tuple[bool, ...]:
         """How much the client that was recorded is like this one."""
@@ -148,7 +158,7 @@ class Timeline:
         ranked = {
             take: (answers.likeness(take), take.session == self._session)
             for write in sorted(fresh, key=made_at.__getitem__)
-            for take in reversed(triggered[write])
+            for take in reversed(answers.triggered_by(write, self._session))
         }
         best, chosen = max(ranked.values(), default=None), None
         for take, rank in ranked.items():

@@ -6,8 +6,12 @@ import subprocess
 
 import pytest
 
+from recorder.log.reader import Log
+from replay.mock import Mock
 from tests.interop import peers
 from tests.interop.peers import LIST_TOOLS, REPLAY, Step, accept, call, completion, drive, recorded
+from tests.support.mocking import Client
+from tests.support.spec import needs_spec
 
 CLIENTS = ["py1", "py2-auto", "ts1", "ts2-auto"]
 ASKED = {"elicit": [accept(name="Ann", check=True)], "sample": [completion("Hi")]}
@@ -114,11 +118,30 @@ def substance(run):
     return seen
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-@pytest.mark.parametrize(
+PLAIN_SESSIONS = pytest.mark.parametrize(
     ("session", "recorded_by"),
     [(filesystem, "ts1"), (memory, "ts1"), (everything, "ts1"), (git, "ts2-auto")],
 )
+
+
+@needs_spec
+@PLAIN_SESSIONS
+@pytest.mark.parametrize("modern", [False, True])
+def test_every_message_is_valid_for_its_revision(recording, session, recorded_by, modern):
+    path, steps, _ = recording(session, recorded_by)
+    with Log(path) as log:
+        client = Client(Mock(log, log.sessions()), modern=modern)  # it checks what it receives
+
+        client.ask("server/discover" if modern else "ping")
+        for batch in steps:
+            for step in batch if isinstance(batch, list) else [batch]:
+                client.ask(step.method, **step.params)
+
+    assert not client.misses
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@PLAIN_SESSIONS
 def test_any_client_gets_what_the_server_said(recording, tmp_path, session, recorded_by, client):
     log, steps, live = recording(session, recorded_by)
 
@@ -174,3 +197,26 @@ def test_every_front_serves_each_client_from_the_start(recording, tmp_path, sess
 
     assert [substance(run) for run in runs] == [substance(live)] * 2
     assert (tmp_path / "misses").read_text() == ""
+
+
+@pytest.mark.parametrize(
+    ("client", "asks"),
+    [
+        ("ts1", call("test_elicitation", {"message": "Name?"})),
+        ("ts2-auto", call("test_input_required_result_elicitation")),
+    ],
+)
+def test_an_http_recording_plays_over_http_and_stdio(tmp_path, client, asks):
+    log, misses, url = tmp_path / "session.db", tmp_path / "misses", FRONTS[0]
+    steps = [call("test_tool_with_progress", progress=True), asks]
+    with peers.listening(peers.example("http")) as server:
+        proxy = [*peers.RECORDER, "--db", log, "--url", url.format(port=server), "--listen", url]
+        with peers.listening(proxy) as port:
+            live = drive(client, url.format(port=port), steps, **ASKED)
+
+    with peers.listening(serve(log, misses, "--listen", url)) as port:
+        over_http = drive(client, url.format(port=port), steps, **ASKED)
+    over_stdio = drive(client, serve(log, misses), steps, **ASKED)
+
+    assert (len(live.outcomes[0].progress), len(live.elicitations)) == (3, 1)
+    assert over_http == over_stdio == live

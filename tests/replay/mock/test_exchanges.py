@@ -309,3 +309,9 @@ class TestHandshakes:
 
         assert len(connect(capabilities=ASKS).ask("tools/list")["tools"]) == 2
         assert len(connect().ask("tools/list")["tools"]) == 1
+
+    def test_a_method_of_the_other_era_is_not_found(self, serve):
+        connect = serve(start())
+
+        assert connect(modern=True).ask("initialize")["code"] == -32601
+        assert connect().ask("subscriptions/listen", notifications={})["code"] == -32601

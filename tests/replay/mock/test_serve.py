@@ -1,4 +1,6 @@
+import contextlib
 import json
+import sqlite3
 
 import pytest
 
@@ -34,7 +36,8 @@ def test_the_same_requests_give_the_same_bytes_and_the_log_is_untouched(log):
 
     assert (first.returncode, first.stderr) == (0, "")
     assert first.stdout == second.stdout
-    assert sorted(json.loads(line)["id"] for line in first.stdout.splitlines()) == [*range(7)]
+    assert [json.loads(line)["id"] for line in first.stdout.splitlines()] == [*range(7)]
+    assert first.stdout.count("timesAsked") == 3  # though all five calls came in one read
     assert log.read_bytes() == before
 
 
@@ -67,3 +70,21 @@ def test_bad_input_gets_one_line(tmp_path):
     assert "Cannot write" in one_line_error(replay("serve", log, "--misses", tmp_path))
     Playbook(name="git").save(log)
     assert "--name or --session" in one_line_error(replay("serve", log))
+
+
+def test_a_log_with_a_gap_says_so(tmp_path):
+    recording = Playbook()
+    recording.tell("gap", "host", {"lost": 4})
+
+    done = replay("serve", recording.save(tmp_path / "session.db"), input=lines())
+
+    assert "The log lost 4 events" in done.stderr
+
+
+def test_a_session_that_is_pruned_meanwhile_gives_misses(log):
+    with Peer(*REPLAY, "serve", log) as mock:
+        assert mock.text("echo", text="hello") == "hello"
+        with contextlib.closing(sqlite3.connect(log)) as db, db:
+            db.execute("delete from events")
+
+        assert "has been removed" in mock.ask("tools/call", name="doc")["error"]["message"]

@@ -1,0 +1,59 @@
+"""One client's connection to the mock, through the core, one message at a time.
+
+The live stdio front takes in whatever has arrived, so what its rules see in flight depends on
+timing. Here each message has all its effects before the next is read.
+"""
+
+import contextlib
+import signal
+
+from recorder.events import Event
+from recorder.session import Session
+from recorder.transports.lines import Lines, chunks, too_long, write_all
+from recorder.transports.stdio import STOP_SIGNALS
+from replay.mock.back import RecordedServer, paced
+
+_STDIN, _STDOUT = 0, 1
+
+
+class Connection:
+    def __init__(self, session: Session, server: RecordedServer) -> None:
+        self.session, self._server = session, server
+
+    def send(self, line: bytes) -> list[bytes]:
+        """Everything that the client receives on sending one message, in order."""
+        return self.settle(self.session.receive("client", [line]))
+
+    def settle(self, events: list[Event]) -> list[bytes]:
+        """Pass events between the core and the server until only the client has any to take."""
+        received = []
+        while events:
+            received += [event.body for event in events if event.target == "client"]
+            asked = [event.body for event in events if event.target == "server"]
+            events = self.session.receive("server", self._server.answer(asked)) if asked else []
+        return received
+
+
+def over_stdio(connection: Connection) -> None:
+    """Serve until the client closes either pipe, or a signal comes. Call it on the main thread."""
+    session = connection.session
+
+    def refuse() -> None:
+        _write(connection.settle(session.tell("oversize", "client", too_long("client"))))
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+    stream = Lines(refuse)
+    with contextlib.suppress(KeyboardInterrupt, OSError):
+        for chunk in chunks(_STDIN):
+            for line in stream.feed(chunk):
+                _write(connection.send(line))
+        _write(connection.send(stream.rest()))
+        _write(connection.settle(session.expire(silent="client")))
+    for number in STOP_SIGNALS:  # clients close the pipe, then signal: keep the exit status
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _write(lines: list[bytes]) -> None:
+    for burst in paced(lines):
+        write_all(_STDOUT, b"\n".join([*burst, b""]))

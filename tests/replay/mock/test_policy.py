@@ -1,0 +1,80 @@
+"""The recorded rules run again, and find the requests that they made in the recording."""
+
+from recorder.policy import Overlay
+from tests.support.playbook import Playbook, policy, text_result, tool
+
+GROUPS = """
+[tools]
+mode = "core"
+core = ["get_status"]
+
+[[tools.groups]]
+name = "sql"
+tools = ["execute_sql"]
+when = { tool = "get_status", path = "datasources" }
+"""
+EDIT = """
+[edit]
+read = { tool = "read" }
+write = { tool = "write" }
+"""
+
+
+def recording(rules, tools, answer, **setup):
+    proxy = Playbook(policy(rules), **setup)
+    proxy.initialize()
+    proxy.serves = lambda request: (
+        {"tools": tools} if request["method"] == "tools/list" else answer(request["params"])
+    )
+    return proxy
+
+
+def test_a_probe_of_the_proxys_own_is_answered(serve):
+    tools = [tool("get_status", read_only=True), tool("execute_sql"), tool("other")]
+    proxy = recording(GROUPS, tools, lambda _: text_result('{"datasources": ["db"]}'))
+    listing = proxy.request("tools/list").result
+    client = serve(proxy)()
+
+    assert client.ask("tools/list") == listing
+    assert "execute_sql" in [each["name"] for each in listing["tools"]]
+    assert not client.misses
+
+
+def test_an_edit_reads_and_writes_again(serve):
+    files = {"a.txt": "one two"}
+
+    def answer(params):
+        path, content = params["arguments"]["path"], params["arguments"].get("content")
+        files[path] = content or files[path]
+        return text_result("written" if content else files[path])
+
+    proxy = recording(EDIT, [tool("read", read_only=True), tool("write")], answer)
+    proxy.request("tools/list")
+    edited = proxy.call("edit_snippet", path="a.txt", find="two", replace="2").result
+    proxy.call("read", path="a.txt")
+    client = serve(proxy)()
+
+    assert client.text("read", path="a.txt") == "one two"
+    assert client.call("edit_snippet", path="a.txt", find="two", replace="2") == edited
+    assert client.text("read", path="a.txt") == "one 2"
+
+
+def test_a_confirmed_call_is_confirmed_again(serve):
+    asks, yes = {"elicitation": {}}, {"action": "accept", "content": {"approve": True}}
+    rules = 'confirm.tools = ["stop"]'
+    proxy = recording(rules, [tool("stop")], lambda _: text_result("stopped"), capabilities=asks)
+    proxy.call("stop")
+    proxy.client_sends(id=proxy.own("client")[0]["id"], result=yes)
+    client = serve(proxy)(capabilities=asks)
+
+    (question,) = client.request("tools/call", name="stop")
+
+    assert client.send(id=question["id"], result=yes)[0]["result"] == text_result("stopped")
+
+
+def test_a_refused_call_never_reached_the_server(serve):
+    proxy = recording('confirm.tools = ["stop"]', [tool("stop")], lambda _: text_result("stopped"))
+    assert proxy.call("stop").outcome == "refused"
+    client = serve(proxy, overlay=Overlay(yes=True))()
+
+    assert "The proxy answered call 1 itself" in client.miss("stop")
