@@ -1,0 +1,44 @@
+"""`replay report`: a log as one HTML file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recorder.log.reader import Log
+from recorder.progress import working
+from recorder.terminal import printable, warn
+from replay.cli.options import LogPath, ServerName, SessionId
+from replay.output import replacing
+from replay.text import counted
+
+
+def command(
+    path: LogPath,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
+    ],
+    session: SessionId = None,
+    name: ServerName = None,
+) -> None:
+    """Write a log's sessions as one self-contained HTML page.
+
+    The page has a timeline with loops marked, a chart of tokens with and without notes, what the
+    client saw beside what the server said, and search. It makes no network request. It holds the
+    log's arguments and answers, so share it as you would the log.
+
+    Example:
+
+        replay report session.db -o report.html
+    """
+    from replay.report import sessions
+    from replay.report.bodies import Bodies
+    from replay.report.page import page
+
+    bodies = Bodies()
+    with Log(path) as log, replacing(output, path) as draft, working("Writing the report"):
+        shown = [sessions.session(log, each, bodies) for each in log.sessions(session, name)]
+        draft.write_bytes(page(printable(path.name), shown, bodies.texts))
+    cut = sum(len(text.kept) < text.length for text in bodies.texts)
+    remark = f", with {counted(cut, 'long text')} cut short" if cut else ""
+    warn(f"Wrote {counted(len(shown), 'session')} to {output}{remark}.", "replay")

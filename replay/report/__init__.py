@@ -1,0 +1,1 @@
+"""One HTML file that shows a log's sessions, and needs nothing else."""

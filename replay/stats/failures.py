@@ -1,0 +1,103 @@
+"""Failed calls, grouped by cause.
+
+A cause is the opening of an error, less its numbers and the words that it echoes from the call.
+What follows the opening, such as a quoted file, differs from one failure to the next.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from recorder import wire
+from recorder.core.loops import error_shape
+from recorder.wire import Message, as_object
+
+_OPENING_CHARACTERS = 240
+_SHORTEST_OPENING = 16
+_QUOTE_BEGINS = re.compile(r"(?<=:) *\r?\n|\r?\n\s*\n")
+_CAUSES_COMPARED = 20
+
+
+class Place(Struct, frozen=True, gc=False):
+    """A tool call, numbered from 0 as in `replay --json`."""
+
+    session: str
+    call: int
+
+
+class Failure(Struct):
+    tool: str
+    outcome: str
+    """`error`, or `refused` by the proxy."""
+    cause: str
+    example: str
+    example_at: Place
+    count: int = 0
+
+
+class Failures:
+    def __init__(self) -> None:
+        self._by_shape: dict[tuple[str, str, str], Failure] = {}
+
+    def add(self, tool: str, outcome: str, answer: Message, arguments: Any, place: Place) -> None:
+        opening = _opening(answer)
+        shape = error_shape(Message(wire.error(None, 0, opening), "response"), arguments)
+        key = tool, outcome, shape
+        if key not in self._by_shape:
+            self._by_shape[key] = Failure(*key, opening, place)
+        self._by_shape[key].count += 1
+
+    def causes(self) -> list[Failure]:
+        return [joined(group) for group in grouped(self._by_shape.values())]
+
+
+def grouped(failures: Iterable[Failure]) -> list[list[Failure]]:
+    """The failures of each cause, the commonest first.
+
+    A word of the server's own that happens to be in the arguments is blanked too, and would split
+    a cause. So two shapes are one cause if each fits the other's example.
+    """
+    by_tool: defaultdict[tuple[str, str], dict[str, list[Failure]]] = defaultdict(dict)
+    for new in sorted(failures, key=lambda failure: -failure.count):
+        groups = by_tool[new.tool, new.outcome]
+        alike = (
+            shape
+            for shape, group in islice(groups.items(), _CAUSES_COMPARED)
+            if _fits(shape, new.example) and _fits(new.cause, group[0].example)
+        )
+        groups.setdefault(next(alike, new.cause), []).append(new)
+    every = (group for groups in by_tool.values() for group in groups.values())
+    return sorted(every, key=lambda group: -sum(failure.count for failure in group))
+
+
+def joined(group: list[Failure]) -> Failure:
+    """A group as one failure, under the shape that has the most left of the text."""
+    cause = max((failure.cause for failure in group), key=len)
+    return replace(group[0], cause=cause, count=sum(failure.count for failure in group))
+
+
+def _opening(answer: Message) -> str:
+    document = answer.document()
+    text = " ".join(wire.texts(as_object(document.get("result"))))
+    text = text or str(as_object(document.get("error")).get("message", ""))
+    quote = _QUOTE_BEGINS.search(text, _SHORTEST_OPENING, _OPENING_CHARACTERS)
+    return " ".join(text[: quote.start() if quote else _OPENING_CHARACTERS].split())
+
+
+def _fits(shape: str, text: str) -> bool:
+    """Whether the text is the shape with something in place of each `*`."""
+    first, *rest = shape.split("*")
+    if not (rest and text.startswith(first)):
+        return shape == text
+    at = len(first)
+    for part in rest[:-1]:
+        at = text.find(part, at)
+        if at < 0:
+            return False
+        at += len(part)
+    return text.endswith(rest[-1], at)
