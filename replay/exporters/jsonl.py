@@ -4,7 +4,6 @@ Nothing is lost. A body that cannot stand in such a line byte for byte is given 
 JSON, with its exact bytes beside it as `raw`, in base64.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -14,14 +13,12 @@ from msgspec import Meta, Raw, Struct
 
 from recorder import wire
 from recorder.events import Event, Kind, Outcome, Side, Source
+from recorder.terminal import inert_json
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
-
-# JSON lets these stand unescaped, but terminals obey them and line readers split at them.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Line(Struct, omit_defaults=True, gc=False, kw_only=True):
@@ -63,25 +60,20 @@ def lines(session_id: str, events: Iterable[Event]) -> Iterator[bytes]:
             call_id=event.call_id, conversation_id=event.conversation_id, batch=event.batch,
             rule=event.rule, reason=event.reason, body=Raw(body), raw=raw,
         )  # fmt: skip
-        yield _escaped(_encode(line)) + b"\n"
+        yield inert_json(_encode(line)) + b"\n"
 
 
 def _stands_as_it_is(body: bytes) -> bool:
     """Whether a reader finds exactly these bytes when they are a value within a line."""
-    if b"\r" in body or b"\n" in body:
-        return False
     try:
-        return len(_decode_nested(b"[%b]" % body)[0]) == len(body) and _escaped(body) == body
+        (found,) = _decode_nested(b"[%b]" % body)
+        is_exact = len(found) == len(body) and inert_json(body) == body
     except (ValueError, RecursionError):
         return False
+    return is_exact and b"\r" not in body and b"\n" not in body
 
 
 def _nearest(body: bytes) -> bytes:
-    nearest = _escaped(wire.strict(body).encode())
+    # In strict JSON, a line break can only be white space.
+    nearest = inert_json(wire.strict(body).encode().translate(None, b"\r\n").strip())
     return nearest if _stands_as_it_is(nearest) else wire.dump(body.decode(errors="replace"))
-
-
-def _escaped(text: bytes) -> bytes:
-    if text.isascii() and b"\x7f" not in text:
-        return text
-    return _UNSAFE.sub(lambda char: f"\\u{ord(char[0]):04x}", text.decode()).encode()

@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from decimal import Decimal
+from typing import Any
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from recorder import wire
 from recorder.events import Side
 from replay.importers.documents import Part
 from replay.importers.traffic import Sent, Traffic
 
-Milliseconds = Annotated[int, Meta(ge=0)]
-
 _SERVER_KEY = "io.modelcontextprotocol/serverInfo"
+_LONGEST_MS = 10**12
+
+
+def _check_time(value: Decimal) -> None:
+    if not (value.is_finite() and 0 <= value < _LONGEST_MS):
+        raise ValueError(f"{value} ms is no time within a session")
 
 
 class _Origin(Struct):
@@ -26,9 +31,12 @@ class _Origin(Struct):
 
 
 class _Message(Struct):
-    t_offset_ms: Milliseconds
+    t_offset_ms: Decimal
     sender: Side
     payload: dict[Any, Any] | str
+
+    def __post_init__(self) -> None:
+        _check_time(self.t_offset_ms)
 
 
 class _Cassette(Struct):
@@ -39,7 +47,10 @@ class _Interaction(Struct):
     type: str
     request: dict[Any, Any] | None = None
     response: dict[Any, Any] | None = None
-    latency_ms: Milliseconds = 0
+    latency_ms: Decimal = Decimal(0)
+
+    def __post_init__(self) -> None:
+        _check_time(self.latency_ms)
 
 
 class _Recording(Struct):
@@ -51,7 +62,7 @@ def mcp_cassette(file: Part) -> Traffic:
     if file.value["format_version"] not in (1, 2, 3):
         raise file.fault("This version reads mcp-cassette's formats 1 to 3", "format_version")
     messages = [
-        Sent(each.sender, _line(each.payload), each.t_offset_ms)
+        Sent(each.sender, _line(each.payload), round(each.t_offset_ms))
         for each in file.read(_Cassette).messages
     ]
     return _traffic(file, file.read(_Origin), messages)
@@ -76,7 +87,7 @@ def _in_turn(interactions: list[_Interaction]) -> Iterator[Sent]:
     for each in interactions:
         if each.request:
             yield Sent("client", wire.dump(each.request), elapsed)
-            elapsed += each.latency_ms
+            elapsed += round(each.latency_ms)
         if each.response:
             yield Sent("server", wire.dump(each.response), elapsed)
 

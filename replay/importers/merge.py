@@ -14,6 +14,7 @@ from typing import NamedTuple
 from recorder.errors import UserError
 from recorder.log import store
 from recorder.log.reader import Log
+from recorder.log.redaction import Redactor
 from recorder.log.store import Frame
 from recorder.session import Setup
 from replay.importers.traffic import UNTOUCHED
@@ -46,7 +47,10 @@ class Merged(NamedTuple):
 
 
 def import_setup(name: str | None, key: bytes | None) -> Setup:
-    return Setup(name or "", UNTOUCHED, key=key, secrets=dict(os.environ))
+    """Every session learns the environment's secrets, so the other variables are left out once."""
+    hidden = Redactor(key).headers(os.environ) if key else os.environ
+    secrets = {each: value for each, value in os.environ.items() if hidden[each] != value}
+    return Setup(name or "", UNTOUCHED, key=key, secrets=secrets)
 
 
 def merge(frames: Iterable[Frame], log: Path) -> Merged:

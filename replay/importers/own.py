@@ -54,7 +54,7 @@ _SOURCES = {
     "decision": ("proxy",),
 }
 _BAD = (ValueError, KeyError, RecursionError)
-_decode_line = msgspec.json.Decoder(Line).decode
+_decode_line = msgspec.json.Decoder(Line, strict=False).decode  # tables turn 3 into 3.0
 
 
 class _Sessions:
@@ -120,6 +120,8 @@ def _check(session_id: str, event: Event) -> None:
         raise ValueError("A session has one `start` event, and its `seq` is 0")
     if event.source not in _SOURCES.get(event.kind, ("client", "server", "host")):
         raise ValueError(f"No `{event.kind}` event comes from the {event.source}")
+    if event.kind == "message" and event.source == "proxy" and not event.target:
+        raise ValueError("A message from the proxy has a `target`")
     if event.kind == "start" and Start.of(event).id != session_id:
         raise ValueError("The `id` in this body is not the event's `session_id`")
     if event.kind not in ("message", "noise"):

@@ -52,6 +52,7 @@ def test_each_event_is_one_object_with_a_readable_body(log):
     note = next(event for event in events if event.get("outcome") == "noted")
     assert note["body"]["result"]["_meta"] == {"recorder/repeat": {"timesAsked": 3}}
     assert "raw" not in note
+    assert {"id": 7, "result": 1.1} in [event["body"] for event in events if "raw" in event]
 
 
 @given(st.binary() | st.text().map(lambda text: json.dumps(text, ensure_ascii=False).encode()))

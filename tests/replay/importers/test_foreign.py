@@ -1,11 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from recorder.errors import UserError
 from recorder.log.reader import Log
 from replay.timeline import Timeline
-from tests.support.commands import replayed, rows
+from tests.support.commands import REPLAY, Peer, replayed, rows
 from tests.support.exchange import (
     TOKEN,
     answers,
@@ -16,6 +17,8 @@ from tests.support.exchange import (
     mcp_cassette,
     mcp_recorder,
 )
+
+SAMPLES = Path(__file__).parents[4] / "shared/samples"
 
 every_format = pytest.mark.parametrize("sample", [chat, mcp_cassette, mcp_recorder])
 CALLS = "select tool, arguments, outcome, json_extract(result, '$.content[0].text') from calls"
@@ -67,6 +70,15 @@ def test_a_recording_keeps_its_name_and_times(bring, sample):
     sql = "select name, sessions.started_at, duration_ms from sessions, calls"
 
     assert rows(bring(sample()), sql) == [("sums", "2026-05-01T09:00:00.000Z", 7)]
+
+
+@pytest.mark.parametrize("sample", [mcp_cassette, mcp_recorder])
+def test_a_recording_may_hold_what_only_python_calls_json(bring, sample):
+    text = json.dumps(sample("\ud83d")).replace('"a": 2', '"a": NaN').replace("7,", "7.0,")
+
+    [events] = events_in(bring(text)).values()
+
+    assert b'"a":NaN' in events[1].body and b"\\ud83d" in events[-2].body
 
 
 def test_a_name_can_be_given(bring):
@@ -161,7 +173,7 @@ def test_the_listing_has_the_declared_tools_and_the_called_ones(bring):
         (chat, '"name": "add"', '"name": 7', r"Expected `str`.*tool_calls\[0\].function.name"),
         (mcp_cassette, '"sender": "client"', '"sender": "me"', r".*messages\[0\].sender"),
         (mcp_cassette, '"format_version": 3', '"format_version": 4', ".*formats 1 to 3"),
-        (mcp_recorder, '"latency_ms": 7', '"latency_ms": "7"', "Expected `int`"),
+        (mcp_recorder, '"latency_ms": 7', '"latency_ms": null', "Expected `decimal`"),
     ],
 )
 def test_a_fault_names_its_line(bring, sample, old, new, cause):
@@ -184,3 +196,29 @@ def test_a_fault_names_its_line(bring, sample, old, new, cause):
 def test_what_would_be_misread_is_refused(bring, content, cause):
     with pytest.raises(UserError, match=cause):
         bring(content)
+
+
+def test_an_imported_chat_serves_as_a_mock(bring):
+    with Peer(*REPLAY, "serve", bring(chat())) as client:
+        client.ask("initialize", protocolVersion="2025-11-25", capabilities={})
+
+        assert client.text("add", a=2, b=3) == "5"
+
+
+@pytest.mark.skipif(not SAMPLES.exists(), reason="needs the samples, which are other people's data")
+@pytest.mark.parametrize(
+    ("name", "calls", "has_cycle"),
+    [
+        ("mcp-cassette-legacy", 5, False),
+        ("mcp-cassette-modern", 4, False),
+        ("mcp-recorder", 4, False),
+        ("tau-airline-task0-trial3", 13, False),
+        ("tau-airline-task9-trial2", 23, True),
+    ],
+)
+def test_real_files_replay(bring, name, calls, has_cycle):
+    session = timeline(bring((SAMPLES / f"{name}.json").read_text(encoding="utf-8")))
+
+    assert sum(row.outcome != "unanswered" for row in session.calls) == calls
+    assert not session.rerun.differences
+    assert ("cycle" in [loop.kind for loop in session.loops()]) == has_cycle
