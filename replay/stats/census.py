@@ -13,7 +13,7 @@ from typing import Any
 
 from recorder import wire
 from recorder.core.catalog import Tool, entries
-from recorder.core.questions import question
+from recorder.core.questions import digest
 from recorder.events import Event, storable
 from recorder.log.learning.evidence import Evidence, Ledger, Witness
 from recorder.tokens import answer_characters, estimate
@@ -94,7 +94,7 @@ class Census:
     def _count(self, session_id: str, call: Call, session: _Tally, asked: set[bytes]) -> None:
         name, outcome, answer = call.request.tool or "", call.outcome, call.answer
         tool, arguments = self._tools[name], call.arguments
-        asks = question(name, arguments).exact
+        asks = digest([name, arguments])
         is_repeat = asks in asked and "requestState" not in call.request.message.params
         asked.add(asks)
         characters = answer_characters(answer.message) if answer else 0

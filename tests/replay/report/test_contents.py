@@ -72,11 +72,13 @@ def test_a_what_if_tells_of_its_wrong_notes(shown):
 
 def test_both_sides_of_a_rewritten_call_are_kept(shown, bodies):
     proxy = Playbook(policy("identifiers.propagate = true"))
-    proxy.call("doc", size=12345678901234567890).server_answers("text")
+    proxy.call(
+        "doc", _meta={"claudecode/toolUseId": "t1"}, size=12345678901234567890
+    ).server_answers("text")
 
     [request] = shown(proxy).requests
 
-    assert text(bodies, request.sent) == '{"size":12345678901234567890}'
+    assert text(bodies, request.sent[:1]) == '{"size":12345678901234567890}'
     assert "recorder/callId" in text(bodies, request.got)
 
 
