@@ -23,8 +23,9 @@ def look_up(log: Path, lookup: LookUp) -> Any:
     if lookup.topic == "paths":
         from recorder.rules.concerns import are_inside
 
+        folder, paths = lookup.query
         try:
-            return are_inside(*lookup.query, resolve=os.path.realpath)
+            return are_inside(folder, paths, os.path.realpath)
         except (OSError, ValueError):
             return False
     ticket = blake2b(lookup.query, key=key(), digest_size=6).hexdigest()

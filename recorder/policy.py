@@ -117,7 +117,7 @@ class Policy(Section, frozen=True):
     @property
     def own_tools(self) -> tuple[str | None, str | None]:
         """The tools that the proxy adds."""
-        return self.edit and self.edit.name, self.tools.loader
+        return self.edit.name if self.edit else None, self.tools.loader
 
     @property
     def asks(self) -> bool:

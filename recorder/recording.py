@@ -16,7 +16,7 @@ from recorder.session import Setup
 from recorder.transports.connect import Upstream
 
 _LAUNCHER = re.compile(
-    r"(python[\d.]*|node|npx|bunx?|deno|uvx?|pipx|docker|java|run)(\.exe|\.cmd)?"
+    r"(python[\d.]*|node|npx|bunx?|deno|uvx?|pipx|docker|java|run|env|cmd|/c)(\.exe|\.cmd)?"
 )
 _FILLER = {"index", "main", "server", "__main__", "dist", "build", "src", "bin", "lib"}
 

@@ -29,10 +29,9 @@ def show(lines: Iterable[str]) -> None:
     """Print lines that `typer.style` may have coloured: plain in a pipe, or under NO_COLOR."""
     import typer
 
-    lines, encoding = iter(lines), sys.stdout.encoding
+    lines = iter(lines)
     while some := list(itertools.islice(lines, 1000)):
-        text = "\n".join(some).encode(encoding, "backslashreplace").decode(encoding)
-        typer.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+        typer.echo("\n".join(some), color=False if os.environ.get("NO_COLOR") else None)
 
 
 def warn(text: str, program: str = "recorder") -> None:

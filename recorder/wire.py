@@ -48,6 +48,7 @@ def _one_spelling(number: Decimal) -> Raw:
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _skip = msgspec.json.Decoder(Raw).decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
+_encode_any_number = msgspec.json.Encoder(decimal_format=lambda number: Raw(str(number))).encode
 _encode_sorted = msgspec.json.Encoder(decimal_format=_one_spelling, order="sorted").encode
 _REFUSED = (ValueError, ArithmeticError, RecursionError)
 
@@ -68,8 +69,8 @@ def dump(value: Any) -> bytes:
     """Compact JSON, on one line, for anything that `load` can return."""
     try:
         return _encode(value)
-    except (UnicodeEncodeError, RecursionError):
-        return _dump_by_parts(value, _encode, list)
+    except (ValueError, RecursionError):
+        return _dump_by_parts(value, _encode_any_number, list)
 
 
 def canonical(value: Any) -> bytes:
@@ -86,7 +87,7 @@ def _dump_by_parts(
     order: Callable[[Json], list[str]],
     surrogates: str = "backslashreplace",
 ) -> bytes:
-    """Write what msgspec will not: half surrogates, and nesting near the recursion limit."""
+    """Write what msgspec will not: NaN, half surrogates, and nesting near the recursion limit."""
     parts, todo = [], [value]
     while todo:
         item = todo.pop()

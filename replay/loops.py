@@ -24,7 +24,7 @@ class Loop(Struct):
     calls: list[int]
     """Indexes into the session's tool calls."""
     cut_by: str | None
-    """The option that would have cut the loop; None if the proxy did step in."""
+    """The option that would have cut the loop; None if the proxy stepped in, or none would."""
 
 
 class _Run(Struct):
@@ -81,6 +81,6 @@ def _option(run: _Run, rows: list[Row], state: State) -> str | None:
     if run.kind != "repeat" or rows[0].outcome != "answered":
         return "--warn-loops"
     tool = state.tool(rows[0].name)
-    if state.is_claimed(tool) and not state.start.policy.repeats.notes:
-        return "--notes"
-    return f"--deterministic {shlex.quote(tool.name)}"
+    if not state.is_claimed(tool):
+        return f"--deterministic {shlex.quote(tool.name)}"
+    return None if state.start.policy.repeats.notes else "--notes"

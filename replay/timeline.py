@@ -77,7 +77,10 @@ class Timeline:
             self.exit_status = event.data["status"]
         elif event.kind == "end":
             self.ended = True
-        if event.rule and event.request is not None and (row := self.rows.get(event.request)):
+        row = None if event.request is None else self.rows.get(event.request)
+        if row and event.method == "notifications/cancelled" and event.source == "client":
+            row.actions += (Action("client", "cancelled the request"),)
+        elif row and event.rule:
             row.actions += (Action(event.rule, event.reason or ""),)
             row.is_warned |= "loops" in event.rule
             row.is_asked |= "confirm" in event.rule and not self.start.policy.confirm.yes

@@ -1,6 +1,11 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.playbook import Playbook, policy  # noqa: E402
+from tests.support.spec import SPEC  # noqa: E402
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -18,3 +23,24 @@ def private_state(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RECORDER_HOME", str(folder))
     monkeypatch.delenv("RECORDER_DB", raising=False)
     return folder
+
+
+@pytest.fixture
+def play():
+    """Makes playbooks. Afterwards each must replay, and the proxy's messages must be valid."""
+    played = []
+
+    def new(toml="", **options):
+        played.append(Playbook(policy(toml), **options))
+        return played[-1]
+
+    yield new
+    for playbook in played:
+        playbook.check()
+        if SPEC.is_dir():
+            playbook.check_against_the_specification()
+
+
+@pytest.fixture(params=[False, True], ids=["legacy", "modern"])
+def modern(request):
+    return request.param

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import io
 import re
 import sys
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ class Program(NamedTuple):
 
     def run(self) -> None:
         """Run the command line and exit. Only the subcommand that runs is imported."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a letter
         args = sys.argv[1:]
         if args == ["--version"]:
             return print(self.name, __version__)

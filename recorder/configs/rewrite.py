@@ -1,6 +1,5 @@
 """What `wrap` and `unwrap` share: plan every file first, then write or show, and report."""
 
-import sys
 from collections.abc import Callable, Collection
 
 from recorder.configs import files
@@ -8,7 +7,7 @@ from recorder.configs.clients import find_files
 from recorder.configs.diff import diff
 from recorder.configs.plan import Parser, Step, edited
 from recorder.errors import UserError
-from recorder.terminal import printable
+from recorder.terminal import printable, show
 
 Planner = Callable[[str, Parser, Collection[str]], list[Step]]
 
@@ -60,6 +59,4 @@ def _carry_out(file: files.ConfigFile, steps: list[Step], dry_run: bool) -> list
 
 
 def _say(lines: list[str]) -> None:
-    encoding = sys.stdout.encoding
-    text = "\n".join(map(printable, lines))
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    show(map(printable, lines))

@@ -104,7 +104,8 @@ class Journal:
 
     def _start_segment(self) -> int:
         if self._owner_lock is None:
-            self._log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with contextlib.suppress(FileExistsError):  # a file there gives a clearer error below
+                self._log.parent.mkdir(mode=0o700, parents=True)
             try:
                 self._owner_lock = OwnerLock(self._log, self.owner)
             except sqlite3.Error as error:

@@ -31,10 +31,12 @@ def clip(line: str, focus: int) -> str:
 
 
 def line_changes(old: list[str], new: list[str]) -> list[Change]:
-    return list(_narrow(old, new, Change(range(len(old)), range(len(new)))))
+    return list(changes_within(old, new, Change(range(len(old)), range(len(new)))))
 
 
-def _narrow(old: list[str], new: list[str], region: Change, run: int = 4) -> Iterator[Change]:
+def changes_within(
+    old: list[str], new: list[str], region: Change, run: int = 4
+) -> Iterator[Change]:
     """The changes within a region. Each ends at the nearest `run` lines that both sides share.
 
     Long runs come first, so that a stray blank line or brace does not pair unrelated code.
@@ -49,7 +51,7 @@ def _narrow(old: list[str], new: list[str], region: Change, run: int = 4) -> Ite
             i, j = i + 1, j + 1
             continue
         change = _next_change(old, new, Change(range(i, old_end), range(j, new_end)), run)
-        yield from _narrow(old, new, change, 1) if run > 1 else [change]
+        yield from changes_within(old, new, change, 1) if run > 1 else [change]
         i, j = change.old.stop, change.new.stop
 
 

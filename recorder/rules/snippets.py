@@ -1,4 +1,4 @@
-"""Replace a snippet in a file's text, and show the change as a diff.
+"""Replace a snippet in a file's text.
 
 An edit keeps the BOM, the final newline or its lack, and the ending of every line that it does not
 change. Only LF and CRLF end a line. All the work is near-linear in the size of the text, which is
@@ -14,7 +14,7 @@ from typing import Literal
 
 import msgspec
 
-from recorder.rules.diffs import CONTEXT, Change, clip, line_changes
+from recorder.rules.diffs import CONTEXT, Change, changes_within, clip, line_changes
 
 WHOLE_FILE_LINES = 400
 WHOLE_FILE_CHARACTERS = 200_000
@@ -248,7 +248,7 @@ def _splice(
             range(last.old.start - lost, len(old)), range(last.new.start - lost, len(new))
         )
     touched.append(end_of_file)
-    return new, [change for region in touched for change in _narrow(old, new, region)]
+    return new, [change for region in touched for change in changes_within(old, new, region)]
 
 
 def _with_endings(original: str, lines: list[str], changes: list[Change]) -> str:

@@ -13,11 +13,15 @@ import tomllib
 
 import msgspec
 
+from recorder.core.state import State, apply
+from recorder.events import Start
 from recorder.log import store
 from recorder.policy import Policy
 from recorder.session import Session, Setup, no_finding
 from recorder.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
 from replay.timeline import Timeline
+from replay.whatif import WhatIf, changes
+from tests.support import spec
 
 LEGACY = "2025-11-25"
 EPOCH = 1_800_000_000_000_000
@@ -48,9 +52,11 @@ class Request:
 
     def __init__(self, proxy, rpc_id, seq, exchange):
         self.proxy, self.id, self.seq, self.exchange = proxy, rpc_id, seq, exchange
+        self._first = len(proxy.sent)
 
     def _sent(self, target):
-        events = (e for e in self.proxy.sent if e.target == target and e.message.id == self.id)
+        later = self.proxy.sent[self._first :]
+        events = (e for e in later if e.target == target and e.message.id == self.id)
         return next((e for e in events if self.seq in (e.seq, e.request)), None)
 
     @property
@@ -106,7 +112,7 @@ class Playbook:
     def __init__(
         self, policy=None, modern=False, shared=False, capabilities=None, name="docs", **setup
     ):
-        self.now = EPOCH + next(_sessions) * 1_000_000
+        self.now = setup.pop("at", None) or EPOCH + next(_sessions) * 1_000_000
         self.log = []
         """The events as they were stored."""
         self.sent = []
@@ -162,6 +168,7 @@ class Playbook:
             meta = {VERSION_KEY: MODERN, CAPABILITIES_KEY: self.capabilities}
             params["_meta"] = meta | params.get("_meta", {})
         request = Request(self, rpc_id, self.session.state.seq, exchange)
+        request.params = params
         self.client_sends(exchange, id=rpc_id, method=method, params=params)
         return request
 
@@ -193,7 +200,26 @@ class Playbook:
 
     def timeline(self):
         events = self.stored()
-        return Timeline(type(self.session.state.start).of(events[0]), events[0].at).read(events)
+        return Timeline(Start.of(events[0]), events[0].at).read(events)
+
+    def check(self):
+        """What must hold of every session, whatever happened in it."""
+        recorded, start = self.timeline(), self.session.state.start
+        assert recorded.rerun.differences == []
+
+        folded = State.initial(start)
+        for event in self.stored():
+            apply(folded, event)
+        assert folded == self.session.state
+
+        if not recorded.rerun.taken_from_log:
+            tried = Timeline(start, 0).read(WhatIf(start, self.stored).events())
+            assert changes(recorded, tried).changed == []
+
+    def check_against_the_specification(self):
+        for event in self.sent:
+            if event.source == "proxy" and event.batch is None:
+                spec.check(json.loads(event.body), MODERN if self.modern else LEGACY, event.method)
 
     def save(self, path, end=True):
         """Write the session into a log, which may hold others."""

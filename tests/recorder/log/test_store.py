@@ -1,0 +1,176 @@
+"""The log under real processes, locks and faults: traffic flows, and nothing is lost unmarked."""
+
+import contextlib
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+
+import pytest
+
+from recorder.errors import UserError
+from recorder.log import journal, migrations, store
+from recorder.log.reader import Log
+from tests.support.commands import REPLAY, one_line_error, proxy, replay, replayed, rows, run
+from tests.support.playbook import Playbook
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "session.db"
+
+
+def echoed(log):
+    return [call["arguments"]["text"] for session in replayed(log) for call in session["calls"]]
+
+
+def test_the_format_is_the_number_of_migrations(log):
+    Playbook().save(log)
+
+    assert rows(log, "select count(*) from _sqlite_migrations") == [(store.FORMAT,)]
+    assert len(migrations.migrations._migrations) == store.FORMAT
+
+
+def test_eight_proxies_start_on_one_new_file(log):
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(proxy(log, stderr=subprocess.PIPE)) for _ in range(8)]
+        for number, client in enumerate(clients):
+            assert client.text("echo", text=str(number)) == str(number)
+        complaints = [client.communicate()[1] for client in clients]
+
+    assert complaints == [b""] * 8
+    assert list(log.parent.iterdir()) == [log]
+    assert sorted(echoed(log)) == list("01234567")
+
+
+def test_after_kill_9_the_next_reader_takes_in_the_journal(log):
+    with proxy(log) as client:
+        client.text("echo", text="kept")
+        client.kill()
+
+    (session,) = replayed(log)
+    assert [call["outcome"] for call in session["calls"]] == ["answered"]
+    assert (session["complete"], session["diverged"]) == (False, False)
+    assert "No end is recorded" in replay(log).stdout
+    assert list(log.parent.iterdir()) == [log]
+
+
+def test_a_reader_sees_a_running_session_and_leaves_its_journal_alone(log):
+    with proxy(log) as client:
+        client.text("echo", text="one")
+        assert echoed(log) == ["one"]
+        client.text("echo", text="two")
+
+    assert echoed(log) == ["one", "two"]
+
+
+@pytest.mark.parametrize("tail", [b"\0\0", b"\0\0\1\0torn", b"\0" * 64, b"\xff" * 64])
+def test_a_torn_journal_gives_its_whole_frames(log, tail):
+    book, segments = Playbook(), journal.Journal(log)
+    segments.append(book.session.id, book.log)
+    (segment,) = segments.end()
+    with segment.open("ab") as file:
+        file.write(tail)
+
+    assert list(journal.frames(segment)) == [(book.session.id, book.log)]
+
+
+def test_while_another_program_holds_the_write_lock_traffic_flows_and_nothing_is_lost(log):
+    Playbook().save(log)
+    with contextlib.closing(sqlite3.connect(log, isolation_level=None)) as other:
+        other.execute("begin immediate")
+        with proxy(log, stderr=subprocess.PIPE) as client:
+            client.text("echo", text="before")
+            assert b"database is locked" in client.stderr.readline()
+            client.text("echo", text="during")
+            assert echoed(log) == ["before", "during"]
+            other.execute("rollback")
+            assert client.communicate()[1] == b""
+
+    assert rows(log, "select count(*) from calls") == [(2,)]
+    assert list(log.parent.iterdir()) == [log]
+
+
+def foreign(log):
+    rows(log, "create table orders (id)")
+
+
+def newer(log):
+    rows(Playbook().save(log), "pragma user_version = 99")
+
+
+BAD_LOGS = [
+    (lambda log: log.write_text("not a database " * 20), "not a"),
+    (foreign, "another program"),
+    (newer, "format 99"),
+    (lambda log: log.write_bytes(Playbook().save(log).read_bytes()[:5000]), "malformed"),
+]
+
+
+@pytest.mark.parametrize(("make", "cause"), BAD_LOGS, ids=["text", "foreign", "newer", "damaged"])
+def test_a_file_that_is_no_usable_log_is_named_and_left_alone(log, make, cause):
+    make(log)
+    before = log.read_bytes()
+
+    assert cause in one_line_error(replay(log))
+    with proxy(log, stderr=subprocess.PIPE) as client:
+        assert client.text("echo", text="kept") == "kept"
+        complaint = client.communicate()[1].decode()
+
+    assert cause in complaint and complaint.count("\n") == 1
+    assert log.read_bytes() == before
+    log.unlink()
+    assert echoed(log) == ["kept"]
+
+
+def test_a_missing_or_empty_log_is_named_and_not_made(log):
+    with pytest.raises(UserError, match="no log at"):
+        Log(log)
+    log.touch()
+    with pytest.raises(UserError, match="is empty"):
+        Log(log)
+    assert log.read_bytes() == b""
+
+
+def test_a_folder_that_cannot_be_written_does_not_stop_traffic(log):
+    log.touch()
+    with proxy(log / "inside" / "a-file.db", stderr=subprocess.PIPE) as client:
+        assert [client.text("echo", text=text) for text in "ab"] == ["a", "b"]
+        complaint = client.communicate()[1]
+
+    assert complaint.count(b"\n") == 1 and b"Traffic goes on" in complaint
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_what_a_full_disk_could_not_take_is_marked_as_a_gap(log):
+    def limit_files(size):
+        resource.prlimit(client.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with proxy(log, stderr=subprocess.PIPE) as client:
+        client.text("echo", text="before")
+        limit_files(10)
+        assert client.text("echo", text="lost") == "lost"
+        limit_files(resource.RLIM_INFINITY)
+        client.text("echo", text="after")
+        assert client.communicate()[1].count(b"\n") == 1
+
+    assert rows(log, "select seq, body from events where kind = 'gap'") == [(3, '{"lost":2}')]
+    assert echoed(log) == ["before", "after"]
+    shown = replay(log)
+    assert shown.returncode == 1
+    assert "gap at event 3" in shown.stdout and "came out the same" not in shown.stdout
+
+
+def test_the_db_alone_replays_from_a_read_only_folder(log, tmp_path):
+    with proxy(log) as client:
+        client.text("echo", text="copied")
+    folder = tmp_path / "read-only"
+    folder.mkdir()
+    os.chmod(shutil.copy(log, folder), 0o444)
+    folder.chmod(0o555)
+    # Root ignores permissions, unless it gives up the right to.
+    unprivileged = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+
+    assert run([*unprivileged, "touch"], folder / "probe").returncode != 0
+    assert "copied" in run([*unprivileged, *REPLAY], folder / log.name).stdout

@@ -1,0 +1,77 @@
+"""However the proxy ends, nothing of the server is left running."""
+
+import signal
+import sys
+
+import psutil
+import pytest
+
+from recorder.recording import default_name
+from recorder.transports.connect import Upstream
+from tests.support.commands import proxy, replayed
+
+STUBBORN = (
+    "import os, signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN);"
+    "print(os.getpid(), flush=True); time.sleep(100)"
+)
+WRAPPER = ["sh", "-c", f"{sys.executable} -c '{STUBBORN}'; echo unreachable"]
+
+
+def client_dies(client):
+    client.send("ping")
+    client.stdin.close()
+    client.stdout.close()
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda client: client.stdin.close(),
+        client_dies,
+        lambda client: client.send_signal(signal.SIGTERM),
+        lambda client: client.kill(),
+    ],
+    ids=["end of input", "client dies", "SIGTERM", "SIGKILL"],
+)
+def test_a_wrapper_whose_child_ignores_everything_is_ended_whole(tmp_path, ending):
+    with proxy(tmp_path / "log.db", server=WRAPPER) as client:
+        child = psutil.Process(client.read())
+        tree = psutil.Process(client.pid).children(recursive=True)
+        ending(client)
+        client.wait(30)
+
+    def runs(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    assert child in tree
+    for _ in range(200):
+        if not any(map(runs, psutil.wait_procs(tree, timeout=0.05)[1])):
+            return
+    pytest.fail("a process is left")
+
+
+def test_a_signal_reaches_the_server_and_the_log_is_closed(tmp_path):
+    with proxy(tmp_path / "log.db") as client:
+        client.ask("ping")
+        client.send_signal(signal.SIGTERM)
+        assert client.wait(30) == 128 + signal.SIGTERM
+
+    assert [path.name for path in tmp_path.iterdir()] == ["log.db"]
+    assert replayed(tmp_path / "log.db")[0]["complete"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("npx -y @modelcontextprotocol/server-filesystem@1.2 /data", "server-filesystem"),
+        ("uvx mcp-server-git --repository .", "mcp-server-git"),
+        ("/usr/bin/node /opt/weather/dist/index.js", "weather"),
+        ("python3.12 -m weather", "weather"),
+        ("python server.py", "server"),
+    ],
+)
+def test_a_server_is_named_after_its_program(command, name):
+    assert default_name(Upstream(tuple(command.split()))) == name
