@@ -134,6 +134,9 @@ class Bridge:
         ):
             text = f"_meta needs {wire.VERSION_KEY} and {wire.CAPABILITIES_KEY}."
             return refusal(400, text, message.id, wire.INVALID_PARAMS)
+        if message.method == "initialize":  # it would settle the era for every other client
+            text = "This revision has no handshake."
+            return refusal(404, text, message.id, wire.METHOD_NOT_FOUND)
         if name := self._mirror.mismatch(message, head.headers):
             text = f"The header {name} does not match the body."
             return refusal(400, text, message.id, HEADER_MISMATCH)
@@ -179,7 +182,7 @@ class Bridge:
             if (first := await anext(stream, None)) is not KEEP_ALIVE:
                 break
         headers: Headers = {}
-        if request.method == "initialize" and not self._stateless:
+        if request.method == "initialize":
             headers[SESSION_ID] = secrets.token_hex(16)
         if not (first and stream.closed and not stream.size and not waiter.owed):
             return Reply(200, EVENT_STREAM | headers, stream=_after(first, stream))

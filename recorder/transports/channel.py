@@ -26,6 +26,8 @@ from recorder.transports.posting import CUT_SHORT, Post, why_refused
 from recorder.transports.replying import Exchange
 from recorder.wire import Message
 
+_MAX_PAUSED = 64
+
 
 class Channel:
     def __init__(
@@ -48,6 +50,7 @@ class Channel:
         self._exchanges: dict[int | None, Exchange] = {}
         self._held: set[Exchange] = set()  # those that wait for the rules, not for the server
         self._own: dict[int, asyncio.Task[None]] = {}  # the proxy's own messages, by `seq`
+        self._paused: list[Exchange] = []
         self._backlog = Mailbox()
         self._last_headers: Headers = {}
 
@@ -89,10 +92,11 @@ class Channel:
             leg.cancel()
         if exchange.stream:
             exchange.stream.close()
-        source: Side = "server" if exchange.ended else "client"
-        self._dispatch(self._session.tell("closed", source, exchange=exchange.number))
+        self._paused.append(exchange)
+        self._close_answered()
 
     async def close(self) -> None:
+        self._close_answered(keep=0)
         self._alarm.cancel()
         for task in self._own.values():
             task.cancel()
@@ -112,6 +116,18 @@ class Channel:
         if legs := [*legs, *self._own.values()]:
             await asyncio.wait(legs)  # they may still hold the server's last answers
         self._dispatch(self._session.tell("exit", "server", {"status": status}))
+
+    def _close_answered(self, keep: int = _MAX_PAUSED) -> None:
+        """To the core, a closed exchange's requests are given up. So one stays open for as long
+        as the client may resume its stream to get an answer."""
+        paused, self._paused = self._paused, []
+        for index, exchange in enumerate(paused):
+            is_recent = index >= len(paused) - keep
+            if is_recent and exchange.is_resumable and self._unanswered(exchange.requests):
+                self._paused.append(exchange)
+            else:
+                source: Side = "server" if exchange.ended else "client"
+                self._dispatch(self._session.tell("closed", source, exchange=exchange.number))
 
     def _dispatch(self, events: list[Event]) -> None:
         for event in events:

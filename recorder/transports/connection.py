@@ -20,16 +20,18 @@ class Connection:
     def __init__(self, session: Session, back: Back) -> None:
         self.to_client = Mailbox(keep_alive=True)
         self._session = session
+        self._closed = False
         self._alarm = Alarm(session, self._dispatch)
         self._link = Link(back, self)
 
     async def from_client(self, body: bytes) -> None:
         await self._link.room()
         await self.to_client.room()
-        if not self.to_client.closed:
+        if not self._closed:
             self._dispatch(self._session.receive("client", [body]))
 
     async def close(self) -> None:
+        self._closed = True
         self.to_client.close()
         self._dispatch(self._session.expire(silent="client"))
         await self._link.close()

@@ -159,14 +159,17 @@ class Gateway:
     async def _sweep(self) -> None:
         while True:
             await asyncio.sleep(min(_SWEEP_SECONDS, self._listen.idle_seconds / 2))
-            long_ago = time.monotonic() - self._listen.idle_seconds
-            for channel in list(self._open):
-                if channel.is_idle and (channel.last_used < long_ago or self._is_retired(channel)):
-                    self._close(channel)
+            self._close_unused_since(time.monotonic() - self._listen.idle_seconds)
+
+    def _close_unused_since(self, long_ago: float) -> None:
+        for channel in list(self._open):
+            if channel.is_idle and (channel.last_used < long_ago or self._is_retired(channel)):
+                self._close(channel)
 
 
 def _is_initialize(body: bytes) -> bool:
-    return b"initialize" in body and wire.parse(body).method == "initialize"
+    message = wire.parse(body) if b"initialize" in body else None
+    return message is not None and message.method == "initialize" and not message.modern
 
 
 def _ends_session(head: Head, reply: Reply) -> bool:

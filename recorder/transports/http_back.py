@@ -24,6 +24,7 @@ from recorder.wire import Message, as_object
 MAX_IN_FLIGHT = 256
 _GOODBYE_SECONDS = 1.0
 _LISTENING_SECONDS = 1.0
+_LATE_SECONDS = 10.0  # a server may never answer a cancelled request, nor end its stream
 _MAX_PAGES = 100
 
 
@@ -50,7 +51,7 @@ class _Caller:
         self._session: Headers = {}
         self._modern = False
         self._endpoint = ""  # where an HTTP+SSE server takes messages
-        self._streams: dict[Any, anyio.CancelScope] = {}  # of modern requests, by id
+        self._streams: dict[Any, anyio.CancelScope] = {}  # by the request's id
         self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
 
     async def run(self, outgoing: AsyncIterable[Event], tasks: TaskGroup) -> None:
@@ -59,11 +60,12 @@ class _Caller:
         last.set()
         async for event in outgoing:
             message, through = event.message, asyncio.Event()
-            if message.method == "notifications/cancelled" and self._modern and not self._endpoint:
-                rpc_id = wire.typed_id(message.params.get("requestId"))
-                if stream := self._streams.get(rpc_id):
-                    stream.cancel()  # in this revision, hanging up is the cancellation
-                continue
+            if message.method == "notifications/cancelled":
+                by_hanging_up = self._modern and not self._endpoint
+                if stream := self._streams.get(wire.typed_id(message.params.get("requestId"))):
+                    stream.deadline = anyio.current_time() + (0 if by_hanging_up else _LATE_SECONDS)
+                if by_hanging_up:
+                    continue
             scope = anyio.CancelScope()
             if message.kind == "request":
                 self._modern = message.modern

@@ -22,7 +22,7 @@ _SIGN_IN = (
     "recorder -- npx mcp-remote URL"
 )
 _RETRY_SECONDS = 1.0
-_LINGER_SECONDS = 0.1
+_MOMENT_SECONDS = 0.1
 _EXCERPT = 300
 
 Take = Callable[[Message], Awaitable[None]]
@@ -121,7 +121,7 @@ class Post:
                 if frame.id is not None:
                     self._last_event = frame.id
                 if frame.retry is not None:
-                    self._retry = frame.retry / 1000
+                    self._retry = max(frame.retry / 1000, _MOMENT_SECONDS)
                 if frame.is_message:
                     await self._took(wire.parse(frame.data))
                     if awaits_answers and not self._owed:
@@ -138,6 +138,6 @@ class Post:
 async def _linger(stream: AsyncIterator[Frame]) -> None:
     """A server should end a stream after its answer, which keeps the connection for reuse."""
     with contextlib.suppress(TimeoutError, ServerError):
-        async with asyncio.timeout(_LINGER_SECONDS):
+        async with asyncio.timeout(_MOMENT_SECONDS):
             async for _ in stream:
                 pass

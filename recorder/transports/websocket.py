@@ -1,6 +1,5 @@
 """MCP over WebSocket, as a front and as a back: one message a frame, subprotocol `mcp`."""
 
-import asyncio
 import contextlib
 import logging
 import socket
@@ -24,7 +23,7 @@ from websockets.frames import CloseCode
 from recorder import wire
 from recorder.events import Event
 from recorder.transports import ServerError
-from recorder.transports.connection import Connections
+from recorder.transports.connection import Connection, Connections
 from recorder.transports.exchanges import Reply
 from recorder.transports.headers import folded
 from recorder.transports.listening import Listen, is_loopback
@@ -60,14 +59,7 @@ async def front(
     async def attend(peer: Socket) -> None:
         try:
             with connections.accept() as connection:
-                writing = asyncio.create_task(_write(peer, connection.to_client))
-                try:
-                    while True:
-                        await connection.from_client(await peer.recv(decode=False))
-                finally:
-                    writing.cancel()
-        except ConnectionClosed:
-            pass
+                await _attend(peer, connection)
         except ServerError as error:
             await peer.close(CloseCode.TRY_AGAIN_LATER, ascii(str(error))[1:-1][:120])
 
@@ -78,6 +70,20 @@ async def front(
         for peer in listening.connections:
             if peer.transport.get_write_buffer_size():  # it would not read our goodbye
                 peer.transport.abort()
+
+
+async def _attend(peer: Socket, connection: Connection) -> None:
+    async def read() -> None:
+        with contextlib.suppress(ConnectionClosed):
+            while True:
+                await connection.from_client(await peer.recv(decode=False))
+        tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(read)
+        tasks.start_soon(_write, peer, connection.to_client)
+        await peer.wait_closed()
+        tasks.cancel_scope.deadline = anyio.current_time() + GRACE_SECONDS  # for its last words
 
 
 async def _write(peer: Socket, frames: Mailbox) -> None:

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,7 +29,7 @@ def fields(frames):
 def test_line_endings_and_the_splitting_of_reads_change_nothing(ending, cuts):
     data, reader = "".join(line + ending for line in STREAM).encode(), Frames()
     edges = [0, *sorted(cuts), len(data)]
-    chunks = filter(None, (data[start:end] for start, end in zip(edges, edges[1:], strict=False)))
+    chunks = filter(None, (data[start:end] for start, end in pairwise(edges)))
 
     read = [frame for chunk in chunks for frame in reader.feed(chunk)]
 

@@ -111,6 +111,8 @@ async def test_a_stream_that_the_server_closes_can_be_resumed():
 
     assert len(first) == 1
     assert text(resumed) == "after 1"
+    assert running.events("message")[-1].outcome == "answered"
+    assert sorted(event.exchange for event in running.events("closed")) == [1, 2]
 
 
 async def test_a_changed_answer_keeps_its_event_id():
@@ -166,10 +168,10 @@ async def test_credentials_reach_the_server_and_not_the_log():
     async def handle(http, message):
         return answer(1, f"{http.headers['x-api-key']} and {http.headers['authorization'][7:]}")
 
-    async with http_upstream(handle) as url:
-        async with proxy(Upstream(url=url, headers={"x-api-key": "configured-value"})) as running:
-            sent = {"authorization": "Bearer the-clients-own", "x-api-key": "overridden"}
-            reply = await running.client().ask(call("echo"), sent)
+    configured = {"x-api-key": "configured-value"}
+    async with http_upstream(handle) as url, proxy(Upstream((), url, configured)) as running:
+        sent = {"authorization": "Bearer the-clients-own", "x-api-key": "overridden"}
+        reply = await running.client().ask(call("echo"), sent)
 
     assert text(reply) == "configured-value and the-clients-own"
     assert b"configured-value" not in running.logged()

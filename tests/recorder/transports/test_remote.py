@@ -223,9 +223,12 @@ async def test_a_websocket_redirect_is_not_followed():
     async def handle(http, message):
         return web.Response(status=307, headers={"location": other.replace("http", "ws")})
 
-    async with http_upstream(elsewhere) as other, http_upstream(handle) as url:
-        async with calling(url.replace("http", "ws"), key="secret") as caller:
-            failure = await caller.asks(request("initialize"))
+    async with (
+        http_upstream(elsewhere) as other,
+        http_upstream(handle) as url,
+        calling(url.replace("http", "ws"), key="secret") as caller,
+    ):
+        failure = await caller.asks(request("initialize"))
 
     assert "HTTP 307" in failure["cause"]
     assert not reached
