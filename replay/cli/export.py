@@ -70,7 +70,7 @@ def command(
         elif output:
             _write_file(opened, tracked(chosen, "Exporting"), format, output)
         else:
-            _write_lines(opened, chosen, sys.stdout.buffer)
+            _print_lines(opened, chosen)
 
 
 def _write_file(log: Log, sessions: Iterable[Recorded], format: Format, output: Path) -> None:
@@ -82,10 +82,19 @@ def _write_file(log: Log, sessions: Iterable[Recorded], format: Format, output: 
                 _write_lines(log, sessions, file)
 
 
+def _print_lines(log: Log, sessions: Iterable[Recorded]) -> None:
+    try:  # with a buffer of its own, so that what cannot be written is not tried again on exit
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            _write_lines(log, sessions, stdout)
+    except BrokenPipeError:
+        return  # the reader, such as `head`, has all that it wants
+    except OSError as error:
+        raise UserError(f"Cannot write the export: {error.strerror}.") from error
+
+
 def _write_lines(log: Log, sessions: Iterable[Recorded], file: BinaryIO) -> None:
     for each in sessions:
         file.writelines(jsonl.lines(each.start.id, log.events(each.start.id)))
-    file.flush()
 
 
 def _send_spans(

@@ -52,11 +52,18 @@ def send(spans: Iterable[ReadableSpan], endpoint: str | None) -> int:
         except ValueError as error:
             raise UserError(f"An OTEL_EXPORTER_OTLP variable is wrong: {error}.") from error
         for batch in _batches(spans):
-            if exporter.export(batch) is not SpanExportResult.SUCCESS or session.failure:
+            if not _exported(exporter, batch) or session.failure:
                 cause = session.failure or "they could not be encoded"
                 raise UserError(f"Cannot send spans to the endpoint: {cause}. Sent so far: {sent}.")
             sent += len(batch)
     return sent
+
+
+def _exported(exporter: OTLPSpanExporter, batch: list[ReadableSpan]) -> bool:
+    try:
+        return exporter.export(batch) is SpanExportResult.SUCCESS
+    except requests.RequestException:  # older releases of the SDK let these through
+        return False
 
 
 def _traces_url(endpoint: str) -> str:

@@ -117,3 +117,11 @@ def test_a_closed_pipe_ends_the_export_quietly(log):
     os.close(writer)
 
     assert done.stderr == b""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_an_error(log):
+    with open("/dev/full", "wb") as full:
+        done = replay("export", log, capture_output=False, stdout=full, stderr=subprocess.PIPE)
+
+    assert "No space left" in one_line_error(done)
