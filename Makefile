@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint interop stress bench docs
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -12,9 +12,20 @@ demo: .venv/installed
 	$(BIN)/recorder demo
 
 test: .venv/installed
-	$(BIN)/pytest -n auto --ignore tests/interop
+	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/interop
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+interop: .venv/installed
+	tests/interop/install.sh
+	$(BIN)/pytest -q -n auto --dist worksteal tests/interop
+
+bench: .venv/installed
+	tests/benchmarks/install.sh
+	$(BIN)/python -m tests.benchmarks
+
+docs: .venv/installed
+	$(BIN)/python -m tests.docs.reference > docs/commands.md

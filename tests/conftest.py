@@ -22,6 +22,7 @@ def private_state(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("state")
     monkeypatch.setenv("RECORDER_HOME", str(folder))
     monkeypatch.delenv("RECORDER_DB", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # tests start many processes
     return folder
 
 

@@ -19,8 +19,8 @@ _CONVERSATION_KEYS = (
     "antigravity.google/conversation_id",
     "sessionId",
 )
-_CALL_HEADERS = ("recorder-call-id", "x-tool-call-id", "agent-tool-call-request-id")
-_CONVERSATION_HEADERS = ("recorder-conversation-id", "x-conversation-id", "agent-session-id")
+CALL_HEADERS = ("recorder-call-id", "x-tool-call-id", "agent-tool-call-request-id")
+CONVERSATION_HEADERS = ("recorder-conversation-id", "x-conversation-id", "agent-session-id")
 
 
 def _first(fields: Json, keys: tuple[str, ...]) -> str | None:
@@ -34,6 +34,6 @@ def _first(fields: Json, keys: tuple[str, ...]) -> str | None:
 def identifiers(meta: Json, headers: dict[str, str]) -> tuple[str | None, str | None]:
     """The call id and the conversation id of a request. `_meta` wins over headers."""
     return (
-        _first(meta, _CALL_KEYS) or _first(headers, _CALL_HEADERS),
-        _first(meta, _CONVERSATION_KEYS) or _first(headers, _CONVERSATION_HEADERS),
+        _first(meta, _CALL_KEYS) or _first(headers, CALL_HEADERS),
+        _first(meta, _CONVERSATION_KEYS) or _first(headers, CONVERSATION_HEADERS),
     )
