@@ -8,7 +8,7 @@ from typing import Any
 
 from recorder import wire
 from recorder.core.catalog import entries
-from recorder.core.identity import _CALL_HEADERS, _CONVERSATION_HEADERS
+from recorder.core.identity import CALL_HEADERS, CONVERSATION_HEADERS
 from recorder.transports.exchanges import SESSION_ID
 from recorder.wire import Json, Message, as_object
 
@@ -25,7 +25,7 @@ _OF_ONE_HOP = frozenset({
 })  # fmt: skip
 _LOGGED = frozenset({
     "accept", "allow", "content-type", "host", "last-event-id", "origin",
-    SESSION_ID, VERSION, METHOD, NAME, *_CALL_HEADERS, *_CONVERSATION_HEADERS,
+    SESSION_ID, VERSION, METHOD, NAME, *CALL_HEADERS, *CONVERSATION_HEADERS,
 })  # fmt: skip
 _NAMED_BY = {
     "tools/call": "name",
