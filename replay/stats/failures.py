@@ -85,6 +85,8 @@ def _opening(answer: Message) -> str:
     document = answer.document()
     text = " ".join(wire.texts(as_object(document.get("result"))))
     text = text or str(as_object(document.get("error")).get("message", ""))
+    if "Traceback (most recent call last):" in text:  # which ends with its cause
+        text = text.rstrip().rpartition("\n")[2]
     quote = _QUOTE_BEGINS.search(text, _SHORTEST_OPENING, _OPENING_CHARACTERS)
     return " ".join(text[: quote.start() if quote else _OPENING_CHARACTERS].split())
 

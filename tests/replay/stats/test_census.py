@@ -163,6 +163,15 @@ def test_an_error_that_only_echoes_the_call_swallows_no_other_cause():
     assert causes(proxy) == [(3, "Error: *"), (1, "Error: permission denied")]
 
 
+def test_a_traceback_is_grouped_by_its_last_line():
+    proxy = Playbook()
+    for depth, last in enumerate(["KeyError: 1", "KeyError: 2", "MemoryError"]):
+        frames = "  File main.py\n" * depth
+        proxy.call("run").server_fails(f"Traceback (most recent call last):\n{frames}{last}\n")
+
+    assert causes(proxy) == [(2, "KeyError: *"), (1, "MemoryError")]
+
+
 def test_a_warning_of_the_proxy_is_no_part_of_the_cause():
     proxy = Playbook(policy("repeats.warn_loops = true"))
     calls = [proxy.call("read", path=f"f{n}").server_fails("Disk is full") for n in range(5)]
