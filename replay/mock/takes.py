@@ -22,7 +22,7 @@ PROGRESS = "notifications/progress"
 
 
 class Beat(Struct, gc=False):
-    """Something that the server did beside answering: a message, or cutting its stream."""
+    """What the server said beside its answer. None is where its stream broke off."""
 
     message: Message | None
     reply: Message | None = None
@@ -76,6 +76,7 @@ class _Cutter:
         self._open: dict[int, Take] = {}
         self._by_token: dict[Any, Take] = {}
         self._by_exchange: dict[int | None, Take] = {}
+        self._by_event_id: dict[str | None, Take] = {}
         self._headers: dict[int | None, dict[str, str]] = {}
         self._asking: dict[int | None, Beat] = {}
         self._copies: dict[tuple[Take, bytes], Any] = {}
@@ -170,12 +171,18 @@ class _Cutter:
     def _other(self, event: Event) -> None:
         take = self._by_exchange.get(event.exchange)
         if event.kind == "http" and event.source == "client":
-            self._headers[event.exchange] = Head.of(event).headers
+            headers = self._headers[event.exchange] = Head.of(event).headers
+            resumed = self._by_event_id.get(headers.get("last-event-id"))
+            if resumed and resumed.seq in self._open:
+                self._by_exchange[event.exchange] = resumed
+                resumed.during = _with(resumed.during, Beat(None))
         elif event.kind == "http" and take:
-            take.response = Head.of(event)
+            take.response = take.response or Head.of(event)
         elif event.kind == "sse" and take:
-            take.resumable |= "id" in event.data
-            take.retry = event.data.get("retry", take.retry)
+            fields = event.data
+            take.retry = fields.get("retry", take.retry)
+            if "id" in fields:
+                take.resumable, self._by_event_id[fields["id"]] = True, take
         elif event.kind == "closed":
             self._headers.pop(event.exchange, None)
             if take and take.seq in self._open:
@@ -190,9 +197,9 @@ class _Cutter:
     def _closed(self, take: Take, by_server: bool) -> None:
         if take.status >= 400:
             self._break([take.seq], f"The server answered with HTTP status {take.status}.")
-        elif by_server:
-            take.during = _with(take.during, Beat(None))
-        elif take.manner.modern:  # closing the stream is how this revision cancels
+        elif (
+            take.manner.modern and not by_server
+        ):  # closing the stream is how this revision cancels
             del self._open[take.seq]
             take.ending = "open" if take.request.tool is None else "cancelled"
 

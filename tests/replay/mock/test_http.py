@@ -79,7 +79,8 @@ def test_a_stream_that_the_server_cut_is_cut_and_can_be_resumed(send):
     proxy, call = with_session(), {"name": "slow"}
     with exchange(proxy, "tools/call", call, {SESSION: "s"}, received=STREAM) as request:
         proxy.tell("sse", "server", {"id": "7", "retry": 100, "empty": True}, request.exchange)
-    proxy.server_replies(request.id, text_result("done"), exchange=99)
+        proxy.tell("http", "client", Head({SESSION: "s", "last-event-id": "7"}, "GET"), 99)
+        proxy.server_replies(request.id, text_result("done"), exchange=99)
     send = send(proxy)
     session = join(send)
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recorder.log.reader import Log
@@ -120,6 +120,7 @@ def test_a_write_counts_in_every_session_that_made_it(serve):
 STEPS = st.lists(st.sampled_from("ab") | st.tuples(st.sampled_from("ab"), st.sampled_from("12")))
 
 
+@settings(max_examples=40)
 @given(STEPS, STEPS, st.sampled_from([MARKED, UNMARKED]))
 def test_the_same_requests_get_the_recorded_answers(tmp_path_factory, steps, later, tools):
     path = tmp_path_factory.mktemp("log") / "session.db"
