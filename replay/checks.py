@@ -66,14 +66,18 @@ class Report(Struct, frozen=True):
     normalised: int = 0
     """How many values were replaced with tokens."""
     has_gap: bool = False
+    needs_a_call: bool = True
+    """False for a diff, where two logs without a call are simply equal."""
 
     @property
-    def checked_a_call(self) -> bool:
-        return any(check.is_call and check.status != "skipped" for check in self.checks)
+    def is_empty(self) -> bool:
+        """Whether no recorded call was checked, where one had to be."""
+        checked = (check.is_call and check.status != "skipped" for check in self.checks)
+        return self.needs_a_call and not any(checked)
 
     @property
     def ok(self) -> bool:
-        return self.checked_a_call and all(check.ok for check in self.checks)
+        return not self.is_empty and all(check.ok for check in self.checks)
 
     def __str__(self) -> str:
         shown = [str(check) for check in self.checks if check.status != "same"]
@@ -82,7 +86,7 @@ class Report(Struct, frozen=True):
     def _summary(self) -> Iterator[str]:
         if self.has_gap:
             yield "The log has a gap: the events that it lost were not checked."
-        if not self.checked_a_call:
+        if self.is_empty:
             yield "No recorded call was checked, so this is no pass."
         calls = [check for check in self.checks if check.is_call]
         others = [check for check in self.checks if not check.is_call]

@@ -50,7 +50,7 @@ def compare(
         elif lone := first or second:
             checks.append(_check(lone, "removed" if first else "added", []))
     has_gap = any(transcript.has_gap for transcript in (*old, *new))
-    return Report(checks, follower.count, has_gap)
+    return Report(checks, follower.count, has_gap, needs_a_call=False)
 
 
 def _check(each: Normalised, status: Status, found: list[Change]) -> Check:

@@ -70,14 +70,6 @@ class Ignored:
     def __bool__(self) -> bool:
         return bool(self._patterns)
 
-    def covers(self, path: Path) -> bool:
-        patterns = self._patterns
-        for step in path:
-            if () in patterns:
-                break
-            patterns = _after(patterns, step)
-        return () in patterns
-
     def without(self, value: Any) -> Any:
         """The value less its ignored keys. An ignored array item becomes null, so that the others
         keep their index. Text that lost part of its JSON is spelled anew."""

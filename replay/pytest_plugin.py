@@ -100,7 +100,7 @@ def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> Recor
     with _explained():
         report = _replayed(run, lambda: api.verify(replay.log, **options))
     check = report.checks[index]
-    if not report.checked_a_call and index == 0:
+    if report.is_empty and index == 0:
         pytest.fail(str(report), pytrace=False)
     if check.status == "skipped":
         pytest.skip(check.reason)
@@ -168,8 +168,14 @@ def mock_server(
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """A miss fails the test itself, where the fixture's teardown could only add an error."""
     __tracebackhide__ = True
-    with item.stash.get(_MOCKS, contextlib.ExitStack()):
+    try:
         return (yield)
+    finally:
+        if _MOCKS in item.stash:
+            try:
+                item.stash[_MOCKS].close()
+            except AssertionError as misses:
+                raise pytest.fail.Exception(str(misses), pytrace=False) from None
 
 
 def _file_name(*parts: object) -> str:

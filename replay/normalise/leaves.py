@@ -51,7 +51,7 @@ def replaced(value: Any, change: Change, respell: bool = False) -> Any:
         else:
             parent[at] = change(key, item)
     for parent, at, text, held in reversed(texts):
-        is_kept = not respell and parent[at] == held
+        is_kept = not respell and wire.canonical(parent[at]) == wire.canonical(held)
         parent[at] = text if is_kept else wire.canonical(parent[at]).decode()
     return root[0]
 

@@ -57,7 +57,8 @@ def timestamps(text: str, window: Window) -> Iterator[Timestamp]:
         colon = clock.start()
         start = colon - 2 if colon > 1 and text[colon - 2].isdecimal() else colon - 1
         before = text[max(0, start - _LONGEST_DATE) : start]
-        date = next(filter(None, (form.search(before) for form in _DATES)), None)
+        dates = (form.search(before) for form in _DATES if before.endswith(("T", " ")))
+        date = next(filter(None, dates), None)
         if date or clock["second"]:
             is_within = _is_within(date, int(text[start:colon]), clock, low, high)
             yield Timestamp(start - len(date[0] if date else ""), clock.end(), "time", is_within)

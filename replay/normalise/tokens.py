@@ -21,6 +21,8 @@ _KINDS = ("uuid", "tmp", "id", "secret")
 NUMBERED = re.compile(rf"<({'|'.join(_KINDS)})-(?:new-)?\d+>")
 
 _SHORTEST_UNIX_TIME = 10**9
+_SHORT_TEXT = 200
+_PART_OF_A_SHAPE = re.compile(r"[:/\\]|-\w{4}-|\d{10}")
 _SEPARATOR = re.compile(r"[/\\]")
 
 
@@ -67,13 +69,17 @@ class Normaliser:
 
     def spans(self, key: str, text: str, is_sent: bool = False) -> list[Span]:
         """Where a string holds values that may need a token, in order and without overlap."""
-        found = [*shapes.shaped(text), *self._own_patterns(text)]
-        found = [self._below_known_folder(text, span, is_sent) for span in found]
+        found = [*self._own_patterns(text)] if self.patterns else []
+        is_plain = _is_plain(text)
+        if not is_plain:
+            found += (self._below_known_folder(text, span, is_sent) for span in shapes.shaped(text))
         if self._ids:
             found += self._id_spans(key, text)
-        for start, end, kind, is_within in timestamps(text, self.window):
-            if self.clock_readings.setdefault(text[start:end], is_within):
+        for start, end, kind, is_within in () if is_plain else timestamps(text, self.window):
+            if self.clock_readings.setdefault(text[start:end], is_within and not is_sent):
                 found.append(Span(start, end, kind))
+        if len(found) < 2:
+            return found
         kept: list[Span] = []
         for span in sorted(found, key=lambda span: (span.start, -span.end)):
             if not kept or span.start >= kept[-1].end:
@@ -114,13 +120,12 @@ class Normaliser:
         text = _as_text(leaf)
         if text is None:
             return leaf
-        for start, end, *_ in timestamps(text, self.window):
-            self.clock_readings.setdefault(text[start:end], False)
-        if text is not leaf:
-            return leaf
-        text = shapes.readable(key, text)
-        self.literal.update(self._ids.intersection(WORD.findall(text)) - self.tokens.keys())
-        return spliced(text, self.spans(key, text, is_sent=True), self._supplied)
+        shown = shapes.readable(key, text)
+        if self._ids:
+            words = self._ids.intersection(WORD.findall(shown))
+            self.literal.update(word for word in words if word not in self.tokens)
+        normal = spliced(shown, self.spans(key, shown, is_sent=True), self._supplied)
+        return normal if text is leaf else leaf
 
     def _supplied(self, kind: str, value: str) -> str:
         if value not in self.tokens:
@@ -151,6 +156,11 @@ class Normaliser:
         if value in self.literal and kind != "secret":
             return value
         return self.bind(value, self._new_token(kind)) if kind in _KINDS else f"<{kind}>"
+
+
+def _is_plain(text: str) -> bool:
+    """Most strings are keys and short words, which one search clears of every shape."""
+    return len(text) < _SHORT_TEXT and not _PART_OF_A_SHAPE.search(text)
 
 
 def _as_text(leaf: Any) -> str | None:

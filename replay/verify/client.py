@@ -47,7 +47,7 @@ class Client:
 
     def __init__(self, upstream: Upstream, secrets: Secrets, timeout: float) -> None:
         self.reply: Callable[[Ask], Json] = decline
-        self.tools_changed = False
+        self.needs_listing = True
         self._secrets, self.timeout = secrets, timeout
         self._ids = itertools.count(1)
         self._inbox: queue.SimpleQueue[Message | NoAnswer] = queue.SimpleQueue()
@@ -86,8 +86,8 @@ class Client:
 
     def pages(self, params: Json) -> list[Json]:
         """A tool listing as it stands after each of its pages."""
-        self.tools_changed = False
         listings = [self.ask("tools/list", params)]
+        self.needs_listing = False
         while (cursor := next_cursor(listings[-1])) is not None:
             if len(listings) == _MAX_PAGES:
                 raise NoAnswer(f"the tool listing goes on past {_MAX_PAGES} pages")
@@ -151,5 +151,5 @@ class Client:
             ask = Ask(message.method or "", as_object(self._document(message).get("params")))
             rpc_id = message.document()["id"]
             self._send(wire.dump({"jsonrpc": "2.0", "id": rpc_id, **self.reply(ask)}))
-        self.tools_changed |= message.method == "notifications/tools/list_changed"
+        self.needs_listing |= message.method == "notifications/tools/list_changed"
         return message

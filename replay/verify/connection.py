@@ -25,7 +25,8 @@ class Connection:
         self._client, self._sendable = client, sendable
         self._roots = transcript.roots
         self._roots_told: Json | None = None
-        self._tools: Json | None = None
+        self.tools: Json = {}
+        """What the live server lists."""
         self._replies: list[Ask] = []
         self._asks: list[Ask] = []
         client.reply = self._reply
@@ -43,23 +44,24 @@ class Connection:
             self._client.idle(_ROOTS_WAIT_SECONDS, until=lambda: self._roots_told == step.roots)
             self._client.idle(_POLL_SECONDS)  # nothing says when a server has taken them in
             self._roots_told = step.roots
+        if step.method == "tools/call":
+            self._list_tools(step)  # for an allowed call too: over HTTP, schemas name headers
 
-    def tools(self, step: Step) -> Json:
-        """What the live server lists now."""
-        if self._tools is None or self._client.tools_changed:
+    def _list_tools(self, step: Step) -> None:
+        # A tool may have joined just now, with the notice of it still on its way.
+        if self._client.needs_listing or step.subject not in self.tools:
             meta = as_object(step.params.get("_meta"))
             keys = (wire.VERSION_KEY, wire.CAPABILITIES_KEY)
             era = {key: meta[key] for key in keys if key in meta}
-            self._tools = listed_tools(self._client.pages({"_meta": era} if era else {})[-1])
+            self.tools = listed_tools(self._client.pages({"_meta": era} if era else {})[-1])
             self.is_open = True
-        return self._tools
 
     def exchange(self, step: Step, params: Json) -> tuple[Json, list[Ask]]:
         """The live answer, and what the server asked on the way."""
         self._replies, self._asks = [*step.asks], []
         if step.method == "tools/list" and params.get("cursor") is None:
             pages = self._client.pages(params)
-            self._tools = listed_tools(pages[-1])
+            self.tools = listed_tools(pages[-1])
             answer = pages[-1] if next_cursor(step.answer) is None else pages[: step.pages][-1]
         else:
             deadline = time.monotonic() + self._client.timeout

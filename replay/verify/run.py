@@ -87,7 +87,7 @@ class _Run:
 
     def _is_gone(self, connection: Connection, step: Step) -> bool:
         was_listed = step.method == "tools/call" and step.subject in self._recording.tools
-        return was_listed and step.subject not in connection.tools(step)
+        return was_listed and step.subject not in connection.tools
 
     def _require_safe(self, connection: Connection, recorded: Normalised) -> None:
         step = recorded.step
@@ -95,7 +95,7 @@ class _Run:
         if step.method != "tools/call":
             if not safety.is_harmless(recorded):
                 raise Skip(f"it may write; {hint}")
-        elif not safety.is_marked_safe(connection.tools(step).get(step.subject)):
+        elif not safety.is_marked_safe(connection.tools.get(step.subject)):
             raise Skip(f"the server does not mark it read-only or deterministic; {hint}")
         elif step.subject in self._recording.tools and not self._only_reads(recorded):
             raise Skip(f"the server did not mark it read-only when it was recorded; {hint}")

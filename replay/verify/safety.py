@@ -48,11 +48,11 @@ class SkippedWrites:
         self.last: str | None = None
         self._values: dict[Any, str] = {}
         self._words: dict[str, str] = {}
-        self._answers_before: dict[bytes, Json | None] = {}
+        self._answers_before: dict[bytes, bytes] = {}
 
     def saw(self, read: Normalised) -> None:
         if self.last is None:
-            self._answers_before[_question(read)] = read.outcome
+            self._answers_before[_question(read)] = wire.canonical(read.outcome)
 
     def add(self, write: Normalised) -> None:
         name = self.last = write.step.name
@@ -65,9 +65,10 @@ class SkippedWrites:
         """The skipped write that explains these differences, if one does."""
         if self.last is None or not read.step.is_call:
             return None
-        question = _question(read)
-        if question in self._answers_before:  # then we know what an unwritten server says
-            return self.last if self._answers_before[question] == live else None
+        # Where it was also asked before the write, the recording shows what the write did.
+        before = self._answers_before.get(_question(read))
+        if before in (wire.canonical(live), wire.canonical(read.outcome)):
+            return self.last if before == wire.canonical(live) else None
         for mark in _marks(leaves(read.request.get("arguments", read.request))):
             if mark in self._values:
                 return self._values[mark]

@@ -320,6 +320,17 @@ class TestTrouble:
         assert str(verify(proxy.save(log), shop())).replace("\n", "").isprintable()
 
 
+@pytest.mark.parametrize("depth", [900, 980, 5000])
+def test_an_answer_nested_very_deeply_is_a_difference_like_any(log, depth):
+    proxy = Playbook()
+    nested = b"[" * depth + b"]" * depth
+    proxy.receive("server", b'{"id": %d, "result": {"a": %b}}' % (proxy.call("stock").id, nested))
+    proxy.call("stock", text=nested.decode()).server_answers(nested.decode())
+    proxy.call("price", item="tea").server_answers("[]")
+
+    assert "FAILED" in str(verify(proxy.save(log), shop()))
+
+
 class TestCommand:
     def test_json_gives_each_change_by_path(self, prices):
         done = replay("verify", prices, "--json", "--", *shop("price"))
