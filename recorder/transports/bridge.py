@@ -78,11 +78,11 @@ class Bridge:
             with contextlib.closing(Mailbox(keep_alive=True)) as self._listening:
                 yield Reply(200, EVENT_STREAM, stream=self._listening)
         elif not ids(message, "request"):
-            await self._room()
+            await self._ready()
             self._notify(message)
             yield Reply(202)
         else:
-            await self._room()
+            await self._ready()
             waiter = self._ask(message)
             try:
                 yield await self._reply(waiter)
@@ -94,19 +94,23 @@ class Bridge:
         if self._link:
             await self._link.close()
 
-    async def lines(self, lines: list[bytes]) -> None:
+    def lines(self, lines: list[bytes]) -> None:
         for line in lines:
             if not (stream := self._route(wire.parse(line))):
                 self._owner.unasked(line)
-            elif not self._stateless:
-                await stream.room()
-            elif stream.size > LAGGING_BYTES:  # waiting for one client would stall all the others
+            elif self._stateless and stream.size - len(line) > LAGGING_BYTES:
                 stream.close(f"The client fell over {LAGGING_BYTES >> 20} MiB behind the server.")
 
-    async def stderr(self, lines: list[bytes]) -> None:
+    async def room(self) -> None:
+        """Stateless clients are not waited for, since one of them would stall all the others."""
+        streams = [self._listening, *(waiter.stream for waiter in self._waiters.values())]
+        for stream in filter(None, () if self._stateless else streams):
+            await stream.room()
+
+    def stderr(self, lines: list[bytes]) -> None:
         self._owner.stderr(lines)
 
-    async def failed(self, cause: str, request: int | None) -> None:
+    def failed(self, cause: str, request: int | None) -> None:
         for waiter in self._waiters.values():
             if request is None or waiter.seq <= request < waiter.seq + len(members(waiter.request)):
                 waiter.stream.close(cause)
@@ -142,7 +146,7 @@ class Bridge:
             return refusal(400, text, message.id, HEADER_MISMATCH)
         return None
 
-    async def _room(self) -> None:
+    async def _ready(self) -> None:
         if not (self._link or self._gone):
             self._link = Link(started(self._new_back), self)
         if self._link:

@@ -26,7 +26,7 @@ class Connection:
 
     async def from_client(self, body: bytes) -> None:
         await self._link.room()
-        await self.to_client.room()
+        await self.room()
         if not self._closed:
             self._dispatch(self._session.receive("client", [body]))
 
@@ -38,14 +38,16 @@ class Connection:
         self._alarm.cancel()
         self._session.close()
 
-    async def lines(self, lines: list[bytes]) -> None:
+    def lines(self, lines: list[bytes]) -> None:
         self._dispatch(self._session.receive("server", lines))
+
+    async def room(self) -> None:
         await self.to_client.room()
 
-    async def stderr(self, lines: list[bytes]) -> None:
+    def stderr(self, lines: list[bytes]) -> None:
         self._session.stderr(lines)
 
-    async def failed(self, cause: str, request: int | None) -> None:
+    def failed(self, cause: str, request: int | None) -> None:
         self._dispatch(self._session.tell("failure", "server", cause, request=request))
 
     async def exited(self, status: int) -> None:

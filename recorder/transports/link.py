@@ -21,19 +21,23 @@ from recorder.events import Event
 from recorder.transports import Back
 from recorder.transports.lines import one_line
 from recorder.transports.mailbox import QUEUED_BYTES
-from recorder.transports.process import GRACE_SECONDS
+from recorder.transports.process import GRACE_SECONDS, Process
 
 _POLL_SECONDS = 0.01
+_PACE_BYTES = 256 * 1024
 
 
 class Receiver(Protocol):
     """A `Listener` in an event loop."""
 
-    async def lines(self, lines: list[bytes]) -> None: ...
+    def lines(self, lines: list[bytes]) -> None: ...
 
-    async def stderr(self, lines: list[bytes]) -> None: ...
+    def stderr(self, lines: list[bytes]) -> None: ...
 
-    async def failed(self, cause: str, request: int | None) -> None: ...
+    def failed(self, cause: str, request: int | None) -> None: ...
+
+    async def room(self) -> None:
+        """Wait until the client has caught up."""
 
     async def exited(self, status: int) -> None: ...
 
@@ -41,7 +45,8 @@ class Receiver(Protocol):
 class Link:
     def __init__(self, back: Back, receiver: Receiver) -> None:
         self._back, self._receiver = back, receiver
-        self._loop = lowlevel.current_token()
+        self._loop, self._token = asyncio.get_running_loop(), lowlevel.current_token()
+        self._unpaced = 0
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._queued = self._written = 0  # each has one thread that adds to it
         self._exited = asyncio.Event()
@@ -50,8 +55,13 @@ class Link:
     def send(self, event: Event) -> None:
         """Never waits: a sender awaits `room` before it takes any more from the client."""
         line = one_line(event.body)
-        self._queued += len(line)
-        self._events.put(event if line is event.body else replace(event, body=line))
+        event = event if line is event.body else replace(event, body=line)
+        back = self._back
+        if self._queued == self._written and isinstance(back, Process) and back.has_room_for(line):
+            back.send([event])  # waking the thread would take longer than all the rest
+        else:
+            self._queued += len(line) + 1
+            self._events.put(event)
 
     async def room(self) -> None:
         while self._queued - self._written > QUEUED_BYTES and not self._exited.is_set():
@@ -66,15 +76,17 @@ class Link:
 
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
         self._report(self._receiver.lines, lines)
+        self._pace(lines)
 
     def stderr(self, lines: list[bytes]) -> None:
         self._report(self._receiver.stderr, lines)
+        self._pace(lines)
 
     def failed(self, cause: str, request: int | None = None) -> None:
         self._report(self._receiver.failed, cause, request)
 
     def exited(self, status: int) -> None:
-        self._report(self._on_exit, status)
+        self._await(self._on_exit, status)
 
     async def _on_exit(self, status: int) -> None:
         await self._receiver.exited(status)
@@ -85,13 +97,24 @@ class Link:
             await self._exited.wait()
         return self._exited.is_set()
 
-    def _report(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
+    def _report(self, function: Callable[..., None], *args: Any) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop is over
+            self._loop.call_soon_threadsafe(function, *args)
+
+    def _pace(self, lines: list[bytes]) -> None:
+        """Wait for the loop only now and then: each wait costs two switches of thread."""
+        self._unpaced += sum(map(len, lines)) + len(lines)
+        if self._unpaced > _PACE_BYTES:
+            self._unpaced = 0
+            self._await(self._receiver.room)
+
+    def _await(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
         with contextlib.suppress(anyio.RunFinishedError, CancelledError):
-            from_thread.run(function, *args, token=self._loop)
+            from_thread.run(function, *args, token=self._token)
 
     def _write(self) -> None:
         self._back.start(self)
         while event := self._events.get():
             self._back.send([event])
-            self._written += len(event.body)
+            self._written += len(event.body) + 1
         self._back.finish()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -66,6 +67,15 @@ class Process:
                 write_all(self._stdin.fileno(), framed(events, end))
         except (OSError, ValueError):
             pass  # the server has gone, and its exit answers what is pending
+
+    def has_room_for(self, line: bytes) -> bool:
+        """Whether sending it is sure not to block, as a small write to a writable pipe is."""
+        if sys.platform == "win32" or len(line) >= select.PIPE_BUF or self._ended.is_set():
+            return False
+        poll = select.poll()
+        with contextlib.suppress(ValueError):
+            poll.register(self._stdin, select.POLLOUT)
+        return bool(poll.poll(0))
 
     def finish(self) -> None:
         with self._writing:
