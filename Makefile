@@ -29,3 +29,9 @@ bench: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/python -m tests.docs.reference > docs/commands.md
+
+stress: .venv/installed
+	STRESS=1 $(BIN)/pytest -q tests/stress
+	$(BIN)/python -m pip install --quiet atheris
+	for target in framing envelope journal snippets importers; do \
+		$(BIN)/python -m tests.fuzz $$target -max_total_time=60 -verbosity=0 || exit; done

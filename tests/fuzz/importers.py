@@ -1,9 +1,6 @@
-"""Any file is either refused in one line, or becomes sessions that can be replayed and exported.
+"""Any file is either refused in one line, or becomes sessions that can be replayed and exported."""
 
-python -m tests.fuzz.importers CORPUS -max_total_time=60
-"""
-
-import sys
+import json
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -15,7 +12,9 @@ from replay.exporters.jsonl import lines
 from replay.importers.files import frames
 from replay.importers.traffic import TRANSPORT, UNTOUCHED
 from replay.timeline import Timeline
+from tests.support.exchange import chat, mcp_cassette, mcp_recorder
 
+SEEDS = [json.dumps(sample()).encode() for sample in (chat, mcp_cassette, mcp_recorder)]
 SETUP = Setup("", UNTOUCHED, key=b"fuzz")
 
 
@@ -41,11 +40,3 @@ def one_input(data: bytes) -> None:
         if start.transport == TRANSPORT and b'"session_id"' not in data:
             assert not timeline.rerun.differences
         assert sessions_in(b"".join(lines(session_id, events))).keys() == {session_id}
-
-
-if __name__ == "__main__":
-    import atheris
-
-    atheris.instrument_all()
-    atheris.Setup(sys.argv, one_input)
-    atheris.Fuzz()

@@ -97,6 +97,8 @@ class Walk(Struct):
             if type(value) is dict:
                 if key in _SCHEMAS:
                     continue
+            elif parent == "_meta" and is_protocol and "modelcontextprotocol" not in key:
+                is_secret = False  # a client's own id is no secret by its name, but may hold one
             elif is_cursor or (not in_data and (is_protocol or _is_fixed(key, parent, fields))):
                 continue
             if is_secret:

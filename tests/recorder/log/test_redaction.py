@@ -187,10 +187,14 @@ def test_a_number_is_hidden_as_a_password_and_kept_as_a_count(redactor):
     }
 
 
+def test_a_token_that_a_client_uses_as_its_id_is_hidden(redactor):
+    assert JWT.encode() not in redactor.message(call({}, _meta={"sessionId": JWT}))
+
+
 def test_protocol_fields_are_kept_even_when_they_hold_a_secret(redactor):
     redactor.learn({"TOKEN": SECRET})
     schema = {"properties": {"api_key": {"type": "string", "default": SECRET}}}
-    meta = {"progressToken": SECRET, "vscode.conversationId": SECRET, "openai/session": SECRET}
+    meta = {"progressToken": SECRET, "vscode.conversationId": "c-1", "openai/session": "s-1"}
     image = {"type": "image", "mimeType": "image/png", "data": f"AAAA/{SECRET}/AAA"}
 
     for body in (

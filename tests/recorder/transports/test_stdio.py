@@ -113,15 +113,6 @@ def test_a_line_past_the_limit_is_dropped_once_and_the_next_one_is_read():
     assert (read, dropped) == ([[b"a"], [], [], [b"b"]], [True])
 
 
-def test_a_message_past_the_limit_gets_an_error_and_the_session_goes_on(log):
-    with proxy(log) as client:
-        for _ in range(129):
-            client.write(b"x" * 2**20)
-        assert "over 128 MiB" in client.read()["error"]["message"]
-        client.write(b"\n")
-        assert client.text("echo", text="still here") == "still here"
-
-
 def test_a_flood_of_stderr_is_passed_on_and_recorded(log, tmp_path):
     with (tmp_path / "stderr").open("wb") as errors, proxy(log, stderr=errors) as client:
         assert client.text("shout", size=256 * 1024) == "done"
