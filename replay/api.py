@@ -60,7 +60,7 @@ def verify(
     expressions for more text to normalise.
     """
     live = _upstream(server)
-    recording = Recording(Path(log), session, name, _each(ignore), _each(patterns), live.headers)
+    recording = Recording(Path(log), session, name, _each(ignore), _each(patterns), live)
     return run(recording, live, _each(allow), timeout)
 
 
@@ -112,7 +112,7 @@ def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SE
     __tracebackhide__ = True  # for pytest
     live = _upstream(server)
     try:
-        with Client(live, Secrets(live.headers), timeout) as client:
+        with Client(live, Secrets(live), timeout) as client:
             is_legacy = "result" in client.ask("initialize", OPENING)
             listing = client.pages({} if is_legacy else {"_meta": MODERN_META})[-1]
     except NoAnswer as error:

@@ -5,11 +5,11 @@ All that is read, recorded or live, passes `hide`. Only bytes on their way to th
 """
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from recorder.log.key import existing_key
 from recorder.log.redaction import PLACEHOLDER, Redactor
+from recorder.transports.connect import Upstream
 from replay.normalise.leaves import replaced
 
 VARIABLE_PREFIX = "REPLAY_SECRET_"
@@ -22,10 +22,13 @@ class MissingSecret(LookupError):
 class Secrets(Redactor):
     """A redactor that remembers what it hid."""
 
-    def __init__(self, headers: Mapping[str, str] = {}) -> None:
+    def __init__(self, upstream: Upstream | None = None) -> None:
         super().__init__(existing_key() or os.urandom(32))
         self._hidden: dict[str, bytes] = {}
-        self.learn({**os.environ, **headers})
+        self.learn(os.environ)
+        if upstream:
+            self.learn(upstream.headers)
+            self.argv([*upstream.command, upstream.url or ""])
         for name, value in os.environ.items():
             self.placeholder(value)
             if name.startswith(VARIABLE_PREFIX):
@@ -48,7 +51,9 @@ class Secrets(Redactor):
             return given
         if placeholder not in self._hidden:
             raise MissingSecret(variable)
-        return self._hidden[placeholder].decode(errors="surrogatepass")
+        secret = self._hidden[placeholder].decode(errors="surrogatepass")
+        self.learn({"secret": secret})  # its variable may have a harmless name
+        return secret
 
     def _placeholder(self, secret: bytes) -> bytes:
         placeholder = super()._placeholder(secret)

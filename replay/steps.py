@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from recorder import wire
 from recorder.core.catalog import entries
+from recorder.errors import UserError
 from recorder.events import Event, Side
 from recorder.wire import Json, as_object
 from replay.normalise import Normaliser
@@ -243,7 +244,10 @@ class _Reader:
             self._open.pop(request, None)
 
     def _document(self, event: Event) -> Json:
-        return as_object(wire.load(self._secrets.hide(event.body)))
+        try:
+            return as_object(wire.load(self._secrets.hide(event.body)))
+        except ValueError as error:
+            raise UserError(f"Event {event.seq} cannot be compared: it holds {error}.") from error
 
     def _add(self, event: Event) -> Step:
         request = self._document(event)

@@ -20,7 +20,7 @@ Patterns = Annotated[
     typer.Option("--pattern", metavar="REGEX", help="Normalise the text that this matches too."),
 ]
 Timeout = Annotated[
-    float, typer.Option(metavar="SECONDS", min=0.001, help="How long to wait for each answer.")
+    float, typer.Option(metavar="SECONDS", help="How long to wait for each answer.")
 ]
 
 

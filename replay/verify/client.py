@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Self
 
 from recorder import __version__, wire
+from recorder.errors import UserError
 from recorder.events import Event
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream, open_back
@@ -46,6 +47,8 @@ class Client:
     """What it returns has been redacted. The server's own requests go to `reply`."""
 
     def __init__(self, upstream: Upstream, secrets: Secrets, timeout: float) -> None:
+        if not timeout > 0:
+            raise UserError("The timeout must be a number of seconds above 0.")
         self.reply: Callable[[Ask], Json] = decline
         self.needs_listing = True
         self._secrets, self.timeout = secrets, timeout

@@ -1,11 +1,12 @@
 """The server's view of a log, normalised: all that a live run is held against."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from recorder import wire
 from recorder.log.reader import Log
+from recorder.transports.connect import Upstream
 from recorder.wire import Json
 from replay.checks import Change, Check, Report, Status
 from replay.normalise import Normaliser
@@ -23,9 +24,9 @@ class Recording:
         name: str | None = None,
         ignore: Iterable[str] = (),
         patterns: Iterable[str] = (),
-        headers: Mapping[str, str] = {},
+        upstream: Upstream | None = None,
     ) -> None:
-        self.ignored, self.secrets = Ignored(ignore), Secrets(headers)
+        self.ignored, self.secrets = Ignored(ignore), Secrets(upstream)
         with Log(log) as opened:
             chosen = opened.sessions_of_one_server(session, name)
             events = (opened.events(each.start.id) for each in chosen)

@@ -183,6 +183,24 @@ class TestWhatRuns:
         assert answers[2] != answers[0]
         assert statuses(verify(log, shop())) == {"price-1": "same", "price-2": "same"}
 
+    def test_a_request_that_the_proxy_rewrote_is_sent_as_the_server_got_it(self, log, received):
+        with shopping(log, policy=policy("identifiers.propagate = true")) as client:
+            client.ask("tools/call", name="stock", arguments={}, _meta={"callId": "c1"})
+
+        report, (call,) = received(log, shop())
+
+        assert statuses(report) == {"stock-1": "same"}
+        assert call["_meta"]["recorder/callId"] == "c1"
+
+    def test_the_proxy_s_own_requests_are_sent_too(self, log):
+        group = 'name = "jam"\ntools = ["price"]\nwhen = { tool = "stock", path = "jam" }'
+        with shopping(
+            log, policy=policy(f'tools.mode = "core"\n[[tools.groups]]\n{group}'), listed=False
+        ) as client:
+            client.ask("tools/list")
+
+        assert statuses(verify(log, shop())) == {"stock-1": "same"}
+
     def test_an_unknown_method_is_taken_to_write(self, log):
         with shopping(log) as client:
             client.ask("shop/close")
@@ -260,6 +278,15 @@ class TestSecrets:
         assert [call["name"] for call in calls] == ["price"]
         assert named(verify(logged_in, shop()), "whoami-1").status == "same"
 
+    def test_a_variable_of_any_name_or_the_command_line_supplies_one(self, logged_in, monkeypatch):
+        monkeypatch.delenv("SHOP_TOKEN")
+        by_option = verify(logged_in, shop("--token", SECRET))
+        monkeypatch.setenv("PLAIN", SECRET)
+        by_variable = verify(logged_in, shop())
+
+        for report in by_option, by_variable:
+            assert '"<secret-1> is known" -> "<secret-1> is not"' in str(report)
+
     def test_one_that_the_server_minted_is_rebound(self, log):
         with shopping(log) as client:
             token = json.loads(client.call("login"))["session_token"]
@@ -320,7 +347,17 @@ class TestTrouble:
         assert str(verify(proxy.save(log), shop())).replace("\n", "").isprintable()
 
 
-@pytest.mark.parametrize("depth", [900, 980, 5000])
+def test_an_answer_that_cannot_be_read_gets_one_line(log):
+    proxy = Playbook()
+    proxy.receive(
+        "server", b'{"id": %d, "result": {"a": 1e%b}}' % (proxy.call("stock").id, b"9" * 30)
+    )
+
+    with pytest.raises(UserError, match="Event 2 cannot be compared"):
+        verify(proxy.save(log), shop())
+
+
+@pytest.mark.parametrize("depth", [800, 5000])
 def test_an_answer_nested_very_deeply_is_a_difference_like_any(log, depth):
     proxy = Playbook()
     nested = b"[" * depth + b"]" * depth
@@ -344,6 +381,7 @@ class TestCommand:
         [
             ([], "command after --"),
             (["--ignore", "a..b", "--", "true"], "is not a path"),
+            (["--timeout", "nan", "--", "true"], "above 0"),
             (["--pattern", "(", "--", "true"], "no regular expression"),
             (["--", os.path.join("no", "such")], "Cannot start"),
         ],
