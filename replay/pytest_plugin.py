@@ -36,6 +36,10 @@ def pytest_configure(config: pytest.Config) -> None:
         "replay(log, server=..., **options): run the test for each recorded call. "
         "The options are those of replay.api.verify.",
     )
+    # Syrupy deletes what it does not know in its own folders, and one of those may be ours.
+    theirs = Path(config.getoption("snapshot_dirname", "")).name
+    if theirs in Path(config.getini("replay_snapshots")).parts:
+        config.option.ignore_file_extensions = [*config.option.ignore_file_extensions or (), "json"]
 
 
 class Replay:

@@ -136,13 +136,18 @@ def test_the_plugin_in_parallel_writes_the_command_s_files_from_one_run(log, pro
 @pytest.mark.replay("shop.db", server={shop()!r})
 def test_shop(recorded_call):
     recorded_call.assert_matches_snapshot()
+
+def test_of_plain_syrupy_in_the_same_folder(snapshot):
+    assert snapshot == 1
 """
     assert replay("snapshot", log, "--dir", "command", "--update", "--", *shop()).returncode == 0
     monkeypatch.setenv("SHOP_CALLS", str(project / "calls"))
 
-    done = pytest_in(project, source, "-n", "4", "--snapshot-update")
+    done = pytest_in(
+        project, source, "-n", "4", "--snapshot-update", "--snapshot-dirname=snapshots"
+    )
 
-    assert "6 passed, 1 skipped" in done.stdout, done.stdout
+    assert "7 passed, 1 skipped" in done.stdout, done.stdout
     assert files(project / "snapshots") == files(project / "command")
     assert len((project / "calls").read_text().splitlines()) == 4
 
