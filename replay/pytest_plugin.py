@@ -39,7 +39,8 @@ def pytest_configure(config: pytest.Config) -> None:
     # Syrupy deletes what it does not know in its own folders, and one of those may be ours.
     theirs = Path(config.getoption("snapshot_dirname", "")).name
     if theirs in Path(config.getini("replay_snapshots")).parts:
-        config.option.ignore_file_extensions = [*config.option.ignore_file_extensions or (), "json"]
+        ignored = config.option.ignore_file_extensions or []
+        config.option.ignore_file_extensions = [*ignored, "json"]
 
 
 class Replay:
