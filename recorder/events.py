@@ -5,7 +5,6 @@ where the event's bytes were sent, if anywhere. So a message that no rule touche
 event, and each side's view is the events that have it as source or target.
 """
 
-from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -37,6 +36,14 @@ Kind = Literal[
 ]
 
 
+class _Parsed:
+    """`cached_property`, less the lock that makes it slow on Python 3.11."""
+
+    def __get__(self, event: "Event", _owner: object) -> wire.Message:
+        message = event.__dict__["message"] = wire.parse(event.body)
+        return message
+
+
 class Event(Struct, array_like=True, dict=True):
     """The field order is the journal's format and the order of the table's columns."""
 
@@ -63,9 +70,7 @@ class Event(Struct, array_like=True, dict=True):
     rule: str | None = None
     reason: str | None = None
 
-    @cached_property
-    def message(self) -> wire.Message:
-        return wire.parse(self.body)
+    message = _Parsed()
 
     @property
     def data(self) -> Any:

@@ -18,9 +18,12 @@ def answer_characters(answer: Message) -> int:
     """
     document = answer.document()
     result = as_object(document.get("result"))
-    blocks = [as_object(block) for block in as_list(result.get("content"))]
-    parts = [as_object(block.get("resource", block)).get("text") for block in blocks]
-    if size := sum(len(part) for part in parts if isinstance(part, str)):
+    size = 0
+    for block in as_list(result.get("content")):
+        if type(block) is dict:
+            text = as_object(block.get("resource", block)).get("text")
+            size += len(text) if type(text) is str else 0
+    if size:
         return size
     if "structuredContent" in result:
         return len(wire.dump(result["structuredContent"]))

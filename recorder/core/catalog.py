@@ -1,11 +1,12 @@
 """What the server has said about its tools."""
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from recorder.core.questions import digest
-from recorder.wire import Json, as_list, as_object, dump
+from recorder.wire import Json, as_list, as_object, dump, load
 
 MARK = "recorder/deterministic"
 
@@ -43,6 +44,16 @@ class Tool(Struct, frozen=True, gc=False):
         )
 
 
+@lru_cache(maxsize=4)  # the sessions of one server nearly always get the same listing
+def _tools(listed: bytes) -> tuple[Tool, ...]:
+    return tuple(map(Tool.of, entries({"tools": load(listed)})))
+
+
+def tools_on(result: Json) -> tuple[Tool, ...]:
+    """The tools on one page of a listing. Sessions share them, so a schema is never changed."""
+    return _tools(dump(result.get("tools")))
+
+
 def entries(result: Json) -> list[Json]:
     """The tools on one page of a listing."""
     listed: list[Any] = as_list(result.get("tools"))
@@ -63,7 +74,7 @@ class Catalog(Struct):
         changed = False
         if not continues:
             self.paged = set()
-        for tool in map(Tool.of, entries(result)):
+        for tool in tools_on(result):
             known = self.tools.get(tool.name)
             changed |= known != tool and (known is not None or self.complete)
             self.tools[tool.name] = tool

@@ -8,11 +8,9 @@ from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
-from recorder import wire
-from recorder.core.catalog import Tool, entries
+from recorder.core.catalog import Tool, tools_on
 from recorder.core.questions import digest
 from recorder.events import Event, storable
 from recorder.log.learning.evidence import Evidence, Ledger, Witness
@@ -77,7 +75,7 @@ class Census:
                 if call.is_tool_call:
                     self._count(session_id, call, tally, asked)
                 elif call.request.method == "tools/list":
-                    offered |= _listing(event.body)
+                    offered |= {storable(t.name): t for t in tools_on(event.message.result())}
             elif event.method == "tools/call" and event.seq in pairs.open:
                 seqs.append(event.seq)
             elif event.kind == "gap":
@@ -154,12 +152,6 @@ class Census:
             latency_ms=tally.latency(),
             **tally.counts(),
         )
-
-
-@lru_cache(maxsize=8)  # most sessions of a server get the very same listing
-def _listing(answer: bytes) -> dict[str, Tool]:
-    tools = map(Tool.of, entries(wire.parse(answer).result()))
-    return {storable(tool.name): tool for tool in tools}
 
 
 def _sent(call: Call) -> Event:

@@ -1,4 +1,4 @@
-"""`kill -9` at any moment loses nothing that either side has received. STRESS=1 for the long run."""
+"""`kill -9` at any moment loses nothing that either side received. STRESS=1 for the long run."""
 
 import contextlib
 import json
