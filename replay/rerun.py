@@ -4,6 +4,7 @@ The state is always folded from the logged events, so one difference does not ca
 """
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from recorder.core.state import apply
 from recorder.events import Event, Start
 
 _PLACEHOLDER = b"[redacted:"
+_decision = attrgetter("kind", "target", "request", "outcome", "rule")
 
 
 class Difference(Struct):
@@ -79,13 +81,17 @@ class Rerun:
     def _as_logged(self, decided: list[Event]) -> list[Event]:
         if self._mismatch:
             return []
-        logged = self._left[: len(decided)]
+        left = self._left
+        if len(decided) == len(left) == 1 and _same(left[0], decided[0]):  # as nearly always
+            self._left = []
+            return left
+        logged = left[: len(decided)]
         for index, event in enumerate(decided):
             recorded = logged[index] if index < len(logged) else None
             if recorded is None or not _same(recorded, event):
                 self._mismatch = recorded, event
                 return []
-        self._left = self._left[len(decided) :]
+        self._left = left[len(decided) :]
         return logged
 
     def _call_of(self, event: Event) -> int:
@@ -110,10 +116,6 @@ class Rerun:
         else:
             other = "the same with other content" if alike else _describe(replayed)
             self.differences.append(Difference(seq, _describe(logged), other))
-
-
-def _decision(event: Event) -> tuple[object, ...]:
-    return event.kind, event.target, event.request, event.outcome, event.rule
 
 
 def _same(logged: Event, decided: Event) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
 from typer import style
 
 from recorder.terminal import printable
@@ -30,13 +31,13 @@ def _size(size: int) -> str:
     return f"{size / 1e3:.1f} kB" if size < 999_950 else f"{size / 1e6:.1f} MB"
 
 
-def _duration(ms: float) -> str:
+def duration(ms: float) -> str:
     if ms < 999.5:
         return f"{ms:.1f} ms" if ms < 9.95 else f"{ms:.0f} ms"
     return f"{ms / 1e3:.1f} s"
 
 
-def _clipped(text: str, width: int) -> str:
+def clipped(text: str, width: int) -> str:
     text = printable(text[: width + 1])
     return text if len(text) <= width else text[: width - 3] + "..."
 
@@ -58,20 +59,19 @@ def heading(timeline: Timeline) -> Iterator[str]:
     when = datetime.fromtimestamp(timeline.at / 1e6, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
     yield style(printable(f"Session {start.id}  {start.name}  {when}"), bold=True)
     if server := start.url or shlex.join(start.command):
-        yield f"  server  {_clipped(server, 88)}"
+        yield f"  server  {clipped(server, 88)}"
     if client := ", ".join(filter(None, [timeline.client, timeline.revision])):
-        yield f"  client  {_clipped(client, 88)}"
+        yield f"  client  {clipped(client, 88)}"
     yield ""
     yield style(f"{'call':>9} {'at':>9}  {'':<{_CALL_WIDTH}} {'answer':>8} {'took':>8}", dim=True)
 
 
-def _line(timeline: Timeline, rows: list[Row], number: str, what: str, remark: str) -> str:
-    answered = [row for row in rows if row.duration_ms is not None]
-    size = _size(sum(row.size for row in answered)) if answered else ""
-    took = _duration(sum(row.duration_ms or 0 for row in answered)) if answered else ""
-    at = f"{(rows[0].at - timeline.at) / 1e6:.2f}s"
-    call = f"{_clipped(what, _CALL_WIDTH):<{_CALL_WIDTH}}"
-    return f"{number:>9} {at:>9}  {call} {size:>8} {took:>8}  {remark}".rstrip()
+def _line(timeline: Timeline, row: Row, number: str, what: str, remark: str) -> str:
+    ms = row.duration_ms
+    size, took = ("", "") if ms is None else (_size(row.size), duration(ms))
+    at = (row.at - timeline.at) / 1e6
+    call = clipped(what, _CALL_WIDTH).ljust(_CALL_WIDTH)
+    return f"{number:>9} {at:8.2f}s  {call} {size:>8} {took:>8}  {remark}".rstrip()
 
 
 def _call(row: Row) -> str:
@@ -82,14 +82,14 @@ def _actions(rows: list[Row]) -> Iterator[str]:
     for action, times in Counter(action for row in rows for action in row.actions).most_common(8):
         again = f" (x{times})" if times > 1 else ""
         yield style(
-            f"{_INDENT}  {_clipped(f'{action.rule}: {action.reason}', 160)}{again}", dim=True
+            f"{_INDENT}  {clipped(f'{action.rule}: {action.reason}', 160)}{again}", dim=True
         )
 
 
 def row_lines(timeline: Timeline, row: Row) -> Iterator[str]:
     number = str(row.index + 1) if row.index >= 0 else ""
     remark = style(row.outcome, fg=_COLOURS[row.outcome]) if row.outcome in _COLOURS else ""
-    yield _line(timeline, [row], number, _call(row), remark)
+    yield _line(timeline, row, number, _call(row), remark)
     if row.actions:
         yield from _actions([row])
 
@@ -100,12 +100,14 @@ def loop_lines(timeline: Timeline, loop: Loop) -> Iterator[str]:
     outcomes = Counter(row.outcome for row in rows)
     cost = f"~{loop.wasted_tokens:,} tokens wasted, ~{loop.saved_tokens:,} saved"
     remark = style(f"x{loop.count:,}, {cost}", fg="yellow")
-    yield _line(timeline, rows, f"{rows[0].index + 1}-{rows[-1].index + 1}", what, remark)
+    size, ms = sum(row.size for row in rows), sum(row.duration_ms or 0 for row in rows)
+    whole = replace(rows[0], size=size, duration_ms=ms)
+    yield _line(timeline, whole, f"{rows[0].index + 1}-{rows[-1].index + 1}", what, remark)
     detail = ", ".join(f"{times:,} {outcome}" for outcome, times in outcomes.items())
     if rows[-1].index - rows[0].index >= len(rows):
         detail += f"; calls {_numbers(loop.calls)}"
     if loop.cut_by:
-        detail += f"; to cut it: {_clipped(loop.cut_by, 100)}"
+        detail += f"; to cut it: {clipped(loop.cut_by, 100)}"
     yield style(f"{_INDENT}  {loop.kind} loop ({_LOOPS[loop.kind]}): {detail}", fg="yellow")
     yield from _actions(rows)
 

@@ -77,8 +77,12 @@ class Timeline:
             self.exit_status = event.data["status"]
         elif event.kind == "end":
             self.ended = True
+        if event.rule or event.method == "notifications/cancelled":
+            self._acted(event)
+
+    def _acted(self, event: Event) -> None:
         row = None if event.request is None else self.rows.get(event.request)
-        if row and event.method == "notifications/cancelled" and event.source == "client":
+        if row and event.source == "client" and not event.rule:
             row.actions += (Action("client", "cancelled the request"),)
         elif row and event.rule:
             row.actions += (Action(event.rule, event.reason or ""),)
@@ -141,10 +145,12 @@ class Timeline:
             row.is_appended = not unheard and len(wire.as_list(_content(call))) > 1
             row.saved = max(0, asked.characters - row.characters)
         # Another spelling is the same question only if it got the same answer.
-        first = self._first_with_answer.setdefault(asks.loose + step.answer, asked.index)
+        pair = asks.loose + step.answer
+        may_loop = step.error or pair in self._first_with_answer
+        first = self._first_with_answer.setdefault(pair, asked.index)
         if first < asked.index:
             row.repeat_of = asked.index = first
-        if finding := trail.loop(step):
+        if may_loop and (finding := trail.loop(step)):
             self._runs.add(finding)
         trail.add(step)
 

@@ -19,7 +19,8 @@ WINDOW = 25
 TIMES = 3
 LONGEST_CYCLE = 4
 _ERROR_CHARACTERS = 2000
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"(\w+)")
+_BLANKS = re.compile(r"\*(?:\W*\*)+")
 
 
 class Step(Struct, gc=False):
@@ -43,19 +44,22 @@ class Finding(Struct):
     period: int = 1
 
 
-def error_shape(answer: Message, arguments: Any) -> str:
-    """An error's text with numbers, and the words that it echoes from the call, as `*`."""
+def error_text(answer: Message) -> str:
     document = answer.document()
     text = " ".join(wire.texts(as_object(document.get("result"))))
-    text = text or str(as_object(document.get("error")).get("message", ""))
+    return text or str(as_object(document.get("error")).get("message", ""))
+
+
+def error_shape(text: str, arguments: Any) -> str:
+    """An error's text with numbers, and the words that it echoes from the call, as `*`."""
     values = wire.dump(list(as_object(arguments).values()))[: 10 * _ERROR_CHARACTERS]
     echoed = set(_WORD.findall(values.decode(errors="replace").replace("\\n", " ")))
-
-    def blank(word: re.Match[str]) -> str:
-        varies = word[0] in echoed or any(char.isdigit() for char in word[0])
-        return "*" if varies else word[0]
-
-    return re.sub(r"\*(?:\W*\*)+", "*", _WORD.sub(blank, text[:_ERROR_CHARACTERS]))
+    parts = _WORD.split(text[:_ERROR_CHARACTERS])
+    parts[1::2] = [
+        "*" if word in echoed or (not word.isalpha() and any(map(str.isdigit, word))) else word
+        for word in parts[1::2]
+    ]
+    return _BLANKS.sub("*", "".join(parts))
 
 
 class Trail(Struct):
@@ -78,7 +82,7 @@ class Trail(Struct):
             earlier = (s.answer for s in reversed(self.steps) if s.question == question)
             return Step(seq, tool, question, next(earlier, question), None, False)
         if answer.failed:
-            error = digest(error_shape(answer, arguments))
+            error = digest(error_shape(error_text(answer), arguments))
             return Step(seq, tool, question, answer_digest(answer), error, False)
         return Step(seq, tool, question, answer_digest(answer), None, may_write)
 

@@ -34,6 +34,8 @@ def question(tool: str, arguments: Any, required: Container[str] = ()) -> Questi
         arguments = {}
     exact = digest([tool, arguments])
     given = wire.as_object(arguments)
+    if not any(map(_is_blank, given.values())):
+        return Question(tool, exact, exact)
     kept = {key: value for key, value in given.items() if not _is_blank(value) or key in required}
     return Question(tool, exact, exact if len(kept) == len(given) else digest([tool, kept]))
 
@@ -45,7 +47,10 @@ def is_plain_call(message: Message) -> bool:
 
 def substance(result: Json) -> Json:
     """A result without the fields that differ between equal answers."""
-    return {key: value for key, value in result.items() if key not in _ENVELOPE}
+    kept = result.copy()
+    for key in _ENVELOPE:
+        kept.pop(key, None)
+    return kept
 
 
 def answer_digest(answer: Message) -> bytes:

@@ -13,9 +13,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recorder import wire
-from recorder.core.loops import error_shape
-from recorder.wire import Message, as_object
+from recorder.core.loops import error_shape, error_text
+from recorder.wire import Message
 
 _OPENING_CHARACTERS = 240
 _SHORTEST_OPENING = 16
@@ -46,7 +45,7 @@ class Failures:
 
     def add(self, tool: str, outcome: str, answer: Message, arguments: Any, place: Place) -> None:
         opening = _opening(answer)
-        shape = error_shape(Message(wire.error(None, 0, opening), "response"), arguments)
+        shape = error_shape(opening, arguments)
         key = tool, outcome, shape
         if key not in self._by_shape:
             self._by_shape[key] = Failure(*key, opening, place)
@@ -82,9 +81,7 @@ def joined(group: list[Failure]) -> Failure:
 
 
 def _opening(answer: Message) -> str:
-    document = answer.document()
-    text = " ".join(wire.texts(as_object(document.get("result"))))
-    text = text or str(as_object(document.get("error")).get("message", ""))
+    text = error_text(answer)
     if "Traceback (most recent call last):" in text:  # which ends with its cause
         text = text.rstrip().rpartition("\n")[2]
     quote = _QUOTE_BEGINS.search(text, _SHORTEST_OPENING, _OPENING_CHARACTERS)
@@ -93,13 +90,13 @@ def _opening(answer: Message) -> str:
 
 def _fits(shape: str, text: str) -> bool:
     """Whether the text is the shape with something in place of each `*`."""
-    first, *rest = shape.split("*")
-    if not (rest and text.startswith(first)):
+    parts = shape.split("*")
+    if len(parts) == 1 or not (text.startswith(parts[0]) and text.endswith(parts[-1])):
         return shape == text
-    at = len(first)
-    for part in rest[:-1]:
+    at = len(parts[0])
+    for part in parts[1:-1]:
         at = text.find(part, at)
         if at < 0:
             return False
         at += len(part)
-    return text.endswith(rest[-1], at)
+    return at <= len(text) - len(parts[-1])

@@ -8,9 +8,7 @@ from typer import style
 
 from replay.stats.failures import Failure, Place, grouped, joined
 from replay.stats.figures import Latency, ServerFigures, Spread, ToolFigures
-from replay.text import _clipped as clipped
-from replay.text import _duration as duration
-from replay.text import counted
+from replay.text import clipped, counted, duration
 
 _NAME_WIDTH = 40
 _CAUSE_WIDTH = 100
@@ -37,7 +35,7 @@ def _title(text: str) -> list[str]:
 
 
 def _name(name: str) -> str:
-    return clipped(name, _NAME_WIDTH)
+    return clipped(name, _NAME_WIDTH) or "(no name)"
 
 
 def _number(value: int | None) -> str:
@@ -101,7 +99,7 @@ def _usage(server: ServerFigures, tools: list[ToolFigures]) -> Iterator[str]:
         ]
         for tool in tools
     ]
-    head = ["tool", *counts, "p50", "p95", "answer tokens", "listing"]
+    head = ["tool", *counts, "p50", "p95", "answer tokens", "listing tokens"]
     return _table("<".ljust(len(head), ">"), head, rows)
 
 
