@@ -13,10 +13,12 @@ from recorder import wire
 from recorder.events import Event
 from recorder.log.reader import Log, Recorded
 from recorder.policy import Overlay
+from recorder.tokens import answer_characters
 from replay import text
 from replay.calls import Call, Calls
 from replay.loops import Loop
 from replay.report.bodies import Bodies, Body
+from replay.rows import Row
 from replay.timeline import Timeline
 from replay.whatif import WhatIf, changes
 
@@ -47,7 +49,10 @@ class Request(Struct, omit_defaults=True, rename="camel"):
     asks: int = 0
     reads: int = 0
     spared: int = 0
-    """Characters: of the arguments, of the answer, and that a note saved or would have saved."""
+    """Characters: of the arguments, of the answer, and that a note saved or would have saved.
+
+    The last is negative where the note is longer than the answer.
+    """
     repeat_of: int | None = None
     stands_for: int | None = None
     """For a note: the last call at which the server gave the answer."""
@@ -133,26 +138,24 @@ class _Sides:
         if call.server_answer is not call.answer:
             said = self._bodies.of(call.server_answer) if call.server_answer else ()
             request.said = None if said == request.saw else said
+        if call.answer and call.server_answer and call.outcome == "noted":
+            full = answer_characters(call.server_answer.message)
+            request.spared = full - answer_characters(call.answer.message)
 
 
 def session(log: Log, recorded: Recorded, bodies: Bodies) -> Session:
     start, sides = recorded.start, _Sides(bodies, recorded.at)
     timeline = Timeline(start, recorded.at).read(sides.passing(log.events(start.id)))
     loops = timeline.loops()
-    with_notes, what_if = _with_notes(log, timeline, loops)
-    last_heard: dict[bytes | None, int] = {}
     for row in timeline.rows.values():
         request = sides.requests[row.seq]
         request.outcome, request.took = row.outcome, row.duration_ms
         request.actions = [bodies.text(f"{each.rule}: {each.reason}") for each in row.actions]
-        if row.index < 0:
-            continue
-        request.call, request.repeat_of = row.index, row.repeat_of
-        request.reads, request.spared = row.characters, with_notes.calls[row.index].saved
-        if request.said != ():
-            last_heard[row.answer] = row.index
-        elif row.outcome == "noted":
-            request.stands_for = last_heard.get(row.answer)
+        if row.index >= 0:
+            request.call, request.repeat_of = row.index, row.repeat_of
+            request.reads = row.characters
+    calls = [sides.requests[row.seq] for row in timeline.calls]
+    _trace_notes(timeline.calls, calls)
     return Session(
         id=start.id,
         name=start.name,
@@ -163,26 +166,39 @@ def session(log: Log, recorded: Recorded, bodies: Bodies) -> Session:
         is_sound=timeline.is_complete and not timeline.rerun.differences,
         requests=list(sides.requests.values()),
         loops=loops,
-        what_if=what_if,
+        what_if=_suppose_notes(log, timeline, loops, calls),
     )
 
 
-def _with_notes(
-    log: Log, recorded: Timeline, loops: list[Loop]
-) -> tuple[Timeline, Supposition | None]:
-    """The recording if it had notes; else its what-if, with the tools of its loops marked."""
-    calls = recorded.calls
-    if any(row.outcome == "noted" for row in calls) or all(r.repeat_of is None for r in calls):
-        return recorded, None
-    looped = (calls[index] for loop in loops if loop.kind != "errors" for index in loop.calls)
+def _trace_notes(rows: list[Row], calls: list[Request]) -> None:
+    """Lead each note that the server never heard of to the answer that it stands for."""
+    last_heard: dict[tuple[int, bytes | None], Request] = {}
+    for row, call in zip(rows, calls, strict=True):
+        key = row.index if row.repeat_of is None else row.repeat_of, row.answer
+        if call.said != ():
+            last_heard[key] = call
+        elif row.outcome == "noted" and (heard := last_heard.get(key)):
+            call.stands_for, call.spared = heard.call, heard.reads + heard.spared - call.reads
+        else:
+            call.spared = row.saved
+
+
+def _suppose_notes(
+    log: Log, recorded: Timeline, loops: list[Loop], calls: list[Request]
+) -> Supposition | None:
+    """Run a recording that has no notes again, with the tools of its loops marked."""
+    rows = recorded.calls
+    if any(row.outcome == "noted" for row in rows) or all(row.repeat_of is None for row in rows):
+        return None
+    looped = (rows[index] for loop in loops if loop.kind != "errors" for index in loop.calls)
     globs = tuple(sorted({glob.escape(row.name) for row in looped if row.outcome == "answered"}))
     policy = Overlay(deterministic=globs, notes=True).over(recorded.start.policy)
     if policy == recorded.start.policy:
-        return recorded, None
+        return None
     start = replace(recorded.start, policy=policy)
     tried = Timeline(start, recorded.at).read(WhatIf(start, partial(log.events, start.id)).events())
     noted = [row.index for row in tried.calls if row.outcome == "noted"]
-    if not noted:
-        return recorded, None
+    for index in noted:
+        calls[index].spared = rows[index].characters - tried.calls[index].characters
     options = shlex.join(part for name in globs for part in ("--deterministic", name)) or "--notes"
-    return tried, Supposition(options, noted, changes(recorded, tried).wrong_notes)
+    return Supposition(options, noted, changes(recorded, tried).wrong_notes) if noted else None

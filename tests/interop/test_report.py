@@ -188,8 +188,7 @@ def test_the_pages_policy_lets_no_markup_in(open_report):
 
     with pytest.raises(Exception, match="TrustedHTML"):
         page.evaluate("document.body.innerHTML = '<b>markup</b>'")
-    page.wait_for_load_state()
-    page.troubles.clear()
+    page.troubles.clear()  # the console has told of it too
 
 
 def test_a_cut_text_says_so(open_report):

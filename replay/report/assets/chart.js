@@ -1,6 +1,6 @@
 // The chart of tokens call by call, with a band behind each loop.
 
-const MARGIN = { top: 10, right: 18, bottom: 24, left: 46 };
+const MARGIN = { top: 10, right: 26, bottom: 24, left: 46 };
 
 /** Round numbers from 0, about `count` of them, of which the last is `most` or more. */
 function ticks(most, count) {
@@ -59,7 +59,7 @@ class Chart {
   #paint() {
     const { width, height } = this.#box.getBoundingClientRect();
     const count = Math.max(1, this.#session.calls.length);
-    const levels = ticks(this.#lines[0].values.at(-1), 4);
+    const levels = ticks(Math.max(...this.#lines.map(({ values }) => values.at(-1))), 4);
     const [across, up] = [width - MARGIN.left - MARGIN.right, height - MARGIN.top - MARGIN.bottom];
     const x = (this.#x = (calls) => MARGIN.left + (across * calls) / count);
     const y = (this.#y = (size) => MARGIN.top + up * (1 - size / levels.at(-1)));

@@ -5,13 +5,16 @@ const SUPPOSED = {
   wrong: "In the what-if, this call gets a note, which is wrong: the answer had changed.",
 };
 
+// A length counts characters, and JavaScript counts some characters twice.
+const keptLength = (index) => Array.from(textAt(index)).length;
+const isCut = (index) => keptLength(index) < texts[index][1];
+
 function textOf(index, classes, pattern) {
   const [kept, length, isJson] = texts[index];
-  const shown = Array.from(kept).length;
-  const cut = `Cut here, after ${number(shown)} of ${number(length)} characters. Search reads no further; the log has the rest.`;
+  const cut = `Cut here, after ${number(keptLength(index))} of ${number(length)} characters. Search reads no further; the log has the rest.`;
   return [
     el("pre", classes, ...marked(isJson ? indented(kept) : kept, pattern)),
-    shown < length && el("p", "cut", cut),
+    isCut(index) && el("p", "cut", cut),
   ];
 }
 
@@ -19,7 +22,8 @@ function pane(title, body, absent, pattern) {
   const parts = body.flatMap((index, part) => textOf(index, part ? "fields" : "", pattern));
   const content = el("div", "body", ...(body.length ? parts : [el("p", "quiet", absent)]));
   if (body.length) content.tabIndex = 0;
-  return el("div", "pane", el("h4", "", title), content);
+  const heading = el("h4", "", title, body.some(isCut) && badge("loop", "cut short"));
+  return el("div", "pane", heading, content);
 }
 
 /** The client's side and the server's. Where they agree, one pane stands for both. */
@@ -52,7 +56,8 @@ function remarks(request) {
     loop && `One of ${counted(loop.count, "call")} in a loop: ${LOOP_KINDS[loop.kind]}.`,
     repeatOf !== undefined && `It repeats call ${number(repeatOf + 1)}.`,
     SUPPOSED[supposed],
-    spared && `The note saves ~${counted(tokens(spared), "token")}.`,
+    spared &&
+      `The note ${spared > 0 ? "saves" : "adds"} ~${counted(tokens(Math.abs(spared)), "token")}.`,
   ].filter(Boolean);
 }
 
@@ -60,7 +65,10 @@ function detail(request, pattern) {
   if (!request) return [el("p", "empty", "No request to show.")];
   const { call, sent, got, saw, said, original, actions = [], asides = [] } = request;
   const title = call === undefined ? "" : el("span", "quiet", `Call ${number(call + 1)} `);
-  const earlier = original && { ...ANSWERED, server: `The server had said, at call ${number(original.call + 1)}` };
+  const earlier = original && {
+    ...ANSWERED,
+    server: `The server had said, at call ${number(original.call + 1)}`,
+  };
   const unheard = got.length ? "No answer." : "Nothing: it was not asked.";
   return [
     el("div", "bar", el("h3", "", title, brief(textAt(request.name))), badge(request.outcome)),
@@ -78,7 +86,13 @@ function detail(request, pattern) {
           pane(`The ${to} told the proxy`, answer ?? [], "No answer.", pattern),
         ),
       ),
-      sides(earlier ?? ANSWERED, saw, original?.said ?? said, { client: "No answer.", server: unheard }, pattern),
+      sides(
+        earlier ?? ANSWERED,
+        saw,
+        original?.said ?? said,
+        { client: "No answer.", server: unheard },
+        pattern,
+      ),
     ),
   ];
 }

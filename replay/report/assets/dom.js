@@ -21,7 +21,10 @@ function svg(tag, attributes, ...children) {
 const INVISIBLE = /(?![\t\n]|\r\n)[\p{Cc}\p{Cs}\p{Bidi_Control}]/gu;
 
 function visible(text) {
-  return text.replace(INVISIBLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(
+    INVISIBLE,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 /** A name, or anything else that must fit one line. */
@@ -33,7 +36,9 @@ const MOST_MARKS = 500;
 function marked(text, pattern) {
   const parts = pattern ? text.split(pattern) : [text];
   parts.push(parts.splice(2 * MOST_MARKS).join(""));
-  return parts.map((part, i) => (i % 2 && i < parts.length - 1 ? el("mark", "", visible(part)) : visible(part)));
+  return parts.map((part, i) =>
+    i % 2 && i < parts.length - 1 ? el("mark", "", visible(part)) : visible(part),
+  );
 }
 
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|\{\}|\[\]|[{}[\],:]|\s+/g;
@@ -60,7 +65,12 @@ const compact = new Intl.NumberFormat("en", { notation: "compact" }).format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const moment = (ms) => `${new Date(ms).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 const dayAndTime = new Intl.DateTimeFormat("en", {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZone: "UTC",
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+  timeZone: "UTC",
 }).format;
 
 function duration(ms) {

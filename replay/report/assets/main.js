@@ -3,7 +3,9 @@
 const view = { session: null, request: null, search: null, filter: "all" };
 
 const sessionList = new List(byId("sessions"), sessionRow, (session) => openSession(session));
-const loopList = new List(byId("loops"), loopRow, (loop) => reveal(view.session.calls[loop.calls[0]]));
+const loopList = new List(byId("loops"), loopRow, (loop) =>
+  reveal(view.session.calls[loop.calls[0]]),
+);
 const timeline = new List(byId("timeline"), requestRow, choose);
 const chart = new Chart(byId("chart"), byId("legend"), reveal);
 
@@ -14,22 +16,30 @@ function sessionRow(session) {
     "div",
     "session",
     el("b", "", brief(session.name)),
-    found ? badge("found", `${number(found)} found`) : loops > 0 && badge("loop", counted(loops, "loop")),
+    found
+      ? badge("found", `${number(found)} found`)
+      : loops > 0 && badge("loop", counted(loops, "loop")),
     el("span", "quiet", `${dayAndTime(session.at)} · ${counted(session.calls.length, "call")}`),
   );
 }
 
 function loopRow(loop) {
+  const notes = loop.calls.filter((index) => view.session.calls[index].outcome === "noted").length;
   const span = `calls ${number(loop.calls[0] + 1)}–${number(loop.calls.at(-1) + 1)}`;
-  const cost = `~${number(loop.wasted_tokens)} tokens wasted, ~${number(loop.saved_tokens)} saved`;
+  const saved = loop.saved_tokens ? `, ~${number(loop.saved_tokens)} saved` : "";
   return el(
     "div",
     "finding",
-    el("span", "", badge("loop", `${loop.kind} ×${number(loop.count)}`), el("b", "", brief(loop.tools.join(" → ")))),
-    el("span", "quiet", `${span} · ${cost}`),
+    el(
+      "span",
+      "",
+      badge("loop", `${loop.kind} ×${number(loop.count)}`),
+      el("b", "", brief(loop.tools.join(" → "))),
+    ),
+    el("span", "quiet", `${span} · ~${number(loop.wasted_tokens)} tokens wasted${saved}`),
     loop.cut_by
       ? el("span", "quiet", "To cut it: ", el("code", "", brief(loop.cut_by)))
-      : el("span", "quiet", "The proxy stepped in."),
+      : el("span", "quiet", notes > 0 && `${counted(notes, "call")} got a note.`),
   );
 }
 
@@ -39,7 +49,8 @@ function requestRow(request) {
   const pattern = view.search?.pattern;
   const name = el("b", "", ...marked(textAt(request.name).slice(0, 200), pattern));
   const asked = el("code", "", ...marked(textAt(request.sent[0]).slice(0, 200), pattern));
-  const begins = loop && loop.calls[0] === call && badge("loop", `${loop.kind} ×${number(loop.count)}`);
+  const begins =
+    loop && loop.calls[0] === call && badge("loop", `${loop.kind} ×${number(loop.count)}`);
   return el(
     "div",
     `request ${loop ? "looped" : ""} ${isCall ? "" : "quiet"}`,
@@ -56,22 +67,39 @@ function tiles({ calls, loops, whatIf }) {
   const tile = (label, value, kind) =>
     el("div", `card ${value ? kind : ""}`, el("dt", "", label), el("dd", "", number(value)));
   const total = (field) => tokens(sum(calls, (call) => call[field] ?? 0));
+  const spared = total("spared");
   return [
     tile("Tool calls", calls.length, ""),
     tile("Failures", calls.filter(FILTERS.failures).length, "error"),
-    tile("Calls in loops", sum(loops, (loop) => loop.count), "loop"),
+    tile(
+      "Calls in loops",
+      sum(loops, (loop) => loop.count),
+      "loop",
+    ),
     tile("Tokens of answers", total("reads"), ""),
-    tile("Wasted in loops", sum(loops, (loop) => loop.wasted_tokens), "loop"),
-    tile(whatIf ? "Notes would save" : "Saved by notes", total("spared"), "noted"),
+    tile(
+      "Wasted in loops",
+      sum(loops, (loop) => loop.wasted_tokens),
+      "loop",
+    ),
+    spared < 0
+      ? tile(whatIf ? "Notes would add" : "Added by notes", -spared, "loop")
+      : tile(whatIf ? "Notes would save" : "Saved by notes", Math.abs(spared), "noted"),
   ];
 }
 
 function caption({ calls, whatIf }) {
   const counts = "Arguments and answers so far. Loops are shaded.";
   if (whatIf) {
-    const wrong = whatIf.wrong.length ? ` ${counted(whatIf.wrong.length, "note")} would have been wrong.` : "";
+    const wrong = whatIf.wrong.length
+      ? ` ${counted(whatIf.wrong.length, "note")} would have been wrong.`
+      : "";
     const from = `a real model would have reacted from call ${number(whatIf.noted[0] + 1)} on`;
-    return [`${counts} Dashed: a what-if with `, el("code", "", brief(whatIf.options)), `; ${from}.${wrong}`];
+    return [
+      `${counts} Dashed: a what-if with `,
+      el("code", "", brief(whatIf.options)),
+      `; ${from}.${wrong}`,
+    ];
   }
   const hasNotes = calls.some((call) => call.outcome === "noted");
   return [counts, hasNotes ? " Dashed: every call answered in full." : " No call got a note."];
@@ -81,7 +109,10 @@ function openSession(session, request) {
   view.session = session;
   byId("name").textContent = brief(session.name);
   byId("id").textContent = brief(session.id);
-  byId("facts").textContent = [moment(session.at), session.server, session.client].filter(Boolean).map(brief).join(" · ");
+  byId("facts").textContent = [moment(session.at), session.server, session.client]
+    .filter(Boolean)
+    .map(brief)
+    .join(" · ");
   byId("verdict").textContent = session.verdict.join(" ");
   byId("verdict").className = session.isSound ? "sound" : "unsound";
   byId("tiles").replaceChildren(...tiles(session));
@@ -95,7 +126,9 @@ function openSession(session, request) {
 
 /** Where to begin: at the first note, else the first loop, else the first call. */
 function mostTelling({ calls }) {
-  return calls.find((call) => call.outcome === "noted") ?? calls.find((call) => call.loop) ?? calls[0];
+  return (
+    calls.find((call) => call.outcome === "noted") ?? calls.find((call) => call.loop) ?? calls[0]
+  );
 }
 
 function showRequests(wanted) {
@@ -103,13 +136,14 @@ function showRequests(wanted) {
   const shown = (search?.found.get(session) ?? session.requests).filter(FILTERS[filter]);
   const request = shown.includes(wanted) ? wanted : shown[0];
   const all = counted(session.requests.length, "request");
-  byId("found").textContent = search || filter !== "all" ? `${number(shown.length)} of ${all}` : all;
+  byId("found").textContent =
+    search || filter !== "all" ? `${number(shown.length)} of ${all}` : all;
   timeline.show(shown, request);
   choose(request);
 }
 
 function choose(request) {
-  view.request = request;
+  view.request = request ?? view.request; // to come back to, after a search that finds nothing
   byId("detail").replaceChildren(...detail(request, view.search?.pattern));
   for (const body of byId("detail").querySelectorAll(".body:has(mark)")) {
     body.scrollTop = body.querySelector("mark").offsetTop - body.clientHeight / 2;
@@ -136,7 +170,9 @@ function search(words) {
   view.search = words ? searchFor(words) : null;
   const shown = sessions.filter((session) => view.search?.found.get(session).length ?? true);
   const session = shown.includes(view.session) ? view.session : (shown[0] ?? view.session);
-  byId("sessions-title").textContent = words ? `In ${counted(shown.length, "session")}` : "Sessions";
+  byId("sessions-title").textContent = words
+    ? `In ${counted(shown.length, "session")}`
+    : "Sessions";
   sessionList.show(shown, session);
   if (session === view.session) showRequests(view.request);
   else openSession(session);
@@ -163,8 +199,14 @@ function listen() {
 
 byId("totals").textContent = [
   counted(sessions.length, "session"),
-  counted(sum(sessions, (session) => session.calls.length), "tool call"),
-  counted(sum(sessions, (session) => session.loops.length), "loop"),
+  counted(
+    sum(sessions, (session) => session.calls.length),
+    "tool call",
+  ),
+  counted(
+    sum(sessions, (session) => session.loops.length),
+    "loop",
+  ),
 ].join(" · ");
 byId(sessions.length ? "report" : "no-sessions").hidden = false;
 if (sessions.length) {

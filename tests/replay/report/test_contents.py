@@ -30,11 +30,11 @@ def text(bodies, body):
     return "\n".join(bodies.texts[index].kept for index in body)
 
 
-def loop(marked, notes=True, name="doc"):
+def loop(marked, notes=True, name="doc", answer=MANUAL):
     proxy = Playbook(Overlay(notes=notes).over())
     proxy.lists(tool(name, deterministic=marked))
     for _ in range(16):
-        proxy.call(name, name="sql").answered(MANUAL)
+        proxy.call(name, name="sql").answered(answer)
     return proxy
 
 
@@ -61,6 +61,13 @@ def test_a_recording_without_notes_gets_a_what_if(shown, proxy, options):
 
     assert session.what_if == sessions.Supposition(options, list(range(2, 16)), [])
     assert [bool(request.spared) for request in session.requests[1:]] == [False] * 2 + [True] * 14
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_a_note_that_is_longer_than_the_answer_is_a_cost(shown, marked):
+    third = shown(loop(marked, answer="ok")).requests[3]
+
+    assert -100 < third.spared < -50
 
 
 def test_a_what_if_tells_of_its_wrong_notes(shown):
