@@ -18,6 +18,7 @@ from recorder.transports.channel import Channel
 from recorder.transports.exchanges import SESSION_ID, HttpServer, Reply, refusal
 from recorder.transports.headers import Mirror
 from recorder.transports.listening import Listen
+from recorder.transports.replying import Exchange
 
 _SWEEP_SECONDS = 1.0
 _SPARE_SECONDS = 60.0
@@ -58,7 +59,10 @@ class Gateway:
         try:
             reply = await exchange.reply
             if is_handshake and reply.status == 200:
-                self._on_handshake(channel, reply.headers.get(SESSION_ID))
+                if SESSION_ID in reply.headers or not wire.parse(reply.body).failed:
+                    self._on_handshake(channel, reply.headers.get(SESSION_ID))
+            elif channel.stateless and channel.is_bridged and _is_failed_probe(exchange, reply):
+                self._retire(channel)  # a legacy server has no use for a stateless process
             elif session_id and _ends_session(head, reply) and not channel.stateless:
                 remember(self._ended, session_id, True, _MAX_ENDED)
                 self._retire(channel)
@@ -170,6 +174,12 @@ class Gateway:
 def _is_initialize(body: bytes) -> bool:
     message = wire.parse(body) if b"initialize" in body else None
     return message is not None and message.method == "initialize" and not message.modern
+
+
+def _is_failed_probe(exchange: Exchange, reply: Reply) -> bool:
+    """A 400 is the client's fault, and says nothing of the server."""
+    is_probe = exchange.method == "server/discover"
+    return is_probe and reply.status != 400 and wire.parse(reply.body).failed
 
 
 def _ends_session(head: Head, reply: Reply) -> bool:

@@ -1,5 +1,6 @@
 """Where a front listens, and whom it lets in."""
 
+import contextlib
 import ipaddress
 from typing import Literal
 from urllib.parse import SplitResult, urlsplit
@@ -80,14 +81,17 @@ class Listen(Struct, frozen=True):
 
 
 def split_url(url: str, option: str, schemes: tuple[str, ...]) -> SplitResult:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in schemes and parts.hostname and parts.port != -1:  # reading checks it
+    from yarl import URL  # what the transports will read it with; stdio does without
+
+    with contextlib.suppress(ValueError):
+        if (
+            URL(url).port is not None
+            and (parts := urlsplit(url)).scheme in schemes
+            and parts.hostname
+        ):
             return parts
-    except ValueError:
-        pass
-    starts = " or ".join(f"{scheme}://" for scheme in schemes)
-    raise UserError(f"{option} takes a URL that starts with {starts}, with a valid host and port.")
+    starts = ", ".join(f"{scheme}://" for scheme in schemes)
+    raise UserError(f"{option} takes a URL ({starts}) with a valid host and port.")
 
 
 def is_loopback(host: str) -> bool:

@@ -166,6 +166,33 @@ async def test_a_late_answer_does_not_reach_the_next_client_with_that_id(played)
     assert text(await asking) == "mine"
 
 
+async def test_a_legacy_server_that_was_only_probed_is_ended(played):
+    running, puppet = played
+    post = later(running.client().post(modern(request("server/discover"))))
+
+    await puppet.says(wire.error((await puppet.hears())["id"], wire.METHOD_NOT_FOUND, "What?"))
+
+    assert (await post).status == 404
+    await until(lambda: running.events("exit"))
+
+
+async def test_a_client_that_stops_reading_slows_its_server_down(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    response = await client.get()
+    news = notification("notifications/resources/updated", uri="x" * 2**20)
+
+    count, stalled = 0, None
+    while count < 99 and not stalled:
+        saying, count = later(puppet.says(news)), count + 1
+        _, stalled = await asyncio.wait([saying], timeout=0.2)
+
+    assert stalled
+    stream = messages(response)
+    assert [await anext(stream) for _ in range(count)] == [news] * count
+    await saying
+
+
 async def test_news_wait_for_the_stream_and_a_banner_is_only_logged(played):
     running, puppet = played
     client = await puppet.greets(running.client())

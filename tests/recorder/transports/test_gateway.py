@@ -227,6 +227,23 @@ async def test_a_server_that_gives_no_session_id_could_be_serving_anyone():
     assert len(running.sessions) == 1
 
 
+async def test_a_failed_handshake_does_not_make_the_server_stateless():
+    async def handle(http, message):
+        if message["id"] == 1:
+            return {"id": 1, "error": {"code": -32603, "message": "starting"}}
+        return web.json_response({"id": 0, "result": {}}, headers={"mcp-session-id": "s"})
+
+    async with http_upstream(handle) as url, proxy(url) as running:
+        await running.client().ask(request("initialize", 1))
+        client = await running.client().initialize()
+        await client.ask(request("ping", 0))
+
+    asked = [
+        [e.method for e in events if e.target == "server"] for events in running.sessions.values()
+    ]
+    assert asked == [["initialize"], ["initialize", "ping"]]
+
+
 async def test_a_session_outlives_the_proxy_and_its_limit():
     async with scripted() as url, proxy(url, max_sessions=1) as running:
         clients = [await running.client().initialize() for _ in range(2)]

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import urllib.request
 
 import pytest
@@ -169,3 +170,13 @@ def test_a_signal_ends_the_servers_and_completes_the_log(tmp_path):
         assert (running.stderr.read(), running.wait()) == (b"", 0)
     assert commands.rows(log, "select kind from events order by seq")[-2:] == [("exit",), ("end",)]
     assert os.listdir(tmp_path) == ["log.db"]
+
+
+def test_stdio_to_stdio_loads_nothing_of_the_network(tmp_path):
+    timed = [sys.executable, "-X", "importtime", "-m", "recorder"]
+
+    done = commands.run(timed, "--db", tmp_path / "log.db", "--", *commands.SERVER)
+
+    loaded = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "recorder.transports.stdio" in loaded
+    assert not loaded & {"aiohttp", "anyio", "asyncio", "websockets", "yarl"}
