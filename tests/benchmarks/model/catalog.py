@@ -1,6 +1,6 @@
 """The task of the measurement in docs/models.md: `catalog.py LOG` records its server.
 
-The pages are short, so that 25 of them fit into the 8,192 tokens of a very small model.
+The pages are short, so that a whole loop fits into the 8,192 tokens of a very small model.
 """
 
 import asyncio
