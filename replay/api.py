@@ -14,12 +14,12 @@ from recorder.errors import UserError
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
 from recorder.transports.listening import split_url
-from replay import diff as diffing
-from replay.checks import Change, Check, Report
-from replay.mock_command import MockServer
-from replay.paths import brief
-from replay.secrets import Secrets
-from replay.steps import listed_tools
+from replay.compare import diff as diffing
+from replay.compare.checks import Change, Check, Report
+from replay.compare.paths import brief
+from replay.compare.secrets import Secrets
+from replay.compare.steps import listed_tools
+from replay.mock.command import MockServer
 from replay.verify import TIMEOUT_SECONDS
 from replay.verify.client import MODERN_META, OPENING, Client, NoAnswer
 from replay.verify.recording import Recording
@@ -78,7 +78,10 @@ def snapshot(
     name: str | None = None,
 ) -> Report:
     """Hold a live server's answers, or else the recorded ones, against the files in `folder`."""
-    from replay.snapshots import Snapshots, folder_of  # syrupy brings pytest, which is slow to load
+    from replay.compare.snapshots import (  # syrupy brings pytest, which is slow to load
+        Snapshots,
+        folder_of,
+    )
 
     if server is None:
         report = Recording(Path(log), session, name, _each(ignore), _each(patterns)).as_recorded()

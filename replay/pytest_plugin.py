@@ -16,9 +16,9 @@ from filelock import FileLock
 
 from recorder.errors import UserError
 from replay import api
-from replay.checks import Check, Report
-from replay.mock_command import MockServer
-from replay.snapshots import Snapshots, folder_of
+from replay.compare.checks import Check, Report
+from replay.compare.snapshots import Snapshots, folder_of
+from replay.mock.command import MockServer
 from replay.verify.recording import Recording
 
 _MOCKS = pytest.StashKey[contextlib.ExitStack]()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from replay.checks import Report
+    from replay.compare.checks import Report
 
 Allow = Annotated[
     list[str] | None,

@@ -11,11 +11,11 @@ from recorder.policy import Overlay
 from recorder.session import Session, Setup
 from recorder.transports.connect import serve
 from recorder.transports.listening import Listen
+from replay.compare.paths import Ignored
 from replay.mock.back import RecordedServer
 from replay.mock.connection import Connection, over_stdio
 from replay.mock.misses import Misses
 from replay.mock.recording import Recording
-from replay.paths import Ignored
 
 __all__ = ["Connection", "Misses", "Mock"]
 

@@ -8,14 +8,13 @@ from typing import Any
 from recorder import wire
 from recorder.core.catalog import entries
 from recorder.wire import Json, as_object
-from replay.mock.meaning import HANDSHAKES, Manner
+from replay.mock.meaning import Manner
 from replay.mock.recording import UNSUPPORTED_VERSION, Index, Recording
+from replay.protocol import CACHING, HANDSHAKES, LEGACY, SUBSCRIBING, without
 
-LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 
-_SUBSCRIBING = ("resources/subscribe", "resources/unsubscribe")
-_ONLY_LEGACY = ("initialize", "ping", "logging/setLevel", *_SUBSCRIBING)
+_ONLY_LEGACY = ("initialize", "ping", "logging/setLevel", *SUBSCRIBING)
 _ONLY_MODERN = ("server/discover", "subscriptions/listen")
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 _MISSING_RESOURCE = -32002
@@ -47,7 +46,7 @@ def _modern(method: str, result: Json) -> Json:
 
 
 def _legacy(method: str, result: Json) -> Json:
-    result = without(result, "resultType", *_UNCACHED)
+    result = without(result, "resultType", *CACHING)
     if meta := without(as_object(result.pop("_meta", None)), SERVER_KEY):
         result["_meta"] = meta
     if type(result.get("structuredContent", {})) is not dict:
@@ -61,10 +60,6 @@ def _legacy(method: str, result: Json) -> Json:
                 if type(value) is bool:
                     properties[name] = {} if value else {"not": {}}
     return result
-
-
-def without(fields: Json, *names: str) -> Json:
-    return {name: value for name, value in fields.items() if name not in names}
 
 
 def agreed_version(asked: Any, offered: Any) -> Any:
@@ -98,7 +93,7 @@ def stand_in(recording: Recording, request: wire.Message) -> Json | None:
         called = dict.fromkeys(take.request.tool for take in recording.whole.takes)
         tools = [{"name": name, "inputSchema": {"type": "object"}} for name in called if name]
         return _modern(method, {"tools": tools}) if modern else {"tools": tools}
-    if method in _SUBSCRIBING:
+    if method in SUBSCRIBING:
         return {} if any(take.manner.modern for take in recording.whole.takes) else None
     return {} if method in ("ping", "logging/setLevel") else None
 

@@ -11,12 +11,12 @@ from recorder.log.key import existing_key
 from recorder.log.redaction import Redactor
 from recorder.terminal import printable
 from recorder.wire import Json, Message, as_object
+from replay.compare.paths import Difference, differences
 from replay.mock.meaning import Manner, asked, leaves
 from replay.mock.misses import MissError, nearest
 from replay.mock.placeholders import Fillings, Templates, filling
 from replay.mock.recording import Recording
 from replay.mock.timeline import Answers
-from replay.paths import Difference, differences
 
 _REFUSED = "The server refused {}, which came with other headers or capabilities."
 _UNANSWERED = {

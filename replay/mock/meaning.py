@@ -12,9 +12,7 @@ from msgspec import Struct
 
 from recorder import wire
 from recorder.wire import Json, Message, as_object
-from replay.paths import Ignored, Path, members
-
-HANDSHAKES = ("initialize", "server/discover")
+from replay.compare.paths import Ignored, Path, members
 
 
 class Manner(Struct, frozen=True, gc=False):
@@ -64,11 +62,7 @@ def asked(request: Message, ignored: Ignored) -> Json:
     """The parameters that say what a request asks."""
     if request.method == "initialize":
         return {}
-    params = {
-        name: value
-        for name, value in request.params.items()
-        if name != "_meta" and value is not None
-    }
+    params = _given(request.params)
     if replies := as_object(params.get("inputResponses")):
         params["inputResponses"] = {name: gist(reply) for name, reply in replies.items()}
     if ignored:
@@ -82,9 +76,11 @@ def gist(reply: Any) -> Any:
     """The part of a client's reply to the server on which the rest of a call depends."""
     if is_sample(reply):
         return "a sample"
-    if type(reply) is not dict:
-        return reply
-    return {name: value for name, value in reply.items() if name != "_meta" and value is not None}
+    return _given(reply) if type(reply) is dict else reply
+
+
+def _given(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if name != "_meta" and value is not None}
 
 
 def key_of(method: str | None, params: Json) -> bytes:

@@ -7,7 +7,8 @@ from recorder import wire
 from recorder.errors import UserError
 from recorder.terminal import printable, warn
 from recorder.wire import Message
-from replay.paths import Difference, brief, spell
+from replay.compare.paths import Difference, brief, spell
+from replay.protocol import without
 
 
 class MissError(Exception):
@@ -62,5 +63,4 @@ def _title(request: Message) -> str:
     shown = wire.parse(hidden.encode())
     if shown.tool is not None:
         return f"{printable(shown.tool)} {brief(shown.arguments)}"
-    params = {name: value for name, value in shown.params.items() if name != "_meta"}
-    return f"{printable(request.method or '')} {brief(params)}"
+    return f"{printable(request.method or '')} {brief(without(shown.params, '_meta'))}"

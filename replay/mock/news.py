@@ -4,7 +4,7 @@ from typing import Any
 
 from recorder import wire
 from recorder.wire import Json, Message, as_list, as_object
-from replay.mock.eras import without
+from replay.protocol import without
 
 LOG = "notifications/message"
 UPDATED = "notifications/resources/updated"

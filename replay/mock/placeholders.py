@@ -12,8 +12,8 @@ from urllib.parse import unquote, unquote_plus
 from recorder import wire
 from recorder.log.redaction import PLACEHOLDER, Redactor
 from recorder.wire import Json
+from replay.compare.paths import Path
 from replay.mock.meaning import key_of, leaves
-from replay.paths import Path
 
 _OPENING = "[redacted:"
 

@@ -15,12 +15,13 @@ from recorder.errors import UserError
 from recorder.terminal import warn
 from recorder.wire import Json, Message, as_object
 from replay.mock import eras, news
-from replay.mock.meaning import HANDSHAKES, Manner
+from replay.mock.meaning import Manner
 from replay.mock.misses import MissError
 from replay.mock.recording import Recording
 from replay.mock.replies import branch, dialogue
 from replay.mock.takes import ACKNOWLEDGED, CANCELLED, LISTEN, PROGRESS, Beat, Take
 from replay.mock.timeline import Answers, Timeline
+from replay.protocol import HANDSHAKES
 
 _CAPABILITIES = {
     "sampling/createMessage": "sampling",

@@ -21,10 +21,11 @@ from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
 from recorder.terminal import warn
 from recorder.wire import Json, Message, as_object
-from replay.mock.meaning import HANDSHAKES, Manner, asked, key_of
+from replay.compare.paths import Ignored
+from replay.mock.meaning import Manner, asked, key_of
 from replay.mock.takes import CANCELLED, LISTEN, Take, takes
 from replay.mock.timeline import Answers, Writes
-from replay.paths import Ignored
+from replay.protocol import HANDSHAKES, TASK_WRITES
 
 if TYPE_CHECKING:
     from replay.mock.matching import Matcher
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32020, -32021, -32022
 
 _REFUSALS = (wire.INVALID_REQUEST, wire.METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
-_WRITING_METHODS = ("tasks/cancel", "tasks/update")
 _READING_NAME = r"(?i:get|list|read|search|find|show|describe|view|poll)(?![a-z])"
 _IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
     and (source = 'server' or outcome is not null)"""
@@ -152,7 +152,7 @@ class Index:
         return Writes(
             take
             for take in self.takes
-            if (take.request.tool in writing or take.request.method in _WRITING_METHODS)
+            if (take.request.tool in writing or take.request.method in TASK_WRITES)
             and not (take.failed or take.ending == "withheld")
         )
 

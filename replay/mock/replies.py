@@ -6,15 +6,13 @@ A user who declines must not get the answer that was recorded after one who acce
 from typing import Any
 
 from recorder.wire import Message
+from replay.compare.paths import Difference, differences
 from replay.mock.meaning import gist
 from replay.mock.misses import MissError, nearest
 from replay.mock.recording import Recording
 from replay.mock.takes import Beat, Take
 from replay.mock.timeline import Answers
-from replay.paths import Difference, differences
-
-_INCIDENTAL = ("ping", "roots/list")
-"""Servers send these at any time, so a call that one falls into seldom depends on it."""
+from replay.protocol import INCIDENTAL
 
 
 def dialogue(take: Take) -> list[tuple[str, int]]:
@@ -23,7 +21,7 @@ def dialogue(take: Take) -> list[tuple[str, int]]:
         (beat.message.method or "", place)
         for place, beat in enumerate(take.during)
         if beat.message and beat.message.kind == "request"
-        if beat.message.method not in _INCIDENTAL
+        if beat.message.method not in INCIDENTAL
     ]
 
 

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from replay.alignment import paired
+from replay.compare.alignment import paired
+from replay.compare.paths import differences
 from replay.normalise import shapes
 from replay.normalise.leaves import leaves, replaced
 from replay.normalise.shapes import WORD
 from replay.normalise.tokens import NUMBERED, Normaliser, spliced
-from replay.paths import differences
 
 _PIECE = re.compile(rf"<[a-z]+(?:-\w+)?>|{WORD.pattern}")
 

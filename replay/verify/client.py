@@ -16,12 +16,12 @@ from recorder.terminal import printable
 from recorder.transports.connect import Upstream, open_back
 from recorder.transports.process import GRACE_SECONDS
 from recorder.wire import Json, Message, as_object
-from replay.secrets import Secrets
-from replay.steps import Ask, next_cursor, substance, with_page
+from replay.compare.secrets import Secrets
+from replay.compare.steps import Ask, next_cursor, substance, with_page
+from replay.protocol import LEGACY
 
-LEGACY = "2025-11-25"
 CLIENT_INFO = {"name": "replay", "version": __version__}
-OPENING = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": CLIENT_INFO}
+OPENING = {"protocolVersion": LEGACY[-1], "capabilities": {}, "clientInfo": CLIENT_INFO}
 MODERN_META = {wire.VERSION_KEY: wire.MODERN, wire.CAPABILITIES_KEY: {}}
 
 _STDERR_LINES = 3

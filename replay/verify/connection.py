@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from recorder import wire
 from recorder.wire import Json, as_object
-from replay.steps import HANDSHAKES, Ask, Step, Transcript, is_working, listed_tools, next_cursor
+from replay.compare.steps import Ask, Step, Transcript, is_working, listed_tools, next_cursor
+from replay.protocol import HANDSHAKES
 from replay.verify.client import OPENING, Client, decline
 
 _POLL_SECONDS = 0.1
@@ -53,7 +54,8 @@ class Connection:
             meta = as_object(step.params.get("_meta"))
             keys = (wire.VERSION_KEY, wire.CAPABILITIES_KEY)
             era = {key: meta[key] for key in keys if key in meta}
-            self.tools = listed_tools(self._client.pages({"_meta": era} if era else {})[-1])
+            params = self._sendable({"_meta": era} if era else {})
+            self.tools = listed_tools(self._client.pages(params)[-1])
             self.is_open = True
 
     def exchange(self, step: Step, params: Json) -> tuple[Json, list[Ask]]:

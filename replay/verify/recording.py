@@ -8,12 +8,12 @@ from recorder import wire
 from recorder.log.reader import Log
 from recorder.transports.connect import Upstream
 from recorder.wire import Json
-from replay.checks import Change, Check, Report, Status
+from replay.compare.checks import Change, Check, Report, Status
+from replay.compare.paths import Ignored
+from replay.compare.secrets import Secrets
+from replay.compare.steps import Normalised, listed_tools, normalised, sent_in, transcripts
 from replay.normalise import Normaliser
 from replay.normalise.tokens import NUMBERED
-from replay.paths import Ignored
-from replay.secrets import Secrets
-from replay.steps import Normalised, listed_tools, normalised, sent_in, transcripts
 
 
 class Recording:

@@ -11,13 +11,13 @@ from recorder.progress import tracked
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
 from recorder.wire import Json, as_object
-from replay.checks import Check, Report, changes
+from replay.compare.checks import Check, Report, changes
+from replay.compare.secrets import MissingSecret
+from replay.compare.steps import Normalised, Step
 from replay.normalise import Follower
 from replay.normalise.following import Unbound
 from replay.normalise.leaves import leaves
 from replay.normalise.times import Window
-from replay.secrets import MissingSecret
-from replay.steps import Normalised, Step
 from replay.verify import safety
 from replay.verify.client import Client, NoAnswer, ServerGone
 from replay.verify.connection import Connection, Skip

@@ -8,20 +8,19 @@ from typing import Any
 from recorder import wire
 from recorder.core.catalog import Tool
 from recorder.wire import Json
+from replay.compare.paths import ABSENT, Difference
+from replay.compare.steps import Normalised, Step
 from replay.normalise.leaves import leaves
 from replay.normalise.shapes import is_id_key
-from replay.paths import ABSENT, Difference
-from replay.steps import Normalised, Step
+from replay.protocol import HANDSHAKES, SUBSCRIBING, TASK_WRITES
 
 _READS = frozenset(
     {
-        *("initialize", "server/discover", "logging/setLevel", "completion/complete"),
+        *(*HANDSHAKES, *SUBSCRIBING, "logging/setLevel", "completion/complete"),
         *("tools/list", "prompts/list", "prompts/get", "tasks/list", "tasks/get", "tasks/result"),
         *("resources/list", "resources/templates/list", "resources/read"),
-        *("resources/subscribe", "resources/unsubscribe"),
     }
 )
-_TASK_WRITES = ("tasks/update", "tasks/cancel")
 _WORD = re.compile(r"\w+")
 
 
@@ -37,7 +36,7 @@ def is_marked_safe(entry: Json | None) -> bool:
 def is_harmless(recorded: Normalised) -> bool:
     """For requests other than tool calls. A task may be changed only if this run started it."""
     method, task = recorded.step.method, recorded.step.params.get("taskId")
-    return method in _READS or (method in _TASK_WRITES and recorded.request.get("taskId") != task)
+    return method in _READS or (method in TASK_WRITES and recorded.request.get("taskId") != task)
 
 
 class SkippedWrites:

@@ -10,9 +10,9 @@ from recorder.events import Head
 from recorder.log.reader import Log
 from recorder.transports.headers import logged
 from recorder.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
+from replay.compare.paths import Ignored
 from replay.mock.http import RecordedHttpServer
 from replay.mock.recording import Recording
-from replay.paths import Ignored
 from tests.support.playbook import LEGACY, Playbook, text_result
 
 JSON, STREAM = {"content-type": "application/json"}, {"content-type": "text/event-stream"}

@@ -16,7 +16,7 @@ from msgspec import UNSET, Struct
 from recorder import wire
 from recorder.errors import UserError
 from recorder.terminal import printable
-from replay.alignment import align
+from replay.compare.alignment import align
 
 Path = tuple[str | int, ...]
 

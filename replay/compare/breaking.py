@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from recorder.wire import Json, as_list, as_object
-from replay.paths import ABSENT, Difference, Path, brief
+from replay.compare.paths import ABSENT, Difference, Path, brief
 
 
 def breaks(difference: Difference, old: Json, new: Json) -> str | None:

@@ -18,8 +18,8 @@ from recorder import wire
 from recorder.errors import UserError
 from recorder.terminal import printable
 from recorder.wire import Json, as_object
-from replay.checks import Check, changes
-from replay.paths import Ignored, held_json, members
+from replay.compare.checks import Check, changes
+from replay.compare.paths import Ignored, held_json, members
 
 _OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
 

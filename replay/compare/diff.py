@@ -9,16 +9,16 @@ from pathlib import Path
 
 from recorder import wire
 from recorder.log.reader import Log
-from replay.alignment import align, matches
-from replay.checks import Change, Check, Report, Status, changes
+from replay.compare.alignment import align, matches
+from replay.compare.checks import Change, Check, Report, Status, changes
+from replay.compare.paths import Ignored
+from replay.compare.secrets import Secrets
+from replay.compare.steps import Normalised, Transcript, normalised, sent_in, transcripts
 from replay.normalise import Follower, Normaliser
 from replay.normalise.tokens import NUMBERED
-from replay.paths import Ignored
-from replay.secrets import Secrets
-from replay.steps import HANDSHAKES, Normalised, Transcript, normalised, sent_in, transcripts
+from replay.protocol import CACHING, HANDSHAKES
 
 _NO_ANSWER = {"unanswered": True}
-_CACHING = ("result.ttlMs", "result.cacheScope")  # one era has them and the other has not
 
 
 def read(log: Path, session: str | None, name: str | None) -> list[Transcript]:
@@ -33,7 +33,7 @@ def read(log: Path, session: str | None, name: str | None) -> list[Transcript]:
 def compare(
     old: list[Transcript], new: list[Transcript], ignore: Sequence[str], patterns: Sequence[str]
 ) -> Report:
-    ignored = Ignored([*ignore, *_CACHING])
+    ignored = Ignored([*ignore, *(f"result.{field}" for field in CACHING)])
     leader, alone = Normaliser(sent_in(old), patterns), Normaliser(sent_in(new), patterns)
     before = [step for transcript in old for step in normalised(transcript, leader)]
     after = [step for transcript in new for step in normalised(transcript, alone)]

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from recorder.wire import Json
-from replay.breaking import breaks
-from replay.paths import ABSENT, Difference, Ignored, differences, spell
+from replay.compare.breaking import breaks
+from replay.compare.paths import ABSENT, Difference, Ignored, differences, spell
 
 Status = Literal["same", "changed", "failed", "skipped", "added", "removed", "written", "deleted"]
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from recorder import wire
 from recorder.errors import UserError
-from replay.alignment import matches, paired
-from replay.paths import Ignored, differences, spell
+from replay.compare.alignment import matches, paired
+from replay.compare.paths import Ignored, differences, spell
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from(["", "a", "[1]", "[ 1]"]),

@@ -16,13 +16,13 @@ from recorder.core.catalog import entries
 from recorder.errors import UserError
 from recorder.events import Event, Side
 from recorder.wire import Json, as_object
+from replay.compare.paths import brief
+from replay.compare.secrets import Secrets
 from replay.normalise import Normaliser
 from replay.normalise.times import Window
-from replay.paths import brief
-from replay.secrets import Secrets
+from replay.protocol import HANDSHAKES, INCIDENTAL, SUBSCRIBING, without
 
-HANDSHAKES = ("initialize", "server/discover")
-_SETTINGS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+_SETTINGS = ("logging/setLevel", *SUBSCRIBING)
 _USUAL = {"isError": False, "resultType": "complete"}
 
 
@@ -35,7 +35,7 @@ class Ask(Struct):
 
     @property
     def question(self) -> Json:
-        return {"method": self.method, "params": without_meta(self.params)}
+        return {"method": self.method, "params": without(self.params, "_meta")}
 
 
 class Step(Struct):
@@ -77,7 +77,7 @@ class Step(Struct):
     @property
     def request(self) -> Json:
         """What was asked, less what tells only which client asked."""
-        params = {} if self.method in HANDSHAKES else without_meta(self.params)
+        params = {} if self.method in HANDSHAKES else without(self.params, "_meta")
         if self.method == "tools/call":
             params["arguments"] = params.get("arguments") or {}
         return params
@@ -98,17 +98,13 @@ class Transcript(Struct):
     has_gap: bool
 
 
-def without_meta(value: Json) -> Json:
-    return {key: member for key, member in value.items() if key != "_meta"}
-
-
 def substance(method: str, response: Json) -> Json:
     """`{"result": ...}` or `{"error": ...}`, less what two equal answers may differ in."""
     if response.get("error") is not None:
         return {"error": response["error"]}
     if not isinstance(result := response.get("result"), dict):
         return {"result": result}
-    result = without_meta(result)
+    result = without(result, "_meta")
     for key, usual in _USUAL.items():
         if type(result.get(key)) is type(usual) and result[key] == usual:
             del result[key]
@@ -263,7 +259,7 @@ class _Reader:
     def _on_ask(self, event: Event) -> None:
         request = self._document(event)
         ask = self._asks[event.seq] = Ask(request["method"], as_object(request.get("params")))
-        if ask.method not in ("ping", "roots/list"):
+        if ask.method not in INCIDENTAL:
             calls = [step for step in self._open.values() if step.is_call]
             for step in calls:
                 step.asks.append(ask)
