@@ -14,7 +14,7 @@ def redacted(event: Event, redactor: Redactor) -> Event:
         body = redactor.message(event.body)
     elif event.kind == "start":
         body = wire.dump(_start(Start.of(event), event.data, redactor))
-    elif event.kind == "http":
+    elif event.kind == "http" and redactor.is_suspect(event.body):
         head = Head.of(event)
         body = wire.dump(replace(head, headers=redactor.headers(head.headers)))
     elif event.body.startswith(b'"'):

@@ -51,7 +51,7 @@ class Redactor:
     def message(self, body: bytes) -> bytes:
         """One line from the wire, redacted: the very same object if it holds no secret."""
         in_key = self._key_lines.lines_left and not body.startswith(b"{")
-        if not (in_key or self._is_suspect(body)):
+        if not (in_key or self.is_suspect(body)):
             return body
         try:
             return self._line(body)
@@ -80,11 +80,12 @@ class Redactor:
             finally:
                 self._known.trim()
 
-    def _is_suspect(self, data: bytes) -> bool:
+    def is_suspect(self, data: bytes) -> bool:
+        """The quick scan: False only if there is surely no secret in this JSON."""
         return may_hold_secret(data) or self._known.occurs_in(data)
 
     def _walk(self) -> Walk:
-        return Walk(self._string, self._hide, self._is_suspect)
+        return Walk(self._string, self._hide, self.is_suspect)
 
     def _line(self, body: bytes) -> bytes:
         with suppress(ValueError, RecursionError):
@@ -156,7 +157,7 @@ class Redactor:
 
     def _document(self, data: bytes) -> bytes:
         """Text that may be JSON, redacted field by field and left in its own layout."""
-        if not self._is_suspect(data):
+        if not self.is_suspect(data):
             return data
         try:
             value = wire.load(data)
