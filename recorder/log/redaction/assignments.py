@@ -16,7 +16,15 @@ from recorder.log.redaction.names import (
     is_secret_name,
     is_vague_name,
 )
-from recorder.log.redaction.values import PLACEHOLDER_BYTES, SCHEME, Span, secret_in, to_bytes
+from recorder.log.redaction.values import (
+    PLACEHOLDER_BYTES,
+    RANDOM,
+    SCHEME,
+    Span,
+    looks_random,
+    secret_in,
+    to_bytes,
+)
 
 QUERY_CUES = (b"sig=", b"signature=")
 
@@ -44,6 +52,7 @@ _QUOTED = {
 _ESCAPED_QUOTED = lazy(rb"""(?:[^"\\\n]++|\\++[^"'\n])*+""")
 _BETWEEN_STRINGS = lazy(rb"[\s,);]|\+.*\+$|\.\w+\(")
 _TOKEN_LIKE = lazy(rb"(?:\w+ )?(?=.*\d|.*-.*-|.{20})(?=.*[A-Za-z])[A-Za-z0-9][\w+/=.:|~-]{7,}")
+_DOTTED = lazy(rb"[a-z-]++(?:[._]++[a-z-]++)++|[A-Z]++(?:_[A-Z]++)++")
 _SCHEME = lazy(SCHEME)
 _DIGITS = lazy(rb"\d{4,}+")
 _ELEMENT = lazy(rb"[^<\n]*+")
@@ -58,12 +67,14 @@ _EXPRESSION = lazy(
         (?: (?:\??\.|::|->) [A-Za-z_$\#][\w$]*+ )*+ (?: [(\[<{] | (?<=\w)[?!]?[,;:)\]}] | $ )
     | ![01]\b | [(\[{<|>/\\$%] (?![\w/+@!#$%^&*=-]{8,}$)"""
 )
-# Code even after `NAME=`: a call, an index, a substitution or an opening bracket.
+# Code even after `NAME=`: a call, an index, minified code, a substitution or a bracket.
 _CALL = lazy(
     rb"""(?x) [A-Za-z_][\w.]*+ [(\[] (?: $ | (?:[a-z_][a-z_.\d]*+)?(?:[,)\](="']|$) )
+    | \w{1,2} (?: \}\) | \]= | ,[A-Za-z_.]{4,}+[:=] )
     | \$[({] | [(\[{<] (?![^\s)\]}>]{8,}$)"""
 )
-_RANDOM = lazy(rb"[A-Za-z]\d+[A-Za-z]+\d|\d{3}|(?:[a-z][A-Z]{2}.*){2}")
+_TEST_NAME = lazy(rb"[Tt]est(?:s?[_/]|[A-Z][a-z])|_test|::|\w/\w|\.(?:sh|py|[jt]sx?|c|t|test)$")
+_VERDICT = lazy(rb"(?i:fail)|SKIP|PASS:|--- $")
 _TYPE = lazy(
     rb"(?i:str|string|bytes|int|integer|number|bool|boolean|any|unknown|object|text|varchar|char"
     rb"|required|optional|password|token|await|new)|(?:[A-Z]?[a-z]+)(?:[A-Z][a-z]+)+|[A-Z]+_[A-Z_]+"
@@ -94,6 +105,10 @@ def assigned_value(data: bytes, start: int, end: int) -> Span | None:
     is_option = name.startswith("--")
     if link["blank"] and not (is_option or (name == "PASSWORD" and link["quote"] == b"'")):
         return None
+    if (link["blank"] and data.startswith(b"-", at)) or (link["tag"] and link["closed"]):
+        return None  # the next option, or the end of `<td class="pass">`
+    if name.lower() == "pass" and not link["quote"] and _is_verdict(data, start, at):
+        return None
     if link["quote"]:
         return _quoted(data, name, at, link["quote"], is_data=bool(link["closed"]))
     if link["tag"]:
@@ -103,13 +118,28 @@ def assigned_value(data: bytes, start: int, end: int) -> Span | None:
     return _unquoted(data, name, at, data[start - 1 : start], link["sign"] or b" ")
 
 
+def _is_verdict(data: bytes, start: int, at: int) -> bool:
+    """Whether the `PASS` at `start` is a test runner's, with a test or a count after it."""
+    word = _read(_WORD(), data, at, _GLANCE).rstrip(b",;}")
+    is_report = any(
+        _VERDICT().search(data, *near) for near in ((max(0, start - 80), start), (at, at + 160))
+    )
+    if word.isdigit():
+        return is_report and len(word) < 6
+    if not data.startswith(b"PASS:", start):
+        return False
+    return bool(is_report or _TEST_NAME().search(word)) and not looks_random(word)
+
+
 def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> Span | None:
     value = _read(_QUOTED.get(quote, _ESCAPED_QUOTED)(), data, at)
     if not is_data:
         # In `input("Password: ")` the quote ends a string; in a lexer, `token = "("` is no secret.
         if _BETWEEN_STRINGS().match(value):
             return None
-        if is_vague_name(name) and not _TOKEN_LIKE().fullmatch(value):
+        if is_vague_name(name) and (
+            _DOTTED().fullmatch(value) or not _TOKEN_LIKE().fullmatch(value)
+        ):
             return None
     span = _span(name, at, value)
     if span is None or b"\\" not in span.secret:
@@ -159,7 +189,7 @@ def _is_literal(name: str, sign: bytes, word: bytes, ends_line: bool, is_listed:
         if is_password:
             return has_digit or (len(word) > 3 and (ends_line or sign == b"="))
         return len(word) >= 8 and (has_digit or (ends_line and name.lower() != "token"))
-    if len(word) >= 8 and _RANDOM().search(word) and not word.endswith(b"PrivateKey"):
+    if len(word) >= 8 and RANDOM().search(word) and not word.endswith(b"PrivateKey"):
         return True
     # What is left could be a variable or a type, so only its place can tell.
     if is_listed or not word.replace(b"_", b"").isalnum() or _TYPE().fullmatch(word):

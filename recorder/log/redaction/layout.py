@@ -1,6 +1,6 @@
-"""JSON as text: carrying changes back into a document's own layout, and cutting deep nesting."""
+"""JSON as text: finding it in other text, keeping its layout, and cutting deep nesting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from recorder.log.redaction.lazy import lazy
 
@@ -10,10 +10,24 @@ MAX_DEPTH = 100
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _SCALARS = lazy(b"(" + _STRING + rb'|[^\s"\[\]{},:]++)')
 _BRACKETS = lazy(_STRING + rb"|(?P<open>[\[{])|(?P<close>[\]}])")
+# An indented block between brackets in the first column, or the rest of a line.
+_DOCUMENTS = lazy(
+    rb"""(?mx) [\[{] (?: (?<![^\n].) \r?\n (?:[ \t].*+\n)++ [\]}]
+                       | (?: (?<=\{)\ ?" | (?<=\[)\ ?["{\[] ) .*+ )"""
+)
+
+
+def possible_documents(text: bytes) -> Iterator[tuple[int, bytes]]:
+    """The parts of a text that may be JSON, each with its offset."""
+    for match in _DOCUMENTS().finditer(text):
+        if (part := match[0].rstrip(b" \t\r,")).endswith((b"}", b"]")):
+            yield match.start(), part
 
 
 def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:
     """`original` with the changes from `before`, which is its compact form, to `after`."""
+    if original == before:
+        return after
     parts = _SCALARS().split(original)
     written, old, new = parts[1::2], _SCALARS().findall(before), _SCALARS().findall(after)
     if not len(written) == len(old) == len(new):

@@ -10,7 +10,7 @@ from recorder.log.redaction.lazy import lazy
 
 NAME_CUES = (
     *(b"token", b"secret", b"pass", b"pwd", b"key", b"auth", b"authorization", b"credential"),
-    *(b"cookie", b"bearer", b"jwt", b"_pat"),
+    *(b"cookie", b"bearer", b"jwt", b"_pat", b"-pat"),
 )
 LONGEST_NAME = 80
 
@@ -47,6 +47,8 @@ _LOOKUP_KEY = lazy(
     r"|space|object|row|storage|idempotency|gpg|config|meta|metadata|id|name) key$"
 )
 _PASSWORD = lazy(r"pass|pwd|secret")
+_LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++")
+_KEY_OPTION = lazy(r"--(?:[a-z]+-)*(?:key|pat)")
 
 
 def is_secret_name(name: str) -> bool:
@@ -69,15 +71,30 @@ def is_vague_name(name: str) -> bool:
     return name.lower() in ("token", "auth", "auth_header") or not _SECRET().search(_words(name))
 
 
+def is_label_for(name: str, value: str) -> bool:
+    """Whether the value only names a secret: `api_key` is "API Key", or is in "OPENAI_API_KEY"."""
+    if len(value) > LONGEST_NAME or not _LABEL().fullmatch(value):
+        return False
+    if value.isupper() and not is_password_name(name):
+        return is_secret_name(value)
+    return _words(name[-LONGEST_NAME:]).endswith(_words(value))
+
+
+def is_doubtful_name(name: str) -> bool:
+    """Whether this is an option like `--key`, which as often takes a file or a column."""
+    return _KEY_OPTION().fullmatch(name) is not None and not _SECRET().search(_words(name))
+
+
 @lru_cache(maxsize=4096)
 def _is_secret_name(name: str) -> bool:
     words = _words(name)
-    if name == "PWD" or _HARMLESS().search(words) or _CURSOR().search(words):
+    if name == "PWD" or name[:2] == "./" or _HARMLESS().search(words) or _CURSOR().search(words):
         return False
     if _SECRET().search(words):
         lowered = name.lower().encode(errors="replace")
         return any(cue in lowered for cue in NAME_CUES)
-    return bool(_VARIABLE().fullmatch(name)) and not _LOOKUP_KEY().search(words)
+    is_key = _VARIABLE().fullmatch(name) or is_doubtful_name(name)
+    return bool(is_key) and not _LOOKUP_KEY().search(words)
 
 
 def _words(name: str) -> str:

@@ -8,36 +8,47 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import blake2b
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 from recorder import wire
 from recorder.log.redaction import layout
-from recorder.log.redaction.fields import Walk
+from recorder.log.redaction.colours import under_colours
+from recorder.log.redaction.fields import Walk, is_message
 from recorder.log.redaction.known import KnownSecrets
 from recorder.log.redaction.lazy import lazy
 from recorder.log.redaction.names import is_secret_name
 from recorder.log.redaction.private_keys import KeyLines
 from recorder.log.redaction.scan import find_secrets, may_hold_secret
-from recorder.log.redaction.values import PLACEHOLDER_BYTES, Span, secret_in, to_bytes, to_text
+from recorder.log.redaction.values import (
+    PLACEHOLDER_BYTES,
+    Span,
+    is_plain_word,
+    secret_in,
+    to_bytes,
+    to_text,
+)
 
 T = TypeVar("T")
+_Source = Literal["configuration", "request", "output"]
 
 _PROTOCOL_HEADERS = frozenset(
     {"mcp-session-id", "mcp-protocol-version", "mcp-method", "mcp-name", "last-event-id"}
 )
 _USER_OPTIONS = ("-u", "--user")
 _ASSIGNMENT = lazy(r"(?s)((?:--?[\w-]+=)??([\w.-]+)(?:=|: *(?!//)))(.*)")
+_URL = lazy(r"\w+://\S+")
 _COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
 
 
 class Redactor:
-    """Safe to share between threads."""
+    """Safe to share between threads. `on_hide` is told each placeholder made, and its secret."""
 
-    def __init__(self, key: bytes) -> None:
+    def __init__(self, key: bytes, on_hide: Callable[[bytes, bytes], None] | None = None) -> None:
+        self._on_hide = on_hide
         self._key = blake2b(key).digest()
         self._known = KnownSecrets()
         self._lock = threading.Lock()
-        self._configuring = False
+        self._source: _Source = "configuration"
         self._key_lines = KeyLines()
 
     def placeholder(self, secret: str) -> str:
@@ -46,7 +57,7 @@ class Redactor:
     def learn(self, name_value_pairs: Mapping[str, str]) -> None:
         """Remember the secrets among environment variables or configured headers."""
         pairs = name_value_pairs.items()
-        self._settle(lambda: [self._named(name, value) for name, value in pairs], configuring=True)
+        self._settle(lambda: [self._named(name, value) for name, value in pairs], "configuration")
 
     def message(self, body: bytes) -> bytes:
         """One line from the wire, redacted: the very same object if it holds no secret."""
@@ -61,19 +72,20 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """A line of stderr, a reason or a URL, redacted."""
-        return to_text(self._stream_line(to_bytes(text)))
+        source: _Source = "request" if _URL().fullmatch(text) else "output"
+        return to_text(self._stream_line(to_bytes(text), source))
 
     def argv(self, args: Sequence[str]) -> list[str]:
         pairs = list(zip(("", *args), args, strict=False))
-        return self._settle(lambda: [self._argument(*pair) for pair in pairs], configuring=True)
+        return self._settle(lambda: [self._argument(*pair) for pair in pairs], "configuration")
 
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        return self._settle(lambda: {name: self._header(name, headers[name]) for name in headers})
+        return self._settle(lambda: {n: self._header(n, v) for n, v in headers.items()}, "request")
 
-    def _settle(self, redact: Callable[[], T], configuring: bool = False) -> T:
+    def _settle(self, redact: Callable[[], T], source: _Source) -> T:
         """Run `redact`, and once more if it found a secret that it may have passed earlier."""
         with self._lock:
-            self._configuring = configuring
+            self._source = source
             try:
                 result = redact()
                 return redact() if self._known.index() else result
@@ -85,25 +97,25 @@ class Redactor:
         return may_hold_secret(data) or self._known.occurs_in(data)
 
     def _walk(self) -> Walk:
-        return Walk(self._string, self._hide, self.is_suspect)
+        return Walk(self._string, self._hide, self._guard, self.is_suspect)
 
     def _line(self, body: bytes) -> bytes:
         with suppress(ValueError, RecursionError):
             return self._message(body)
         with suppress(ValueError):
             return self._message(layout.cut_deep_values(body, self._as_json_placeholder))
-        return self._stream_line(body)
+        return self._stream_line(body, "output")
 
-    def _stream_line(self, line: bytes) -> bytes:
+    def _stream_line(self, line: bytes, source: _Source) -> bytes:
         with self._lock:
             key_material = self._key_lines.feed(line)
             if key_material:
                 line = self._replace(line, key_material)
-        return self._settle(lambda: self._bytes(line))
+        return self._settle(lambda: self._bytes(line), source)
 
     def _message(self, body: bytes) -> bytes:
         value = wire.load(body)
-        redacted = self._settle(lambda: self._walk().value(value))
+        redacted = self._settle(lambda: self._walk().line(value), _source_of(value))
         compact = wire.dump(redacted)
         if redacted is value and not layout.has_repeated_keys(body, compact):
             return body
@@ -144,7 +156,7 @@ class Redactor:
         if "cookie" in name.lower():
             inner += _COOKIE_VALUES().findall(data)
         for secret in (*inner, span.secret):
-            self._known.add(secret, configured=self._configuring)
+            self._remember(secret)
         return to_text(data[: span.start] + self._placeholder(span.secret) + data[span.end :])
 
     def _string(self, text: str) -> str:
@@ -152,31 +164,62 @@ class Redactor:
         redacted = self._bytes(data)
         return text if redacted is data else to_text(redacted)
 
-    def _bytes(self, data: bytes) -> bytes:
-        return self._document(data) if data.lstrip()[:1] in (b"{", b"[") else self._scrub(data)
+    def _guard(self, text: str) -> str:
+        """Text that must stay as it is, less the credentials in a URL and unmistakable secrets."""
+        data = to_bytes(text)
+        spans = [span for span in self._known.find(data) if not is_plain_word(span.secret)]
+        spans += self._discover(data, only_in_urls=True)
+        return text if not spans or (new := self._replace(data, spans)) is data else to_text(new)
 
-    def _document(self, data: bytes) -> bytes:
-        """Text that may be JSON, redacted field by field and left in its own layout."""
+    def _bytes(self, data: bytes) -> bytes:
+        """Any text. JSON in it is redacted field by field, and the rest as prose."""
         if not self.is_suspect(data):
             return data
+        # A walk would take apart a known secret that is itself JSON.
+        whole = [s for s in self._known.find(data) if b'"' in s.secret == data[s.start : s.end]]
+        data = self._replace(data, whole) if whole else data
+        if data.lstrip()[:1] in (b"{", b"[") and (document := self._document(data)):
+            return document
+        parts: list[bytes] = []
+        done = 0
+        for start, part in layout.possible_documents(data):
+            if self.is_suspect(part) and (document := self._document(part)):
+                parts += self._scrub(data[done:start]), document
+                done = start + len(part)
+        redacted = b"".join((*parts, self._scrub(data[done:])))
+        return data if redacted == data else redacted
+
+    def _document(self, data: bytes) -> bytes | None:
+        """JSON, redacted and left in its own layout; None if it is no JSON."""
         try:
             value = wire.load(data)
             redacted = self._walk().value(value, in_data=True)
             before = wire.dump(value)
         except (ValueError, RecursionError):
-            return self._scrub(data)
+            return None
         if redacted is not value:
             return layout.in_layout_of(data, before, wire.dump(redacted))
         return self._scrub(data) if layout.has_repeated_keys(data, before) else data
 
     def _scrub(self, data: bytes) -> bytes:
-        recurring = self._known.find(data)
-        found = find_secrets(data)
+        spans = self._find(data) + under_colours(self._find, data)
+        return self._replace(data, spans) if spans else data
+
+    def _find(self, data: bytes) -> list[Span]:
+        return self._discover(data) + self._known.find(data)
+
+    def _discover(self, data: bytes, only_in_urls: bool = False) -> list[Span]:
+        found = find_secrets(data, only_in_urls)
         for span in found:
             # Manuals are full of `user:password@host`, and that word must stay readable elsewhere.
             if span.secret.lower() != b"password":
-                self._known.add(span.secret, configured=self._configuring)
-        return self._replace(data, found + recurring) if found or recurring else data
+                self._remember(span.secret)
+        return found
+
+    def _remember(self, secret: bytes) -> None:
+        # A word that a server puts under a secret name is mostly a label, as in `"token": "comma"`.
+        if self._source != "output" or not is_plain_word(secret):
+            self._known.add(secret, configured=self._source == "configuration")
 
     def _replace(self, data: bytes, spans: list[Span]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""
@@ -192,7 +235,20 @@ class Redactor:
         return data if redacted == data else redacted
 
     def _placeholder(self, secret: bytes) -> bytes:
-        return b"[redacted:%b]" % blake2b(secret, key=self._key, digest_size=6).hexdigest().encode()
+        digest = blake2b(secret, key=self._key, digest_size=6).hexdigest()
+        placeholder = b"[redacted:%b]" % digest.encode()
+        if self._on_hide:
+            self._on_hide(placeholder, secret)
+        return placeholder
 
     def _as_json_placeholder(self, data: bytes) -> bytes:
         return b'"%b"' % self._placeholder(data)
+
+
+def _source_of(line: Any) -> _Source:
+    """A request or a user's reply to a form gives secrets; anything else may only mention them."""
+    for message in filter(is_message, line if type(line) is list else [line]):
+        is_request = "method" in message and "id" in message
+        if is_request or "action" in wire.as_object(message.get("result")):
+            return "request"
+    return "output"

@@ -6,10 +6,11 @@ says no, parsing would find nothing.
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
+from recorder.log.redaction import colours
 from recorder.log.redaction.assignments import QUERY_CUES, assigned_value, secret_name_at
 from recorder.log.redaction.lazy import lazy
 from recorder.log.redaction.names import LONGEST_NAME, NAME_CUES, is_secret_name
-from recorder.log.redaction.shapes import KEY_CUE, SHAPE_CUES, shape_at
+from recorder.log.redaction.shapes import KEY_CUE, SHAPE_CUES, URL_CUES, shape_at
 from recorder.log.redaction.values import Span
 
 _NAMES = frozenset((*NAME_CUES, *QUERY_CUES))
@@ -20,12 +21,14 @@ _CUES = sorted((*_NAMES, *_SHAPES, _ESCAPE))
 # passes are four times quicker than one. Each list ends with harmless words that contain a cue:
 # the longer match wins, which spares the closer look.
 _SHORT = [cue for cue in _CUES if len(cue) < 4] + [b'"key"', b'"key\\']
-_LONG = [cue for cue in _CUES if len(cue) >= 4] + [b"progresstoken", b"author", b"_path"]
+_LONG = [cue for cue in _CUES if len(cue) >= 4] + [b"progresstoken", b"author", b"_path", b"-path"]
 _PASSES = [
     (cues, BytesAhoCorasick(cues, MatchKind.LeftmostLongest).find_matches_as_indexes)
     for cues in (_SHORT, _LONG)
 ]
 
+# An escaped ASCII character or a colour can hide a cue or a known secret.
+_DISGUISE = lazy(rb"\\u00(?:[2-7]|1[bB])")
 _STRING_END = lazy(rb'([^"\\]{0,30}+)\\*+"')
 _ASSIGNED = lazy(rb"""[\w-]{0,30}+,? {0,80}+(?:[:=>'"\\\t\r\n]|[Vv]alue)""")
 
@@ -41,13 +44,12 @@ def may_hold_secret(body: bytes) -> bool:
             elif cue in _SHAPES:
                 if cue == KEY_CUE or shape_at(body, start, cue):
                     return True
-            # An escaped ASCII character can hide a cue or a known secret.
-            elif cue == _ESCAPE and body[start + 4 : start + 5] in b"234567":
+            elif cue == _ESCAPE and _DISGUISE().match(body, start):
                 return True
-    return False
+    return colours.ESCAPE in body
 
 
-def find_secrets(data: bytes) -> list[Span]:
+def find_secrets(data: bytes, only_in_urls: bool = False) -> list[Span]:
     """The secrets in some text that show by their shape or by the name they are given to."""
     lowered = data.lower()
     hits = [(start, cues[index]) for cues, find in _PASSES for index, start, _ in find(lowered)]
@@ -57,10 +59,11 @@ def find_secrets(data: bytes) -> list[Span]:
         if furthest.start <= start < furthest.end:
             continue
         span = None
-        if cue in _SHAPES:
+        if cue in (URL_CUES if only_in_urls else _SHAPES):
             span = shape_at(data, start, cue)
         elif cue in _NAMES and _is_in_use(data, start) and (name := secret_name_at(data, start)):
-            span = assigned_value(data, *name)
+            is_wanted = not only_in_urls or data.endswith((b"?", b"&"), 0, name[0])
+            span = assigned_value(data, *name) if is_wanted else None
         if span:
             spans.append(span)
             furthest = span if span.end > furthest.end else furthest

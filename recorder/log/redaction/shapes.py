@@ -29,13 +29,16 @@ _TOKENS = {
     (b"sg.",): rb"SG\.[\w-]{22}\.[\w-]{43}",
     (b"eyj",): rb"eyJ[\w-]{8,4000}+(?:\.[\w-]*+){2}(?:(?:\.[\w-]++){2})?",
     (b"bearer ",): rb"(?i:bearer) (?P<secret>" + _RANDOM + rb"[\w.~+/-]{15,}[\w~+/-]=*)",
+    (b"curl ",): rb"""(?x: curl (?:(?!curl\ )(?:\\\r?\n|[^\n])){0,2000}?
+        \ (?:-[a-zA-Z]{0,4}u\ ?|--(?:proxy-)?user[ =]) \\{0,7}["']? [\w.@+${}-]{0,256}+ :
+        \\{0,7}["']? (?P<secret>[^\s"'`\\]++) )""",
 }
 # A token starts a word, or follows an escape such as \n, \u003e, %3D or a terminal colour.
 _WORD_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbf])|(?<=\\u....)|(?<=%..)|(?<=\dm))"
 _PATTERNS = {cue: lazy(_WORD_START + pattern) for cues, pattern in _TOKENS.items() for cue in cues}
-_URL_CUES = (b"://", b":\\/")
+URL_CUES = (b"://", b":\\/")
 KEY_CUE = b"-----begin"
-SHAPE_CUES = (*_PATTERNS, *_URL_CUES, KEY_CUE)
+SHAPE_CUES = (*_PATTERNS, *URL_CUES, KEY_CUE)
 
 _LONGEST_USERINFO = 2300
 _USERINFO = lazy(
@@ -55,7 +58,7 @@ _KEY_MATERIAL = lazy(rb"[A-Za-z0-9+/]{16}")
 
 def shape_at(data: bytes, start: int, cue: bytes) -> Span | None:
     """The secret that begins with the cue found at `start`, if there is one."""
-    if cue in _URL_CUES:
+    if cue in URL_CUES:
         has_at_sign = data.find(b"@", start, start + _LONGEST_USERINFO) >= 0
         return _url_credential(data, start) if has_at_sign else None
     if cue == KEY_CUE:
@@ -65,7 +68,7 @@ def shape_at(data: bytes, start: int, cue: bytes) -> Span | None:
     if token is None:
         return None
     part = token.lastgroup or 0
-    return Span(*token.span(part), token[part])
+    return None if is_stand_in(token[part]) else Span(*token.span(part), token[part])
 
 
 def _url_credential(data: bytes, start: int) -> Span | None:

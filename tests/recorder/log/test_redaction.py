@@ -5,6 +5,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from recorder import wire
 from recorder.log.redaction import PLACEHOLDER, Redactor, is_secret_name, known
 
 SECRET = "q7Zr2mXv9LpT4wKd"
@@ -93,6 +94,17 @@ def test_a_lookalike_name_keeps_its_value(redactor, name):
         "retrying with Bearer @@.",
         "deploy --token @@ --force",
         "CREATE USER bob PASSWORD '@@';",
+        "curl -u bob:@@ https://example.com",
+        "curl https://example.com \\\n  -H 'Accept: */*' --user 'bob:@@'",
+        "curl -sSu bob@example.com:@@ https://example.com",
+        "deploy --key @@ --force",
+        "\x1b[1mtoken\x1b[0m=@@",
+        "\x1b[36mauth\x1b[0m\x1b[2m=\x1b[0m\x1b[35m@@\x1b[0m done",
+        "USER: bob\nPASS: @@\nFAIL: never",
+        'May it run?\n\n{"credentials":{"pin":"@@"}}',
+        '{"n": 1}\r\n{"api_keys": ["@@"]}\r\n{"n": 2}\r\n',
+        'INFO [db] sent {"cookies": {"sid": "@@"}}\nINFO done',
+        'Found:\n```json\n{\n  "api_keys": [\n    "@@"\n  ]\n}\n```',
     ],
 )
 def test_only_the_secret_in_a_text_is_hidden(template):
@@ -105,7 +117,7 @@ def test_only_the_secret_in_a_text_is_hidden(template):
 
 
 @pytest.mark.parametrize("password", ["x", "swordfish", "hunter2", "p@ss(w0rd)!", "Tr0ub4dor&3"])
-@pytest.mark.parametrize("prefix", ["password: ", "DB_PASSWORD=", "password="])
+@pytest.mark.parametrize("prefix", ["password: ", "DB_PASSWORD=", "password=", "PASS=", "pass: "])
 def test_a_password_need_not_look_random(redactor, prefix, password):
     assert redactor.text(prefix + password) == prefix + redactor.placeholder(password)
 
@@ -149,6 +161,21 @@ def test_a_token_is_known_by_its_shape(redactor, token):
         "task-runner-with-a-long-name-2 and sk-learn-is-a-library-for-python",
         'HEADER = "-----BEGIN PRIVATE KEY-----"',
         '{"dependencies": {"jsonwebtoken": "^9.0.0"}, "api_key": {"type": "string"}}',
+        '{"devDependencies": {"next-auth": "beta"}, "exports": {"./jwt": "./dist/jwt.js"}}',
+        '  "next-auth": "workspace:*",\n  "js-cookie": "^3.0.0 || ^4.0.0",\n  "jwt": ">=9",',
+        "PASS: test_addition",
+        "PASS: basic-1\nFAIL: basic-2",
+        "--- PASS: Test_parse/empty_1 (0.00s)",
+        "PASS=12 FAIL=0\nPASS=1200 FAIL=3",
+        '{"pass": 1200, "fail": 0, "secrets": 3, "tests_pass": 12}',
+        "pwd: /home/bob/project",
+        "secrets: inherit",
+        'REFRESH_TOKEN = "refresh_token"\nlabels = {api_key: "API Key", token: "GITHUB_TOKEN"}',
+        'INPUT_TOKEN_KEY = "gen_ai.usage.input_tokens"',
+        "const f=({secret:e,showCard:t=!0})=>{}",
+        '<a accesskey="u">Up</a> <td class="badge-pass">SAFE</td>',
+        'curl -u "bob:$PASSWORD" https://example.com\ndocker run -u root:root image',
+        'ok\n{"nextCursor": "' + JWT + '"}',
     ],
 )
 def test_code_and_prose_are_left_alone(redactor, text):
@@ -164,6 +191,12 @@ def test_code_and_prose_are_left_alone(redactor, text):
         {"headers": [["Authorization", f"Bearer {SECRET}"]]},
         {"args": ["run", "--password", SECRET]},
         {"api_keys": [SECRET]},
+        {"args": ["x"] * 63 + ["--pat", SECRET]},
+        {"cookies": {"session_id": SECRET}},
+        {"cookies": [{"name": "sid", "value": SECRET, "sameSite": "Lax"}]},
+        {"token": {"access": SECRET, "kind": "user"}},
+        {"inputSchema": {"password": SECRET}},
+        {"inputSchema": {"type": "object", "properties": {"password": SECRET}}},
         {"credentials": {"user": "bob", "github": SECRET}},
         {"id": SECRET, "note": f"uses {SECRET}", SECRET: 1, "token": SECRET},
         {"rows": [{"n": n} for n in range(20)] + [{"secret": SECRET}, [SECRET]]},
@@ -191,19 +224,132 @@ def test_a_token_that_a_client_uses_as_its_id_is_hidden(redactor):
     assert JWT.encode() not in redactor.message(call({}, _meta={"sessionId": JWT}))
 
 
-def test_protocol_fields_are_kept_even_when_they_hold_a_secret(redactor):
+def test_what_routes_a_message_is_kept_even_when_it_is_a_secret(redactor):
     redactor.learn({"TOKEN": SECRET})
-    schema = {"properties": {"api_key": {"type": "string", "default": SECRET}}}
-    meta = {"progressToken": SECRET, "vscode.conversationId": "c-1", "openai/session": "s-1"}
-    image = {"type": "image", "mimeType": "image/png", "data": f"AAAA/{SECRET}/AAA"}
 
     for body in (
-        call({"pageToken": JWT}, name=SECRET, _meta=meta, requestState=JWT, taskId=SECRET),
-        line(id=SECRET, result={"tools": [{"name": SECRET, "inputSchema": schema}]}),
-        line(result={"content": [image], "nextCursor": JWT}),
-        line(method=SECRET, params={"requestedSchema": schema, "maxTokens": 100}),
+        call({}, name=SECRET, _meta={"progressToken": SECRET}),
+        line(id=SECRET, result={"tools": [{"name": SECRET}]}),
+        line(method=SECRET, params={"requestId": SECRET}),
+        b"[%b]" % line(id=SECRET, result={}),
     ):
         assert redactor.message(body) is body
+
+
+def exempt_places(text):
+    schema = {"type": "object", "properties": {"password": {"default": text, "examples": [text]}}}
+    listing = {"tools": [{"name": "login", "inputSchema": schema}]}
+    return [
+        call({"pageToken": text}, requestState=text, taskId=text),
+        line(result={"nextCursor": text, "status": text}),
+        line(result={"content": [{"type": "image", "data": text}]}),
+        line(method="elicitation/create", params={"requestedSchema": {"const": text}}),
+        line(result=listing),
+        line(result={"structuredContent": listing}),
+        answer(json.dumps(listing)),
+    ]
+
+
+@pytest.mark.parametrize("text", [JWT, "postgres", f"https://example.com/?page_token={JWT}"])
+def test_protocol_fields_cursors_and_schemas_keep_shapes_and_plain_words(redactor, text):
+    redactor.learn({"DB_PASSWORD": "postgres"})
+
+    for body in exempt_places(text):
+        assert redactor.message(body) is body
+
+
+@pytest.mark.parametrize(
+    ("template", "environment"),
+    [
+        ("page-2-@@", {"TOKEN": SECRET}),
+        ("https://example.com/?page=2&api_key=@@", {}),
+        ("postgres://bob:@@@db/app", {}),
+    ],
+)
+def test_they_lose_known_secrets_and_the_credentials_in_urls(redactor, template, environment):
+    bodies = exempt_places(template.replace("@@", SECRET, 1))
+    hidden = exempt_places(template.replace("@@", redactor.placeholder(SECRET), 1))
+
+    for body, expected in zip(bodies, hidden, strict=True):
+        redactor = Redactor(b"key")
+        redactor.learn(environment)
+        assert json.loads(redactor.message(body)) == json.loads(expected)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        json.dumps({"level": "info", "method": "GET", "id": JWT, "session": JWT}).encode(),
+        line(result={"action": "accept", "content": {"name": JWT, "client_id": JWT}}),
+        line(result={"content": [{"type": "resource_link", "name": f"db://bob:{JWT}@host"}]}),
+    ],
+)
+def test_the_protocols_names_mean_nothing_in_logs_forms_and_links(redactor, body):
+    assert JWT.encode() not in redactor.message(body)
+
+
+@pytest.mark.parametrize("word", ["required", "function", "Ethereum"])
+def test_a_word_that_the_server_puts_under_a_secret_name_does_not_spread(redactor, word):
+    redactor.message(line(result={"structuredContent": {"errors": {"password": word}}}))
+    redactor.message(wire.notification("notifications/message", {"data": {"token": word}}))
+    redactor.text(f"password: {word}")
+
+    assert redactor.text(word) == word
+
+
+@pytest.mark.parametrize(
+    "give",
+    [
+        lambda redactor: redactor.message(call({"password": "swordfish"})),
+        lambda redactor: redactor.learn({"DB_PASSWORD": "swordfish"}),
+        lambda redactor: redactor.argv(["server", "--password", "swordfish"]),
+        lambda redactor: redactor.headers({"X-Api-Key": "swordfish"}),
+        lambda redactor: redactor.text("https://bob:swordfish@example.com/mcp"),
+        lambda redactor: redactor.message(
+            line(result={"action": "accept", "content": {"password": "swordfish"}})
+        ),
+    ],
+)
+def test_a_word_that_the_user_gives_as_a_password_spreads(redactor, give):
+    give(redactor)
+
+    assert text_of(redactor.message(answer("swordfish"))) == redactor.placeholder("swordfish")
+
+
+@pytest.mark.parametrize("secret", [SECRET, "qzrmxvlptwkdhgbn"])
+def test_any_other_secret_from_the_server_spreads(redactor, secret):
+    redactor.message(line(result={"structuredContent": {"password": secret}}))
+
+    assert redactor.text(secret) == redactor.placeholder(secret)
+
+
+def test_a_known_secret_is_hidden_though_colours_split_it(redactor):
+    redactor.learn({"TOKEN": SECRET})
+
+    redacted = redactor.message(answer(f"a {SECRET[:5]}\x1b[31m{SECRET[5:]}\x1b[0m z"))
+
+    assert text_of(redacted) == f"a {redactor.placeholder(SECRET)}\x1b[0m z"
+
+
+def test_a_known_secret_that_is_json_is_hidden_whole(redactor):
+    secret = json.dumps({"bob": SECRET})
+    redactor.learn({"CREDENTIALS": secret})
+
+    assert redactor.text(f"using {secret}") == f"using {redactor.placeholder(secret)}"
+
+
+@pytest.mark.parametrize("value", ["user_id", "certs/server2024.pem", "/run/a1b2c3d4", "k8s-prod"])
+def test_a_key_option_keeps_a_word_or_a_file(redactor, value):
+    assert redactor.argv(["server", "--key", value]) == ["server", "--key", value]
+
+
+def test_a_listener_is_told_what_each_placeholder_stands_for():
+    hidden = {}
+    redactor = Redactor(b"key", on_hide=hidden.__setitem__)
+
+    placeholder = redactor.text(GITHUB_TOKEN)
+
+    assert hidden == {placeholder.encode(): GITHUB_TOKEN.encode()}
 
 
 @pytest.mark.parametrize(
@@ -241,6 +387,9 @@ def test_the_environment_teaches_secrets_but_not_switches_numbers_or_paths(redac
     [
         ["--token", "@@"],
         ["--api-key=@@"],
+        ["--key", "@@"],
+        ["--pat", "@@"],
+        ["--openai-key=@@"],
         ["-e", "TOKEN=@@"],
         ["--env=TOKEN=@@"],
         ["--header", "Authorization: Bearer @@"],

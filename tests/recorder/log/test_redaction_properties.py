@@ -12,6 +12,7 @@ from recorder.log.redaction.scan import find_secrets, may_hold_secret
 FRAGMENTS = [
     *("password", "API_KEY", "token", "--token", "Cookie", "Bearer ", "value", "name", "https://"),
     *("hunter2", "q7Zr2mXv9LpT4wKd", "ghp_" + "a1B2c3" * 6, "[redacted:0123456789ab]", "\ud83d"),
+    *("curl ", " -u ", "--key", "PASS", "\x1b[0m", '{"secret":"abc"}'),
     *"=:\"'\\/@?&;,{}[]<> \t\né",
 ]
 texts = st.lists(st.sampled_from(FRAGMENTS), max_size=10).map("".join)
@@ -45,9 +46,9 @@ def test_json_stays_json_and_a_second_pass_changes_nothing(value):
 
 @given(texts)
 def test_the_fast_scan_misses_nothing_that_the_full_one_finds(text):
-    found = find_secrets(text.encode(errors="surrogatepass"))
+    data = text.encode(errors="surrogatepass")
 
-    assert may_hold_secret(result(text)) or not found
+    assert (may_hold_secret(data) and may_hold_secret(result(text))) or not find_secrets(data)
 
 
 @given(secrets, st.integers(0, 2), st.booleans())
