@@ -9,7 +9,7 @@ import typer
 from recorder.cli.endpoints import listen_options, upstream_options
 from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
-from recorder.places import default_log
+from recorder.places import log_path
 from recorder.policy import Overlay
 from recorder.transports.connect import Upstream, http_server, open_back, serve
 from recorder.transports.listening import Listen
@@ -43,13 +43,13 @@ def command(
     """
     if upstream is None:
         raise UserError("Give the server's command after --, or its --url. See 'recorder --help'.")
-    policy = overlay.over()
+    policy, log = overlay.over(), log_path(db)
     if listen and upstream.command and not shutil.which(upstream.command[0]):
         raise UserError(f"Cannot start the server {upstream.command[0]}: no such program.")
     back = None if listen else open_back(upstream)  # first: it boots during the imports below
 
     from recorder.recording import recording
 
-    with recording(db or default_log(), policy, upstream, name, not no_redact) as setup:
+    with recording(log, policy, upstream, name, not no_redact) as setup:
         status = serve(setup, listen, lambda: back or open_back(upstream), http_server(upstream))
     raise typer.Exit(status)

@@ -1,6 +1,7 @@
 """Newline framing over file descriptors, in linear time and bounded memory."""
 
 import os
+import select
 from collections.abc import Callable, Iterator
 
 from recorder.events import Event
@@ -54,17 +55,27 @@ class Lines:
 
 def chunks(fd: int) -> Iterator[bytes]:
     """What a descriptor gives, until its end. A reset connection is an end too."""
-    try:
-        while chunk := os.read(fd, _READ_BYTES):
-            yield chunk
-    except OSError:
+    while True:
+        try:
+            while chunk := os.read(fd, _READ_BYTES):
+                yield chunk
+        except (
+            BlockingIOError
+        ):  # the client's pipes may be non-blocking, and are not ours to change
+            select.select([fd], [], [])
+            continue
+        except OSError:
+            pass
         return
 
 
 def write_all(fd: int, data: bytes) -> None:
-    written = os.write(fd, data)
+    written = 0
     while written < len(data):
-        written += os.write(fd, memoryview(data)[written:])
+        try:
+            written += os.write(fd, memoryview(data)[written:] if written else data)
+        except BlockingIOError:
+            select.select([], [fd], [])
 
 
 def framed(events: list[Event], end: bytes) -> bytes:

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
-from concurrent.futures import CancelledError
+from concurrent import futures
 from typing import Any
 
 import anyio
-from anyio import from_thread, lowlevel, to_thread
+from anyio import to_thread
 
 from recorder import wire
 from recorder.events import Event
@@ -17,8 +17,6 @@ from recorder.transports import Listener, ServerError
 from recorder.transports.lines import one_line
 from recorder.transports.posting import ids, members
 from recorder.wire import Message
-
-_LOOP_IS_OVER = (anyio.RunFinishedError, anyio.BrokenResourceError, anyio.ClosedResourceError)
 
 
 class Report:
@@ -83,7 +81,8 @@ class Remote:
     def __init__(self, connect: Connect, echo: bool) -> None:
         """With `echo`, why the server was lost is said on stderr too."""
         self._connect, self._echo = connect, echo
-        self._running, self._stopping = threading.Event(), threading.Event()
+        self._running = threading.Event()
+        self._over: futures.Future[None] = futures.Future()
         self._outbox, self._outgoing = anyio.create_memory_object_stream[Event]()
 
     def start(self, listener: Listener) -> None:
@@ -91,19 +90,22 @@ class Remote:
         self._running.wait()
 
     def send(self, events: list[Event], end: bytes = b"\n") -> None:
-        self._in_loop(self._send, events)
+        self._in_loop(self._send(events))
 
     def finish(self) -> None:
-        self._in_loop(self._outbox.aclose)
+        self._in_loop(self._outbox.aclose())
 
     def stop(self, signal: int = 0) -> None:
-        self._in_loop(self._cancel)
-        self._stopping.wait()
+        self._in_loop(self._cancel())
+        self._over.result()
 
-    def _in_loop(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
-        if not self._stopping.is_set():
-            with contextlib.suppress(*_LOOP_IS_OVER, CancelledError):
-                from_thread.run(function, *args, token=self._loop)
+    def _in_loop(self, work: Coroutine[Any, Any, None]) -> None:
+        """The loop may end at any moment, and then never finishes what it was last given."""
+        with contextlib.suppress(RuntimeError):
+            done = asyncio.run_coroutine_threadsafe(work, self._loop)
+            futures.wait([done, self._over], return_when=futures.FIRST_COMPLETED)
+        if self._loop.is_closed():
+            work.close()
 
     async def _send(self, events: list[Event]) -> None:
         for event in events:
@@ -119,11 +121,11 @@ class Remote:
         try:
             status = anyio.run(self._main, listener)
         finally:
-            self._stopping.set()
+            self._over.set_result(None)
             listener.exited(status)
 
     async def _main(self, listener: Listener) -> int:
-        self._loop, self._report = lowlevel.current_token(), Report(listener)
+        self._loop, self._report = asyncio.get_running_loop(), Report(listener)
         status = 0
         with self._outbox, self._outgoing, anyio.CancelScope() as self._scope:
             self._running.set()

@@ -5,7 +5,6 @@ lock, so bytes leave in the order of the log, and are written outside it, so a s
 read stalls only the side that writes to it.
 """
 
-import contextlib
 import queue
 import select
 import signal
@@ -22,6 +21,7 @@ from recorder.transports.process import GRACE_SECONDS
 
 _STDIN, _STDOUT = 0, 1
 _POLL_SECONDS = 0.02
+_MAX_QUEUED = 50_000
 STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -32,6 +32,7 @@ class _Outlet:
         self.queue: deque[Event] = deque()
         self._write = write
         self._lock = threading.Lock()
+        self._wanted: threading.Event | None = None
 
     def flush(self, end: bytes = b"\n") -> None:
         with self._lock:
@@ -41,25 +42,44 @@ class _Outlet:
             elif queue:
                 self._write([queue.popleft() for _ in range(len(queue))], end)
 
+    def flush_soon(self) -> None:
+        """For the thread that reads from this outlet's side, which may be waiting to be read."""
+        if len(self.queue) > _MAX_QUEUED:
+            return self.flush()
+        if self._wanted is None:
+            self._wanted = threading.Event()
+            _start(self._flush_when, self._wanted)
+        return self._wanted.set()
+
+    def _flush_when(self, wanted: threading.Event) -> None:
+        while wanted.wait():
+            wanted.clear()
+            self.flush()
+
+
+def _start(work: Callable[..., None], *args: object) -> None:
+    threading.Thread(target=work, args=args, daemon=True).start()
+
 
 class Relay:
     def __init__(self, session: Session, back: Back) -> None:
         self._session, self._back = session, back
         self._lock = threading.Lock()
         self._to_client, self._to_server = _Outlet(self._write), _Outlet(back.send)
-        self._chores = threading.Event()
+        self._asking, self._exited = threading.Event(), threading.Event()
         self._stops: queue.SimpleQueue[int | None] = queue.SimpleQueue()
-        self._exited = threading.Event()
-        self._closed = False
+        self._closed = self._in_mid_line = False
+        self._client_reads = sys.platform != "win32"  # Windows cannot tell without a write
         self._status = 0
 
     def run(self) -> int:
         """Relay until the server has exited, and return its status. Call it on the main thread."""
         for number in STOP_SIGNALS:
             signal.signal(number, lambda number, _: self._stops.put(number))
+        threading.excepthook = self._crash
         self._back.start(self)
-        for work in self._read_client, self._do_chores:
-            threading.Thread(target=work, daemon=True).start()
+        for work in self._read_client, self._keep_time, self._watch_client:
+            _start(work)
         if (number := self._stops.get()) is not None:
             self._back.stop(number)
             self._exited.wait(2 * GRACE_SECONDS)  # a client that does not read must not keep us
@@ -73,8 +93,8 @@ class Relay:
             if self._closed:
                 return
             self._queue(self._session.receive("server", lines))
-        if self._to_server.queue:  # not from this thread: the server may be waiting to be read
-            self._chores.set()
+        if self._to_server.queue:
+            self._to_server.flush_soon()
         self._to_client.flush(end)
 
     def stderr(self, lines: list[bytes]) -> None:
@@ -91,25 +111,33 @@ class Relay:
         self._exited.set()
         self._stops.put(None)
 
+    def _crash(self, failure: threading.ExceptHookArgs) -> None:
+        """With a thread gone the relay would hang, and a client can do more with an exit."""
+        threading.__excepthook__(failure)
+        self._stops.put(signal.SIGTERM)
+
     def _act(self, act: Callable[[Session], list[Event]]) -> None:
         with self._lock:
             if not self._closed:
                 self._queue(act(self._session))
         if self._to_server.queue:
-            self._chores.set()
+            self._to_server.flush_soon()
         self._to_client.flush()
 
     def _queue(self, events: list[Event]) -> None:
         for event in events:
             (self._to_server if event.target == "server" else self._to_client).queue.append(event)
         if self._session.is_asking:
-            self._chores.set()
+            self._asking.set()
 
     def _write(self, events: list[Event], end: bytes) -> None:
+        data = framed(events, end)
         try:
-            write_all(_STDOUT, framed(events, end))
+            # A server that died in mid-line must not take the errors that follow with it.
+            write_all(_STDOUT, b"\n" + data if self._in_mid_line else data)
         except OSError:
             self._stops.put(signal.SIGTERM)
+        self._in_mid_line = not end
 
     def _read_client(self) -> None:
         cause = too_long("client")
@@ -126,22 +154,28 @@ class Relay:
             if self._closed:
                 return
             self._queue(self._session.receive("client", lines))
-        self._to_server.flush(end)
         if self._to_client.queue:
-            self._to_client.flush()
+            self._to_client.flush_soon()
+        self._to_server.flush(end)
 
-    def _do_chores(self) -> None:
-        """Send the proxy's own requests, and time them out."""
+    def _keep_time(self) -> None:
+        """Time out the proxy's own requests."""
         patience = None
         while True:
-            self._chores.wait(patience)
-            self._chores.clear()
-            if patience is not None:
+            if not self._asking.wait(patience):
                 self._act(Session.expire)
-                self._chores.clear()
-            self._to_server.flush()
             with self._lock:
+                self._asking.clear()
                 patience = self._session.patience()
+
+    def _watch_client(self) -> None:
+        """Notice a client's death even while its thread is stuck in a write to the server."""
+        if sys.platform != "win32":
+            poll = select.poll()
+            poll.register(_STDOUT, 0)  # errors and hang-ups are reported unasked
+            if poll.poll()[0][1] & (select.POLLERR | select.POLLHUP):
+                self._client_reads = False
+                self._stop_after_grace()
 
     def _wind_down(self) -> None:
         """The client has sent all it will. It still gets its answers, if it is there to read."""
@@ -151,13 +185,16 @@ class Relay:
         self._back.finish()
         while self._waits(_is_owed_answers):
             pass
+        self._stop_after_grace()
+
+    def _stop_after_grace(self) -> None:
         if not self._exited.wait(GRACE_SECONDS):
             self._stops.put(signal.SIGTERM)
 
     def _waits(self, unfinished: Callable[[Session], bool]) -> bool:
         with self._lock:
             busy = unfinished(self._session)
-        return busy and _client_reads() and not self._exited.wait(_POLL_SECONDS)
+        return busy and self._client_reads and not self._exited.wait(_POLL_SECONDS)
 
 
 def _is_owed_answers(session: Session) -> bool:
@@ -167,14 +204,3 @@ def _is_owed_answers(session: Session) -> bool:
         and request.method != "subscriptions/listen"
         for request in session.state.pending.by_seq.values()
     )
-
-
-def _client_reads() -> bool:
-    """Whether anyone has the other end of stdout. Windows cannot tell without a write."""
-    if sys.platform == "win32":
-        return False
-    poll = select.poll()
-    poll.register(_STDOUT, 0)  # errors and hang-ups are reported unasked
-    with contextlib.suppress(OSError):
-        return not poll.poll(0)
-    return False

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import signal
+import socket
 
 import pytest
 from aiohttp import web
@@ -246,3 +247,12 @@ async def test_a_websocket_that_closes_fails_what_is_pending():
 
             assert failure["failed"] is None and "tired" in failure["cause"]
             assert await caller.hears() == {"exited": 1}
+
+
+async def test_a_back_can_be_used_and_stopped_while_it_is_giving_up():
+    with socket.socket() as unlistened:
+        unlistened.bind(("127.0.0.1", 0))
+        for _ in range(50):
+            async with calling(f"ws://127.0.0.1:{unlistened.getsockname()[1]}") as caller:
+                assert "Cannot reach" in (await caller.asks(call("a")))["cause"]
+                await caller.sends(call("b"))
