@@ -11,6 +11,9 @@ from recorder.terminal import printable
 
 CONTEXT = 3  # lines around a change or a nearest block
 _LINE_WIDTH = 300
+_LONGEST_KEY = 60
+# Only blanks end a word, since a password may hold any sign. Compact JSON has none, but has keys.
+_WORD_GAP = re.compile(rf'\A|\Z|(?<=[ \t\n])|(?=[ \t\n])|(?<=,)(?="[\w-]{{1,{_LONGEST_KEY}}}":)')
 
 
 class Change(NamedTuple):
@@ -20,18 +23,42 @@ class Change(NamedTuple):
     new: range
 
 
+def whole_words(text: str, start: int, stop: int) -> range:
+    """The widest part of `text[start:stop]` that cuts no word in two.
+
+    What is shown is also logged, and redaction cannot recognise a part of a secret.
+    """
+    stop = min(stop, len(text))
+    gaps = (gap.start() for gap in _WORD_GAP.finditer(text, start, stop + _LONGEST_KEY + 4))
+    cuts = [at for at in gaps if at <= stop]
+    return range(cuts[0], cuts[-1]) if cuts else range(0)
+
+
 def clip(line: str, focus: int) -> str:
-    """A long line's part around `focus`, saying how much is left out on each side."""
+    """A long line's words around `focus`, saying how much is left out on each side."""
     start = max(min(focus - _LINE_WIDTH // 3, len(line) - _LINE_WIDTH), 0)
+    kept = whole_words(line, start, start + _LINE_WIDTH) or range(0)
     before, after = (
-        f"[{size:,} characters left out]" if size > 0 else ""
-        for size in (start, len(line) - start - _LINE_WIDTH)
+        f"[{size:,} characters left out]" if size else ""
+        for size in (kept.start, len(line) - kept.stop)
     )
-    return before + line[start : start + _LINE_WIDTH] + after
+    return " ".join(filter(None, (before, line[kept.start : kept.stop], after)))
 
 
 def line_changes(old: list[str], new: list[str]) -> list[Change]:
     return list(changes_within(old, new, Change(range(len(old)), range(len(new)))))
+
+
+def line_origins(changes: list[Change], old_count: int, new_count: int) -> list[int]:
+    """For each new line, the index of the old line that it is, replaces or follows."""
+    origins: list[int] = []
+    at = 0
+    for old, new in changes:
+        origins += range(at, old.start)
+        origins += (max(min(old.start + n, old.stop - 1), 0) for n in range(len(new)))
+        at = old.stop
+    origins += range(at, at + new_count - len(origins))
+    return [min(origin, old_count - 1) for origin in origins]
 
 
 def changes_within(

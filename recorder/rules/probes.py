@@ -4,6 +4,7 @@ from typing import Any
 
 from recorder import wire
 from recorder.policy import Group
+from recorder.rules.diffs import whole_words
 from recorder.wire import Json
 
 _LONGEST_VALUE = 400
@@ -48,5 +49,5 @@ def guidance(group: Group, result: Json) -> str | None:
         return None
     spelled = _spelled(value)
     if len(spelled) > _LONGEST_VALUE:
-        spelled = spelled[:_LONGEST_VALUE] + "..."
+        spelled = spelled[: whole_words(spelled, 0, _LONGEST_VALUE).stop] + " ..."
     return " ".join(group.guidance.replace("{value}", spelled).split())

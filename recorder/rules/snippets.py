@@ -6,15 +6,16 @@ why lines are compared here and not by difflib, which is quadratic or worse on r
 """
 
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import accumulate, chain, islice, pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from recorder.rules.diffs import CONTEXT, Change, changes_within, clip, line_changes
+from recorder.rules.diffs import CONTEXT, Change, changes_within, clip, line_origins
+from recorder.rules.indentation import measured_from, reindent
 
 WHOLE_FILE_LINES = 400
 WHOLE_FILE_CHARACTERS = 200_000
@@ -29,6 +30,11 @@ _HOW: dict[Matched, str] = {
     "escapes and indentation": r" Literal \n and \t were read as line breaks and tabs,"
     " and the replacement was re-indented.",
 }
+_WHICH_DEPTH = (
+    "Nothing was changed: the replacement could be meant at two depths. The line found is indented"
+    " by {}. Start the text to find with all of that indentation, and indent every line of the"
+    " replacement as it should stand in the file."
+)
 _BREAKS = {r"\r\n": "\n", r"\n": "\n", r"\t": "\t"}
 _JSON_ESCAPES = {**_BREAKS, r"\"": '"', "\\\\": "\\"}
 _ESCAPE = re.compile(r"\\r\\n|\\.")
@@ -47,6 +53,16 @@ class Edit(msgspec.Struct, frozen=True):
 
 class Miss(msgspec.Struct, frozen=True):
     message: str
+
+
+_Span = tuple[int, int]
+
+
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    text: str  # what takes the place of the text from start to end
+    reindented: bool = False
 
 
 def replace_snippet(text: str, find: str, replace: str, count: int | None = None) -> Edit | Miss:
@@ -70,11 +86,12 @@ def replace_snippet(text: str, find: str, replace: str, count: int | None = None
             continue
         if miss := _miscounted(body, spans, wanted):
             return miss
-        pieces = [
-            _reindent(body[start:end], meant_find, meant_replace) if by_line else meant_replace
-            for start, end in spans
-        ]
-        lines, changes = _splice(body, spans, pieces)
+        pieces = (_fit_lines if by_line else _fit_exact)(body, spans, meant_find, meant_replace)
+        if isinstance(pieces, Miss):
+            return pieces
+        if any(piece.reindented for piece in pieces):
+            matched = "escapes and indentation" if "escapes" in matched else "indentation"
+        lines, changes = _splice(body, pieces)
         if not changes:
             return Miss("No change: the replacement is the same as the text that it replaces.")
         places = [(min(new.start + 1, len(lines)) or 1, new.stop) for _, new in changes]
@@ -115,11 +132,11 @@ def _occurrences(text: str, part: str) -> Iterator[int]:
                 period = part[previous - at :]
 
 
-def _exact_spans(body: str, find: str) -> list[tuple[int, int]]:
+def _exact_spans(body: str, find: str) -> list[_Span]:
     return [(at, at + len(find)) for at in islice(_occurrences(body, find), MAX_MATCHES + 1)]
 
 
-def _line_spans(body: str, find: str) -> list[tuple[int, int]]:
+def _line_spans(body: str, find: str) -> list[_Span]:
     """The runs of whole lines that equal those of `find` but for the blanks around each."""
     if find.isspace():
         return []
@@ -147,7 +164,7 @@ def _line_indexes(text: str, offsets: Iterable[int]) -> Iterator[int]:
     return accumulate(text.count("\n", start, end) for start, end in pairwise([0, *offsets]))
 
 
-def _miscounted(body: str, spans: list[tuple[int, int]], wanted: int) -> Miss | None:
+def _miscounted(body: str, spans: list[_Span], wanted: int) -> Miss | None:
     overlap = any(start < end for (_, end), (start, _) in pairwise(spans))
     found = len(spans)
     if found == wanted and not overlap:
@@ -167,69 +184,56 @@ def _miscounted(body: str, spans: list[tuple[int, int]], wanted: int) -> Miss | 
     )
 
 
-def _reindent(found: str, find: str, replace: str) -> str:
-    """`replace`, with each level of indentation in `find` turned into what the file has there."""
-    actual, sought, lines = _lines(found), _snippet_lines(find, find), _snippet_lines(replace, find)
-    pairs = [
-        (_depth(s), _indent(a)) for s, a in zip(sought, actual, strict=True) if s.strip(_BLANKS)
+def _fit_lines(body: str, spans: list[_Span], find: str, replace: str) -> list[_Piece]:
+    sought, lines = _snippet_lines(find, find), _snippet_lines(replace, find)
+    return [
+        _Piece(start, end, reindent(_lines(body[start:end]), sought, lines), True)
+        for start, end in spans
     ]
-    levels = dict(reversed(pairs))
-    depths = sorted(levels)
-    columns, step = _indent_step(levels, lines)
-    # One depth in `find` may stand for several in the file: the line it grew from then decides.
-    origins = _origins(line_changes(sought, lines), len(sought), len(lines))
-    result = []
-    for line, origin in zip(lines, origins, strict=True):
-        if sought[origin].strip(_BLANKS):
-            levels[_depth(sought[origin])] = _indent(actual[origin])
-        if line == sought[origin]:
-            result.append(actual[origin])
-        elif line.strip(_BLANKS):
-            nearest = depths[max(bisect_right(depths, _depth(line)) - 1, 0)]
-            steps, rest = divmod(_depth(line) - nearest, columns)
-            indent = (
-                levels[nearest] + step * steps
-                if steps >= 0
-                else levels[nearest][: steps * len(step)]
-            )
-            result.append(indent + " " * rest + line.lstrip(" \t"))
-        else:
-            result.append("")
-    return "".join(f"{line}\n" for line in result)
 
 
-def _indent_step(levels: dict[int, str], lines: list[str]) -> tuple[int, str]:
-    """One level of indentation: its columns in the snippet, and its text in the file."""
-    steps = [
-        (deep - shallow, inner.removeprefix(outer))
-        for (shallow, outer), (deep, inner) in pairwise(sorted(levels.items()))
-        if inner.startswith(outer) and inner != outer
-    ]
-    if steps:
-        return min(steps)
-    if "\t" in ("".join(levels.values()) or "".join(map(_indent, lines))):
-        depths = sorted({*levels, *(_depth(line) for line in lines if line.strip(_BLANKS))})
-        return min((deep - shallow for shallow, deep in pairwise(depths)), default=1), "\t"
-    return 1, " "
+def _fit_exact(body: str, spans: list[_Span], find: str, replace: str) -> list[_Piece] | Miss:
+    """A match may leave out some indentation, and the replacement may or may not allow for that."""
+    first, _, rest = find.partition("\n")
+    lines = replace.rstrip(_BLANKS + "\n").split("\n")
+    # Later lines of `find` matched as they stand, so their writer knows the file's indentation.
+    in_doubt = len(lines) > 1 and not rest.strip()
+    removes_lines = not replace and find.endswith("\n")
+    if not first.strip() or not (in_doubt or removes_lines):
+        return [_Piece(start, end, replace) for start, end in spans]
+
+    @cache
+    def fitted(margin: str) -> str | None:
+        origin = measured_from(body, margin, first, lines) if margin else "file"
+        if origin == "snippet":
+            ending = replace[len("\n".join(lines)) :]
+            return reindent([margin + first], [first], lines).removesuffix("\n") + ending
+        return margin + replace if origin == "file" else None
+
+    pieces = []
+    for (start, end), margin in zip(spans, _margins(body, spans), strict=True):
+        text = "" if removes_lines else fitted(margin)
+        if text is None:
+            return Miss(_WHICH_DEPTH.format(len(margin + first) - len(first.lstrip(_BLANKS))))
+        pieces.append(_Piece(start - len(margin), end, text, text not in ("", margin + replace)))
+    return pieces
 
 
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
+def _margins(body: str, spans: list[_Span]) -> Iterator[str]:
+    """For each span that starts within a line's indentation, the part that it leaves out."""
+    for (_, previous), (start, _) in pairwise([(0, 0), *spans]):
+        line = body.rfind("\n", max(previous - 1, 0), start) + 1
+        margin = body[line:start] if line >= previous else ""
+        yield "" if margin.strip(" \t") else margin
 
 
-def _depth(line: str) -> int:
-    return len(_indent(line).expandtabs(4))
-
-
-def _splice(
-    body: str, spans: list[tuple[int, int]], pieces: list[str]
-) -> tuple[list[str], list[Change]]:
-    """The lines of `body` with the pieces in place of the spans, and which of them changed."""
+def _splice(body: str, pieces: list[_Piece]) -> tuple[list[str], list[Change]]:
+    """The lines of `body` with the pieces in place, and which of them changed."""
     parts: list[str] = []
     touched: list[Change] = []
     at = shift = 0
-    firsts = _line_indexes(body, (start for start, _ in spans))
-    for (start, end), piece, first in zip(spans, pieces, firsts, strict=True):
+    firsts = _line_indexes(body, (piece.start for piece in pieces))
+    for (start, end, piece, _), first in zip(pieces, firsts, strict=True):
         parts += body[at:start], piece
         at, removed = end, body.count("\n", start, end)
         stop, new_first = first + removed + 1, first + shift
@@ -254,21 +258,9 @@ def _splice(
 def _with_endings(original: str, lines: list[str], changes: list[Change]) -> str:
     """Join the lines, each with the ending of the old line that it is, replaces or follows."""
     endings = re.findall(r"\r?\n", original) or ["\n"]
-    origins = _origins(changes, len(endings), len(lines))
+    origins = line_origins(changes, len(endings), len(lines))
     parts = [part for line, at in zip(lines, origins, strict=True) for part in (line, endings[at])]
     return "".join(parts if original.endswith("\n") else parts[:-1])
-
-
-def _origins(changes: list[Change], old_count: int, new_count: int) -> list[int]:
-    """For each new line, the index of the old line that it is, replaces or follows."""
-    origins: list[int] = []
-    at = 0
-    for old, new in changes:
-        origins += range(at, old.start)
-        origins += (max(min(old.start + n, old.stop - 1), 0) for n in range(len(new)))
-        at = old.stop
-    origins += range(at, at + new_count - len(origins))
-    return [min(origin, old_count - 1) for origin in origins]
 
 
 def _describe(change: Change) -> str:

@@ -6,12 +6,17 @@ cannot parse. Quotes and comments are cut out here, by each database's rules und
 settings, because sqlglot's differ in corners that can hide a statement (`[a]]` and `$a(')` in
 SQLite, continued `E''` strings in PostgreSQL). Whatever is in doubt is refused.
 
+A cause names only keywords and known functions, and else gives a line and column. Any other token
+may be a secret, or a part of one, in a spelling that redaction would not recognise.
+
 A view or a user's function can still write: the real boundary is a read-only database role.
 """
 
 import logging
 import re
-from itertools import pairwise
+from bisect import bisect_left
+from collections.abc import Container
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from sqlglot import Dialect, ParseError, exp
@@ -27,12 +32,14 @@ _NAME_PART = rf"(?:{_LETTER}|[0-9$])"
 _PLAIN_QUOTES = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+" """
 _BACKSLASH_STRING = r"'(?:[^'\\]|\\.|'')*+'"
 _BACKTICKS = r"`(?:[^`]|``)*+`"
+# Drivers fill these in, whatever the database: ?1, :1, %s and %(name)s.
+_PLACEHOLDER = rf"(?:[?:]\d+ | %(?:\(\w+\))?s) (?!{_NAME_PART}|\.)"
 
 
 def _lexer(*, blank: str, quoted: str, unclosed: str, variable: str = "(?!)") -> re.Pattern[str]:
     return re.compile(
         rf"""(?P<blank>\s+|{blank}) | (?P<comment>/\*) | (?P<quoted>{quoted})
-        | (?P<unclosed>{unclosed}) | (?P<variable>{variable})
+        | (?P<unclosed>{unclosed}) | (?P<variable>{variable}) | (?P<placeholder>{_PLACEHOLDER})
         | \d+\.?\d*(?:[eE][+-]?\d+)? | {_LETTER}{_NAME_PART}*+ | \\N | .""",
         re.ASCII | re.DOTALL | re.VERBOSE,
     )
@@ -67,11 +74,24 @@ _QUERIES = {"SELECT", "WITH", "VALUES", "TABLE"}
 _EXPLAINS = {"EXPLAIN", "DESCRIBE", "DESC"}
 _ANALYZE = {"ANALYZE", "ANALYSE"}
 _EXPLAIN_OPTIONS = _ANALYZE | {"QUERY", "PLAN", "VERBOSE", "EXTENDED", "PARTITIONS"}
+# Verbs that sqlglot does not have as keywords in every dialect.
+_OTHER_VERBS = {
+    "ATTACH",
+    "DETACH",
+    "DO",
+    "LOAD",
+    "LOCK",
+    "REINDEX",
+    "REPLACE",
+    "SAVEPOINT",
+    "START",
+}
 # Each verb, and the word that must follow somewhere if it is more than a column's name.
 _WRITES = {"DELETE": "FROM", "UPDATE": "SET", "INSERT": "INTO", "REPLACE": "INTO", "MERGE": "INTO"}
 _ROW_LOCK = re.compile(r" (FOR (?:NO KEY UPDATE|KEY SHARE|UPDATE|SHARE)|LOCK IN SHARE MODE) ")
 _WRITE_NODES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into, exp.Lock)
 _MAX_STRUCT_DEPTH = 6
+_LONGEST_FUNCTION = 40
 _TOO_DEEP = "it is nested too deeply to be checked"
 
 # PostgreSQL also calls f(x) when it is spelled (x).f.
@@ -110,6 +130,7 @@ class _Token(NamedTuple):
     word: str  # in capitals; empty for a quoted token, which is never a keyword
     name: str  # without its quotes
     text: str  # what sqlglot is given, with the space before it
+    at: int  # where it starts in the SQL
 
 
 class _Refused(Exception):
@@ -132,13 +153,14 @@ def why_not_a_read(sql: str, dialect: str | None = None) -> str | None:
         return f"it is longer than {MAX_LENGTH:,} characters"
     if "\0" in sql:
         return "it holds a NUL character"
+    sql = sql.removeprefix("\ufeff")
     try:
-        readings = {name: _only_statement(sql.removeprefix("\ufeff"), name) for name in dialects}
+        readings = {name: _only_statement(sql, name) for name in dialects}
         for name, tokens in readings.items():
             _refuse_writes(tokens, name)
         doubts = []
         for name, tokens in readings.items():
-            if (doubt := _why_unparsed(tokens, name)) is None:
+            if (doubt := _why_unparsed(sql, tokens, name)) is None:
                 return None
             doubts.append(doubt)
     except _Refused as refusal:
@@ -157,6 +179,8 @@ def _only_statement(sql: str, dialect: str) -> list[_Token]:
                 raise _Refused("it holds an executable comment")
             at = _comment_end(sql, at, dialect)
             kind = "blank" if at else "unclosed"
+        elif kind == "placeholder" and tokens and _takes_operator(tokens[-1], dialect):
+            kind, text, at = None, text[0], match.start() + 1
         if kind == "blank":
             space = " "
         elif text == ";":
@@ -164,11 +188,18 @@ def _only_statement(sql: str, dialect: str) -> list[_Token]:
         elif ended:
             raise _Refused("it holds a second statement")
         elif kind == "unclosed":
-            return [*tokens, _Token("'", "", "'")]
+            return [*tokens, _Token("'", "", "'", match.start())]
         else:
-            tokens.append(_token(kind, text, space))
+            tokens.append(_token(kind, text, space, match.start()))
             space = ""
     return tokens
+
+
+def _takes_operator(token: _Token, dialect: str) -> bool:
+    """Whether `%` or `:` after this token is an operator, as in `a %s` and `a[1:2]`."""
+    if token.word[:1].isidentifier():
+        return token.word != "BY" and token.word not in _keywords(dialect)
+    return token.word in ("", ")", "[", "]") or token.word[0].isdigit()
 
 
 def _comment_end(sql: str, start: int, dialect: str) -> int:
@@ -182,14 +213,14 @@ def _comment_end(sql: str, start: int, dialect: str) -> int:
     return 0
 
 
-def _token(kind: str | None, text: str, space: str) -> _Token:
-    if kind == "variable":
-        return _Token("?", "", " ? ")
+def _token(kind: str | None, text: str, space: str, at: int) -> _Token:
+    if kind in ("variable", "placeholder"):
+        return _Token("?", "", " ? ", at)
     if kind != "quoted":
-        return _Token(text.upper(), text, space + text)
+        return _Token(text.upper(), text, space + text, at)
     name = re.sub(r"[^\w ]", "_", text[1:-1])
     opening, closing = (text[0], text[-1]) if text[0] in "'\"`[" else (" '", "'")
-    return _Token("", name, f"{space}{opening}{name}{closing} ")
+    return _Token("", name, f"{space}{opening}{name}{closing} ", at)
 
 
 def _refuse_writes(tokens: list[_Token], dialect: str, subject: str = "it is") -> None:
@@ -209,7 +240,8 @@ def _refuse_writes(tokens: list[_Token], dialect: str, subject: str = "it is") -
         _refuse_writing_clauses([token.word for token in tokens])
         _refuse_side_effects(tokens)
     elif verb[:1].isalpha():  # No database runs a statement that starts otherwise.
-        raise _Refused(f"{subject} {_a(verb)} statement")
+        known = verb in _OTHER_VERBS or verb in _keywords(dialect)
+        raise _Refused(f"{subject} {_a(verb) if known else 'an unknown kind of'} statement")
 
 
 def _refuse_writing_clauses(words: list[str]) -> None:
@@ -245,7 +277,9 @@ def _refuse_side_effects(tokens: list[_Token]) -> None:
             or (after == "(" and _OTHER_SIDE_EFFECTS.fullmatch(token.name))
             or token.name.lower() == "pragma_optimize"
         ):
-            raise _Refused(f"it calls {token.name[:40].lower()}(), which has side effects")
+            if token.word and len(token.name) <= _LONGEST_FUNCTION:
+                raise _Refused(f"it calls {token.name.lower()}(), which has side effects")
+            raise _Refused("it calls a function that has side effects")
 
 
 def _refuse_writing_pragma(tokens: list[_Token]) -> None:
@@ -257,10 +291,10 @@ def _refuse_writing_pragma(tokens: list[_Token]) -> None:
         if len(rest) > 1:
             raise _Refused(f"it sets PRAGMA {name}")
     elif not _INSPECTING_PRAGMAS.fullmatch(name):
-        raise _Refused(f"PRAGMA {name[:40]} is not known to only read")
+        raise _Refused("this PRAGMA is not known to only read")
 
 
-def _why_unparsed(tokens: list[_Token], dialect: str) -> str | None:
+def _why_unparsed(sql: str, tokens: list[_Token], dialect: str) -> str | None:
     """None if this dialect reads the tokens, in which no write was found, as a read."""
     if not tokens:
         return "it holds no statement"
@@ -270,7 +304,7 @@ def _why_unparsed(tokens: list[_Token], dialect: str) -> str | None:
     if verb in _EXPLAINS:
         if _describes_table(tokens, dialect):
             return None
-        return _why_unparsed(_split_explain(tokens)[1], dialect)
+        return _why_unparsed(sql, _split_explain(tokens)[1], dialect)
     if verb == "SHOW" and len(tokens) > 1:
         return None  # sqlglot knows only some of its forms, and none of them writes.
     if verb == "PRAGMA":
@@ -282,8 +316,8 @@ def _why_unparsed(tokens: list[_Token], dialect: str) -> str | None:
     except ParseError as error:
         if str(error).startswith("Maximum"):  # of nodes, or of recursion
             return _TOO_DEEP
-        near = error.errors[0].get("highlight") if error.errors else None
-        return f"it cannot be parsed near {near[:40]}" if near else "it cannot be parsed"
+        column = error.errors[0].get("col") if error.errors else None
+        return "it cannot be parsed" + (f" near {_place(sql, tokens, column)}" if column else "")
     except Exception:  # On odd input sqlglot also raises RecursionError, IndexError and others.
         return "it cannot be parsed"
     if verb not in _QUERIES or not isinstance(tree, exp.Query | exp.Values):
@@ -291,6 +325,13 @@ def _why_unparsed(tokens: list[_Token], dialect: str) -> str | None:
     if write := tree.find(*_WRITE_NODES):
         raise _Refused(f"it holds {_a(write.key.upper())}")
     return None
+
+
+def _place(sql: str, tokens: list[_Token], column: int) -> str:
+    """Where in `sql` the token is that sqlglot, which was given one line, has at `column`."""
+    ends = list(accumulate(len(token.text) for token in tokens))
+    before = sql[: tokens[bisect_left(ends, column, hi=len(ends) - 1)].at].split("\n")
+    return f"line {len(before)}, column {len(before[-1]) + 1}"
 
 
 def _parse(tokens: list[_Token], dialect: str) -> exp.Expr | None:
@@ -343,8 +384,11 @@ def _describes_table(tokens: list[_Token], dialect: str) -> bool:
     shape = "".join("n" if t.word.isidentifier() or not t.word else t.word[0] for t in rest)
     if verb.word != "EXPLAIN":
         return bool(re.fullmatch(r"n(\.n)*n?", shape)) and rest[0].word not in _QUERIES | {*_WRITES}
-    keywords = Dialect.get_or_raise(dialect).tokenizer_class.KEYWORDS
-    return shape in ("n", "n.n") and rest[0].word not in keywords
+    return shape in ("n", "n.n") and rest[0].word not in _keywords(dialect)
+
+
+def _keywords(dialect: str) -> Container[str]:
+    return Dialect.get_or_raise(dialect).tokenizer_class.KEYWORDS
 
 
 def _verb(tokens: list[_Token]) -> str:
@@ -352,4 +396,4 @@ def _verb(tokens: list[_Token]) -> str:
 
 
 def _a(word: str) -> str:
-    return f"{'an' if word[0] in 'AEIOU' and word != 'USE' else 'a'} {word[:40]}"
+    return f"{'an' if word[0] in 'AEIOU' and word != 'USE' else 'a'} {word}"

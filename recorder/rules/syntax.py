@@ -1,15 +1,19 @@
 """Tell whether an edit broke a YAML, JSON, TOML or XML file.
 
 Only syntax is checked: no YAML object is constructed, and no XML entity is fetched. Each parser is
-imported when a file first needs it, and its complaint is raised as a ValueError.
+imported when a file first needs it, and its complaint is raised as a ValueError. A complaint gives
+the cause and the place, and none of the text: redaction would miss a secret that it cut or escaped.
 """
 
 import posixpath
+import re
 from collections.abc import Callable
 
 from recorder.terminal import printable
 
 MAX_YAML_DEPTH = 200
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_SIGN = re.compile(r"\W{1,3}|\\[nrt]")
 
 
 def broken_by_edit(path: str, old: str, new: str) -> str | None:
@@ -26,9 +30,17 @@ def _complaint(parse: Callable[[str], None], text: str) -> str | None:
         parse(text.removeprefix("\ufeff"))
     except RecursionError:
         return "it is nested too deeply"
+    except UnicodeError:
+        return "it holds half a surrogate pair"
     except ValueError as error:
-        return printable(" ".join(str(error)[:500].split()))
+        return printable(_without_quotations(str(error)))
     return None
+
+
+def _without_quotations(complaint: str) -> str:
+    """Parsers quote keys and names with `repr`. Signs, as in "expected ']'", are kept."""
+    bare = _QUOTED.sub(lambda text: text[0] if _SIGN.fullmatch(text[0][1:-1]) else "...", complaint)
+    return re.sub(r"\((?:\.\.\.,? ?)+\)", "...", bare)  # the parts of a dotted TOML key
 
 
 def _parse_json(text: str) -> None:
@@ -71,8 +83,16 @@ def _parse_yaml(text: str) -> None:
             if depth > MAX_YAML_DEPTH:
                 raise RecursionError
         list(yaml.compose_all(text, loader))
-    except yaml.YAMLError as error:
-        raise ValueError(str(error).replace('in "<unicode string>",', "at")) from error
+    except yaml.MarkedYAMLError as error:
+        causes = (error.context, error.context_mark), (error.problem, error.problem_mark)
+        parts = (
+            cause + (f" at line {mark.line + 1}, column {mark.column + 1}" if mark else "")
+            for cause, mark in causes
+            if cause
+        )
+        raise ValueError(": ".join(parts)) from error
+    except yaml.reader.ReaderError as error:
+        raise ValueError(f"{error.reason} at position {error.position}") from error
 
 
 _PARSERS = {

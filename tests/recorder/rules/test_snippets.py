@@ -2,10 +2,10 @@ import difflib
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from recorder.rules.diffs import diff
+from recorder.rules.diffs import clip, diff
 from recorder.rules.snippets import Edit, Miss, replace_snippet
 
 ROUTES = """\
@@ -49,6 +49,83 @@ def test_a_match_at_another_indentation_is_reindented():
     )
 
     assert (edit.text, edit.lines, edit.matched) == (WITH_SPLIT, [(10, 11)], "indentation")
+    assert "re-indented" in edit.summary
+
+
+NESTED = "a:\n  b:\n    x: 1\n    y: 2\n"
+STEPS = "- from:\n    steps:\n      - to: log\n"
+FUNCTION = "def f():\n    return 1\n"
+METHOD = "class A:\n    def f():\n        x()\n        y()\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "find", "replace", "meant"),
+    [
+        (NESTED, "  x: 1\n", "  x: 1\n  z:\n", "    x: 1\n    z:\n"),
+        (NESTED, "  x: 1\n", "  x: 1\n\n  z: 3\n", "    x: 1\n\n    z: 3\n"),
+        (NESTED, "  x: 1", "  x:\n    z: 1", "    x:\n      z: 1\n"),
+        (NESTED, "x: 1", "x:\n  z: 1\nw: 2", "    x:\n      z: 1\n    w: 2\n"),
+        (NESTED, "x: ", "w: 0\nx: ", "    w: 0\n    x: 1\n"),
+        (STEPS, "- to: log", "- to: log\n- to: kafka", "      - to: log\n      - to: kafka\n"),
+        (STEPS, "- to: log", "- split:\n    by: a", "      - split:\n          by: a\n"),
+        (STEPS, r"- to: log\n", r"- to: a\n- to: b\n", "      - to: a\n      - to: b\n"),
+        (
+            FUNCTION,
+            "return 1",
+            "if a:\n    b()\nreturn 1",
+            "    if a:\n        b()\n    return 1\n",
+        ),
+        ("{\n\t\tx();\n}\n", "x();", "if (a) {\n  x();\n}", "\t\tif (a) {\n\t\t\tx();\n\t\t}\n"),
+        (METHOD, "    x()\n", "", ""),
+        (METHOD, "x()\n", "", ""),
+    ],
+)
+def test_a_block_that_matches_within_the_indentation_lands_at_that_lines_depth(
+    text, find, replace, meant
+):
+    [line] = (line for line in text.splitlines(True) if find.removesuffix(r"\n") in line)
+
+    assert replace_snippet(text, find, replace).text == text.replace(line, meant)
+
+
+@pytest.mark.parametrize(
+    ("text", "find", "replace"),
+    [
+        (STEPS, "- to: log", "- to: log\n      - to: kafka"),
+        (STEPS, "- to: log", "- to: log\n    id: a"),
+        (STEPS, "- to: log", "- to: log\n      - to: kafka\n- from: b"),
+        (STEPS, "steps:", "steps:\n    - to: a\n    more:"),
+        (STEPS, "steps:\n      - to: log", "steps:\n      - to: log\n- from: b"),
+        (STEPS, "      - to: log", "      - to: log\n- from: b"),
+        (NESTED, "  x: 1\n", "  x: 1\n    z: 3\n"),
+        (NESTED, "2", "2\nc: 3"),
+        (FUNCTION, "return 1", "return 1\n\n\ndef g():\n    return 2"),
+        (METHOD, "y()", "y()\n\n    def g():\n        z()"),
+        (METHOD, "x()\n        ", ""),
+        ("if a:\n    x()\n", "x()", "x()\nelse:\n    y()"),
+        ("if (a) {\n  x();\n}\n", "x();", "x();\n} else {\n  y();"),
+    ],
+)
+def test_a_replacement_with_the_files_own_indentation_is_put_in_as_written(text, find, replace):
+    edit = replace_snippet(text, find, replace)
+
+    assert (edit.text, edit.matched) == (text.replace(find, replace), "exact")
+
+
+@pytest.mark.parametrize(
+    "replace", ["- to: log\n  id: a", "- to: log\n\n- to: kafka", "- a:\n        b: 1\n- to: c"]
+)
+def test_a_replacement_that_fits_two_depths_is_refused_with_a_way_out(replace):
+    assert "two depths. The line found is indented by 6" in (
+        replace_snippet(STEPS, "- to: log", replace).message
+    )
+    assert replace_snippet(STEPS, "      - to: log", f"      {replace}").matched == "exact"
+
+
+def test_each_match_within_an_indentation_gets_its_own_depth():
+    edit = replace_snippet("a\n  a\n    a a\n", "a", "b\nc", count=4)
+
+    assert edit.text == "b\nc\n  b\n  c\n    b\n    c b\nc\n"
     assert "re-indented" in edit.summary
 
 
@@ -172,6 +249,7 @@ def test_an_exact_edit_is_a_plain_replace_that_keeps_the_files_form(text, data, 
     body = f"{text}c{text[::-1].replace(chr(13), '')}".replace("\r\n", "\n")
     start = data.draw(st.integers(0, len(body) - 1))
     find = body[start : start + data.draw(st.integers(1, 6))]
+    assume("\n" not in find + replace or not re.search(rf"(?m)^[ \t]+{re.escape(find)}", body))
     expected = body.replace(find, replace)
     if not body.endswith("\n"):
         expected = expected.rstrip("\n")
@@ -217,6 +295,27 @@ def test_a_diff_shows_what_a_terminal_would_hide():
         r"\ No newline at end of file",
     ]
     assert diff("f", "a\r\n", "b\r\n", 999) == diff("f", "a\n", "b\n", 999)
+
+
+@given(st.integers(0, 900), st.integers(0, 900))
+def test_a_long_line_is_cut_only_between_words(padding, focus):
+    secret = "hunter2-Xy9,pa.ss/w0rd!"
+    line = "y" * padding + f" {secret}" * 40
+
+    kept = re.sub(r"\[[\d,]+ characters left out\]", "", clip(line, focus))
+
+    assert set(kept.split()) <= {secret, "y" * padding}
+    assert len(kept) <= 302
+    assert secret in kept or padding > 250
+
+
+def test_compact_json_is_cut_before_a_key():
+    old = "{" + ",".join(f'"key{n}":"value-{n}"' for n in range(500)) + "}\n"
+
+    added = diff("f", old, old.replace("value-250", "changed"), 999).split("\n")[-1]
+
+    assert re.fullmatch(r'\+\[.*out\] ("key\d+":"[\w-]+",)+ \[.*out\]', added)
+    assert "changed" in added
 
 
 @given(st.integers(60, 1500))

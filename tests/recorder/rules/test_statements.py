@@ -103,11 +103,11 @@ def test_one_dialects_read_passes_with_that_dialect_and_with_none(dialect, sql):
         ('EXPLAIN (VERBOSE, "analyze") SELECT 1', "EXPLAIN ANALYZE runs"),
         ("DESC ANALYZE UPDATE t SET a = 1", "UPDATE"),
         ("SELECT pg_catalog.NEXTVAL ('s')", "it calls nextval()"),
-        ("SELECT \"setval\"('s', 1)", "it calls setval()"),
+        ("SELECT \"setval\"('s', 1)", "it calls a function that has side effects"),
         ("SELECT ('s'::regclass).nextval", "it calls nextval()"),
         ("SELECT U&\"nextv\\0061l\"('s')", "escapes"),
         ("SELECT load_extension('x')", "it calls load_extension()"),
-        ("SELECT * FROM 'pragma_optimize'", "pragma_optimize"),
+        ("SELECT * FROM 'pragma_optimize'", "side effects"),
         ("SHOW TABLES WHERE get_lock('a', 1)", "it calls get_lock()"),
         ("SELECT NEXT VALUE FOR s", "sequence"),
         ("SELECT FROM WHERE )", "it cannot be parsed near"),
@@ -134,6 +134,63 @@ def test_anything_else_is_refused_with_its_cause(sql, cause):
 )
 def test_a_pragma_that_may_write_is_refused(sql):
     assert all("PRAGMA" in why_not_a_read(sql, dialect) for dialect in EVERY_DIALECT)
+
+
+@pytest.mark.parametrize(
+    "mark", ["?", "?1", "?12", ":id", ":1", "@id", "@p1", "$1", "$id", "%s", "%(id)s"]
+)
+def test_a_placeholder_stands_for_a_value_and_hides_no_write(mark):
+    read = (
+        f"SELECT {mark} FROM t WHERE id={mark} AND a IN ({mark}, {mark}) LIMIT {mark} OFFSET {mark}"
+    )
+
+    for dialect in EVERY_DIALECT:
+        assert why_not_a_read(read, dialect) is None, dialect
+        assert "second statement" in why_not_a_read(f"SELECT {mark};DELETE FROM t", dialect)
+        assert "INTO" in why_not_a_read(f"SELECT {mark} INTO u", dialect)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT a%s, a % s, a %s, (a)%s FROM t",
+        "SELECT a[1:2], a[:2], a[1 :2], a[f(b):2], $1::int, doc ? 'a' FROM t WHERE b = ANY($2)",
+    ],
+)
+def test_an_operator_is_not_taken_for_a_placeholder(sql):
+    assert why_not_a_read(sql, "postgres") is None
+
+
+def test_the_start_of_a_name_is_not_taken_for_a_placeholder():
+    sql = "SELECT NULL %s$a$; DELETE FROM t; --$a$"
+
+    assert why_not_a_read(sql, "postgres") == "it holds a second statement"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM t WHERE a = 1 'SECRET'",
+        'SELECT * FROM t WHERE a = 1 "SECRET"',
+        "SELECT * FROM t WHERE a = 1 $$SECRET$$ 2",
+        "SELECT * FROM t WHERE a = 1 SECRET",
+        "SECRET",
+        "EXPLAIN SECRET 1",
+        "PRAGMA 'SECRET'",
+        "PRAGMA SECRET",
+        'SELECT "dblink-SECRET"(1)',
+    ],
+)
+def test_a_cause_repeats_no_part_of_what_may_be_a_secret(sql):
+    for dialect in EVERY_DIALECT:
+        cause = why_not_a_read(sql.replace("SECRET", "hunter2-Xy9pass"), dialect).lower()
+        assert "hunter" not in cause and "xy9" not in cause
+
+
+def test_a_parse_error_gives_its_place_in_the_text_as_it_was_written():
+    sql = "SELECT 'a\nb' /* c */\r\nFROM t\n  WHERE a = ?1 'x' ORDER BY 1"
+
+    assert why_not_a_read(sql) == "it cannot be parsed near line 4, column 16"
 
 
 def test_setting_a_mysql_variable_is_refused():

@@ -1,4 +1,7 @@
+import re
+
 import pytest
+import yaml
 
 from recorder.rules.syntax import broken_by_edit
 
@@ -24,6 +27,39 @@ def test_only_an_edit_that_breaks_a_valid_file_gets_a_complaint(path, valid, bro
     assert broken_by_edit(path, valid, broken).isprintable()
     assert broken_by_edit(path, valid, valid + "\n") is None
     assert broken_by_edit(path, broken, broken + "\n") is None
+
+
+@pytest.mark.parametrize("libyaml", {False, yaml.__with_libyaml__})
+@pytest.mark.parametrize(
+    ("path", "valid", "broken"),
+    [
+        ("a.yaml", "a: 1", 'a: "SECRET"" # and a long remark that makes the parser cut its quote'),
+        ("a.yaml", "a: 1", "a: *SECRET"),
+        ("a.yaml", "a: 1", "a: &SECRET 1\nb: &SECRET 2"),
+        ("a.yaml", "a: 1", "a: !SECRET!b 1"),
+        ("a.toml", "", '[a."it\'s SECRET"]\n[a."it\'s SECRET"]'),
+        ("a.toml", "", "a = {SECRET = 1, SECRET = 2}"),
+        ("a.json", "1", '{"a": SECRET}'),
+        ("a.xml", "<a/>", "<a>&SECRET;</a>"),
+    ],
+)
+def test_a_complaint_gives_the_place_and_none_of_the_text(
+    monkeypatch, libyaml, path, valid, broken
+):
+    monkeypatch.setattr(yaml, "__with_libyaml__", libyaml)
+
+    complaint = broken_by_edit(path, valid, broken.replace("SECRET", "hunter2-Xy9pass"))
+
+    assert re.search(r"line \d,? column \d+", complaint)
+    assert not re.search("hunter|Xy9|remark", complaint)
+
+
+def test_a_complaint_keeps_the_sign_that_was_expected():
+    assert "expected ',' or ']'" in broken_by_edit("a.yaml", "[]", "[a: b: c]")
+
+
+def test_a_control_character_in_yaml_is_a_complaint():
+    assert "not allowed at position 3" in broken_by_edit("a.yaml", "a: 1", "a: \x01")
 
 
 def test_other_files_are_not_checked():
