@@ -1,6 +1,9 @@
 """Facts of MCP that the proxy can do without, but whoever plays a client or a server needs."""
 
-from recorder.wire import Json
+import re
+
+from recorder.core.catalog import Tool
+from recorder.wire import Json, as_object
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """The revisions that open with `initialize`, oldest first."""
@@ -11,6 +14,21 @@ INCIDENTAL = ("ping", "roots/list")
 """Servers ask these at any time, so a call that one falls into seldom depends on it."""
 CACHING = ("ttlMs", "cacheScope")
 """Fields of a result that only 2026-07-28 has."""
+
+_READING_NAME = r"(?i:get|list|read|search|find|show|describe|view|poll)(?![a-z])"
+
+
+def may_write(name: str, listed: Json) -> bool:
+    """The server's word on a tool, or where it gives none, what the name says.
+
+    This guess explains recorded answers. It never decides whether a call is safe to run.
+    """
+    entry = listed.get(name, {"name": name})
+    tool = Tool.of(entry)
+    if tool.read_only or tool.marked:
+        return False
+    says = "readOnlyHint" in as_object(entry.get("annotations"))
+    return says or not re.match(_READING_NAME, name)
 
 
 def without(fields: Json, *names: str) -> Json:

@@ -32,9 +32,9 @@ class Mock:
         misses: Misses | None = None,
     ) -> None:
         self.misses = Misses(quiet=True) if misses is None else misses
-        self._recording = Recording(log, sessions, Ignored(ignore))
         overlay, start, ids = overlay or Overlay(), sessions[-1].start, count(1)
         policy = overlay.over(start.policy)
+        self._recording = Recording(log, sessions, Ignored(ignore), policy)
         learned = start.learned if policy.repeats.learn else ()
         if policy.repeats.learn and (overlay.learn or not start.policy.repeats.learn):
             from recorder.log.learning.evidence import ledger_of

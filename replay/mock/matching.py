@@ -12,7 +12,7 @@ from recorder.log.redaction import Redactor
 from recorder.terminal import printable
 from recorder.wire import Json, Message, as_object
 from replay.compare.paths import Difference, differences
-from replay.mock.meaning import Manner, asked, leaves
+from replay.mock.meaning import Manner, leaves
 from replay.mock.misses import MissError, nearest
 from replay.mock.placeholders import Fillings, Templates, filling
 from replay.mock.recording import Recording
@@ -48,7 +48,7 @@ class Matcher:
 
         `guesses` holds, and gains, what this client has sent for each placeholder.
         """
-        index, params = self._index, asked(request, self._recording.ignored)
+        index, params = self._index, self._recording.asked(request)
         logged = self._templates.redacted_key(request.method, params)
         if answers := index.answers(logged or b"", manner):
             return answers
@@ -97,11 +97,11 @@ class Matcher:
         if not near:
             yield f"The recording has no {printable(request.method or '')} request."
             return
-        ignored, values = self._recording.ignored, dict(leaves(params))
-        take = min(near, key=lambda take: _distance(asked(take.request, ignored), values))
+        asked_in, values = self._recording.asked_in, dict(leaves(params))
+        take = min(near, key=lambda take: _distance(asked_in(take), values))
         name = self._recording.name(take)
         bare: Json = {"arguments": {}}  # so that a lone argument is named
-        found = list(differences(bare | asked(take.request, ignored), bare | params))
+        found = list(differences(bare | asked_in(take), bare | params))
         if found:
             found.sort(key=lambda each: (each.path != ("name",), _may_be_same_secret(each)))
             yield from nearest(name, found)

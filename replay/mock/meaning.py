@@ -11,8 +11,10 @@ from typing import Any
 from msgspec import Struct
 
 from recorder import wire
+from recorder.policy import Policy, matches
 from recorder.wire import Json, Message, as_object
 from replay.compare.paths import Ignored, Path, members
+from replay.protocol import without
 
 
 class Manner(Struct, frozen=True, gc=False):
@@ -58,11 +60,16 @@ def is_sample(reply: Any) -> bool:
     return type(reply) is dict and "model" in reply and "role" in reply
 
 
-def asked(request: Message, ignored: Ignored) -> Json:
-    """The parameters that say what a request asks."""
+def asked(request: Message, ignored: Ignored, policy: Policy) -> Json:
+    """The parameters that say what a request asks, once it has passed that policy's rules."""
     if request.method == "initialize":
         return {}
     params = _given(request.params)
+    for tools, body in policy.arguments_as_body.items():
+        if request.tool is not None and matches(request.tool, [tools]):
+            # It only repeats the others, in the client's key order and past any ignored path.
+            params["arguments"] = without(request.arguments, body)
+            break
     if replies := as_object(params.get("inputResponses")):
         params["inputResponses"] = {name: gist(reply) for name, reply in replies.items()}
     if ignored:

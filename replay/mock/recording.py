@@ -5,7 +5,6 @@ and an answer stays in the log until it is played.
 """
 
 import gc
-import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -14,18 +13,19 @@ from itertools import starmap, takewhile
 from typing import TYPE_CHECKING
 
 from recorder import wire
-from recorder.core.catalog import Tool, entries
+from recorder.core.catalog import entries
 from recorder.errors import UserError
 from recorder.events import Event
 from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
+from recorder.policy import Policy
 from recorder.terminal import warn
 from recorder.wire import Json, Message, as_object
 from replay.compare.paths import Ignored
 from replay.mock.meaning import Manner, asked, key_of
 from replay.mock.takes import CANCELLED, LISTEN, Take, takes
 from replay.mock.timeline import Answers, Writes
-from replay.protocol import HANDSHAKES, TASK_WRITES
+from replay.protocol import HANDSHAKES, TASK_WRITES, may_write
 
 if TYPE_CHECKING:
     from replay.mock.matching import Matcher
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32020, -32021, -32022
 
 _REFUSALS = (wire.INVALID_REQUEST, wire.METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
-_READING_NAME = r"(?i:get|list|read|search|find|show|describe|view|poll)(?![a-z])"
 _IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
     and (source = 'server' or outcome is not null)"""
 _EVENTS = f"""
@@ -44,8 +43,12 @@ Choice = Callable[[Iterator[Event]], Iterable[Event]]
 
 
 class Recording:
-    def __init__(self, log: Log, sessions: list[Recorded], ignored: Ignored) -> None:
+    def __init__(
+        self, log: Log, sessions: list[Recorded], ignored: Ignored, policy: Policy
+    ) -> None:
+        """`policy` is the one that live requests pass."""
         self.log, self.sessions, self.ignored = log, sessions, ignored
+        self._policy = policy
         self.lock = threading.Lock()
         """For players on threads of their own, which share the connection and the indexes."""
 
@@ -67,9 +70,15 @@ class Recording:
 
         return Matcher(self)
 
+    def asked(self, request: Message) -> Json:
+        return asked(request, self.ignored, self._policy)
+
+    def asked_in(self, take: Take) -> Json:
+        return asked(take.request, self.ignored, self.sessions[take.session].start.policy)
+
     def answers(self, request: Message, manner: Manner) -> Answers | None:
         """The takes that ask just what this request asks."""
-        key = key_of(request.method, asked(request, self.ignored))
+        key = key_of(request.method, self.asked(request))
         if request.method in HANDSHAKES:
             early = self.opening.answers(key, manner)
             is_good = early and any(t.manner == manner and not t.failed for t in early.takes)
@@ -133,7 +142,7 @@ class Index:
             self._session_starts.append(len(self.takes))
             for take in session:
                 take.position = len(self.takes)
-                take.key = key_of(take.request.method, asked(take.request, recording.ignored))
+                take.key = key_of(take.request.method, recording.asked_in(take))
                 self.takes.append(take)
                 self.by_key.setdefault(take.key, []).append(take)
 
@@ -148,7 +157,7 @@ class Index:
     def writes(self) -> Writes:
         listed = {e["name"]: e for page in self.results("tools/list") for e in entries(page)}
         called = {take.request.tool for take in self.takes}
-        writing = {name for name in called if name and _may_write(listed.get(name, {"name": name}))}
+        writing = {name for name in called if name and may_write(name, listed)}
         return Writes(
             take
             for take in self.takes
@@ -208,12 +217,3 @@ class Index:
 
     def _code(self, take: Take) -> object:
         return as_object(self._recording.answer(take).get("error")).get("code")
-
-
-def _may_write(entry: Json) -> bool:
-    """The server's word, or where it gives none, what the tool's name says."""
-    tool = Tool.of(entry)
-    if tool.read_only or tool.marked:
-        return False
-    says = "readOnlyHint" in as_object(entry.get("annotations"))
-    return says or not re.match(_READING_NAME, tool.name)

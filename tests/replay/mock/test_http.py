@@ -8,6 +8,7 @@ import pytest
 
 from recorder.events import Head
 from recorder.log.reader import Log
+from recorder.policy import Policy
 from recorder.transports.headers import logged
 from recorder.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
 from replay.compare.paths import Ignored
@@ -47,7 +48,9 @@ def send(tmp_path):
 
         def mock(proxy):
             log = stack.enter_context(Log(proxy.save(tmp_path / "session.db")))
-            server = RecordedHttpServer(Recording(log, log.sessions(), Ignored()), pytest.fail)
+            server = RecordedHttpServer(
+                Recording(log, log.sessions(), Ignored(), Policy()), pytest.fail
+            )
 
             async def send(verb, headers, method, params):
                 body = json.dumps({"id": 5, "method": method, "params": params}) if method else ""

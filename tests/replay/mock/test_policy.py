@@ -59,6 +59,16 @@ def test_an_edit_reads_and_writes_again(serve):
     assert client.text("read", path="a.txt") == "one 2"
 
 
+def test_a_body_that_the_proxy_adds_does_not_make_key_order_or_an_ignored_path_count(serve):
+    rules = 'arguments_as_body.order = "body"'
+    proxy = recording(rules, [tool("order")], lambda _: text_result("placed"))
+    proxy.call("order", item="tea", count=2, nonce=1)
+    client = serve(proxy, ignore=["arguments.nonce"])()
+
+    assert client.text("order", nonce=2, count=2, item="tea") == "placed"
+    assert 'arguments.item ("tea").' in client.miss("order", item="jam", count=2)
+
+
 def test_a_confirmed_call_is_confirmed_again(serve):
     asks, yes = {"elicitation": {}}, {"action": "accept", "content": {"approve": True}}
     rules = 'confirm.tools = ["stop"]'
