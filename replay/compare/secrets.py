@@ -23,14 +23,14 @@ class Secrets(Redactor):
     """A redactor that remembers what it hid."""
 
     def __init__(self, upstream: Upstream | None = None) -> None:
-        super().__init__(existing_key() or os.urandom(32))
         self._hidden: dict[str, bytes] = {}
+        super().__init__(existing_key() or os.urandom(32), on_hide=self._remember)
         self.learn(os.environ)
         if upstream:
             self.learn(upstream.headers)
             self.argv([*upstream.command, upstream.url or ""])
         for name, value in os.environ.items():
-            self.placeholder(value)
+            self.placeholder(value)  # a variable of any name may hold a recorded secret
             if name.startswith(VARIABLE_PREFIX):
                 self.learn({"secret": value})
 
@@ -55,7 +55,5 @@ class Secrets(Redactor):
         self.learn({"secret": secret})  # its variable may have a harmless name
         return secret
 
-    def _placeholder(self, secret: bytes) -> bytes:
-        placeholder = super()._placeholder(secret)
+    def _remember(self, placeholder: bytes, secret: bytes) -> None:
         self._hidden[placeholder.decode()] = secret
-        return placeholder
