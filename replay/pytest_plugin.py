@@ -5,7 +5,9 @@ Logs are found from the test file's folder, and snapshots are in `snapshots/` at
 """
 
 import contextlib
+import inspect
 import pickle
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -49,6 +51,8 @@ class Replay:
     def __init__(self, node: pytest.Item, mark: pytest.Mark) -> None:
         if len(mark.args) != 1:
             raise UserError("pytest.mark.replay takes one log, and options by keyword.")
+        if unknown := sorted(mark.kwargs.keys() - inspect.signature(api.verify).parameters):
+            raise UserError(f"pytest.mark.replay has no option {unknown[0]}.")
         self.log = (node.path.parent / mark.args[0]).resolve()
         self.options = dict(mark.kwargs)
         root = node.config.rootpath / node.config.getini("replay_snapshots")
@@ -190,6 +194,9 @@ def _file_name(*parts: object) -> str:
 def _require(checks: list[Check]) -> None:
     if faults := [str(check) for check in checks if not check.ok]:
         pytest.fail("\n".join(faults), pytrace=False)
+    if checks[0].status == "unsure":  # pytest counts a skip, but shows a warning
+        warnings.warn(str(checks[0]), stacklevel=3)
+        pytest.skip(checks[0].reason)
 
 
 @contextlib.contextmanager

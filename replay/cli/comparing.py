@@ -26,6 +26,10 @@ Timeout = Annotated[
 
 def conclude(report: "Report", as_json: bool) -> None:
     from recorder import wire
+    from recorder.terminal import inert_json
 
-    print(wire.strict(wire.dump(report.as_json())) if as_json else report)
+    if as_json:
+        print(inert_json(wire.strict(wire.dump(report.as_json())).encode()).decode())
+    else:
+        print(report)
     raise typer.Exit(0 if report.ok else 1)

@@ -6,13 +6,20 @@ from typing import Literal
 
 from msgspec import Struct
 
+from recorder import wire
 from recorder.wire import Json
 from replay.compare.breaking import breaks
 from replay.compare.paths import ABSENT, Difference, Ignored, differences, spell
+from replay.normalise.tokens import timeless
+from replay.text import counted
 
-Status = Literal["same", "changed", "failed", "skipped", "added", "removed", "written", "deleted"]
+Status = Literal[
+    "same", "changed", "failed", "skipped", "unsure", "added", "removed", "written", "deleted"
+]
+"""`unsure` is an answer that differs, where a skipped write may be the cause."""
 
 _FAULTS = ("changed", "failed", "added", "removed")
+_UNCHECKED = ("skipped", "unsure")
 _MOST_SHOWN = 20
 
 
@@ -27,7 +34,10 @@ class Change(Struct, frozen=True):
 
 def changes(old: Json, new: Json, ignored: Ignored) -> list[Change]:
     """How two outcomes differ. The breaking changes come first."""
-    found = differences(ignored.without(old), ignored.without(new))
+    before, after = ignored.without(old), ignored.without(new)
+    if wire.canonical(before) == wire.canonical(after):
+        return []
+    found = differences(timeless(before), timeless(after))
     every = (Change(each, breaks(each, old, new)) for each in found)
     return sorted(every, key=lambda change: change.breaks is None)
 
@@ -72,7 +82,7 @@ class Report(Struct, frozen=True):
     @property
     def is_empty(self) -> bool:
         """Whether no recorded call was checked, where one had to be."""
-        checked = (check.is_call and check.status != "skipped" for check in self.checks)
+        checked = (check.is_call and check.status not in _UNCHECKED for check in self.checks)
         return self.needs_a_call and not any(checked)
 
     @property
@@ -86,12 +96,17 @@ class Report(Struct, frozen=True):
     def _summary(self) -> Iterator[str]:
         if self.has_gap:
             yield "The log has a gap: the events that it lost were not checked."
+        if unsure := sum(check.status == "unsure" for check in self.checks):
+            yield (
+                f"Not verified: {counted(unsure, 'answer')} that a skipped write may have changed. "
+                "Read the differences above, or run the write with --allow."
+            )
         if self.is_empty:
             yield "No recorded call was checked, so this is no pass."
         calls = [check for check in self.checks if check.is_call]
         others = [check for check in self.checks if not check.is_call]
         parts = [_tally(calls, "call"), *([_tally(others, "other request")] if others else [])]
-        parts.append(f"{_counted(self.normalised, 'value')} normalised")
+        parts.append(f"{counted(self.normalised, 'value')} normalised")
         yield f"{'OK' if self.ok else 'FAILED'}. {'. '.join(parts)}."
 
     def as_json(self) -> Json:
@@ -118,8 +133,4 @@ def _change_as_json(change: Change) -> Json:
 def _tally(checks: list[Check], noun: str) -> str:
     counts = Counter(check.status for check in checks).most_common()
     detail = ", ".join(f"{count} {status}" for status, count in counts)
-    return _counted(len(checks), noun) + (f": {detail}" if detail else "")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return counted(len(checks), noun) + (f": {detail}" if detail else "")

@@ -7,7 +7,6 @@ out, so that sessions of two clients or two eras can be compared.
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from recorder import wire
 from recorder.log.reader import Log
 from replay.compare.alignment import align, matches
 from replay.compare.checks import Change, Check, Report, Status, changes
@@ -15,7 +14,7 @@ from replay.compare.paths import Ignored
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Normalised, Transcript, normalised, sent_in, transcripts
 from replay.normalise import Follower, Normaliser
-from replay.normalise.tokens import NUMBERED
+from replay.normalise.tokens import unnumbered
 from replay.protocol import CACHING, HANDSHAKES
 
 _NO_ANSWER = {"unanswered": True}
@@ -61,8 +60,7 @@ def _lined_up(
     old: list[Normalised], new: list[Normalised], ignored: Ignored
 ) -> Iterator[tuple[Normalised | None, Normalised | None]]:
     def question(each: Normalised) -> tuple[str, str]:
-        request = wire.canonical(ignored.without(each.request)).decode()
-        return each.step.subject, NUMBERED.sub(r"<\1>", request)
+        return each.step.subject, unnumbered(ignored.without(each.request))
 
     before, after = list(map(question, old)), list(map(question, new))
     pairs = matches(before, after)

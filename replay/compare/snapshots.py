@@ -64,23 +64,27 @@ class Snapshots:
             return check
         file = self._folder / f"{check.name}.json"
         text = self._storage.serialize(check.document)
-        check = replace(check, status="same", reason="", changes=[])
         try:
-            stored = self._read(file)
-            if stored == text:
-                return check
-            if self._update:
+            verdict = self._verdict(check, file, text)
+            if not verdict.ok and check.status == "unsure":
+                return check  # what a skipped write may have changed is neither a fault nor kept
+            if not verdict.ok and self._update:
                 self._write(file, text)
-                return replace(check, status="written")
+                return replace(check, status="written", reason="", changes=[])
         except OSError as error:
             raise UserError(f"Cannot use the snapshot {file}: {error.strerror}.") from error
-        shown = printable(str(file))
-        if stored is None:
-            return replace(
-                check, status="failed", reason=f"{shown} is missing; {self._how} adds it"
-            )
+        return verdict
+
+    def _verdict(self, check: Check, file: Path, text: str) -> Check:
+        check, shown = replace(check, status="same", reason="", changes=[]), printable(str(file))
         try:
+            stored = file.read_text(encoding="utf-8-sig", errors="replace")
+            if stored == text:
+                return check
             found = changes(wire.load(stored.encode()), wire.load(text.encode()), Ignored())
+        except FileNotFoundError:
+            reason = f"{shown} is missing; {self._how} adds it"
+            return replace(check, status="failed", reason=reason)
         except ValueError:
             return replace(check, status="failed", reason=f"{shown} is not JSON")
         reason = f"not as in {shown}; {self._how} accepts it"
@@ -102,12 +106,6 @@ class Snapshots:
                     reason = f"stale, as the log has no such call; {self._how} deletes it"
                     found.append(replace(check, reason=reason))
         return found
-
-    def _read(self, file: Path) -> str | None:
-        try:
-            return file.read_text(encoding="utf-8-sig", errors="replace")
-        except FileNotFoundError:
-            return None
 
     def _write(self, file: Path, text: str) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)

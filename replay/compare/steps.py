@@ -71,6 +71,11 @@ class Step(Struct):
         return "the recording has no answer to it" if self.answer is None else ""
 
     @property
+    def failed(self) -> bool:
+        answer = self.answer or {}
+        return "error" in answer or as_object(answer.get("result")).get("isError") is True
+
+    @property
     def mints(self) -> bool:
         return self.method not in (*HANDSHAKES, "tools/list", "prompts/list")
 

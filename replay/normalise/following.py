@@ -5,7 +5,8 @@ difference, while one more UUID early on renumbers nothing after it.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from replay.compare.alignment import paired
@@ -13,9 +14,9 @@ from replay.compare.paths import differences
 from replay.normalise import shapes
 from replay.normalise.leaves import leaves, replaced
 from replay.normalise.shapes import WORD
-from replay.normalise.tokens import NUMBERED, Normaliser, spliced
+from replay.normalise.tokens import NUMBER, NUMBERED, Normaliser, as_text, spliced
 
-_PIECE = re.compile(rf"<[a-z]+(?:-\w+)?>|{WORD.pattern}")
+_PIECE = re.compile(rf"<[a-z]+(?:-\w+)*>|{WORD.pattern}")
 
 
 class Unbound(LookupError):
@@ -38,21 +39,31 @@ class Follower(Normaliser):
         self._adopt(model, value)
         return self.request(value)
 
-    def rebound(self, request: Any) -> Any:
-        """A request of the leader's with this run's values in it. Raises `Unbound`."""
+    def rebound(self, request: Any, vet: Callable[[str, str], None] | None = None) -> Any:
+        """A request of the leader's with this run's values in it. Raises `Unbound`.
 
-        def counterpart(kind: str, value: str) -> str:
+        `vet` gets the key and the token of each value that is about to change, and may raise.
+        """
+
+        def counterpart(key: str, kind: str, value: str) -> str:
             token = self._leader.tokens.get(value)
             if token is None or value in self.literal:
                 return value
             if token not in self.values and kind != "secret":  # the environment may have that
                 raise Unbound(token)
-            return self.values.get(token, value)
+            live = self.values.get(token, value)
+            if vet and live != value and kind != "secret":
+                vet(key, token)
+            return live
 
         def change(key: str, leaf: Any) -> Any:
-            if not isinstance(leaf, str):
+            if (text := as_text(key, leaf)) is None:
                 return leaf
-            return spliced(leaf, self._leader.spans(key, leaf, is_sent=True), counterpart)
+            spans = self._leader.spans(key, text, is_sent=True)
+            live = spliced(text, spans, partial(counterpart, key))
+            if live == text:
+                return leaf
+            return int(live) if type(leaf) is int and live.isdecimal() else live
 
         return replaced(request, change) if self._leader.tokens else request
 
@@ -71,17 +82,22 @@ class Follower(Normaliser):
         if not wanted:
             return
         present: dict[str, str] = {}
+        numbers: set[str] = set()
         for key, leaf in leaves(value):
-            if isinstance(leaf, str):
-                present.setdefault(leaf, "word")
-                present.update(self._pieces(key, shapes.readable(key, leaf)))
+            if (text := as_text(key, leaf)) is not None:
+                present.setdefault(text, "word")
+                present.update(self._pieces(key, shapes.readable(key, text)))
+                if self._leader._numeric_ids:
+                    numbers.update(text[a:b] for a, b, _ in shapes.numeric_id_spans(key, text))
         for token in list(wanted):
-            if self._leader.values[token] in present:
-                self._take(wanted, token, self._leader.values[token])
+            same = self._leader.values[token]
+            if same in (numbers if self._is_only_a_number(same) else present):
+                self._take(wanted, token, same)
         for difference in differences(model, value) if wanted else ():
-            if isinstance(difference.old, str) and isinstance(difference.new, str):
-                key = next((step for step in difference.path[::-1] if isinstance(step, str)), "")
-                for token, found in self._by_place(wanted, key, difference.old, difference.new):
+            key = next((step for step in difference.path[::-1] if isinstance(step, str)), "")
+            old, new = difference.old, as_text(key, difference.new)
+            if isinstance(old, str) and new is not None:
+                for token, found in self._by_place(wanted, key, old.removeprefix(NUMBER), new):
                     self._take(wanted, token, found)
         for kind in set(wanted.values()) - {"id"}:
             tokens = [token for token in wanted if wanted[token] == kind]
@@ -92,10 +108,23 @@ class Follower(Normaliser):
     def _is_free(self, value: str) -> bool:
         return value not in self.tokens and value not in self.literal
 
+    def _is_only_a_number(self, recorded: str) -> bool:
+        return recorded in self._leader._numeric_ids and recorded not in self._leader._ids
+
+    def _could_be(self, token: str, value: str) -> bool:
+        """Whether a live value has the shape of the id that a token stands for."""
+        recorded = self._leader.values[token]
+        if recorded in self._leader._numeric_ids and value.isdecimal():
+            return True
+        return not self._is_only_a_number(recorded) and shapes.is_distinctive(value)
+
     def _take(self, wanted: dict[str, str], token: str, value: str) -> None:
         if token in wanted and value not in self.tokens:
-            if wanted.pop(token) == "id":
+            recorded = self._leader.values[token]
+            if wanted.pop(token) == "id" and not self._is_only_a_number(recorded):
                 self._ids.add(value)
+            if recorded in self._leader._numeric_ids:
+                self._numeric_ids.add(value)
             self.bind(value, token)
 
     def _by_place(
@@ -105,7 +134,7 @@ class Follower(Normaliser):
             wanted[model] = "id"  # whatever its shape was
             yield model, text
         elif wanted.get(model) == "id":
-            if shapes.is_distinctive(text):
+            if self._could_be(model, text):
                 yield model, text
         elif any(token[0] in wanted for token in NUMBERED.finditer(model)):
             old = _PIECE.findall(model)
@@ -117,7 +146,7 @@ class Follower(Normaliser):
             for i, j in paired(old_keys, new_keys):
                 if i is not None and j is not None and old[i] in wanted:
                     value, kind = new[j]
-                    is_id = wanted[old[i]] == "id" and shapes.is_distinctive(value)
+                    is_id = wanted[old[i]] == "id" and self._could_be(old[i], value)
                     if (is_id or wanted[old[i]] == kind) and self._is_free(value):
                         yield old[i], value
 

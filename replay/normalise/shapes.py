@@ -37,6 +37,9 @@ _OPAQUE = re.compile(
     r"|(?=.{6})\D*\d+[-_]*[A-Za-z].*"  # a digit before a letter, which few names have
 )
 _NUMBER_OR_DATE = re.compile(r"[\d.,]{1,7}|[\d,]+\.\d+|\d{4}-\d\d(?:-\d\d(?:T.*)?)?")
+_ID_IN_PROSE = re.compile(
+    r"(?:#|(?:\b|_)(?i:id)\W{1,3}|(?<![\w.,-])(?=\d{5}))(\d+)(?![\w-]|[.,]\d)", re.ASCII
+)
 _NO_NAME = re.compile(r"\d|[a-z][A-Z]")
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]+=*\s*")
@@ -87,11 +90,28 @@ def _is_opaque(word: str) -> bool:
     return bool(_OPAQUE.fullmatch(word)) and is_distinctive(word)
 
 
-def possible_ids(requests: Iterable[Any]) -> set[str]:
-    """The opaque strings that a client sent. Those that an answer held first were minted."""
-    found = set()
+def is_numeric_id(key: str, leaf: Any) -> bool:
+    return type(leaf) in (int, str) and is_id_key(key) and str(leaf).isdecimal()
+
+
+def numeric_id_spans(key: str, text: str) -> Iterator[Span]:
+    """The numbers that stand where an id would: elsewhere, a 7 is as likely to be a count."""
+    if is_numeric_id(key, text):
+        yield Span(0, len(text), "id")
+    else:
+        yield from (Span(*match.span(1), "id") for match in _ID_IN_PROSE.finditer(text))
+
+
+def possible_ids(requests: Iterable[Any]) -> tuple[set[str], set[str]]:
+    """The opaque strings that a client sent, and the numbers that it sent as ids.
+
+    Those that an answer held first were minted.
+    """
+    found, numbers = set(), set()
     for request in requests:
         for key, value in leaves(request):
+            if is_numeric_id(key, value):
+                numbers.add(str(value))
             if not (key and value and isinstance(value, str)):
                 continue
             if is_handle_key(key):
@@ -100,7 +120,7 @@ def possible_ids(requests: Iterable[Any]) -> set[str]:
             if is_id_key(key) and _NO_NAME.search(value) and is_distinctive(value):
                 ids.append(value)
             found.update(filterfalse(_UUID_TAIL.search, ids))  # a UUID has a token of its own
-    return found
+    return found, numbers
 
 
 def readable(key: str, text: str) -> str:

@@ -1,8 +1,8 @@
 """Replace what differs from run to run with tokens, one run's messages in their order.
 
-Equal values get one numbered token, such as `<uuid-2>`. Timestamps and users' patterns get no
-number, since whether two readings of a clock are equal is chance. Whatever the client supplied
-before any answer held it stays as it is, secrets apart.
+Equal values get one numbered token, such as `<uuid-2>`. The number of a timestamp is only for
+reading, since whether two readings of a clock are equal is chance: compare through `timeless`.
+Whatever the client supplied before any answer held it stays as it is, secrets apart.
 """
 
 import re
@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
+from recorder import wire
 from recorder.errors import UserError
 from replay.normalise import shapes
 from replay.normalise.leaves import replaced
@@ -19,7 +20,11 @@ from replay.normalise.times import Window, timestamps
 
 _KINDS = ("uuid", "tmp", "id", "secret")
 NUMBERED = re.compile(rf"<({'|'.join(_KINDS)})-(?:new-)?\d+>")
+"""The tokens that stand for one value in each run."""
+NUMBER = "<number> "
+"""Opens a token that stands for a JSON number."""
 
+_TIME_TOKEN = re.compile(r"<(time|unix-[a-z]+)-\d+>")
 _SHORTEST_UNIX_TIME = 10**9
 _SHORT_TEXT = 200
 _PART_OF_A_SHAPE = re.compile(r"[:/\\]|-\w{4}-|\d{10}")
@@ -43,6 +48,20 @@ def spliced(text: str, spans: Iterable[Span], change: Callable[[str, str], str])
     return "".join([*parts, text[done:]]) if parts else text
 
 
+def timeless(value: Any) -> Any:
+    """A normalised value, with no numbers on its timestamps."""
+    return replaced(value, lambda _, leaf: _timeless(leaf) if isinstance(leaf, str) else leaf)
+
+
+def _timeless(text: str) -> str:
+    return _TIME_TOKEN.sub(r"<\1>", text)
+
+
+def unnumbered(value: Any) -> str:
+    """JSON that is the same for normalised values that differ only in their tokens' numbers."""
+    return NUMBERED.sub(r"<\1>", _timeless(wire.canonical(value).decode()))
+
+
 class Normaliser:
     def __init__(self, requests: Iterable[Any] = (), patterns: Iterable[str] = ()) -> None:
         """`requests` is all that the client will send: it shows which strings are ids."""
@@ -57,7 +76,9 @@ class Normaliser:
         self.literal: set[str] = set()
         self.clock_readings: dict[str, bool] = {}
         """Whether each timestamp seen so far was the time of its run."""
-        self._ids = shapes.possible_ids(requests)
+        self._ids, self._numeric_ids = shapes.possible_ids(requests)
+        self._unbound: dict[str, str] = {}
+        """The tokens of timestamps and patterns, which tie no value to one of another run."""
         self._numbers: Counter[str] = Counter()
 
     def request(self, value: Any) -> Any:
@@ -75,6 +96,9 @@ class Normaliser:
             found += (self._below_known_folder(text, span, is_sent) for span in shapes.shaped(text))
         if self._ids:
             found += self._id_spans(key, text)
+        if self._numeric_ids:
+            numbers = shapes.numeric_id_spans(key, text)
+            found += (span for span in numbers if text[span.start : span.end] in self._numeric_ids)
         for start, end, kind, is_within in () if is_plain else timestamps(text, self.window):
             if self.clock_readings.setdefault(text[start:end], is_within and not is_sent):
                 found.append(Span(start, end, kind))
@@ -91,6 +115,9 @@ class Normaliser:
         return token
 
     def _new_token(self, kind: str) -> str:
+        return self._numbered(kind)
+
+    def _numbered(self, kind: str) -> str:
         self._numbers[kind] += 1
         return f"<{kind}-{self._numbers[kind]}>"
 
@@ -117,7 +144,7 @@ class Normaliser:
         return span
 
     def _sent(self, key: str, leaf: Any) -> Any:
-        text = _as_text(leaf)
+        text = as_text(key, leaf)
         if text is None:
             return leaf
         shown = shapes.readable(key, text)
@@ -125,25 +152,22 @@ class Normaliser:
             words = self._ids.intersection(WORD.findall(shown))
             self.literal.update(word for word in words if word not in self.tokens)
         normal = spliced(shown, self.spans(key, shown, is_sent=True), self._supplied)
-        return normal if text is leaf else leaf
+        return _in_place_of(key, leaf, normal)
 
     def _supplied(self, kind: str, value: str) -> str:
-        if value not in self.tokens:
+        if value not in self.tokens and value not in self._unbound:
             self.literal.add(value)
         return self._token(kind, value)
 
     def _received(self, key: str, leaf: Any, mints: bool) -> Any:
-        text = _as_text(leaf)
+        text = as_text(key, leaf)
         if text is None:
             return leaf
         shown = shapes.readable(key, text)
         spans = self.spans(key, shown)
         if not (mints or shapes.is_handle_key(key)):
             spans = [span for span in spans if span.kind != "id"]
-        normal = spliced(shown, spans, self._counted)
-        if text is leaf:
-            return normal
-        return leaf if normal == text else f"<number> {normal}"
+        return _in_place_of(key, leaf, spliced(shown, spans, self._counted))
 
     def _counted(self, kind: str, value: str) -> str:
         token = self._token(kind, value)
@@ -155,7 +179,18 @@ class Normaliser:
             return self.tokens[value]
         if value in self.literal and kind != "secret":
             return value
-        return self.bind(value, self._new_token(kind)) if kind in _KINDS else f"<{kind}>"
+        if kind in _KINDS:
+            return self.bind(value, self._new_token(kind))
+        if value not in self._unbound:
+            is_pattern = kind.startswith("pattern")
+            self._unbound[value] = f"<{kind}>" if is_pattern else self._numbered(kind)
+        return self._unbound[value]
+
+
+def _in_place_of(key: str, leaf: Any, normal: str) -> Any:
+    if not isinstance(leaf, str):
+        return leaf if normal == str(leaf) else NUMBER + normal
+    return normal if key else _timeless(normal)  # a number in a key would decide their order
 
 
 def _is_plain(text: str) -> bool:
@@ -163,9 +198,9 @@ def _is_plain(text: str) -> bool:
     return len(text) < _SHORT_TEXT and not _PART_OF_A_SHAPE.search(text)
 
 
-def _as_text(leaf: Any) -> str | None:
-    """A string, or a number that is big enough to be a Unix time."""
-    if isinstance(leaf, str):
-        return leaf
+def as_text(key: str, leaf: Any) -> str | None:
+    """A string, or a number that may be an id or a Unix time."""
+    if isinstance(leaf, str) or shapes.is_numeric_id(key, leaf):
+        return str(leaf)
     is_number = isinstance(leaf, int) or (isinstance(leaf, Decimal) and leaf.is_finite())
     return str(leaf) if is_number and leaf >= _SHORTEST_UNIX_TIME else None

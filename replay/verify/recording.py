@@ -11,7 +11,7 @@ from recorder.wire import Json
 from replay.compare.checks import Change, Check, Report, Status
 from replay.compare.paths import Ignored
 from replay.compare.secrets import Secrets
-from replay.compare.steps import Normalised, listed_tools, normalised, sent_in, transcripts
+from replay.compare.steps import Normalised, Step, listed_tools, normalised, sent_in, transcripts
 from replay.normalise import Normaliser
 from replay.normalise.tokens import NUMBERED
 
@@ -40,14 +40,11 @@ class Recording:
             if recorded.step.method == "tools/list":
                 self.tools |= listed_tools(recorded.step.answer)
 
-    def origin(self, token: str) -> str:
-        """The name of the step whose answer first held a token."""
-        return self._origins[token]
-
     @cached_property
-    def _origins(self) -> dict[str, str]:
+    def origins(self) -> dict[str, Step]:
+        """For each token, the step whose answer first held it."""
         return {
-            token[0]: recorded.step.name
+            token[0]: recorded.step
             for recorded in reversed(self.steps)
             for token in NUMBERED.finditer(wire.dump(recorded.outcome).decode())
         }

@@ -5,6 +5,7 @@ Requests go one at a time, in the order in which the server first got them.
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from recorder import wire
 from recorder.progress import tracked
@@ -15,13 +16,14 @@ from replay.compare.checks import Check, Report, changes
 from replay.compare.secrets import MissingSecret
 from replay.compare.steps import Normalised, Step
 from replay.normalise import Follower
-from replay.normalise.following import Unbound
-from replay.normalise.leaves import leaves
 from replay.normalise.times import Window
+from replay.protocol import TASK_WRITES, may_write
 from replay.verify import safety
 from replay.verify.client import Client, NoAnswer, ServerGone
 from replay.verify.connection import Connection, Skip
+from replay.verify.ids import LiveIds
 from replay.verify.recording import Recording
+from replay.verify.writes import SkippedWrites
 
 
 def run(recording: Recording, upstream: Upstream, allow: Sequence[str], timeout: float) -> Report:
@@ -36,9 +38,9 @@ class _Run:
     def __init__(self, recording: Recording, allow: Sequence[str]) -> None:
         self.follower = Follower(recording.normaliser)
         self._recording, self._allow = recording, allow
-        self._writes = safety.SkippedWrites()
-        self._changed_ids: dict[str, str] = {}
-        self._skipped: set[str] = set()
+        self._writes = SkippedWrites(recording)
+        self._ids = LiveIds(recording, self.follower)
+        self._may_write = cache(partial(may_write, listed=recording.tools))
         self._began = time.time()
 
     def checks(self, upstream: Upstream, timeout: float) -> Iterator[Check]:
@@ -52,21 +54,28 @@ class _Run:
     def _check(self, connection: Connection, recorded: Normalised) -> Check:
         step = recorded.step
         try:
-            return self._ask(connection, recorded)
+            check = self._ask(connection, recorded)
         except NoAnswer as error:
             if isinstance(error, ServerGone) or not connection.is_open:
                 connection.ended_at = step.name
-            return self._recording.check(recorded, "failed", str(error))
+            check = self._recording.check(recorded, "failed", str(error))
         except Skip as skip:
-            self._skipped.add(step.name)
-            if not (step.refused or self._only_reads(recorded)):
-                self._writes.add(recorded)
+            self._ids.skipped.add(step.name)
+            if self._wrote(recorded):
+                self._writes.skip(recorded)
             return self._recording.check(recorded, "skipped", str(skip))
+        if self._wrote(recorded):
+            self._writes.run()
+        return check
 
-    def _only_reads(self, recorded: Normalised) -> bool:
-        if recorded.step.method == "tools/call":
-            return safety.is_marked_safe(self._recording.tools.get(recorded.step.subject))
-        return safety.is_harmless(recorded)
+    def _wrote(self, recorded: Normalised) -> bool:
+        """Whether a step may have changed the state of the server that was recorded."""
+        step = recorded.step
+        if step.refused or step.failed:
+            return False
+        if step.method == "tools/call":
+            return self._may_write(step.subject)
+        return step.method in TASK_WRITES or not safety.is_harmless(recorded)
 
     def _ask(self, connection: Connection, recorded: Normalised) -> Check:
         step = recorded.step
@@ -79,9 +88,8 @@ class _Run:
             if self._is_gone(connection, step):
                 raise NoAnswer("the server no longer lists this tool")
             self._require_safe(connection, recorded)
-        for number in safety.numeric_ids(leaves(step.params) if self._changed_ids else ()):
-            if number in self._changed_ids:
-                raise Skip(f"it depends on {self._changed_ids[number]}, where id {number} changed")
+        if not safety.is_marked_safe(connection.tools.get(step.subject)):
+            self._ids.require_unchanged(step.params)
         answer, asks = connection.exchange(step, self._sendable(step.params))
         return self._compare(recorded, step.outcome(answer, asks))
 
@@ -91,25 +99,22 @@ class _Run:
 
     def _require_safe(self, connection: Connection, recorded: Normalised) -> None:
         step = recorded.step
+        listed = self._recording.tools.get(step.subject)
         hint = f"--allow {printable(step.subject)} runs it"
         if step.method != "tools/call":
             if not safety.is_harmless(recorded):
                 raise Skip(f"it may write; {hint}")
         elif not safety.is_marked_safe(connection.tools.get(step.subject)):
             raise Skip(f"the server does not mark it read-only or deterministic; {hint}")
-        elif step.subject in self._recording.tools and not self._only_reads(recorded):
+        elif listed and not safety.is_marked_safe(listed):
             raise Skip(f"the server did not mark it read-only when it was recorded; {hint}")
 
     def _sendable(self, value: Json) -> Json:
         """Recorded JSON, with this run's ids and with secrets in place of placeholders."""
         try:
-            return as_object(self._recording.secrets.reveal(self.follower.rebound(value)))
+            return as_object(self._recording.secrets.reveal(self._ids.rebound(value)))
         except MissingSecret as missing:
             raise Skip(f"it holds a secret that is not at hand; set {missing} to it") from None
-        except Unbound as unbound:
-            origin = self._recording.origin(str(unbound))
-            why = "was skipped" if origin in self._skipped else f"gave no {unbound} this time"
-            raise Skip(f"it depends on {origin}, which {why}") from None
 
     def _compare(self, recorded: Normalised, live: Json) -> Check:
         step, expected = recorded.step, recorded.outcome or {}
@@ -123,12 +128,10 @@ class _Run:
             found = changes(expected, outcome, self._recording.ignored)
         if not found:
             self._writes.saw(recorded)
-            return self._recording.check(recorded, "same", outcome=outcome)
+            return self._recording.check(recorded, "same", outcome=expected)
         differences = [change.difference for change in found]
-        old_ids = safety.numeric_ids((each.path[-1], each.old) for each in differences)
-        self._changed_ids |= dict.fromkeys(old_ids, step.name)
-        if cause := self._writes.cause(recorded, outcome, differences):
-            raise Skip(f"its answer depends on {cause}, which was skipped")
-        is_doubtful = self._writes.last and step.is_call
-        reason = f"{self._writes.last} was skipped before it" if is_doubtful else ""
-        return self._recording.check(recorded, "changed", reason, outcome, found)
+        self._ids.differ(step, differences)
+        status, reason = self._writes.judge(recorded, outcome, differences)
+        if status == "skipped":
+            return self._recording.check(recorded, status, reason)
+        return self._recording.check(recorded, status, reason, outcome, found)

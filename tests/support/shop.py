@@ -50,6 +50,17 @@ def order(item):
     return f"Placed {order_id} for {item}."
 
 
+def serial(prose=False):
+    number = 8 if "serial" in PLANTED else 7
+    return f"Made {number}." if prose else {"id": number}
+
+
+def polled():
+    """True from the second call on."""
+    polls.append(None)
+    return len(polls) > 1
+
+
 def login():
     return {"session_token": f"pass-{RUN}"}
 
@@ -69,14 +80,14 @@ READS = {
     "price": price,
     "export": export,
     "get_order": lambda id: {"id": id, "item": orders.get(id)},
-    "stock": lambda: stock,
+    "stock": lambda **_: stock | {"tea": 0} if "spoiled" in PLANTED and polled() else stock,
     "login": login,
     "whoami": whoami,
     "confirm": confirm,
     "roots": lambda: ask("roots/list"),
     "rounds": None,
     "task": None,
-    "serial": lambda: {"id": 8 if "serial" in PLANTED else 7},
+    "serial": serial,
 }
 WRITES = {"order": order, "delete": lambda **_: stock.clear() or "Deleted."}
 

@@ -91,6 +91,20 @@ def test_a_missing_changed_or_stale_file_fails_until_it_is_updated(log, project)
     assert {"notes.json", "delete-1.json"} <= files(project / "snapshots").keys()
 
 
+def test_an_answer_that_a_skipped_write_may_have_changed_is_not_written(project):
+    with shopping(log := project / "shop.db") as client:
+        client.call("order", item="tea")
+        client.call("price", item="tea")
+
+    def status(**options):
+        return snapshot(log, shop("price"), **options).checks[-1].status
+
+    assert status(update=True) == "unsure"
+    assert "price-1.json" not in files(project / "snapshots")
+    assert status(update=True, allow=["order"]) == "written"
+    assert status() == "same"
+
+
 def test_a_server_that_fails_writes_nothing_for_that_call(log, project):
     assert not snapshot(log, shop("crash"), update=True).ok
     assert "price-1.json" not in files(project / "snapshots")
@@ -155,6 +169,10 @@ def test_of_plain_syrupy_in_the_same_folder(snapshot):
 def test_the_plugin_fails_what_should_fail(log, project):
     with shopping(project / "writes.db") as client:
         client.call("delete")
+    with shopping(project / "linked.db") as client:
+        client.call("order", item="tea")
+        client.call("price", item="tea")
+        client.call("export")
     snapshot(log, update=True)
     (project / "snapshots" / "shop" / "export-1.json").rename("snapshots/shop/export-2.json")
     source = f"""
@@ -174,6 +192,10 @@ def test_snapshot(recorded_call):
 
 @pytest.mark.replay("writes.db", server={shop()!r})
 def test_nothing_checked(recorded_call):
+    recorded_call.assert_unchanged()
+
+@pytest.mark.replay("linked.db", server={shop("price")!r})
+def test_unsure(recorded_call):
     recorded_call.assert_unchanged()
 
 def ask(server, item):
@@ -204,5 +226,6 @@ def test_ci(mock_server, monkeypatch):
         "test_ci",
     }, output
     assert "export-2.json: stale" in output and "differs at arguments.item" in output
+    assert "UserWarning: unsure   price-1" in output
     assert [check.name for check in snapshot("new.db").checks] == ["price-1", "price-2"]
     assert not (project / "ci.db").exists()

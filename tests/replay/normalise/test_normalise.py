@@ -11,6 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from replay.compare.checks import changes
+from replay.compare.paths import Ignored
 from replay.normalise import Follower, Normaliser
 from replay.normalise.following import Unbound
 from replay.normalise.times import Window
@@ -28,21 +30,21 @@ def normaliser(*requests):
 @pytest.mark.parametrize(
     ("text", "token"),
     [
-        ("2027-01-02T07:46:39Z", "<time>"),
-        ("2027-01-02T07:47:43.123456789+00:00", "<time>"),
-        ("2027-01-02 09:46:39+02:00", "<time>"),
-        ("2027-01-01T23:46:39-0800", "<time>"),
-        ("2027-01-02 07:46:39,120", "<time>"),
-        ("2027/01/02 07:46", "<time>"),
-        ("Sat, 02 Jan 2027 07:46:39 GMT", "<time>"),
-        ("Sat Jan 02 2027 07:46:39 GMT+0000 (Coordinated Universal Time)", "<time>"),
-        ("Sat Jan 2 08:46:39 2027 +0100", "<time>"),
-        ("Sat Jan  2 07:46:39 UTC 2027", "<time>"),
-        ("January 2, 2027 at 7:46 AM", "<time>"),
-        ("1/2/2027, 7:46:39\u202fAM", "<time>"),
-        ("7:46:39 AM", "<time>"),
-        (f"{NOW}.25", "<unix-s>"),
-        (f"{NOW}123", "<unix-ms>"),
+        ("2027-01-02T07:46:39Z", "<time-1>"),
+        ("2027-01-02T07:47:43.123456789+00:00", "<time-1>"),
+        ("2027-01-02 09:46:39+02:00", "<time-1>"),
+        ("2027-01-01T23:46:39-0800", "<time-1>"),
+        ("2027-01-02 07:46:39,120", "<time-1>"),
+        ("2027/01/02 07:46", "<time-1>"),
+        ("Sat, 02 Jan 2027 07:46:39 GMT", "<time-1>"),
+        ("Sat Jan 02 2027 07:46:39 GMT+0000 (Coordinated Universal Time)", "<time-1>"),
+        ("Sat Jan 2 08:46:39 2027 +0100", "<time-1>"),
+        ("Sat Jan  2 07:46:39 UTC 2027", "<time-1>"),
+        ("January 2, 2027 at 7:46 AM", "<time-1>"),
+        ("1/2/2027, 7:46:39\u202fAM", "<time-1>"),
+        ("7:46:39 AM", "<time-1>"),
+        (f"{NOW}.25", "<unix-s-1>"),
+        (f"{NOW}123", "<unix-ms-1>"),
         (A, "<uuid-1>"),
         ("/tmp/tmpab_cdefg/out.csv", "<tmp-1>"),
         ("/private/var/folders/zz/k3j4/T/build", "<tmp-1>"),
@@ -51,7 +53,7 @@ def normaliser(*requests):
     ],
 )
 def test_what_differs_by_run_is_replaced_inside_a_sentence(text, token):
-    assert normaliser().answer(f"Saw {text}. rows=3") == f"Saw {token}. rows=3"
+    assert normaliser().answer({"text": f"Saw {text}. rows=3"}) == {"text": f"Saw {token}. rows=3"}
 
 
 @pytest.mark.parametrize(
@@ -90,12 +92,44 @@ def test_equal_values_get_equal_tokens_and_are_counted():
     assert made.count == 3
 
 
+def test_equal_times_get_equal_numbers_but_the_numbers_alone_are_no_difference():
+    early, late = "2027-01-02T07:46:39Z", "2027-01-02T07:46:40Z"
+    one = normaliser().answer({"made": early, "saved": early, "rows": 3})
+    other = normaliser().answer({"made": early, "saved": late, "rows": 4})
+
+    assert (one["saved"], other["saved"]) == ("<time-1>", "<time-2>")
+    assert [str(change) for change in changes(one, other, Ignored())] == ["rows: 3 -> 4"]
+
+
+def test_a_time_that_the_client_only_sends_back_is_still_the_server_s():
+    made, stamped = normaliser(), {"at": "2027-01-02T07:46:39Z"}
+
+    assert made.answer(stamped) == made.request(stamped) == made.answer(stamped) != stamped
+
+
+def test_a_numeric_id_is_replaced_only_where_an_id_would_stand():
+    made = normaliser({"id": 7}, {"job_id": "48213"})
+    answer = {
+        "id": 7,
+        "rows": 7,
+        "other_id": 8,
+        "text": "7 rows in #7 (ID: 7), job 48213 of 1.48213",
+    }
+
+    assert made.answer(answer) == {
+        "id": "<number> <id-1>",
+        "rows": 7,
+        "other_id": 8,
+        "text": "7 rows in #<id-1> (ID: <id-1>), job <id-2> of 1.48213",
+    }
+
+
 def test_json_in_text_stays_json_and_a_number_is_told_from_a_string():
     text = json.dumps({"b": NOW, "a": str(NOW), A: 1.50}, indent=2)
 
     assert json.loads(normaliser().answer(text)) == {
-        "a": "<unix-s>",
-        "b": "<number> <unix-s>",
+        "a": "<unix-s-1>",
+        "b": "<number> <unix-s-1>",
         "<uuid-1>": 1.5,
     }
 
@@ -188,6 +222,27 @@ class TestASecondRun:
         )
 
         assert follower.rebound(request) == {"id": "note-8"}
+
+    @pytest.mark.parametrize(
+        ("old", "new", "sent"),
+        [
+            ({"id": 7, "rows": 7}, {"id": 12, "rows": 7}, 12),
+            ({"text": "7 open. Made #7"}, {"text": "7 open. Made #12"}, 12),
+            ({"ids": ["7"]}, {"ids": ["12"]}, "12"),
+        ],
+    )
+    def test_a_numeric_id_is_rebound_and_a_count_is_not(self, old, new, sent):
+        request = {"id": type(sent)(7), "limit": 7}
+        models, live, follower = self.follow([old], [new], request)
+
+        assert models == live
+        assert follower.rebound(request) == {"id": sent, "limit": 7}
+
+    def test_rows_in_another_order_are_not_taken_for_new_ids(self):
+        rows = [{"id": 1}, {"id": 2}]
+        models, live, _ = self.follow([rows], [rows[::-1]], *rows)
+
+        assert models != live
 
     def test_a_word_in_place_of_an_id_is_a_difference_and_is_not_sent(self):
         _, live, follower = self.follow(["Made note-1"], ["Made nothing"], {"id": "note-1"})

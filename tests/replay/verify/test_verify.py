@@ -115,14 +115,36 @@ class TestMintedValues:
 
         assert statuses(verify(log, shop("slow"))) == {"task-1": "same", "tasks_get-1": "same"}
 
-    def test_a_numeric_id_that_changed_is_never_sent(self, log, received):
+    def test_a_numeric_id_is_rebound(self, log, received):
         with shopping(log) as client:
             client.call("serial")
-            client.call("delete", id=7)
+            client.call("delete", id=7, limit=7)
 
         report, calls = received(log, shop("serial"), allow=["delete"])
 
-        assert statuses(report) == {"serial-1": "changed", "delete-1": "skipped"}
+        assert statuses(report) == {"serial-1": "same", "delete-1": "same"}
+        assert calls[1]["arguments"] == {"id": 8, "limit": 7}
+
+    @pytest.mark.parametrize(("prose", "key"), [(True, "id"), (False, "product_id")])
+    def test_a_number_that_may_be_another_id_now_is_never_sent(self, log, received, prose, key):
+        with shopping(log) as client:
+            client.call("serial", prose=prose)
+            client.call("delete", **{key: 7})
+
+        report, calls = received(log, shop("serial"), allow=["delete"])
+
+        assert "serial-1" in named(report, "delete-1").reason
+        assert [call["name"] for call in calls] == ["serial"]
+
+    def test_what_stands_where_a_skipped_call_s_id_stood_is_not_deleted(self, log, received):
+        proxy = Playbook()
+        proxy.call("order", item="tea").server_answers('{"id": 99}')
+        proxy.call("serial").server_answers('{"id": 99}')
+        proxy.call("delete", id=99).server_answers("Deleted.")
+
+        report, calls = received(proxy.save(log), shop(), allow=["delete"])
+
+        assert named(report, "delete-1").reason == "it depends on order-1, which was skipped"
         assert [call["name"] for call in calls] == ["serial"]
 
 
@@ -229,6 +251,45 @@ class TestAfterASkippedWrite:
 
     def test_an_unrelated_change_is_still_caught(self, ordered):
         assert named(verify(ordered, shop("price")), "price-1").status == "changed"
+
+    def test_an_answer_that_is_neither_the_old_nor_the_new_one_is_caught(self, log):
+        with shopping(log) as client:
+            client.call("stock", item="jam")
+            client.call("order", item="jam")
+            client.call("stock", item="jam")
+
+        assert verify(log, shop()).ok
+        assert statuses(verify(log, shop("spoiled")))["stock-2"] == "changed"
+
+    def test_an_ignored_path_does_not_hide_that_it_is_the_old_one(self, ordered):
+        report = verify(ordered, shop("spoiled"), ignore=["**.tea"])
+
+        assert statuses(report)["stock-2"] == "skipped"
+
+    @pytest.fixture
+    def linked(self, log):
+        with shopping(log) as client:
+            client.call("export")
+            client.call("order", item="tea")
+            client.call("price", item="tea")
+        return log
+
+    def test_a_difference_that_it_may_explain_is_printed_all_the_same(self, linked):
+        report = verify(linked, shop("price"))
+
+        assert report.ok and statuses(report)["price-1"] == "unsure"
+        assert "text.price: 4.25 -> 4.5" in str(report)
+        assert "Not verified: 1 answer" in str(report)
+
+    def test_it_does_not_explain_a_dropped_field(self, linked):
+        assert statuses(verify(linked, shop("dropped")))["price-1"] == "changed"
+
+    def test_a_write_that_failed_explains_nothing(self, log):
+        with shopping(log) as client:
+            assert client.call("order", item="soap") is None
+            client.call("price", item="soap")
+
+        assert statuses(verify(log, shop("price")))["price-1"] == "changed"
 
 
 class TestServerRequests:

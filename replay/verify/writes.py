@@ -1,0 +1,130 @@
+"""Whether an answer differs because a write was skipped, as far as the recording can show.
+
+A read after a skipped write is still run. If this run has checked the same question before, the
+answer is known. Otherwise there may be a link between the two, which proves nothing: such a
+difference is printed as `unsure`. With no link it counts.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from recorder import wire
+from recorder.core.catalog import Tool
+from recorder.wire import Json
+from replay.compare.checks import Status
+from replay.compare.paths import ABSENT, Difference
+from replay.compare.steps import Normalised
+from replay.normalise.leaves import leaves
+from replay.normalise.shapes import is_id_key, is_numeric_id
+from replay.normalise.tokens import NUMBERED, unnumbered
+from replay.verify.recording import Recording
+
+_WORD = re.compile(r"\w+(?:\.\d+)?")
+_ERROR_PATHS = (("error",), ("result", "isError"))
+
+
+class _Checked(NamedTuple):
+    """An answer that was as recorded, and how many writes had been skipped and run by then."""
+
+    outcome: Json | None
+    skipped: int
+    run: int
+
+
+class SkippedWrites:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._skipped: list[str] = []
+        self._run = 0
+        self._checked: dict[bytes, _Checked] = {}
+        self._by_value: dict[Any, str] = {}
+        self._by_word: dict[str, str] = {}
+        self._fields: set[str] = set()
+
+    def run(self) -> None:
+        self._run += 1
+
+    def skip(self, write: Normalised) -> None:
+        self._skipped.append(name := write.step.name)
+        arguments, answer = _arguments(write), list(leaves(write.step.answer))
+        minted = (pair for pair in answer if is_id_key(pair[0]))
+        self._by_value |= dict.fromkeys(_marks([*leaves(arguments), *minted]), name)
+        self._by_word |= dict.fromkeys(_words(arguments), name)
+        self._fields.update(key for key, _ in (*leaves(arguments), *answer))
+
+    def saw(self, read: Normalised) -> None:
+        """The live answer was the recorded one."""
+        self._checked[_question(read)] = _Checked(read.outcome, len(self._skipped), self._run)
+
+    def judge(self, read: Normalised, live: Json, found: list[Difference]) -> tuple[Status, str]:
+        """The status of an answer that differs, and the reason."""
+        before = self._checked.get(_question(read))
+        if len(self._skipped) == (before.skipped if before else 0) or not read.step.is_call:
+            return "changed", ""
+        last, link = self._skipped[-1], self._link(read, found)
+        if before:
+            was, is_alone = self._gist(before.outcome), before.run == self._run
+            if was == self._gist(live):
+                link = link or last
+                if is_alone:
+                    return "skipped", f"its answer depends on {link}, which was skipped"
+            elif is_alone or was == self._gist(read.outcome):
+                return "changed", f"{last} was skipped before it, but does not explain this"
+        if link:
+            return "unsure", f"its answer may depend on {link}, which was skipped"
+        return "changed", f"{last} was skipped before it"
+
+    def _gist(self, outcome: Json | None) -> str:
+        return unnumbered(self._recording.ignored.without(outcome))
+
+    def _link(self, read: Normalised, found: list[Difference]) -> str | None:
+        """A skipped write that has something in common with a read, or with what differs."""
+        entry = self._recording.tools.get(read.step.subject)
+        if (entry and Tool.of(entry).marked) or _loses_its_structure(found):
+            return None
+        words = (word for each in found for word in sorted(_words(each.old) ^ _words(each.new)))
+        by_word = next(filter(None, map(self._by_word.get, words)), None)
+        if not by_word and all(map(self._is_foreign_field, found)):
+            return None
+        by_value = filter(None, map(self._by_value.get, _marks(leaves(_arguments(read)))))
+        return next(by_value, by_word)
+
+    def _is_foreign_field(self, difference: Difference) -> bool:
+        """Whether a field came or went of which no skipped write said anything."""
+        name = difference.path[-1]
+        if not (isinstance(name, str) and _came_or_went(difference)):
+            return False
+        is_named = name in self._fields or name in self._by_value or name in self._by_word
+        return not is_named and difference.path not in _ERROR_PATHS
+
+
+def _came_or_went(difference: Difference) -> bool:
+    return difference.old is ABSENT or difference.new is ABSENT
+
+
+def _loses_its_structure(found: list[Difference]) -> bool:
+    """No write makes a good answer drop or gain its `structuredContent`."""
+    paths = {each.path for each in found if _came_or_went(each)}
+    return ("result", "structuredContent") in paths and paths.isdisjoint(_ERROR_PATHS)
+
+
+def _question(call: Normalised) -> bytes:
+    return wire.canonical([call.step.method, call.request])
+
+
+def _arguments(call: Normalised) -> Any:
+    return call.request.get("arguments", call.request)
+
+
+def _marks(pairs: Iterable[tuple[str, Any]]) -> Iterator[Any]:
+    """The values that name something: strings, and numbers that are ids."""
+    for key, value in pairs:
+        if key and value and (isinstance(value, str) or is_numeric_id(key, value)):
+            yield value
+
+
+def _words(value: Any) -> set[str]:
+    pairs = () if value is ABSENT else leaves([{"value": value}])
+    texts = (str(leaf) for key, leaf in pairs if key and not isinstance(leaf, bool | None))
+    return {word for text in texts for word in _WORD.findall(NUMBERED.sub("", text))}
