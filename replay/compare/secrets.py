@@ -19,22 +19,28 @@ class MissingSecret(LookupError):
     """Its argument is the environment variable that would supply it."""
 
 
-class Secrets(Redactor):
+class Secrets:
     """A redactor that remembers what it hid."""
 
     def __init__(self, upstream: Upstream | None = None) -> None:
         self._hidden: dict[str, bytes] = {}
-        super().__init__(existing_key() or os.urandom(32), on_hide=self._remember)
-        self.learn(os.environ)
+        self._redactor = redactor = Redactor(
+            existing_key() or os.urandom(32), on_hide=self._remember
+        )
+        redactor.learn(os.environ)
         if upstream:
-            self.learn(upstream.headers)
-            self.argv([*upstream.command, upstream.url or ""])
+            redactor.learn(upstream.headers)
+            redactor.argv([*upstream.command, upstream.url or ""])
         for name, value in os.environ.items():
-            self.placeholder(value)  # a variable of any name may hold a recorded secret
+            redactor.placeholder(value)  # a variable of any name may hold a recorded secret
             if name.startswith(VARIABLE_PREFIX):
-                self.learn({"secret": value})
+                redactor.learn({"secret": value})
 
-    hide = Redactor.message
+    def hide(self, message: bytes) -> bytes:
+        return self._redactor.message(message)
+
+    def hide_in_text(self, text: str) -> str:
+        return self._redactor.text(text)
 
     def reveal(self, value: Any) -> Any:
         """The value with a secret in place of each placeholder. Raises `MissingSecret`."""
@@ -52,7 +58,7 @@ class Secrets(Redactor):
         if placeholder not in self._hidden:
             raise MissingSecret(variable)
         secret = self._hidden[placeholder].decode(errors="surrogatepass")
-        self.learn({"secret": secret})  # its variable may have a harmless name
+        self._redactor.learn({"secret": secret})  # its variable may have a harmless name
         return secret
 
     def _remember(self, placeholder: bytes, secret: bytes) -> None:

@@ -113,12 +113,14 @@ class Client:
                 self._inbox.put(wire.parse(member))
 
     def stderr(self, lines: list[bytes]) -> None:
-        texts = (self._secrets.text(line.decode(errors="replace")).strip() for line in lines)
+        texts = (
+            self._secrets.hide_in_text(line.decode(errors="replace")).strip() for line in lines
+        )
         self._last_stderr.extend(filter(None, texts))
 
     def failed(self, cause: str, request: int | None = None) -> None:
         if request in (None, self._awaited):
-            self._inbox.put(NoAnswer(printable(self._secrets.text(cause))))
+            self._inbox.put(NoAnswer(printable(self._secrets.hide_in_text(cause))))
 
     def exited(self, status: int) -> None:
         said = " | ".join(self._last_stderr)[-400:]
