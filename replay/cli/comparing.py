@@ -1,8 +1,11 @@
 """The options and the output that verify, snapshot and diff share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from replay.cli.options import ServerName, SessionId
+from replay.verify import TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from replay.compare.checks import Report
@@ -22,6 +25,19 @@ Patterns = Annotated[
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", help="How long to wait for each answer.")
 ]
+
+
+def verify_options(
+    allow: Allow = None,
+    ignore: Ignore = None,
+    patterns: Patterns = None,
+    timeout: Timeout = TIMEOUT_SECONDS,
+    session: SessionId = None,
+    name: ServerName = None,
+) -> dict[str, Any]:
+    """The keywords of `replay.api.verify`."""
+    lists = {"allow": allow or (), "ignore": ignore or (), "patterns": patterns or ()}
+    return {**lists, "timeout": timeout, "session": session, "name": name}
 
 
 def conclude(report: "Report", as_json: bool) -> None:

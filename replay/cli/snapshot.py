@@ -1,19 +1,18 @@
 """`replay snapshot`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from recorder.cli.endpoints import upstream_options
 from recorder.cli.options import with_options
 from recorder.transports.connect import Upstream
-from replay.cli.comparing import Allow, Ignore, Patterns, Timeout, conclude
-from replay.cli.options import AsJson, LogPath, ServerName, SessionId
-from replay.verify import TIMEOUT_SECONDS
+from replay.cli.comparing import conclude, verify_options
+from replay.cli.options import AsJson, LogPath
 
 
-@with_options(upstream=upstream_options)
+@with_options(upstream=upstream_options, options=verify_options)
 def command(
     log: LogPath,
     *,
@@ -24,12 +23,7 @@ def command(
     update: Annotated[
         bool, typer.Option("--update", help="Write the snapshots, and delete stale ones.")
     ] = False,
-    allow: Allow = None,
-    ignore: Ignore = None,
-    patterns: Patterns = None,
-    timeout: Timeout = TIMEOUT_SECONDS,
-    session: SessionId = None,
-    name: ServerName = None,
+    options: dict[str, Any],
     as_json: AsJson = False,
 ) -> None:
     """Hold each call's answer against a JSON file that you can review.
@@ -43,8 +37,4 @@ def command(
     """
     from replay.api import snapshot
 
-    report = snapshot(
-        log, upstream, folder=folder, update=update, allow=allow or (), ignore=ignore or (),
-        patterns=patterns or (), timeout=timeout, session=session, name=name,
-    )  # fmt: skip
-    conclude(report, as_json)
+    conclude(snapshot(log, upstream, folder=folder, update=update, **options), as_json)

@@ -1,25 +1,21 @@
 """`replay verify`."""
 
+from typing import Any
+
 from recorder.cli.endpoints import upstream_options
 from recorder.cli.options import with_options
 from recorder.errors import UserError
 from recorder.transports.connect import Upstream
-from replay.cli.comparing import Allow, Ignore, Patterns, Timeout, conclude
-from replay.cli.options import AsJson, LogPath, ServerName, SessionId
-from replay.verify import TIMEOUT_SECONDS
+from replay.cli.comparing import conclude, verify_options
+from replay.cli.options import AsJson, LogPath
 
 
-@with_options(upstream=upstream_options)
+@with_options(upstream=upstream_options, options=verify_options)
 def command(
     log: LogPath,
     *,
     upstream: Upstream | None,
-    allow: Allow = None,
-    ignore: Ignore = None,
-    patterns: Patterns = None,
-    timeout: Timeout = TIMEOUT_SECONDS,
-    session: SessionId = None,
-    name: ServerName = None,
+    options: dict[str, Any],
     as_json: AsJson = False,
 ) -> None:
     """Check that a live server still answers as it was recorded.
@@ -36,8 +32,4 @@ def command(
         raise UserError("Give the server's command after --, or its --url.")
     from replay.api import verify
 
-    report = verify(
-        log, upstream, allow=allow or (), ignore=ignore or (), patterns=patterns or (),
-        timeout=timeout, session=session, name=name,
-    )  # fmt: skip
-    conclude(report, as_json)
+    conclude(verify(log, upstream, **options), as_json)
