@@ -13,6 +13,8 @@ from msgspec import Struct
 from recorder import wire
 from recorder.policy import Policy
 
+PLACEHOLDER_START = b"[redacted:"
+
 Text = TypeVar("Text", str, str | None)
 Side = Literal["client", "server"]
 Source = Literal["client", "server", "proxy", "host"]

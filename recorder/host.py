@@ -1,4 +1,5 @@
-"""What rules need to know of this machine: where a path leads, and what the user has approved.
+"""What rules need from outside their session: where a path leads, whose turn it is to write, and
+what the user has approved.
 
 An approval is an empty file beside the log, named after a keyed hash of the call. Removing it is
 what uses it, so it lets one call through, in whichever process tries first.
@@ -12,25 +13,47 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from recorder.core.flows import LookUp
+from recorder.core.flows import LATER, LookUp
 from recorder.log.key import key
 from recorder.places import create_private
+from recorder.rules.turns import Claim
 
 APPROVAL_SECONDS = 15 * 60
 
 
-def look_up(log: Path, lookup: LookUp) -> Any:
-    if lookup.topic == "paths":
+class Host:
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._claim: Claim | None = None
+
+    def look_up(self, lookup: LookUp) -> Any:
+        topics = {"approval": self._approval, "paths": self._paths, "turn": self._turn}
+        return topics[lookup.topic](lookup.query)
+
+    def _approval(self, call: Any) -> Any:
+        """One command can be two servers in two folders, so the folder counts too."""
+        ticket = blake2b(call + os.getcwdb(), key=key(), digest_size=6).hexdigest()
+        command = shlex.join(["recorder", "approve", ticket, "--db", str(self._log)])
+        return {
+            "approved": _use(_approval(self._log, ticket)),
+            "ticket": ticket,
+            "command": command,
+        }
+
+    def _paths(self, query: Any) -> Any:
         from recorder.rules.concerns import are_inside
 
-        folder, paths = lookup.query
+        folder, paths = query
         try:
             return are_inside(folder, paths, os.path.realpath)
         except (OSError, ValueError):
             return False
-    ticket = blake2b(lookup.query, key=key(), digest_size=6).hexdigest()
-    command = shlex.join(["recorder", "approve", ticket, "--db", str(log)])
-    return {"approved": _use(_approval(log, ticket)), "ticket": ticket, "command": command}
+
+    def _turn(self, claim: Any) -> Any:
+        if self._claim and not self._claim.is_over:
+            return LATER
+        self._claim = claim
+        return True
 
 
 def approve(log: Path, ticket: str) -> None:

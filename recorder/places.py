@@ -6,6 +6,8 @@ Desktop clients start servers in odd folders, so nothing defaults to the current
 import os
 from pathlib import Path
 
+from recorder.errors import UserError
+
 
 def home() -> Path:
     """The user's state folder, or `RECORDER_HOME`."""
@@ -18,6 +20,16 @@ def home() -> Path:
 
 def default_log() -> Path:
     return Path(os.environ.get("RECORDER_DB") or home() / "session.db")
+
+
+def log_path(chosen: Path | None) -> Path:
+    """A client's config is no shell, so a `~` in it reaches us as it is."""
+    path = (chosen or default_log()).expanduser()
+    if os.path.isdir(path):
+        raise UserError(
+            f"{path} is a folder. Name a file for the log, such as {path / 'session.db'}."
+        )
+    return path
 
 
 def create_private(path: Path) -> int:

@@ -151,7 +151,7 @@ class Overlay(Struct, frozen=True):
     def over(self, base: Policy | None = None) -> Policy:
         policy = base or Policy()
         if self.file:
-            policy = _read(self.file, policy)
+            policy = _read(self.file.expanduser(), policy)
         repeats, confirm = policy.repeats, policy.confirm
         notes = repeats.notes or self.learn or bool(self.deterministic)
         repeats = replace(

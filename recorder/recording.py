@@ -4,11 +4,10 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
-from recorder.host import look_up
+from recorder.host import Host
 from recorder.log.key import key
 from recorder.log.writer import Writer
 from recorder.policy import Policy
@@ -41,7 +40,7 @@ def recording(
             stack.callback(Learner(log, setup).close)
         writer = stack.enter_context(contextlib.closing(Writer(log)))
         setup.sink, setup.journal = writer.append, writer.owner
-        setup.look_up = partial(look_up, writer.log)
+        setup.look_up = Host(writer.log).look_up
         yield setup
 
 

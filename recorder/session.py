@@ -14,13 +14,15 @@ from msgspec.structs import replace
 
 from recorder import __version__, wire
 from recorder.core.batches import Batches
-from recorder.core.flows import LookUp
+from recorder.core.flows import LATER, LookUp
 from recorder.core.proxy import Proxy
 from recorder.events import Event, Kind, Side, Source, Start, storable
 from recorder.policy import Policy
 
 if TYPE_CHECKING:
     from recorder.log.redaction import Redactor
+
+_RETRY_SECONDS = 0.005
 
 Sink = Callable[[str, list[Event]], None]
 
@@ -66,7 +68,6 @@ class Session:
 
             self._redactor, self._redacted = redaction.Redactor(setup.key), redacting.redacted
             self._redactor.learn(setup.secrets)
-        self._batches = Batches()
         self._unwritten: list[Event] = []
         start = Start(
             id=setup.new_id(),
@@ -83,6 +84,7 @@ class Session:
         self.id = start.id
         self._proxy = Proxy(start, self._store)
         self.state, self._decider = self._proxy.state, self._proxy.decider
+        self._batches = Batches(self.state.pending)
         self.tell("start", "host", start)
 
     def receive(
@@ -126,7 +128,7 @@ class Session:
     @property
     def is_asking(self) -> bool:
         """Whether the proxy waits for an answer of its own, so that `patience` is worth a look."""
-        return bool(self._decider.asking)
+        return bool(self._decider.asking or self._decider.lookups)
 
     @property
     def is_holding(self) -> bool:
@@ -134,19 +136,22 @@ class Session:
 
     def patience(self) -> float | None:
         """Seconds until `expire` has something to do."""
+        if self._decider.lookups:
+            return _RETRY_SECONDS
         deadline = min(self._decider.deadlines().values(), default=None)
         return None if deadline is None else max(0, deadline - self._clock()) / 1e6
 
     def expire(self, silent: Side | None = None) -> list[Event]:
         """Give up the proxy's own requests that are overdue, or went to a side now `silent`."""
         now, pending = self._clock(), self.state.pending.by_seq
-        sends = []
+        sends = self._finish(self._batches.gather(self._look_up(now)))
         for seq, deadline in self._decider.deadlines().items():
             if seq in pending and (deadline <= now or pending[seq].answerer == silent):
                 sends += self.tell("timeout", "host", request=seq)
         return sends
 
     def close(self) -> None:
+        self._decider.drop_all()
         self.tell("end", "host")
 
     def _input(self, source: Side, message: wire.Message, at: int, exchange: int | None) -> Event:
@@ -163,10 +168,18 @@ class Session:
 
     def _step_alone(self, event: Event) -> list[Event]:
         decided = self._proxy.step(event)
-        while self._decider.lookups:
-            seq, lookup = next(iter(self._decider.lookups.items()))
-            finding = wire.dump(self._setup.look_up(lookup))
-            decided += self._proxy.step(Event(0, event.at, "lookup", "host", finding, request=seq))
+        return decided + self._look_up(event.at) if self._decider.lookups else decided
+
+    def _look_up(self, at: int) -> list[Event]:
+        """Answer the rules' lookups, but for those that the host cannot answer yet."""
+        decided: list[Event] = []
+        later: set[int] = set()
+        while (seq := min(self._decider.lookups.keys() - later, default=None)) is not None:
+            if (finding := self._setup.look_up(self._decider.lookups[seq])) is LATER:
+                later.add(seq)
+            else:
+                event = Event(0, at, "lookup", "host", wire.dump(finding), request=seq)
+                decided += self._proxy.step(event)
         return decided
 
     def _step_batch(

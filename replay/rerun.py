@@ -11,9 +11,8 @@ from msgspec import Struct
 from recorder import wire
 from recorder.core.proxy import Proxy
 from recorder.core.state import apply
-from recorder.events import Event, Start
+from recorder.events import PLACEHOLDER_START, Event, Start
 
-_PLACEHOLDER = b"[redacted:"
 _decision = attrgetter("kind", "target", "request", "outcome", "rule")
 
 
@@ -59,6 +58,7 @@ class Rerun:
         self._mismatch: tuple[Event | None, Event | None] | None = None
         self._calls: dict[int, int] = {}  # the client's call behind each of the proxy's requests
         self._redacted: set[int] = set()
+        self._has_dropped = False
 
     def step(self, logged: list[Event]) -> None:
         first = logged[0]
@@ -102,7 +102,7 @@ class Rerun:
             call = self._call_of(event)
             if event.source == "proxy" and event.message.kind == "request":
                 self._calls[event.seq] = call
-            if _PLACEHOLDER in event.body:
+            if PLACEHOLDER_START in event.body:
                 self._redacted.add(call)
 
     def _report(self, step: list[Event], logged: Event | None, replayed: Event | None) -> None:
@@ -111,7 +111,15 @@ class Rerun:
             self._proxy.decider.drop(call)
         seq = logged.seq if logged else step[0].seq
         alike = logged and replayed and _decision(logged) == _decision(replayed)
-        if calls & self._redacted or (alike and logged and _PLACEHOLDER in logged.body):
+        # Once a call is dropped, its rules have missed what it would have told them.
+        rules = {event.rule for event in (logged, replayed) if event}
+        follows = self._has_dropped and "repeats" not in rules
+        self._has_dropped |= bool(calls & self._redacted)
+        if (
+            follows
+            or calls & self._redacted
+            or (alike and logged and PLACEHOLDER_START in logged.body)
+        ):
             self.taken_from_log.append(seq)
         else:
             other = "the same with other content" if alike else _describe(replayed)

@@ -4,21 +4,21 @@ The client's messages go through a core with the new policy, and the recording s
 server. The client does not react, so only the first difference is certain.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from recorder import wire
 from recorder.core.proxy import Proxy
-from recorder.core.questions import digest
 from recorder.events import Event, Side, Start
+from recorder.rules.confirm import KEY, ROUND
 from recorder.tokens import estimate
+from recorder.wire import Json
 from replay.rerun import as_input
+from replay.standin import StandIn, meaning
 from replay.timeline import Timeline
-
-_UNKNOWN = "The recording has no answer of the server to this request."
 
 
 class Changes(Struct):
@@ -48,131 +48,121 @@ def changes(recorded: Timeline, tried: Timeline) -> Changes:
     return Changes(changed, wrong, estimate(saved), changed[0] if changed else None)
 
 
-def _meaning(request: wire.Message) -> bytes:
-    params = request.params
-    return digest([request.method, params.get("name"), request.arguments, params.get("cursor")])
-
-
-class _Recording:
-    """What the server, the user and the host have said, for requests that get asked anew."""
-
-    def __init__(self, events: Iterable[Event], keeps: Callable[[Event], bool]) -> None:
-        self.answers: dict[bytes, bytes] = {}
-        """By a request's meaning: the first answer, until the run passes a later one."""
-        self.asides: defaultdict[tuple[int, str], deque[Event]] = defaultdict(deque)
-        """By the client's call and a method: what came of the proxy's own requests for it."""
-        self.noted: set[bytes] = set()
-        asked: dict[int, Event] = {}
-        for event in events:
-            if event.kind == "lookup" and event.request is not None:
-                self.asides[event.request, "lookup"].append(event)
-            elif event.method and event.source != "server" and event.message.kind == "request":
-                asked[event.seq] = event
-            elif event.request in asked and event.request is not None:
-                self._answered(asked, event, keeps)
-
-    def _answered(
-        self, asked: dict[int, Event], event: Event, keeps: Callable[[Event], bool]
-    ) -> None:
-        request = asked[event.request or 0]
-        if event.source == "server" and event.kind == "message" and keeps(request):
-            self.answers.setdefault(_meaning(request.message), event.body)
-        if event.outcome == "noted":
-            self.noted.add(_meaning(request.message))
-        if request.source == "proxy" and event.source != "proxy":
-            self.asides[request.request or 0, request.method or ""].append(event)
-        if event.outcome or request.source == "proxy":
-            del asked[request.seq]
-
-
 class WhatIf:
     def __init__(self, start: Start, events: Callable[[], Iterable[Event]]) -> None:
         """`start` has the new policy; `events` reads the recording from its beginning."""
         self._events = events
         self._proxy = Proxy(start, lambda decided: decided)
         policy = start.policy
-        self._asks_for = {group.when.tool for group in policy.tools.groups if group.when}
-        self._asks_for |= {policy.edit.read.tool} if policy.edit else set()
-        self._recording = _Recording(events(), self._keeps)
-        self._recorded_seq: dict[int, int] = {}
-        self._open: dict[int, Event] = {}  # the client's requests in this run, by recorded seq
-
-    def _keeps(self, request: Event) -> bool:
-        return request.method == "tools/list" or request.tool in self._asks_for
+        asked = {group.when.tool for group in policy.tools.groups if group.when}
+        self._stand_in = StandIn(
+            events(), asked | {policy.edit.read.tool} if policy.edit else asked
+        )
+        self._open: dict[int | None, Event] = {}  # the client's requests, by their recorded seq
+        self._recorded_seq: dict[int | None, int] = {}
+        self._due: dict[int, Event] = {}  # inputs that wait for their recorded place
+        self._early: dict[int | None, Event] = {}  # answers that wait for their request
+        self._looking: set[int] = set()
+        self._rounds: set[str] = set()  # the `requestState` of each confirmation in this run
 
     def events(self) -> Iterator[Event]:
         """The events that the session would have had."""
         for event in self._events():
-            for made in self._inputs(event):
+            if made := self._due.pop(event.seq, None) or self._input(event):
                 yield from self._step(made, event)
-            if event.outcome and event.request is not None:
+            if event.outcome:
                 self._open.pop(event.request, None)
 
-    def _inputs(self, event: Event) -> Iterator[Event]:
+    def _input(self, event: Event) -> Event | None:
         """What a recorded event means for this run."""
-        request = self._open.get(event.request) if event.request is not None else None
-        pending = self._proxy.state.pending.by_seq.get(request.seq) if request else None
-        owed = pending is not None and pending.sent
-        if event.source == "proxy":
-            if event.outcome and request and owed:  # the recorded proxy answered by itself
-                yield self._stand_in(request, event.at)
-        elif event.source == "server" and event.kind == "message" and request:
-            meaning = _meaning(request.message)
-            if meaning in self._recording.noted or self._keeps(request):
-                self._recording.answers[meaning] = event.body
-            if owed:
-                yield as_input(event)
-        elif event.kind == "failure" and request:
-            yield Event(0, event.at, "failure", "server", event.body, request=request.seq)
-        elif event.request is None or (event.source == "client" and not self._is_aside(event)):
-            yield from [] if event.kind == "gap" else [as_input(event)]
+        if event.request is None:
+            return None if event.kind == "gap" or event.source == "proxy" else self._retried(event)
+        request = self._open.get(event.request)
+        if event.source == "client":
+            is_aside = str(event.message.id).startswith(self._proxy.decider.own_ids)
+            return None if is_aside else as_input(event)
+        if request is None or event.kind == "lookup":
+            return None
+        if event.kind in ("failure", "timeout"):
+            return _about(request.seq, event)
+        if event.source == "server":
+            self._stand_in.passed(request, event)
+            return self._when_owed(request, as_input(event))
+        if not event.outcome:
+            return None
+        # The recorded proxy answered. If that was with a question, the retry has the real answer.
+        said = self._stand_in.answer(request) if event.message.final else event.message.document()
+        return self._when_owed(request, _answer(request, said, event.at))
 
-    def _is_aside(self, event: Event) -> bool:
-        rpc_id = event.message.id
-        return isinstance(rpc_id, str) and rpc_id.startswith(self._proxy.decider.own_ids)
+    def _when_owed(self, request: Event, answer: Event) -> Event | None:
+        """The server's answer if it has the request now. This run's rules may still hold that."""
+        pending = self._proxy.state.pending.by_seq.get(request.seq)
+        if pending and not pending.sent:
+            self._early.setdefault(request.seq, answer)
+        return answer if pending and pending.sent else None
+
+    def _retried(self, event: Event) -> Event:
+        """The input, less any reply to a confirmation that this run has not asked for."""
+        state = event.message.params.get("requestState") if event.tool else None
+        if not str(state).startswith(KEY) or str(state) in self._rounds:
+            return as_input(event)
+        params = {key: value for key, value in event.message.params.items() if key not in ROUND}
+        body = wire.dump(event.message.document() | {"params": params})
+        return as_input(replace(event, body=body))
 
     def _step(self, made: Event, recorded: Event) -> Iterator[Event]:
+        if recorded.source == "client" and made.message.kind == "request":
+            self._open[recorded.seq], self._recorded_seq[self._proxy.state.seq] = made, recorded.seq
         todo = deque([made])
         while todo:
+            if todo[0].kind == "lookup":
+                self._looking.discard(todo[0].request or 0)
             decided = self._proxy.step(todo.popleft())
-            if decided[0] is made and made.source == "client" and made.message.kind == "request":
-                self._open[recorded.seq], self._recorded_seq[made.seq] = made, recorded.seq
-            for event in decided:
-                if event.seq in self._proxy.decider.asking:
-                    todo.append(self._reply(event))
-                if event.outcome:
-                    self._recorded_seq.pop(event.request or 0, None)
+            for place, reply in self._replies(decided):
+                if place > recorded.seq:
+                    self._due[place] = reply
+                else:
+                    todo.append(reply)
             yield from decided
-            if not todo and (lookups := self._proxy.decider.lookups):
-                seq = next(iter(lookups))
-                found = self._aside(seq, "lookup")
-                body = found.body if found else b"null"
-                todo.append(Event(0, made.at, "lookup", "host", body, request=seq))
 
-    def _aside(self, call: int | None, method: str | None) -> Event | None:
-        queue = self._recording.asides.get((self._recorded_seq.get(call or 0, 0), method or ""))
-        return queue.popleft() if queue else None
+    def _replies(self, decided: list[Event]) -> Iterator[tuple[int, Event]]:
+        """What the rules now wait for, with the `seq` at which the recording has it, or 0."""
+        decider, at = self._proxy.decider, decided[0].at
+        for event in decided:
+            if event.source == "proxy" and event.seq in decider.asking:
+                yield from self._reply(event)
+            elif event.target == "server" and event.request in self._early:
+                yield 0, self._early.pop(event.request)
+            elif event.outcome:
+                self._early.pop(event.request, None)
+                self._recorded_seq.pop(event.request, None)
+                if event.source == "proxy" and not event.message.final:
+                    self._rounds.add(str(event.message.result().get("requestState")))
+        for seq in decider.lookups.keys() - self._looking:
+            self._looking.add(seq)
+            aside = self._stand_in.aside(self._recorded_seq.get(seq), decider.lookups[seq].topic)
+            found = (aside and aside.outcome) or Event(0, at, "lookup", "host")
+            yield found.seq, _about(seq, found)
 
-    def _reply(self, own: Event) -> Event:
+    def _reply(self, own: Event) -> Iterator[tuple[int, Event]]:
         """The answer to a request of the proxy's own. A user who was not asked says yes."""
-        recorded = self._aside(own.request, own.method)
-        if recorded and recorded.kind != "message":
-            return Event(0, own.at, recorded.kind, recorded.source, recorded.body, request=own.seq)
-        if recorded:
-            return _answer(own, recorded.message.document(), own.at)
-        if own.target == "client":
-            yes = {"action": "accept", "content": {"approve": True}}
-            return _answer(own, {"jsonrpc": "2.0", "result": yes}, own.at)
-        return self._stand_in(own, own.at)
-
-    def _stand_in(self, request: Event, at: int) -> Event:
-        known = self._recording.answers.get(_meaning(request.message))
-        return _answer(
-            request, wire.load(known or wire.error(0, wire.INTERNAL_ERROR, _UNKNOWN)), at
-        )
+        aside = self._stand_in.aside(self._recorded_seq.get(own.request), meaning(own.message))
+        if aside is None:
+            yes = {"result": {"action": "accept", "content": {"approve": True}}}
+            said = yes if own.target == "client" else self._stand_in.answer(own)
+            yield 0, _answer(own, said, own.at)
+        elif (outcome := aside.outcome) and outcome.kind == "message":
+            yield outcome.seq, _answer(own, outcome.message.document(), outcome.at)
+        elif outcome:
+            yield outcome.seq, _about(own.seq, outcome)
 
 
-def _answer(request: Event, document: dict[str, Any], at: int) -> Event:
-    body = wire.dump(document | {"id": request.message.document()["id"]})
+def _about(request: int, recorded: Event) -> Event:
+    """A failure, a timeout or a lookup, for a request of this run."""
+    return Event(0, recorded.at, recorded.kind, recorded.source, recorded.body, request=request)
+
+
+def _answer(request: Event, said: Json, at: int) -> Event:
+    body = wire.dump({"jsonrpc": "2.0", **said, "id": request.message.document()["id"]})
     source: Side = "client" if request.target == "client" else "server"
     return Event(0, at, "message", source, body, request.exchange)

@@ -1,6 +1,7 @@
 """`recorder approve`: confirm a call for a client that cannot ask."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +9,11 @@ from typing import Annotated
 import typer
 
 from recorder.errors import UserError
-from recorder.places import default_log
+from recorder.places import log_path
 from recorder.terminal import printable, show
 
 _LATEST_WAITING = """
-    select json_extract(body, '$.ticket'), json_extract(body, '$.prompt') from events
+    select json_extract(body, '$.ticket'), json_extract(body, '$.prompt'), session_id from events
     where kind = 'decision' and rule = 'confirm' and json_extract(body, '$.action') = 'waiting'
       and (?1 is null or json_extract(body, '$.ticket') = ?1)
     order by rowid desc limit 1
@@ -43,14 +44,16 @@ def command(
 
     if not sys.stdin.isatty():
         raise UserError("approve needs a yes at a terminal, and its input is not one.")
-    path = db or default_log()
+    path = log_path(db)
     with Log(path) as log:
         found = log.query(_LATEST_WAITING, [ticket])
-    if not found or not re.fullmatch(r"[0-9a-f]+", found[0][0]):
-        which = f"with the ticket {ticket}" if ticket else "at all"
-        raise UserError(f"{path} has no call that waits for approval {which}.")
-    ticket, prompt = found[0]
-    show([*map(printable, prompt.expandtabs().split("\n")), ""])
+        if not found or not re.fullmatch(r"[0-9a-f]+", found[0][0]):
+            which = f"with the ticket {ticket}" if ticket else "at all"
+            raise UserError(f"{path} has no call that waits for approval {which}.")
+        ticket, prompt, session_id = found[0]
+        start = log.sessions(session_id)[0].start
+    lines = [f"Server: {start.url or shlex.join(start.command)}", *prompt.expandtabs().split("\n")]
+    show([*map(printable, lines), ""])
     if not typer.confirm("Allow this call once?"):
         raise typer.Exit(1)
     try:

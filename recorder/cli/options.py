@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from recorder.events import storable
 from recorder.policy import Overlay
 
 Command = Callable[..., None]
@@ -62,4 +63,12 @@ def policy_options(
         bool, typer.Option("--yes", help="Allow every call that needs a confirmation.")
     ] = False,
 ) -> Overlay:
-    return Overlay(policy, tuple(deterministic or ()), notes, learn, warn_loops, single_client, yes)
+    return Overlay(
+        policy,
+        tuple(map(storable, deterministic or ())),
+        notes,
+        learn,
+        warn_loops,
+        single_client,
+        yes,
+    )

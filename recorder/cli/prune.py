@@ -8,7 +8,7 @@ import typer
 
 from recorder.cli.quantities import moment, size
 from recorder.errors import UserError
-from recorder.places import default_log
+from recorder.places import log_path
 from recorder.progress import working
 from recorder.terminal import printable
 
@@ -50,7 +50,7 @@ def command(
 
     if not (older_than or max_size or session) or "" in (session or ()):
         raise UserError("Say what to remove: --older-than, --max-size or --session ID.")
-    log = db or default_log()
+    log = log_path(db)
     before = moment(older_than, "--older-than") if older_than else None
     limit = size(max_size, "--max-size") if max_size else None
     with working("Pruning"):

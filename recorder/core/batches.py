@@ -6,6 +6,7 @@ rule touched leaves as it came. Any other is taken apart, and the client still g
 
 from msgspec import Struct
 
+from recorder.core.pairing import Pending
 from recorder.events import Event
 
 
@@ -28,23 +29,28 @@ def _joined(members: list[Event]) -> Event:
 
 
 class Batches:
-    def __init__(self) -> None:
+    def __init__(self, pending: Pending) -> None:
+        self._pending = pending
         self.open: list[_Gathering] = []
 
     def regroup(self, line: bytes, members: list[Event], decided: list[Event]) -> list[Event]:
         """Put what was decided for the members of one batch into the form in which it leaves."""
-        rest = [event for event in decided if event.batch is None]
-        awaited = any(m.request in batch.unanswered for batch in self.open for m in members)
-        if all(member.target for member in members) and not awaited:
+        gathered = {seq for batch in self.open for seq in batch.unanswered}
+        if all(member.target and member.request not in gathered for member in members):
+            rest = [event for event in decided if event.batch is None]
             return [_line(line, members[0]), *self.gather(rest)]
         if members[0].source == "client":
-            asked = {member.seq for member in members if member.message.kind == "request"}
-            self.open.append(_Gathering(members[0].exchange, asked))
-            return self.gather(decided)
-        decided = self.gather(decided)
-        answers = [event for event in decided if event.outcome]
-        others = [event for event in decided if not event.outcome]
-        return [*others, _joined(answers)] if answers else others
+            owed = {member.seq for member in members if member.message.kind == "request"}
+        else:
+            answered = {event.request for event in decided if event.outcome}
+            asked = (member.request for member in members if member.request is not None)
+            owed = {seq for seq in asked if seq in answered or self._is_awaited(seq)} - gathered
+        self.open.append(_Gathering(members[0].exchange, owed))
+        return self.gather(decided)
+
+    def _is_awaited(self, seq: int) -> bool:
+        request = self._pending.by_seq.get(seq)
+        return request is not None and request.source == "client" and not request.cancelled
 
     def gather(self, decided: list[Event]) -> list[Event]:
         """Keep back the answers to a batch that was taken apart, until the last one is in."""

@@ -6,9 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from recorder.core.questions import digest
-from recorder.wire import Json, as_list, as_object, dump, load
+from recorder.core.recent import remember
+from recorder.wire import Json, as_list, as_object, dump, load, typed_id
 
 MARK = "recorder/deterministic"
+MAX_CURSORS = 64
 
 
 class Tool(Struct, frozen=True, gc=False):
@@ -66,22 +68,26 @@ class Catalog(Struct):
     """Every page has been seen at least once."""
     current: bool = False
     """It is complete, and the server has announced no change since."""
-    paged: set[str] = set()
-    """The names on the pages of the listing that is under way."""
+    paging: dict[Any, frozenset[str]] = {}
+    """For each cursor that a page has ended with, the names on the pages before it. Listings can
+    overlap."""
 
-    def read_page(self, result: Json, continues: bool) -> bool:
+    def read_page(self, result: Json, cursor: Any) -> bool:
         """Take in one page. Returns whether it shows that the tools have changed."""
-        changed = False
-        if not continues:
-            self.paged = set()
-        for tool in tools_on(result):
+        changed, tools = False, tools_on(result)
+        for tool in tools:
             known = self.tools.get(tool.name)
             changed |= known != tool and (known is not None or self.complete)
             self.tools[tool.name] = tool
-            self.paged.add(tool.name)
-        if result.get("nextCursor") is None:
-            for name in self.tools.keys() - self.paged:
-                del self.tools[name]
-                changed = True
-            self.complete = self.current = True
+        earlier = frozenset() if cursor is None else self.paging.get(cursor)
+        if earlier is None:
+            return changed
+        names = earlier.union(tool.name for tool in tools)
+        if (following := result.get("nextCursor")) is not None:
+            remember(self.paging, typed_id(following), names, MAX_CURSORS)
+            return changed
+        for name in self.tools.keys() - names:
+            del self.tools[name]
+            changed = True
+        self.complete = self.current = True
         return changed

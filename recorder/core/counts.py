@@ -5,9 +5,11 @@ from typing import Any
 from msgspec import Struct
 
 from recorder.core.pairing import Request
-from recorder.core.questions import Question
+from recorder.core.questions import Question, answer_digest
 from recorder.core.recent import remember
+from recorder.events import PLACEHOLDER_START
 from recorder.policy import Repeats
+from recorder.wire import Message
 
 MAX_SCOPES = 1024
 MAX_AUDITED_QUESTIONS = 4096
@@ -36,6 +38,20 @@ class Spelling(Struct, gc=False):
     """The count of writes when the server last gave this answer."""
 
 
+class Heard(Struct, gc=False):
+    answer: bytes
+    request: int
+    secrets: int
+
+    @classmethod
+    def of(cls, answer: Message, request: int) -> "Heard":
+        return cls(answer_digest(answer), request, answer.raw.count(PLACEHOLDER_START))
+
+    def contradicts(self, earlier: "Heard") -> bool:
+        """A secret that was learned in between makes one answer look like two in the log."""
+        return self.answer != earlier.answer and self.secrets <= earlier.secrets
+
+
 class Scope(Struct):
     calls: int = 0
     spellings: dict[bytes, Spelling] = {}
@@ -51,8 +67,8 @@ class Counts(Struct):
     """Calls that may write are counted over all scopes, since they share one server."""
     writing: set[int] = set()
     """The writes that may still be running."""
-    audit: dict[bytes, tuple[bytes, int]] = {}
-    """For each question, its last answer and the request that got it."""
+    audit: dict[bytes, Heard] = {}
+    """The last answer to each question."""
     revoked: set[str] = set()
     structured: set[str] = set()
     delivered: dict[Any, Tally] = {}
@@ -94,9 +110,10 @@ class Counts(Struct):
             self.writing.add(_RUNNING_TASK)  # nothing is sure to tell us when a task has ended
         self.writing.discard(request.seq)
 
-    def answered(self, request: Request, question: Question, answer: bytes) -> None:
-        request.answer = answer
-        remember(self.audit, question.exact, (answer, request.seq), MAX_AUDITED_QUESTIONS)
+    def answered(self, request: Request, question: Question, answer: Message) -> None:
+        heard = Heard.of(answer, request.seq)
+        request.answer = heard.answer
+        remember(self.audit, question.exact, heard, MAX_AUDITED_QUESTIONS)
 
     def received(self, request: Request, question: Question, noted: bool, at: int) -> None:
         """The client was sent an answer to this call, or a note."""

@@ -10,10 +10,12 @@ from recorder.core import flows
 from recorder.core.flows import Call, Flow, Proceed, Written
 from recorder.core.identity import identifiers
 from recorder.core.pairing import Request
-from recorder.core.state import OTHER, State, abandoned, exit_reason, failed
-from recorder.events import Event, Kind, Side, storable
+from recorder.core.recent import remember
+from recorder.core.state import MAX_CANCELLED, OTHER, State, abandoned, exit_reason, failed
+from recorder.events import Event, Head, Kind, Side, storable
 from recorder.wire import Message
 
+LINGER_SECONDS = 10
 _NO_HEADERS: dict[str, str] = {}
 
 
@@ -39,7 +41,9 @@ class Decider:
         self._checks_lines = self._guards and state.start.transport == "stdio"
         self.own_ids = f"recorder-{state.start.id}-"
         self._held: dict[int, Held] = {}  # by the call's seq
-        self.asking: dict[int, Held] = {}  # by the seq of the proxy's own request
+        self.asking: dict[int, Held] = {}  # by the seq of a request that has a deadline
+        self._cancelled_listings: dict[int, int] = {}
+        self._live_headers: dict[int | None, dict[str, str]] = {}
         self.waiting: list[tuple[Held, Callable[[], bool], Any]] = []
         """Calls that go on once the events decided so far are in the state."""
         self.lookups: dict[int, flows.LookUp] = {}
@@ -73,7 +77,7 @@ class Decider:
         return None
 
     def deadlines(self) -> dict[int, int]:
-        """When each of the proxy's own requests times out, by its seq."""
+        """When each request that a rule will not wait for without end times out, by its seq."""
         return {seq: held.deadline for seq, held in self.asking.items() if held.deadline}
 
     def is_holding(self) -> bool:
@@ -90,6 +94,10 @@ class Decider:
             self.lookups.pop(seq, None)
             self.waiting = [entry for entry in self.waiting if entry[0] is not held]
             held.flow.close()
+
+    def drop_all(self) -> None:
+        for seq in list(self._held):
+            self.drop(seq)
 
     def _on_request(self, event: Event, message: Message) -> None:
         method = event.method = storable(message.method)
@@ -109,6 +117,8 @@ class Decider:
                 self._fail(event.seq, message.id, method, event.exchange, self._state.gone)
         elif chain := self._chains.get(method or ""):
             call = Call(event, message, event.at)
+            if self._live_headers:
+                call.headers = self._live_headers.get(event.exchange, _NO_HEADERS)
             held = self._held[event.seq] = Held(call, chain(call))
             self._run(held, None)
         else:
@@ -126,7 +136,9 @@ class Decider:
         if request.source == "proxy":
             self._wake(self.asking.pop(seq, None), message)
         elif (held := self._held.get(seq)) and held.awaits == seq:
-            held.call.answered_on = event.exchange
+            held.call.answered, held.call.answered_on = True, event.exchange
+            if held.deadline:
+                del self.asking[seq]
             self._run(held, message)
         else:
             event.target = OTHER[answerer]
@@ -145,16 +157,23 @@ class Decider:
                 self._refuse_line(event, "it is not a JSON-RPC message")
             else:
                 event.target = OTHER[event.source]
+        elif event.kind == "http":
+            if event.source == "client" and self._state.start.policy.identifiers.propagate:
+                self._live_headers[event.exchange] = Head.of(event).headers
         elif event.kind == "closed":
+            self._live_headers.pop(event.exchange, None)
             for request in abandoned(self._state, event.exchange):
                 self._give_up(request)
         elif event.kind == "lookup" and event.request in self.lookups:
-            del self.lookups[event.request]
+            event.method = self.lookups.pop(event.request).topic
             self._wake(self._held[event.request], event.data)
         elif event.kind == "timeout":
             for request in failed(self._state, event):
-                self._withdraw(request, "no answer in time")
-                self._wake(self.asking.pop(request.seq, None), None)
+                if request.source == "proxy":
+                    self._withdraw(request, "no answer in time")
+                    self._wake(self.asking.pop(request.seq, None), None)
+                else:
+                    self.drop(request.seq)
         elif event.kind == "oversize":
             self._fail(event.seq, None, None, event.exchange, event.data)
         elif event.kind in ("failure", "exit"):
@@ -162,30 +181,32 @@ class Decider:
 
     def _on_failure(self, event: Event, text: str) -> None:
         for request in failed(self._state, event):
+            held = self._held.get(request.seq)
             if request.source == "proxy":
-                error = wire.parse(wire.error(request.id, wire.INTERNAL_ERROR, text))
-                self._wake(self.asking.pop(request.seq, None), error)
-            elif request.source == "client":
+                self._wake(self.asking.pop(request.seq, None), _error(text))
+            elif not (held and held.call.answered):  # else its rules finish, and pass that on
                 self.drop(request.seq)
                 if not request.cancelled:
                     self._fail(request.seq, request.id, request.method, request.exchange, text)
 
     def _give_up(self, request: Request) -> None:
         """The client has cancelled a request, or has left its stream and may yet resume it."""
-        for seq in self._held.keys() - self._state.pending.by_seq.keys():
-            self.drop(seq)  # given up on so long ago that the state has forgotten it
-        held = self._held.get(request.seq)
-        if held is None:
+        seq, held = request.seq, self._held.get(request.seq)
+        if held is None or held.call.cancelled:
             return
         held.call.cancelled = True
-        own = self._state.pending.by_seq.get(held.awaits or -1)
-        if own and own.source == "proxy":
-            if own.answerer == "server":
-                return  # its answer is awaited, and then the call goes no further
-            self._withdraw(own, "the call was cancelled")
-        elif own and request.method != "tools/call":
-            return  # a listing that comes late must still pass the rules
-        self.drop(request.seq)
+        awaited = self._state.pending.by_seq.get(held.awaits or -1)
+        if awaited and awaited.source == "proxy":
+            if awaited.answerer == "client":
+                self._withdraw(awaited, "the call was cancelled")
+                self.drop(seq)
+        elif awaited and held.call.lingers:
+            held.deadline, self.asking[seq] = self._now + LINGER_SECONDS * 1_000_000, held
+        elif awaited and request.method != "tools/call":  # a late listing must pass the rules too
+            if oldest := remember(self._cancelled_listings, seq, seq, MAX_CANCELLED):
+                self.drop(oldest)
+        else:
+            self.drop(seq)
 
     def _withdraw(self, request: Request, reason: str) -> None:
         body = wire.notification("notifications/cancelled", {"requestId": request.id})
@@ -227,7 +248,7 @@ class Decider:
                 body = wire.dump({"action": effect.action, **effect.data})
                 event = self._emit("decision", body, None, seq, exchange)
                 event.rule = held.rule = effect.rule
-                event.reason = storable(effect.reason)
+                event.reason, event.tool = storable(effect.reason), effect.tool
             elif isinstance(effect, flows.Notify):
                 body = wire.notification(effect.method, effect.params)
                 message = flows.written(body, effect.rule, effect.reason)
@@ -240,7 +261,9 @@ class Decider:
     def _suspend(self, held: Held, effect: flows.Effect) -> None:
         call = held.call
         seq = call.event.seq
-        if isinstance(effect, flows.Forward):
+        if self._state.gone and isinstance(effect, flows.Ask):
+            self._wake(held, _error(self._state.gone))
+        elif isinstance(effect, flows.Forward):
             held.awaits = seq
             self._pass_on(held, call.message, "server")
             if call.message.kind != "request":
@@ -291,3 +314,8 @@ class Decider:
         event = Event(seq, self._now, kind, "proxy", body, exchange, target, request)
         self._events.append(event)
         return event
+
+
+def _error(text: str) -> Message:
+    """What a rule is told in place of an answer that will not come."""
+    return wire.parse(wire.error(None, wire.INTERNAL_ERROR, text))

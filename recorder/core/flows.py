@@ -35,6 +35,11 @@ class Call(Struct, gc=False):
     now: int
     """The time of the input that is being decided."""
     cancelled: bool = False
+    lingers: bool = False
+    """If it is cancelled at the server, its rules still wait a while for the answer."""
+    headers: dict[str, str] = {}
+    """The live headers of its HTTP request, if a rule needs them."""
+    answered: bool = False
     answered_on: int | None = None
     """The exchange on which the server's answer came: a resumed stream is a new one."""
     concerns: tuple[str, ...] = ()
@@ -75,13 +80,18 @@ class Decide(Struct):
     action: str
     reason: str
     data: Json = {}
+    tool: str | None = None
 
 
 class LookUp(Struct):
     """Have the host find out what the core cannot. Resumes with its finding, which is logged."""
 
-    topic: Literal["approval", "paths"]
+    topic: Literal["approval", "paths", "turn"]
     query: Any
+
+
+LATER = object()
+"""What the host gives for a `LookUp` that it cannot answer yet."""
 
 
 class Until(Struct):

@@ -1,5 +1,6 @@
 """Which request a response answers: by direction, typed id and HTTP exchange, never id alone."""
 
+from collections.abc import ValuesView
 from typing import Any
 
 from msgspec import Struct
@@ -24,8 +25,8 @@ class Request(Struct, gc=False):
     cancelled: bool = False
     doubtful: bool = False
     """Another request with the same id was open, so their answers may be swapped."""
-    continues: bool = False
-    """It asks for a later page of a listing."""
+    cursor: Any = None
+    """The page of a listing that it asks for."""
     question: Question | None = None
     answer: bytes | None = None
     """The digest of what the server answered to `question`."""
@@ -35,51 +36,57 @@ class Request(Struct, gc=False):
     """The count of writes when the request left, or -1 if a write was under way."""
 
 
+_NONE: dict[int, Request] = {}
+
+
 class Pending(Struct):
     """The open requests. A cancelled one stays for a while, since it may still be answered."""
 
     by_seq: dict[int, Request] = {}
-    by_id: dict[tuple[Side, Any], list[Request]] = {}
+    by_id: dict[tuple[Side, Any], dict[int, Request]] = {}
 
-    def clashes(self, answerer: Side, rpc_id: Any, exchange: int | None) -> list[Request]:
-        """The open requests whose answers could be mistaken for that of a new one."""
-        namesakes = self.by_id.get((answerer, rpc_id))
-        return [other for other in namesakes if other.exchange == exchange] if namesakes else []
+    def namesakes(self, answerer: Side, rpc_id: Any) -> ValuesView[Request]:
+        """The open requests with this id, oldest first."""
+        return self.by_id.get((answerer, rpc_id), _NONE).values()
 
     def add(self, request: Request) -> None:
         self.by_seq[request.seq] = request
-        namesakes = self.by_id.setdefault((request.answerer, request.id), [])
-        for other in namesakes:
-            if other.exchange == request.exchange:
+        key = request.answerer, request.id
+        if (namesakes := self.by_id.get(key)) is None:
+            self.by_id[key] = {request.seq: request}
+            return
+        for other in reversed(namesakes.values()):
+            if other.exchange == request.exchange:  # any before this one are in doubt already
                 other.doubtful = request.doubtful = True
-        namesakes.append(request)
+                break
+        namesakes[request.seq] = request
 
     def remove(self, request: Request) -> None:
         del self.by_seq[request.seq]
         key = request.answerer, request.id
         namesakes = self.by_id.pop(key)
         if len(namesakes) > 1:
-            self.by_id[key] = [other for other in namesakes if other is not request]
+            del namesakes[request.seq]
+            self.by_id[key] = namesakes
 
     def answered_by(self, answerer: Side, rpc_id: Any, exchange: int | None) -> Request | None:
         """The likeliest request for a response. It may come on another exchange: a client
         replies in a new POST, and a server on a resumed stream."""
-        namesakes = self.by_id.get((answerer, rpc_id))
-        if not namesakes:
-            return None
-        best = namesakes[0]
-        if len(namesakes) > 1:
-            best = min(namesakes, key=lambda r: (not r.sent, r.exchange != exchange, r.cancelled))
-        return best if best.sent else None
+        namesakes = self.namesakes(answerer, rpc_id)
+        for request in namesakes:
+            if request.sent and request.exchange == exchange and not request.cancelled:
+                return request
+        sent = (request for request in namesakes if request.sent)
+        return min(sent, key=lambda r: (r.exchange != exchange, r.cancelled), default=None)
 
     def cancelled_by(self, answerer: Side, rpc_id: Any) -> Request | None:
         """The newest open request that a cancellation could mean."""
-        namesakes = reversed(self.by_id.get((answerer, rpc_id), []))
+        namesakes = reversed(self.by_id.get((answerer, rpc_id), _NONE).values())
         return next((r for r in namesakes if not r.cancelled and r.source != "proxy"), None)
 
     def doubt_namesakes(self, request: Request) -> None:
         """An answer came on another exchange, so only the id tells these requests apart."""
-        namesakes = self.by_id[request.answerer, request.id]
+        namesakes = self.namesakes(request.answerer, request.id)
         for other in namesakes if len(namesakes) > 1 else ():
             other.doubtful = True
 

@@ -13,7 +13,7 @@ from recorder.core.catalog import Catalog, Tool
 from recorder.core.counts import MAX_SCOPES, Counts
 from recorder.core.loops import Step, Trail
 from recorder.core.pairing import Pending, Request
-from recorder.core.questions import Question, answer_digest, is_plain_call, question
+from recorder.core.questions import Question, is_plain_call, question
 from recorder.core.recent import remember
 from recorder.events import Event, Head, Side, Start
 from recorder.policy import matches
@@ -114,8 +114,10 @@ def apply(state: State, event: Event) -> None:
         state.headers.pop(event.exchange, None)
         for request in abandoned(state, event.exchange):
             _cancel(state, request)
-    elif kind == "decision" and event.data["action"] == "revoke":
-        state.counts.revoked.add(event.data["tool"])
+    elif kind == "decision" and event.tool and event.data["action"] == "revoke":
+        state.counts.revoked.add(event.tool)
+    elif kind == "noise" and event.target == "server" and event.body.strip():
+        state.counts.writes += 1  # the server may be able to read what we cannot
     elif kind in ("timeout", "failure", "exit"):
         for request in failed(state, event):
             _cancel(state, request)
@@ -161,11 +163,11 @@ def _open(state: State, event: Event, message: Message) -> Request:
     )  # fmt: skip
     state.pending.add(request)
     if request.doubtful:  # the id is in use again, so its cancelled owner gets no more answers
-        for other in state.pending.clashes(answerer, message.id, event.exchange):
-            if other.cancelled:
+        for other in list(state.cancelled.values()):
+            if (other.answerer, other.id, other.exchange) == (answerer, request.id, event.exchange):
                 _close(state, other)
     if method == "tools/list":
-        request.continues = message.params.get("cursor") is not None
+        request.cursor = wire.typed_id(message.params.get("cursor"))
     elif event.source != "client":
         pass
     elif tool is not None:
@@ -209,13 +211,13 @@ def _server_answered(state: State, event: Event, request: Request, answer: Messa
         is_task = not answer.final and answer.result().get("resultType") != "input_required"
         state.counts.finished(request, is_task)
         if request.question and is_sure(state, request, answer, event.exchange):
-            state.counts.answered(request, request.question, answer_digest(answer))
+            state.counts.answered(request, request.question, answer)
             if has_structure(answer):
                 state.counts.structured.add(request.tool)
     elif answer.failed:
         pass
     elif request.method == "tools/list":
-        if state.catalog.read_page(answer.result(), request.continues):
+        if state.catalog.read_page(answer.result(), request.cursor):
             state.counts.restart()
     elif request.method == "initialize":
         state.revision = str(answer.result().get("protocolVersion"))

@@ -70,8 +70,8 @@ class Log:
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
-            if error.sqlite_errorname == "SQLITE_NOTADB":
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
                 raise UserError(
                     f"{self.path} is not a recorder log, nor any SQLite file."
                 ) from error
@@ -127,10 +127,10 @@ class Log:
                     page.append(event := Event(*row))
                     if (size := size + len(event.body)) > _PAGE_BYTES:
                         break
-            if not page:
+            yield from page
+            if len(page) < _PAGE_ROWS and size <= _PAGE_BYTES:
                 return
             since = page[-1].seq + 1
-            yield from page
 
 
 def _catch_up(connection: sqlite3.Connection, log: Path) -> None:

@@ -86,6 +86,11 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
+def has_moved(error: BaseException) -> bool:
+    """Whether the file was deleted or replaced since it was opened."""
+    return getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED"
+
+
 def is_locked(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 

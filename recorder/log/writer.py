@@ -29,21 +29,27 @@ class Writer:
         self._journal = Journal(self.log)
         self.owner = self._journal.owner
         self._owed: dict[str, list[Event]] = {}  # by session: its start, if lost, and its gap
+        self._starts: dict[str, list[Event]] = {}  # for a log that is replaced while we write
+        self._ended: list[str] = []
         self._connection: sqlite3.Connection | None = None
         self._unusable = self._warned = False
-        self._dirty = False
+        self._dirty = self._is_new = False
         self._work, self._closing = threading.Event(), threading.Event()
         self._mover = threading.Thread(target=self._move_in_batches, name="log", daemon=True)
         self._mover.start()
 
     def append(self, session_id: str, events: list[Event]) -> None:
         """When this returns, the events would survive `kill -9`."""
+        if events[0].kind == "start":
+            self._starts[session_id] = events[:1]
         owed = self._owed.pop(session_id, []) if self._owed else []
         try:
             self._journal.append(session_id, owed + events if owed else events)
         except OSError as error:
             self._owed[session_id] = _with_gap(owed, events)
             self._warn(f"Cannot write beside {self.log} ({error.strerror or error})", lost=True)
+        if events[-1].kind == "end":
+            self._ended.append(session_id)
         if not self._dirty:
             self._dirty = True
             self._work.set()
@@ -73,7 +79,11 @@ class Writer:
         while not self._unusable:
             try:
                 self._take_in(sealed)
-            except (UserError, sqlite3.Error, OSError) as error:
+            except (UserError, sqlite3.Error, OSError, UnicodeDecodeError) as error:
+                if self._connection and store.has_moved(error):
+                    self._connection.close()
+                    self._connection, self._is_new = None, True
+                    continue
                 if store.is_locked(error) and time.monotonic() < give_up_at:
                     if self._closing.is_set() and threading.current_thread() is self._mover:
                         return False
@@ -86,15 +96,18 @@ class Writer:
         return False
 
     def _take_in(self, sealed: Callable[[], list[Path]]) -> None:
-        fresh = self._connection is None
-        connection = self._connection = self._connection or store.connect(
-            self.log, LOCK_SECONDS, create=True
-        )
+        fresh, ended = self._connection is None, len(self._ended)
+        connection = self._connection or store.connect(self.log, LOCK_SECONDS, create=True)
+        self._connection = connection
         with store.transaction(connection):  # while the log is locked, make no more segments
             segments = sealed()
+            store.append(connection, list(self._starts.items()) if self._is_new else [])
+        self._is_new = False
         for segment in segments:
             store.take_in(connection, segment)
             self._journal.discard(segment)
+        for _ in range(ended):
+            self._starts.pop(self._ended.pop(0), None)
         if self._closing.is_set() and self._owed:
             with store.transaction(connection):
                 store.append(connection, self._owed.items())

@@ -6,6 +6,7 @@ from functools import partial
 from recorder.core.flows import Proceed, Rule, forward
 from recorder.core.state import State
 from recorder.rules import determinism, repeats
+from recorder.rules.turns import Turns
 
 LIST, CALL = "tools/list", "tools/call"
 
@@ -21,6 +22,7 @@ def chains(state: State) -> dict[str, Proceed]:
 def _rules(state: State) -> Iterator[tuple[str, Rule]]:
     """Outermost first. A rule that the policy does not use is not even imported."""
     policy = state.start.policy
+    turns = Turns(has_neighbours=state.start.transport != "stdio")
     if policy.repeats.notes:
         yield LIST, partial(determinism.mark_listing, state)
     if policy.guards:
@@ -34,7 +36,7 @@ def _rules(state: State) -> Iterator[tuple[str, Rule]]:
     if policy.edit:
         from recorder.rules.edits import Edits
 
-        edits = Edits(state, policy.edit)
+        edits = Edits(state, policy.edit, turns)
         yield from [(LIST, edits.listing), (CALL, edits.call)]
     if policy.sql.read_only and policy.sql.writes != "allow":
         from recorder.rules import sql
@@ -43,7 +45,7 @@ def _rules(state: State) -> Iterator[tuple[str, Rule]]:
     if policy.asks:
         from recorder.rules.confirm import Confirmations
 
-        yield CALL, Confirmations(state).call
+        yield CALL, Confirmations(state, turns).call
     if policy.repeats.warn_loops:
         from recorder.rules import warnings
 

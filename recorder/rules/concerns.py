@@ -17,21 +17,27 @@ from recorder.wire import Json
 def of_call(state: State, call: Call) -> Work[list[str]]:
     """An edit is judged both as the client made it and as the write that it has become."""
     tool, asked = call.message.tool or "", call.event.message
-    found = list(call.concerns)
-    if state.start.policy.confirm.risky:
-        with contextlib.suppress(Unanswered):
-            yield from update_catalog(state, call, "risk", tool)
-        if state.tool(tool).destructive or not state.catalog.current:
-            found.append(f"{tool} is not marked read-only or non-destructive")
+    found = [*call.concerns, *(yield from _by_risk(state, call, tool))]
     found += yield from _by_name(state, tool, call.message.arguments)
     if asked.tool != tool:
         found += yield from _by_name(state, asked.tool or "", asked.arguments)
     return list(dict.fromkeys(found))
 
 
-def of_reading(state: State, tool: str, arguments: Json) -> Work[list[str]]:
+def of_reading(state: State, call: Call, tool: str, arguments: Json) -> Work[list[str]]:
     """Why a file that the proxy has read for an edit may not be shown to the model unasked."""
-    return [] if state.start.policy.confirm.yes else (yield from _by_name(state, tool, arguments))
+    if state.start.policy.confirm.yes:
+        return []
+    return (yield from _by_risk(state, call, tool)) + (yield from _by_name(state, tool, arguments))
+
+
+def _by_risk(state: State, call: Call, tool: str) -> Work[list[str]]:
+    if not state.start.policy.confirm.risky:
+        return []
+    with contextlib.suppress(Unanswered):
+        yield from update_catalog(state, call, "risk", tool)
+    is_harmless = state.catalog.current and not state.tool(tool).destructive
+    return [] if is_harmless else [f"{tool} is not marked read-only or non-destructive"]
 
 
 def _by_name(state: State, tool: str, arguments: Json) -> Work[list[str]]:

@@ -25,64 +25,71 @@ from recorder.core.questions import digest
 from recorder.core.recent import remember
 from recorder.core.state import State
 from recorder.rules import concerns
-from recorder.rules.prompts import Prompt, current_text, prompt_for
+from recorder.rules.prompts import Prompt, prompt_for, read_target, target
+from recorder.rules.turns import Turns
 from recorder.wire import CAPABILITIES_KEY, Json, Message, as_object
 
 RULE = "confirm"
 MAX_OPEN = 1024
 
-_KEY = "recorder-confirm"
-_ROUND = ("inputResponses", "requestState")
+KEY = "recorder-confirm"
+ROUND = ("inputResponses", "requestState")
 _FIRST_ELICITATION = "2025-06-18"
 _APPROVE = {"type": "boolean", "title": "Allow this call", "default": False}
 _FORM = {"type": "object", "properties": {"approve": _APPROVE}, "required": ["approve"]}
-_FILE_CHANGED = "the file changed while the confirmation waited"
+_NO = "the user did not allow it"
+
+
+_Verdict = Message | bytes | None
+"""An answer in place of the call's; or a yes, with the digest of the file that it was given for."""
 
 
 class _Open(Struct):
-    """A question that went out as `input_required`."""
+    """A question that went out as `input_required`, or a yes that lasts for another round."""
 
     call: bytes
     file: bytes
     until: int
-    server_round: Json
+    server_round: Json = {}
     """The call's own `inputResponses` and `requestState`, which the retry replaces with ours."""
 
 
 class Confirmations:
-    def __init__(self, state: State) -> None:
-        self._state, self._policy = state, state.start.policy.confirm
+    def __init__(self, state: State, turns: Turns) -> None:
+        self._state, self._policy, self._turns = state, state.start.policy.confirm, turns
         self._open: dict[str, _Open] = {}
-        self._continued: dict[bytes, int] = {}  # allowed calls that the server wants input for
+        self._continued: dict[bytes, _Open] = {}  # allowed calls that the server wants input for
 
     def call(self, proceed: Proceed, call: Call) -> Flow:
         token = call.message.params.get("requestState")
-        if isinstance(token, str) and token.startswith(_KEY):
-            stopped = yield from self._take_reply(call, token)
-        elif self._continues(call) or not (why := (yield from concerns.of_call(self._state, call))):
-            stopped = None
+        if isinstance(token, str) and token.startswith(KEY):
+            verdict = yield from self._take_reply(call, token)
+        elif allowed := self._allowed_round(call):
+            verdict = _unchanged(call, allowed.file, (yield from target(self._state, call))[1])
+        elif why := (yield from concerns.of_call(self._state, call)):
+            verdict = yield from self._confirm(call, why)
         else:
-            stopped = yield from self._confirm(call, why)
-        if stopped:
-            return stopped
+            verdict = None
+        if isinstance(verdict, Message):
+            return verdict
         answer = yield from proceed(call)
-        if not answer.final and (result := answer.result()).get("resultType") == "input_required":
-            key = _identity(call, result.get("requestState"))
-            remember(self._continued, key, self._deadline(call), MAX_OPEN)
+        if verdict is not None and not answer.final:
+            key = _identity(call, answer.result().get("requestState"))
+            remember(self._continued, key, _Open(key, verdict, self._deadline(call)), MAX_OPEN)
         return answer
 
     def _deadline(self, call: Call) -> int:
         return call.now + int(self._policy.timeout_seconds * 1e6)
 
-    def _continues(self, call: Call) -> bool:
-        """Whether this is the next round of a call that was already let through."""
+    def _allowed_round(self, call: Call) -> _Open | None:
+        """The yes that holds for this call, if it is the next round of one that was allowed."""
         params = call.message.params
-        is_round = any(key in params for key in _ROUND)
-        key = _identity(call, params.get("requestState")) if is_round else None
-        return key is not None and call.now < self._continued.pop(key, 0)
+        if not any(key in params for key in ROUND):
+            return None
+        allowed = self._continued.pop(_identity(call, params.get("requestState")), None)
+        return allowed if allowed and call.now < allowed.until else None
 
-    def _confirm(self, call: Call, why: list[str]) -> Work[Message | None]:
-        """What to answer in place of running the call, if anything."""
+    def _confirm(self, call: Call, why: list[str]) -> Work[_Verdict]:
         reason = "; ".join(why)
         if self._policy.yes:
             yield Decide(RULE, "allowed", f"allowed by --yes: {reason}")
@@ -99,12 +106,17 @@ class Confirmations:
             return self._ask_by_round(call, prompt, form | {"mode": "form"}, reason)
         form |= {"_meta": routing} if routing else {}
         timeout = self._policy.timeout_seconds
+        had_turn = self._turns.leave(call)  # other writes need not wait for the user
         answer = yield Ask("client", "elicitation/create", form, RULE, reason, timeout)
         if answer is None:
             return _stop(call, "the user did not answer in time")
         if answer.failed:
             return _stop(call, "the client gave an error instead of asking the user")
-        return (yield from self._judge(call, answer.result(), prompt.file, reread=True))
+        if not _is_yes(answer.result()):
+            return _stop(call, _NO)
+        if had_turn:
+            yield from self._turns.take(call)
+        return (yield from _allow(call, prompt.file, read_target(self._state, call)))
 
     def _can_elicit(self, call: Call) -> bool:
         if call.message.modern:
@@ -120,43 +132,35 @@ class Confirmations:
     def _ask_by_round(self, call: Call, prompt: Prompt, form: Json, reason: str) -> Message:
         # Made from what the log holds, so that a replay makes the same one.
         seed = [self._state.start.id, call.event.at, call.event.message.logged.arguments]
-        token = f"{_KEY}-{digest(seed).hex()}"
+        token = f"{KEY}-{digest(seed).hex()}"
         while token in self._open:
-            token = f"{_KEY}-{digest(token).hex()}"
-        theirs = {key: value for key, value in call.message.params.items() if key in _ROUND}
+            token = f"{KEY}-{digest(token).hex()}"
+        theirs = {key: value for key, value in call.message.params.items() if key in ROUND}
         waiting = _Open(_identity(call), prompt.file, self._deadline(call), theirs)
         remember(self._open, token, waiting, MAX_OPEN)
-        requests = {_KEY: {"method": "elicitation/create", "params": form}}
+        requests = {KEY: {"method": "elicitation/create", "params": form}}
         result = {"resultType": "input_required", "inputRequests": requests, "requestState": token}
         return reply(call, result, RULE, reason)
 
-    def _take_reply(self, call: Call, token: str) -> Work[Message | None]:
+    def _take_reply(self, call: Call, token: str) -> Work[_Verdict]:
         params, waiting = call.message.params, self._open.pop(token, None)
         if waiting is None or waiting.call != _identity(call) or call.now >= waiting.until:
             return _stop(call, "its confirmation has expired, was used, or is for another call")
-        said = as_object(as_object(params.get("inputResponses")).get(_KEY))
-        plain = {key: value for key, value in params.items() if key not in _ROUND}
+        said = as_object(as_object(params.get("inputResponses")).get(KEY))
+        plain = {key: value for key, value in params.items() if key not in ROUND}
         change_params(call, plain | waiting.server_round, RULE, "took out the confirmation")
-        return (yield from self._judge(call, said, waiting.file, reread=call.base is None))
+        if not _is_yes(said):
+            return _stop(call, _NO)
+        return (yield from _allow(call, waiting.file, target(self._state, call)))
 
-    def _judge(self, call: Call, said: Json, file: bytes, reread: bool) -> Work[Message | None]:
-        if (
-            said.get("action") != "accept"
-            or as_object(said.get("content")).get("approve") is not True
-        ):
-            return _stop(call, "the user did not allow it")
-        now = (yield from current_text(self._state, call)) if reread else call.base
-        if digest(now) != file:
-            return _stop(call, _FILE_CHANGED)
-        yield Decide(RULE, "allowed", "the user allowed the call")
-        return None
-
-    def _ask_the_host(self, call: Call, prompt: Prompt, reason: str) -> Work[Message | None]:
-        about = digest([self._state.start.name, _identity(call).hex(), prompt.file.hex()])
+    def _ask_the_host(self, call: Call, prompt: Prompt, reason: str) -> Work[_Verdict]:
+        start = self._state.start
+        server = [start.name, list(start.command), start.url]
+        about = digest([server, _identity(call).hex(), prompt.file.hex()])
         found = as_object((yield LookUp("approval", about)))
         if found.get("approved"):
             yield Decide(RULE, "allowed", "the user allowed the call with `recorder approve`")
-            return None
+            return prompt.file
         text = f"This call needs the user's confirmation ({reason}), and the client cannot ask."
         if found:
             waiting = {"ticket": found["ticket"], "prompt": prompt.text}
@@ -169,6 +173,21 @@ class Confirmations:
 def _identity(call: Call, server_state: Any = None) -> bytes:
     asked = call.event.message
     return digest([asked.tool, asked.arguments, server_state])
+
+
+def _is_yes(said: Json) -> bool:
+    return said.get("action") == "accept" and as_object(said.get("content")).get("approve") is True
+
+
+def _unchanged(call: Call, shown: bytes, now: bytes) -> _Verdict:
+    return shown if shown == now else _stop(call, "the file changed while the confirmation waited")
+
+
+def _allow(call: Call, shown: bytes, reading: Work[tuple[str | None, bytes]]) -> Work[_Verdict]:
+    verdict = _unchanged(call, shown, (yield from reading)[1])
+    if verdict is shown:
+        yield Decide(RULE, "allowed", "the user allowed the call")
+    return verdict
 
 
 def _stop(call: Call, cause: str) -> Message:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from recorder.core.catalog import MARK, Tool, entries
+from recorder.core.catalog import MARK, entries, tools_on
+from recorder.core.counts import Heard
 from recorder.core.flows import Call, Decide, Flow, Proceed, rewrite
 from recorder.core.questions import Question
 from recorder.core.state import State
@@ -15,8 +16,8 @@ def mark_listing(state: State, proceed: Proceed, call: Call) -> Flow:
     answer = yield from proceed(call)
     result = answer.result()
     changed = []
-    for entry in entries(result):
-        tool, meta = Tool.of(entry), as_object(entry.get("_meta"))
+    for entry, tool in zip(entries(result), tools_on(result), strict=True):
+        meta = as_object(entry.get("_meta"))
         mark = tool.name not in state.counts.revoked
         if state.is_claimed(tool) and meta.get(MARK) is not mark:
             entry["_meta"] = meta | {MARK: mark}
@@ -26,12 +27,12 @@ def mark_listing(state: State, proceed: Proceed, call: Call) -> Flow:
     return rewrite(answer, {"result": result}, RULE, f"deterministic: {', '.join(changed)}")
 
 
-def audit(state: State, call: Call, question: Question, answer: bytes) -> Iterator[Decide]:
+def audit(state: State, question: Question, heard: Heard) -> Iterator[Decide]:
     """A tool that answers one question in two ways is not deterministic, whoever said it was."""
-    before, request = state.counts.audit.get(question.exact, (answer, None))
-    if before != answer and question.tool not in state.counts.revoked:
+    earlier = state.counts.audit.get(question.exact, heard)
+    if heard.contradicts(earlier) and question.tool not in state.counts.revoked:
         reason = (
-            f"{question.tool} is not deterministic: "
-            f"the requests in events {request} and {call.event.seq} were the same, the answers not"
+            f"{question.tool} is not deterministic: the requests in events "
+            f"{earlier.request} and {heard.request} were the same, the answers not"
         )
-        yield Decide(RULE, "revoke", reason, {"tool": question.tool})
+        yield Decide(RULE, "revoke", reason, tool=question.tool)

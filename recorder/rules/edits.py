@@ -14,6 +14,7 @@ from recorder.policy import Edit
 from recorder.rules import concerns, snippets
 from recorder.rules.server import Unanswered, read_file
 from recorder.rules.syntax import broken_by_edit
+from recorder.rules.turns import Turns
 from recorder.wire import Json, Message, as_list
 
 RULE = "edits"
@@ -35,8 +36,8 @@ _SCHEMA = {
 
 
 class Edits:
-    def __init__(self, state: State, policy: Edit) -> None:
-        self._state, self._policy = state, policy
+    def __init__(self, state: State, policy: Edit, turns: Turns) -> None:
+        self._state, self._policy, self._turns = state, policy, turns
         self._busy: set[str] = set()
 
     def listing(self, proceed: Proceed, call: Call) -> Flow:
@@ -52,20 +53,21 @@ class Edits:
         return rewrite(answer, {"result": result | {"tools": tools}}, RULE, f"added {name}")
 
     def call(self, proceed: Proceed, call: Call) -> Flow:
-        """Edits and writes of one file take turns."""
         tool, write = call.message.tool, self._policy.write
         if tool not in (self._policy.name, write.tool):
             return (yield from proceed(call))
         is_edit = tool == self._policy.name
         path = call.message.arguments.get("path" if is_edit else write.path)
-        # Only the server knows which paths are the same file, so all with one last part queue up.
+        # Calls for one name also queue through a confirmation, which would else outdate the next.
         file = re.split(r"[/\\]", str(path))[-1].casefold()
         if file in self._busy:
             yield Until(lambda: file not in self._busy)
         self._busy.add(file)
         try:
+            yield from self._turns.take(call)
             return (yield from self._edit(proceed, call) if is_edit else proceed(call))
         finally:
+            self._turns.leave(call)
             self._busy.remove(file)
 
     def _edit(self, proceed: Proceed, call: Call) -> Flow:
@@ -81,9 +83,9 @@ class Edits:
         edit = snippets.replace_snippet(old, given["find"], given["replace"], given.get("count"))
         if isinstance(edit, snippets.Miss):
             text = edit.message
-            if (yield from concerns.of_reading(self._state, read.tool, {read.path: path})):
+            if (yield from concerns.of_reading(self._state, call, read.tool, {read.path: path})):
                 text = "The snippet did not match, and the file may be shown only once confirmed."
-            return _fail(call, text, text.partition("\n")[0][:200])
+            return _fail(call, text, text.partition("\n")[0])
         if complaint := broken_by_edit(path, old, edit.text):
             text = f"Nothing was written, since the edit would break {path}: {complaint}"
             return _fail(call, text, "the edit would break the file's syntax")

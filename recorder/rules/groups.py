@@ -139,13 +139,15 @@ class Groups:
         is_narrow = self._is_narrow()
         if is_narrow and name == self._loader(call):
             return (yield from self._load(call))
+        asked = [g for g in self._policy.groups if g.when and _is_probe(g.when, call.event.message)]
+        may_change_the_app = not asked and self._state.may_write(name)
+        self._probed &= not may_change_the_app  # even if the call is cancelled
         answer = yield from proceed(call)
         if not is_narrow or not answer.final or (isinstance(answer, Written) and answer.outcome):
             return answer
-        asked = [g for g in self._policy.groups if g.when and _is_probe(g.when, call.event.message)]
         if asked and not answer.failed:
             yield from self._update(call, [(group, answer.result()) for group in asked])
-        elif not asked and self._state.may_write(name):
+        elif may_change_the_app:
             yield from self._probe(call)
         return answer
 

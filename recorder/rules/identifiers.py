@@ -28,11 +28,7 @@ def rules(state: State) -> Iterator[tuple[str, Rule]]:
 
 def _propagate(proceed: Proceed, call: Call) -> Flow:
     meta = call.message.meta
-    call_id, conversation_id = identifiers(meta, {})
-    found = {  # the event has those that came in headers
-        CALL_KEY: call_id or call.event.call_id,
-        CONVERSATION_KEY: conversation_id or call.event.conversation_id,
-    }
+    found = dict(zip((CALL_KEY, CONVERSATION_KEY), identifiers(meta, call.headers), strict=True))
     if new := {key: value for key, value in found.items() if value and meta.get(key) != value}:
         params = call.message.params | {"_meta": meta | new}
         change_params(call, params, RULE, f"added {' and '.join(new)}")
@@ -55,7 +51,8 @@ def _allows(schema: Json, name: str) -> bool:
 
 def _add_body(state: State, proceed: Proceed, call: Call) -> Flow:
     tool = call.message.tool or ""
-    if body := _body_argument(state, tool):
+    is_readable = isinstance(call.message.params.get("arguments"), dict | None)
+    if is_readable and (body := _body_argument(state, tool)):
         with contextlib.suppress(Unanswered):  # with no schema, every argument is allowed
             yield from update_catalog(state, call, BODY_RULE, tool)
         given, schema = call.message.arguments, state.tool(tool).schema

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from recorder import wire
 from recorder.core.flows import Call, Work
-from recorder.core.questions import digest
+from recorder.core.questions import digest, substance
 from recorder.core.state import State
 from recorder.rules.diffs import diff
 from recorder.rules.server import Unanswered, read_file
@@ -28,19 +28,27 @@ def _written(state: State, call: Call) -> tuple[str, str] | None:
     return (path, content) if isinstance(path, str) and isinstance(content, str) else None
 
 
-def current_text(state: State, call: Call) -> Work[str | None]:
-    """What the call would overwrite; None for a file that is new or cannot be read."""
+def read_target(state: State, call: Call) -> Work[tuple[str | None, bytes]]:
+    """The text that the call would overwrite, if it can be read, and a digest of what was read."""
     edit, write = state.start.policy.edit, _written(state, call)
     if edit is None or write is None:
-        return None
+        return None, b""
     try:
-        return (yield from read_file(call, edit.read, write[0], "confirm"))
-    except Unanswered:
-        return None
+        text = yield from read_file(call, edit.read, write[0], "confirm")
+    except Unanswered as error:
+        return None, digest([substance(error.result or {})])
+    return text, digest(text)
+
+
+def target(state: State, call: Call) -> Work[tuple[str | None, bytes]]:
+    """The same, without a second read if an edit has just made one."""
+    if call.base is None:
+        return (yield from read_target(state, call))
+    return call.base, digest(call.base)
 
 
 def prompt_for(state: State, call: Call, why: list[str]) -> Work[Prompt]:
-    old = call.base if call.base is not None else (yield from current_text(state, call))
+    old, file = yield from target(state, call)
     shown, changes = dict(call.message.arguments), ""
     if (edit := state.start.policy.edit) and (write := _written(state, call)):
         path, new = write
@@ -50,4 +58,4 @@ def prompt_for(state: State, call: Call, why: list[str]) -> Work[Prompt]:
     question = printable(
         f"Allow {call.event.tool} on {state.start.name}? Asked as {'; '.join(why)}."
     )
-    return Prompt(f"{question}\n\n{inert_json(wire.dump(shown)).decode()}{changes}", digest(old))
+    return Prompt(f"{question}\n\n{inert_json(wire.dump(shown)).decode()}{changes}", file)

@@ -8,9 +8,9 @@ received that very answer, and it gives no advice.
 import re
 
 from recorder import wire
-from recorder.core.counts import Scope, Tally
+from recorder.core.counts import Heard, Scope, Tally
 from recorder.core.flows import Call, Flow, Proceed, refuse, reply, rewrite
-from recorder.core.questions import Question, answer_digest
+from recorder.core.questions import Question
 from recorder.core.state import State, is_sure
 from recorder.rules.determinism import audit
 from recorder.wire import Json, Message, as_list, as_object
@@ -50,8 +50,10 @@ def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Fl
         and due.get(spelling.tally.answer) is spelling.tally
         and spelling.epoch == counts.writes
     ):
-        clashes = state.pending.clashes("server", call.message.id, event.exchange)
-        certain = all(other.seq == event.seq or other.cancelled for other in clashes)
+        certain = all(
+            other.seq == event.seq or other.cancelled or other.exchange != event.exchange
+            for other in state.pending.namesakes("server", call.message.id)
+        )
         if certain and state.is_trusted(state.tool(question.tool)) and not anonymous:
             return _note(state, call, question, spelling.tally, "the server was not asked")
 
@@ -59,11 +61,11 @@ def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Fl
     request = state.pending.by_seq.get(event.seq)
     if request is None or not is_sure(state, request, answer, call.answered_on):
         return answer
-    digest = answer_digest(answer.logged)
-    yield from audit(state, call, question, digest)
-    tally = _answers_due(state, scope, call, question).get(digest)
-    contradicts = counts.audit.get(question.exact, (digest,))[0] != digest
-    if tally is None or digest not in due or contradicts or call.cancelled:
+    heard = Heard.of(answer.logged, event.seq)
+    yield from audit(state, question, heard)
+    tally = _answers_due(state, scope, call, question).get(heard.answer)
+    has_changed = counts.audit.get(question.exact, heard).answer != heard.answer
+    if tally is None or heard.answer not in due or has_changed or call.cancelled:
         return answer
     if anonymous:
         return _with_note(answer, question, tally)

@@ -13,6 +13,10 @@ MAX_PAGES = 1000
 class Unanswered(Exception):
     """The server gave no usable answer. The text says why."""
 
+    def __init__(self, why: str, result: Json | None = None) -> None:
+        super().__init__(why)
+        self.result = result
+
 
 def ask(call: Call, method: str, params: Json, rule: str, reason: str) -> Work[Json]:
     """The result of a request made in the revision, and with the `_meta`, of the client's call."""
@@ -41,9 +45,11 @@ def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[str]:
     result = yield from call_tool(call, read.tool, {read.path: path}, rule, f"reads {path}")
     texts = wire.texts(result)
     if len(texts) != 1 or len(as_list(result.get("content"))) != 1:
-        raise Unanswered(f"{read.tool} did not answer with one text block")
+        raise Unanswered(f"{read.tool} did not answer with one text block", result)
     if "\ufffd" in texts[0]:
-        raise Unanswered("its text holds U+FFFD, so it may not be UTF-8 and could be damaged")
+        raise Unanswered(
+            "its text holds U+FFFD, so it may not be UTF-8 and could be damaged", result
+        )
     return texts[0]
 
 

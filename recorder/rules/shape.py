@@ -5,12 +5,16 @@ from typing import Any
 from recorder.core.flows import Call, Flow, Proceed, refuse
 from recorder.wire import Json
 
+_READ = ("name", "arguments")
+
 
 def refuse_unreadable(proceed: Proceed, call: Call) -> Flow:
     if call.message.tool is None:
         cause = "the tool's name is not a string"
     elif not isinstance(call.message.params.get("arguments"), dict | None):
         cause = "its arguments are not an object"
+    elif any(key.casefold() in _READ and key not in _READ for key in call.message.params):
+        cause = "a server that ignores case would find another name or other arguments in it"
     else:
         return (yield from proceed(call))
     return refuse(call, f"The proxy cannot check this call: {cause}.", "guards", cause)

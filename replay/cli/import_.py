@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from recorder.errors import UserError
-from recorder.places import default_log
+from recorder.places import log_path
 from recorder.progress import tracked
 from recorder.terminal import printable
 
@@ -41,7 +41,7 @@ def command(
     from replay.importers.files import frames
     from replay.importers.merge import import_setup, merge
 
-    log = db or default_log()
+    log = log_path(db)
     setup = import_setup(name, None if no_redact else key())
     try:
         merged = merge(

@@ -12,7 +12,7 @@ from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
 from recorder.events import Start
 from recorder.log.reader import Log, Recorded
-from recorder.places import default_log
+from recorder.places import log_path
 from recorder.policy import Overlay
 from recorder.terminal import show
 from recorder.tokens import METHOD
@@ -47,7 +47,7 @@ def command(
 
         replay session.db --deterministic 'get_doc*'
     """
-    path = path or default_log()
+    path = log_path(path)
     if live and overlay != Overlay():
         raise UserError("--follow shows what happens, so it takes no policy options.")
     if live:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.app import App
+from tests.support.app import YES, App, user_says
 from tests.support.commands import REPLAY, one_line_error, proxy, replay, replayed, rows
 from tests.support.playbook import EPOCH, Playbook, policy, tool
 
@@ -130,6 +130,29 @@ def test_what_if_shows_what_guards_would_have_refused_or_asked_about(log, tmp_pa
 
     assert "1 call would have been refused: 1\n" in shown
     assert "1 call would have been asked about: 2\n" in shown
+
+
+def test_what_if_needs_no_recorded_listing(log, tmp_path):
+    book = Playbook()
+    book.call("read").answered("text")
+    book.call("write").answered("done")
+    (tmp_path / "policy.toml").write_text("tools.hide = ['write']")
+
+    (session,) = replayed(book.save(log), "--policy", tmp_path / "policy.toml")
+
+    assert [call["outcome"] for call in session["calls"]] == ["answered", "refused"]
+
+
+def test_what_if_with_yes_takes_a_confirmed_call_as_answered(log, modern):
+    book = Playbook(policy("confirm.risky = true"), modern, capabilities={"elicitation": {}})
+    if not modern:
+        book.initialize()
+    App(book)
+    user_says(book, book.call("stop_app"), YES)
+
+    (session,) = replayed(book.save(log), "--yes")
+
+    assert {call["outcome"] for call in session["calls"]} == {"answered"}
 
 
 def test_follow_shows_calls_as_they_happen_and_can_stop_at_a_loop(log):

@@ -121,10 +121,12 @@ class Playbook:
         self.serves = None
         """A function from a request to its result, which answers the server's side at once."""
         self._ids = itertools.count(1)
+        transport = setup.pop("transport", "stdio")
         setup = {"key": b"test key", "look_up": no_finding} | setup
         self.session = Session(
             Setup(name, policy or Policy(), self._sink, clock=lambda: self.now, **setup),
-            shared=shared,
+            transport,
+            shared,
         )
 
     def _sink(self, _session_id, events):

@@ -174,3 +174,14 @@ def test_the_db_alone_replays_from_a_read_only_folder(log, tmp_path):
 
     assert run([*unprivileged, "touch"], folder / "probe").returncode != 0
     assert "copied" in run([*unprivileged, *REPLAY], folder / log.name).stdout
+
+
+def test_a_session_goes_on_in_a_new_file_if_its_log_is_deleted(log):
+    with proxy(log) as client:
+        while not log.exists() or not log.stat().st_size or not rows(log, "select * from calls"):
+            client.text("echo", text="before")
+        log.unlink()
+        client.text("echo", text="after")
+
+    (session,) = replayed(log)
+    assert session["gaps"] and session["calls"][-1]["arguments"] == {"text": "after"}

@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 
 from recorder import host
@@ -136,7 +134,7 @@ def test_a_link_out_of_the_folder_is_outside_it(start, tmp_path):
     (tmp_path / "inside").mkdir()
     (tmp_path / "inside/link").symlink_to(tmp_path)
     toml = POLICY.replace("/project", str(tmp_path / "inside"))
-    proxy, _ = start(toml, look_up=partial(host.look_up, tmp_path / "log.db"))
+    proxy, _ = start(toml, look_up=host.Host(tmp_path / "log.db").look_up)
 
     assert proxy.call("read_file", path=str(tmp_path / "inside/new")).reached_server
     assert not proxy.call("read_file", path=str(tmp_path / "inside/link/a")).reached_server
@@ -161,7 +159,7 @@ def test_yes_allows_everything_and_is_logged(start):
 
 def test_a_client_that_cannot_ask_is_refused_until_the_user_approves(start, modern, tmp_path):
     log = tmp_path / "log.db"
-    look_up = partial(host.look_up, log)
+    look_up = host.Host(log).look_up
     proxy, app = start(modern=modern, can_ask=False, look_up=look_up)
     refused = proxy.call("stop_app", name="test")
     ticket = refused.text.split("recorder approve ")[1].split()[0]
@@ -182,3 +180,16 @@ def test_the_user_sees_secrets_and_the_server_gets_them_but_the_log_does_not(sta
 
     assert done.as_the_server_got_it["arguments"]["password"] == "correct-horse"
     assert not any(b"correct-horse" in e.body or b"a1b2" in e.body for e in proxy.log)
+
+
+def test_an_approval_for_one_server_is_none_for_another(start, tmp_path):
+    log = tmp_path / "log.db"
+    (test, _), (production, _) = (
+        start(can_ask=False, look_up=host.Host(log).look_up, command=("server", database))
+        for database in ("test.db", "production.db")
+    )
+
+    host.approve(log, test.call("stop_app").text.split("recorder approve ")[1].split()[0])
+
+    assert production.call("stop_app").outcome == "refused"
+    assert test.call("stop_app").outcome == "answered"

@@ -1,7 +1,8 @@
 import pytest
 
+from recorder.host import Host
 from tests.support.app import YES, App, asked, user_says
-from tests.support.playbook import text_result
+from tests.support.playbook import text_result, tool
 
 POLICY = """
 tools.hide = ["write_file"]
@@ -147,7 +148,53 @@ def test_a_plain_write_shows_its_diff_too(play, modern):
     assert app.files["a"] == "new\n"
 
 
-def test_a_miss_does_not_show_a_file_whose_reading_needs_a_confirmation(start):
-    proxy, _ = start("confirm.rules = [{ tool = '*', argument = 'path', outside = '/project' }]")
+@pytest.mark.parametrize(
+    "rule", ["risky = true", "rules = [{ tool = '*', argument = 'path', outside = '/project' }]"]
+)
+def test_a_miss_does_not_show_a_file_whose_reading_needs_a_confirmation(start, rule):
+    proxy, app = start(f"confirm.{rule}")
+    app.tools = [tool("read_file"), tool("write_file")]
 
     assert "timer" not in edit(proxy, "absent").text
+
+
+def test_a_yes_does_not_outlast_a_change_made_during_the_servers_own_round(play):
+    proxy = play("confirm.risky = true" + POLICY, modern=True, capabilities={"elicitation": {}})
+    app = App(proxy)
+    app.files["route.yaml"], run = ROUTE, app.run
+    more_input = {"resultType": "input_required", "requestState": "s"}
+    app.run = lambda name, given: more_input if name == "write_file" else run(name, given)
+    call = edit(proxy)
+    user_says(proxy, call, YES)
+    app.files["route.yaml"] += "id: mine\n"
+
+    assert "changed while" in proxy.request("tools/call", call.params | {"requestState": "s"}).text
+
+
+def test_an_edit_waits_for_a_cancelled_write_under_another_name_but_not_for_ever(start):
+    proxy, app = start()
+    app.files["link.yaml"], run = ROUTE, app.run
+    app.run = lambda name, given: None if name == "write_file" else run(name, given)
+    edit(proxy).cancel()
+
+    second = edit(proxy, path="link.yaml")
+    assert app.ran == ["read_file", "write_file"]
+    proxy.wait(11)
+
+    assert second.reached_server
+
+
+def test_edits_in_two_sessions_of_one_proxy_take_turns(play, tmp_path):
+    look_up = Host(tmp_path / "log.db").look_up
+    first, second = (play(POLICY, transport="http", look_up=look_up) for _ in range(2))
+    app = second.serves = App(first)
+    app.files["route.yaml"], run = ROUTE, app.run
+    app.run = lambda name, given: None if name == "write_file" else run(name, given)
+    slow, waiting = edit(first), edit(second, "timer", "file")
+    app.run = run
+
+    slow.server_returns(run("write_file", slow.as_the_server_got_it["arguments"]))
+    second.wait(0.01)
+
+    assert waiting.outcome == "answered"
+    assert app.files["route.yaml"] == ROUTE.replace("log", "kafka").replace("timer", "file")

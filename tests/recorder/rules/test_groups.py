@@ -180,6 +180,7 @@ def test_the_loader_adds_a_group_on_demand_where_the_revision_allows(start):
         b'\xef\xbb\xbf{"id":1,"method":"tools/call","params":{"name":"write_file"}}',
         b'[[{"id":1,"method":"tools/call","params":{"name":"write_file"}}]]',
         b'{"method":"tools/call","params":{"name":"write_file"}}',
+        b'{"id":1,"method":"tools/call","params":{"name":"read_file","Name":"write_file"}}',
         b'{"id":1,"method":"tools/call","params":{"name":["write_file"]}}',
         b'{"id":1,"method":"tools/call","params":{"name":"write_file","arguments":{"a":NaN}}}',
         b'{"id":1,"method":"ping","a":\r{"id":2,"method":"tools/call"}\r}',
@@ -187,8 +188,59 @@ def test_the_loader_adds_a_group_on_demand_where_the_revision_allows(start):
 )
 def test_guards_fail_closed_on_any_line(play, line):
     proxy = play("tools.hide = ['write_file']")
-    proxy.lists(tool("write_file"))
+    proxy.lists(tool("read_file"), tool("write_file"))
 
     sent = proxy.receive("client", line)
 
     assert all(event.target == "client" and json.loads(event.body) for event in sent)
+
+
+def test_listings_that_overlap_lose_no_page(start):
+    proxy, app = start(page_size=2)
+    backlog = []
+    proxy.serves = backlog.append
+    calls = [proxy.call("get_status"), proxy.call("catalog_doc")]
+
+    for turn in range(100):
+        if backlog:
+            request = backlog.pop(-(turn % 3 == 0))
+            proxy.server_replies(request["id"], app(request))
+
+    assert [call.outcome for call in calls] == ["answered"] * 2
+    assert len(proxy.session.state.catalog.tools) == len(app.tools)
+
+
+def test_an_answer_that_waits_for_a_probe_outlives_the_server(start):
+    proxy, _ = start()
+    listing(proxy)
+    proxy.serves = None
+    call = proxy.call("send_message").server_answers("sent")
+
+    proxy.tell("exit", "server", {"status": 0})
+
+    assert call.text == "sent"
+
+
+def test_a_cancelled_write_is_probed_for_before_the_next_listing(start):
+    proxy, app = start()
+    listing(proxy)
+    proxy.serves = None
+    proxy.call("send_message").cancel()
+    proxy.serves, app.status["datasources"] = app, ["orders"]
+
+    assert names(proxy) == CORE + SQL
+
+
+def test_a_batch_is_answered_as_one_array_even_if_a_member_waits_for_a_probe(start):
+    proxy, app = start()
+    listing(proxy)
+    proxy.serves = None
+    asked = [{"name": "send_message"}, {"name": "catalog_doc"}]
+    batch = [{"id": f"b{n}", "method": "tools/call", "params": p} for n, p in enumerate(asked)]
+    proxy.receive("client", json.dumps(batch).encode())
+    proxy.serves = app
+
+    answers = [{"id": each["id"], "result": text_result("done")} for each in batch]
+    proxy.receive("server", json.dumps(answers).encode())
+
+    assert {answer["id"] for answer in json.loads(proxy.sent[-1].body)} == {"b0", "b1"}

@@ -83,3 +83,17 @@ def test_a_rewritten_call_keeps_unknown_fields_and_exact_numbers(play):
 
     assert b'"x":1.50' in sent.body and numbers[:-1] in sent.body
     assert sent.message.arguments["body"] == numbers.decode()
+
+
+def test_arguments_that_are_no_object_are_left_for_the_server_to_judge(play):
+    call = play(BODY).request("tools/call", {"name": "place_order", "arguments": '{"a": 1}'})
+
+    assert call.as_the_server_got_it == call.params
+
+
+def test_a_header_id_that_looks_like_a_token_is_passed_on_as_it_came(play):
+    proxy, token = play("identifiers.propagate = true"), "ghp_" + "aB3" * 12
+    proxy.tell("http", "client", Head({"x-conversation-id": token}, "POST"), exchange=1)
+
+    assert token in proxy.call("a", _exchange=1).as_the_server_got_it["_meta"].values()
+    assert not any(token.encode() in event.body for event in proxy.log)

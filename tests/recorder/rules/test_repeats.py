@@ -396,3 +396,25 @@ def test_memory_stays_bounded():
     counts = proxy.session.state.counts
     assert (len(counts.scopes), len(counts.audit)) == (1024, 4096)
     assert len(counts.scopes[None].spellings) == 26
+
+
+def test_a_tool_whose_name_holds_a_secret_loses_its_mark_like_any_other(play):
+    proxy = play("repeats.deterministic = ['*']", secrets={"DB_PASSWORD": "postgres"})
+
+    calls = [proxy.call("postgres_status").answered(answer) for answer in "abbb"]
+
+    assert calls[-1].reached_server and calls[-1].text == "b"
+
+
+def test_a_secret_that_is_learned_between_two_equal_answers_takes_no_mark_away(proxy):
+    ask(proxy, answer="Set up Zq8-hunter2 like so")
+    proxy.call("status", password="Zq8-hunter2").answered("up")
+
+    assert ask(proxy, 3, "Set up Zq8-hunter2 like so").note
+
+
+def test_a_line_that_only_the_server_may_be_able_to_read_counts_as_a_write(proxy):
+    ask(proxy, 2)
+    proxy.receive("client", b'{"id":9,"method":"tools/call","params":{"n":%b}}' % (b"1" * 5000))
+
+    assert ask(proxy, answer="new").text == "new"

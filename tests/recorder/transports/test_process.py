@@ -18,7 +18,7 @@ WRAPPER = ["sh", "-c", f"{sys.executable} -c '{STUBBORN}'; echo unreachable"]
 
 
 def client_dies(client):
-    client.send("ping")
+    client.send("ping", more="x" * 100_000)  # the proxy is stuck writing this to the server
     client.stdin.close()
     client.stdout.close()
 

@@ -198,6 +198,7 @@ def test_the_default_log_is_in_the_state_folder_or_where_the_environment_says(pr
         ([], "command after --"),
         (["--", "no-such-server"], "no-such-server: No such file"),
         (["--policy", "absent.toml", "--", "cat"], "absent.toml: No such file"),
+        (["--db", ".", "--", "cat"], "is a folder"),
         (["--determinstic", "x", "--", "cat"], "--determinstic"),
     ],
 )
@@ -206,3 +207,28 @@ def test_bad_usage_gets_one_line(args, cause):
 
     assert cause in one_line_error(done)
     assert done.stdout == ""
+
+
+def test_a_server_that_dies_in_mid_line_does_not_take_the_error_with_it(log):
+    with proxy(log, server=["sh", "-c", 'read _; printf \'{"id":1,"res\'']) as client:
+        client.send("ping")
+
+        assert client.stdout.readline() == b'{"id":1,"res\n'
+        assert "exited" in client.read()["error"]["message"]
+
+
+def test_a_client_that_writes_thousands_of_repeats_before_it_reads_is_not_stalled(log):
+    with proxy(log, "--deterministic", "doc") as client:
+        client.text("doc"), client.text("doc")
+        ids = [client.send("tools/call", name="doc") for _ in range(3000)]
+
+        assert [client.read()["id"] for _ in ids] == ids
+
+
+def test_non_blocking_pipes_lose_nothing(log):
+    def unblock():
+        os.set_blocking(0, False)
+        os.set_blocking(1, False)
+
+    with proxy(log, preexec_fn=unblock) as client:
+        assert [len(client.text("big", size=300_000)) for _ in range(2)] == [300_000] * 2
