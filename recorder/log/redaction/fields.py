@@ -173,10 +173,10 @@ def _is_schema(fields: dict[str, Any]) -> bool:
 
 
 def _is_lookalike(key: str, parent: str, fields: dict[str, Any]) -> bool:
-    """Whether a secret name is here a package like `next-auth`, or a count of passed tests."""
+    """Whether a secret name is here a package or script like `next-auth`, or a test count."""
     if key == "pass":
         return type(fields[key]) is int and "fail" in fields
-    return parent.endswith(("dependencies", "Dependencies"))
+    return parent.endswith(("dependencies", "Dependencies", "scripts"))
 
 
 def _secret_option(items: list[Any], index: int) -> str:

@@ -1,6 +1,6 @@
 """JSON as text: finding it in other text, keeping its layout, and cutting deep nesting."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from recorder.log.redaction.lazy import lazy
 
@@ -10,18 +10,17 @@ MAX_DEPTH = 100
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _SCALARS = lazy(b"(" + _STRING + rb'|[^\s"\[\]{},:]++)')
 _BRACKETS = lazy(_STRING + rb"|(?P<open>[\[{])|(?P<close>[\]}])")
-# An indented block between brackets in the first column, or the rest of a line.
-_DOCUMENTS = lazy(
-    rb"""(?mx) [\[{] (?: (?<![^\n].) \r?\n (?:[ \t].*+\n)++ [\]}]
-                       | (?: (?<=\{)\ ?" | (?<=\[)\ ?["{\[] ) .*+ )"""
-)
+# An indented block between brackets in the first column, or the rest of a line. A search for one
+# first byte is many times quicker than for either of two, so each bracket has its own pattern.
+_BLOCK = rb"(?<![^\n].)\r?\n(?:[ \t].*+\n)++[\]}]"
+_DOCUMENTS = lazy(rb'\{(?:%b| ?".*+)' % _BLOCK), lazy(rb'\[(?:%b| ?["{\[].*+)' % _BLOCK)
 
 
-def possible_documents(text: bytes) -> Iterator[tuple[int, bytes]]:
-    """The parts of a text that may be JSON, each with its offset."""
-    for match in _DOCUMENTS().finditer(text):
-        if (part := match[0].rstrip(b" \t\r,")).endswith((b"}", b"]")):
-            yield match.start(), part
+def possible_documents(text: bytes) -> list[tuple[int, bytes]]:
+    """The parts of a text that may be JSON, in order, each with its offset. They can overlap."""
+    matches = (match for pattern in _DOCUMENTS for match in pattern().finditer(text))
+    parts = ((match.start(), match[0].rstrip(b" \t\r,")) for match in matches)
+    return sorted((start, part) for start, part in parts if part.endswith((b"}", b"]")))
 
 
 def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:

@@ -12,17 +12,20 @@ NAME_CUES = (
     *(b"token", b"secret", b"pass", b"pwd", b"key", b"auth", b"authorization", b"credential"),
     *(b"cookie", b"bearer", b"jwt", b"_pat", b"-pat"),
 )
+KINDS_OF_KEY = (
+    *(b"api", b"access", b"secret", b"private", b"signing", b"encryption", b"master", b"licence"),
+    *(b"license", b"auth", b"subscription", b"account", b"app", b"admin", b"ssh", b"hmac"),
+    *(b"session", b"functions", b"role"),
+)
 LONGEST_NAME = 80
 
 _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET = lazy(
-    r"""(?x)
+    rf"""(?x)
     (?: token | secrets? | pass\ ?(?:words?|wd|phrase|code) | credentials? | authorization
       | \b(?: pass | pwd | auth | cookies? | bearer | jwt )
       | \b(?: access | api | auth | refresh )\ tokens
-      | (?: api | access | secret | private | signing | encryption | master | licen[cs]e | auth
-          | subscription | account | app | admin | ssh | hmac | session | functions | role
-        )\ ?keys?
+      | (?: {"|".join(map(bytes.decode, KINDS_OF_KEY))} )\ ?keys?
     )
     (?:\ (?: value | string | base | b | hex | pem | data | header | hash
            | prod | production | dev | staging | test | live | old | new | confirm | confirmation
@@ -88,7 +91,7 @@ def is_doubtful_name(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def _is_secret_name(name: str) -> bool:
     words = _words(name)
-    if name == "PWD" or name[:2] == "./" or _HARMLESS().search(words) or _CURSOR().search(words):
+    if name == "PWD" or _HARMLESS().search(words) or _CURSOR().search(words):
         return False
     if _SECRET().search(words):
         lowered = name.lower().encode(errors="replace")

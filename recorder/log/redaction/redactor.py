@@ -183,7 +183,7 @@ class Redactor:
         parts: list[bytes] = []
         done = 0
         for start, part in layout.possible_documents(data):
-            if self.is_suspect(part) and (document := self._document(part)):
+            if start >= done and self.is_suspect(part) and (document := self._document(part)):
                 parts += self._scrub(data[done:start]), document
                 done = start + len(part)
         redacted = b"".join((*parts, self._scrub(data[done:])))

@@ -9,7 +9,7 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from recorder.log.redaction import colours
 from recorder.log.redaction.assignments import QUERY_CUES, assigned_value, secret_name_at
 from recorder.log.redaction.lazy import lazy
-from recorder.log.redaction.names import LONGEST_NAME, NAME_CUES, is_secret_name
+from recorder.log.redaction.names import KINDS_OF_KEY, LONGEST_NAME, NAME_CUES, is_secret_name
 from recorder.log.redaction.shapes import KEY_CUE, SHAPE_CUES, URL_CUES, shape_at
 from recorder.log.redaction.values import Span
 
@@ -21,7 +21,7 @@ _CUES = sorted((*_NAMES, *_SHAPES, _ESCAPE))
 # passes are four times quicker than one. Each list ends with harmless words that contain a cue:
 # the longer match wins, which spares the closer look.
 _SHORT = [cue for cue in _CUES if len(cue) < 4] + [b'"key"', b'"key\\']
-_LONG = [cue for cue in _CUES if len(cue) >= 4] + [b"progresstoken", b"author", b"_path", b"-path"]
+_LONG = [cue for cue in _CUES if len(cue) >= 4] + [b"progresstoken", b"author", b"_path"]
 _PASSES = [
     (cues, BytesAhoCorasick(cues, MatchKind.LeftmostLongest).find_matches_as_indexes)
     for cues in (_SHORT, _LONG)
@@ -29,6 +29,7 @@ _PASSES = [
 
 # An escaped ASCII character or a colour can hide a cue or a known secret.
 _DISGUISE = lazy(rb"\\u00(?:[2-7]|1[bB])")
+_BEFORE_SECRET_KEY = (*KINDS_OF_KEY, b"?", b"&")
 _STRING_END = lazy(rb'([^"\\]{0,30}+)\\*+"')
 _ASSIGNED = lazy(rb"""[\w-]{0,30}+,? {0,80}+(?:[:=>'"\\\t\r\n]|[Vv]alue)""")
 
@@ -38,6 +39,8 @@ def may_hold_secret(body: bytes) -> bool:
     for cues, find in _PASSES:
         for index, start, _ in find(lowered):
             cue = cues[index]
+            if cue == b"key" and _is_lookup_key(body, start):
+                continue
             if cue in _NAMES:
                 if _may_name_secret(body, start):
                     return True
@@ -56,7 +59,9 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[Span]:
     spans = []
     furthest = Span(0, 0, b"")
     for start, cue in sorted(hits):
-        if furthest.start <= start < furthest.end:
+        if furthest.start <= start < furthest.end or (
+            cue == b"key" and _is_lookup_key(data, start)
+        ):
             continue
         span = None
         if cue in (URL_CUES if only_in_urls else _SHAPES):
@@ -68,6 +73,16 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[Span]:
             spans.append(span)
             furthest = span if span.end > furthest.end else furthest
     return spans
+
+
+def _is_lookup_key(body: bytes, cue: int) -> bool:
+    """A short cut for the commonest cue in code and data, as in `key=len` and `"issue_key"`."""
+    before = body[cue - 48 : cue] if cue > 48 else body[:cue]
+    return not (
+        before.rstrip(b"_-.:/[ 0123456789").lower().endswith(_BEFORE_SECRET_KEY)
+        or body.startswith(b"KEY", cue)
+        or (before.endswith(b"-") and b"--" in before)
+    )
 
 
 def _may_name_secret(body: bytes, cue: int) -> bool:

@@ -17,7 +17,7 @@ _NO_SECRET = lazy(
     rb"(?i:true|false|null|none|nil|undefined|yes|no|on|off|bearer|basic|include|omit|same-origin"
     rb"|required|optional|inherit|latest|string)"
     rb"|\$[A-Z_]+|\$\{[^{}]*\}|\$\(.*\)|\$?\{\{.*\}\}|\{[\w.]*\}|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
-    rb"|<[\w -]*>|[*.]*|[^\w\x80-\xff]{1,2}"
+    rb"|<[\w -]*>|[*.]*|\xe2\x80\xa6|[^\w\x80-\xff]{1,2}"
     rb"|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
     rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
     rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"
@@ -92,7 +92,9 @@ def _is_ordinary(name: str, value: bytes) -> bool:
         return not is_password_name(name) or lowered.endswith(("secrets", "passwords"))
     if lowered == "accesskey" and len(value) == 1:  # HTML's keyboard shortcut
         return True
-    return (lowered == "pwd" and _is_path(value)) or is_label_for(name, value.decode("latin-1"))
+    if lowered == "pwd" or value.startswith(b"./"):
+        return _is_path(value)
+    return is_label_for(name, value.decode("latin-1"))
 
 
 def _is_path(value: bytes) -> bool:

@@ -163,6 +163,7 @@ def test_a_token_is_known_by_its_shape(redactor, token):
         '{"dependencies": {"jsonwebtoken": "^9.0.0"}, "api_key": {"type": "string"}}',
         '{"devDependencies": {"next-auth": "beta"}, "exports": {"./jwt": "./dist/jwt.js"}}',
         '  "next-auth": "workspace:*",\n  "js-cookie": "^3.0.0 || ^4.0.0",\n  "jwt": ">=9",',
+        '{"scripts": {"test:cookies": "borp test/cookie"}, "note": "API_KEY=…"}',
         "PASS: test_addition",
         "PASS: basic-1\nFAIL: basic-2",
         "--- PASS: Test_parse/empty_1 (0.00s)",
