@@ -59,7 +59,7 @@ class RecordedServer:
         if message.kind == "noise" and (members := wire.batch_members(line)):
             channel.gathered = []
             for member in members:
-                self._player.hear(wire.parse(member), channel)
+                self._player.hear(member, channel)
             answers, channel.gathered = channel.gathered, None
             if answers:
                 channel.say(wire.dump(answers))

@@ -128,7 +128,7 @@ class RecordedHttpServer:
     def _post(self, client: _Client | None, head: Head, body: bytes) -> Iterator[Reply]:
         first = wire.parse(body)
         members = wire.batch_members(body) if first.kind == "noise" else []
-        messages = [wire.parse(member) for member in members] or [first]
+        messages = members or [first]
         opens = client is None and first.method == "initialize" and not first.modern
         if client is None:
             client = self._modern if first.modern else self._sessionless

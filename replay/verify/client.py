@@ -109,8 +109,8 @@ class Client:
 
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
         for line in lines:
-            for member in wire.batch_members(line) or [line]:
-                self._inbox.put(wire.parse(member))
+            for member in wire.batch_members(line) or [wire.parse(line)]:
+                self._inbox.put(member)
 
     def stderr(self, lines: list[bytes]) -> None:
         texts = (

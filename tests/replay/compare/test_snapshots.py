@@ -229,3 +229,9 @@ def test_ci(mock_server, monkeypatch):
     assert "UserWarning: unsure   price-1" in output
     assert [check.name for check in snapshot("new.db").checks] == ["price-1", "price-2"]
     assert not (project / "ci.db").exists()
+
+
+def test_the_plugin_names_a_mistyped_option(log, project):
+    source = '@pytest.mark.replay("shop.db", alow=["*"])\ndef test_it(recorded_call): pass'
+
+    assert "pytest.mark.replay has no option alow." in pytest_in(project, source).stdout

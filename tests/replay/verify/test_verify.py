@@ -463,3 +463,13 @@ def test_a_listing_over_its_budget_fails_and_names_the_largest_tools():
         AssertionError, match=rf"13 tools takes {tokens} tokens.*Largest: get_order"
     ):
         assert_listing_fits(shop(), tokens - 1)
+
+
+def test_json_output_cannot_drive_the_terminal(log):
+    proxy = Playbook()
+    proxy.call("stock").server_answers("\x9b2J\u202e")
+
+    output = replay("verify", proxy.save(log), "--json", "--", *shop()).stdout
+
+    assert output.strip().isprintable()
+    assert json.loads(output)["checks"][0]["changes"][0]["old"] == "\x9b2J\u202e"
