@@ -183,12 +183,12 @@ class Session:
         return decided
 
     def _step_batch(
-        self, source: Side, line: bytes, members: list[bytes], at: int, exchange: int | None
+        self, source: Side, line: bytes, members: list[wire.Message], at: int, exchange: int | None
     ) -> list[Event]:
         first = self.state.seq
         inputs, decided = [], []
         for member in members:
-            event = self._input(source, wire.parse(member), at, exchange)
+            event = self._input(source, member, at, exchange)
             event.batch = first
             inputs.append(event)
             decided += self._step_alone(event)
@@ -203,7 +203,10 @@ class Session:
 
     def _store(self, events: list[Event]) -> list[Event]:
         if self._redactor:
-            events = [self._as_stored(event, self._redactor) for event in events]
+            for event in events:
+                if event.kind != "message" or event.source == "proxy" or event.message.redacted:
+                    events = [self._as_stored(event, self._redactor) for event in events]
+                    break
         self._unwritten += events
         return events
 

@@ -16,7 +16,7 @@ def answer_characters(answer: Message) -> int:
 
     Images and audio are not counted, since their cost has little to do with their size.
     """
-    document = answer.document()
+    document = answer.read()
     result = as_object(document.get("result"))
     size = 0
     for block in as_list(result.get("content")):

@@ -153,7 +153,9 @@ class Message(Struct, gc=False):
     redacted: "Message | None" = None
     """The same message as the log holds it, where that differs."""
     digest: bytes | None = None
-    """A cache for `recorder.core.questions.answer_digest`."""
+    question: Any = None
+    """Caches for `recorder.core.questions`."""
+    decoded: Json | None = None
 
     @property
     def logged(self) -> "Message":
@@ -183,6 +185,12 @@ class Message(Struct, gc=False):
             return as_object(load(self.raw))
         except ValueError:
             return {}
+
+    def read(self) -> Json:
+        """The whole message, decoded once: the caller must not change it."""
+        if self.decoded is None:
+            self.decoded = self.document()
+        return self.decoded
 
     def result(self) -> Json:
         return as_object(self.document().get("result"))
@@ -249,18 +257,16 @@ def parse(raw: bytes) -> Message:
     return Message(raw, "response", key, None, {}, head.is_error is True, final)
 
 
-def batch_members(raw: bytes) -> list[bytes]:
-    """The messages of a JSON-RPC batch; none if the line is anything else."""
+def batch_members(raw: bytes) -> list[Message]:
+    """The members of a JSON-RPC batch; none if the line is anything else."""
     try:
-        return [bytes(member) for member in _decode_members(raw)]
-    except msgspec.ValidationError:
-        return []
+        members = [parse(bytes(member)) for member in _decode_members(raw)]
     except _REFUSED:
-        pass
-    try:
-        return [dump(member) for member in as_list(load(raw))]
-    except ValueError:
-        return []
+        try:
+            members = [parse(dump(member)) for member in as_list(load(raw))]
+        except ValueError:
+            return []
+    return members if any(member.kind != "noise" for member in members) else []
 
 
 def _id_value(rpc_id: Any) -> Any:

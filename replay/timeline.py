@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from recorder import wire
 from recorder.core.loops import Trail
-from recorder.core.questions import Question, question
+from recorder.core.questions import Question, question_of
 from recorder.events import Event, Start
 from recorder.log.reader import Log, Recorded
 from recorder.tokens import answer_characters
@@ -102,7 +102,7 @@ class Timeline:
         row = Row(event.seq, event.at, tool, index, wire.dump(arguments)[:ARGUMENT_BYTES])
         self.rows[event.seq] = row
         self.calls.append(row)
-        asks = question(tool, arguments, self.rerun.state.tool(tool).required)
+        asks = question_of(message, tool, self.rerun.state.tool(tool).required)
         self._questions[event.seq] = asks
         first = self._asked.setdefault(asks.exact, _Asked(index))
         if first.index != index and "requestState" not in message.params:

@@ -92,8 +92,10 @@ class Counts(Struct):
         self.audit.clear()
 
     def asked(self, request: Request) -> None:
-        scope = self.scopes.get(request.conversation) or Scope()
-        remember(self.scopes, request.conversation, scope, MAX_SCOPES)
+        scope = self.scopes.get(request.conversation)
+        if scope is None or len(self.scopes) > 1:
+            scope = scope or Scope()
+            remember(self.scopes, request.conversation, scope, MAX_SCOPES)
         scope.calls += 1
         if request.question and (spelling := scope.spellings.get(request.question.exact)):
             spelling.tally.calls += 1

@@ -119,8 +119,12 @@ class Decider:
             call = Call(event, message, event.at)
             if self._live_headers:
                 call.headers = self._live_headers.get(event.exchange, _NO_HEADERS)
-            held = self._held[event.seq] = Held(call, chain(call))
-            self._run(held, None)
+            flow = chain(call)
+            if flow is flows.UNHINDERED and call.message is message:
+                event.target = "server"
+            else:
+                held = self._held[event.seq] = Held(call, iter(flow))
+                self._run(held, None)
         else:
             event.target = "server"
 
@@ -132,7 +136,7 @@ class Decider:
                 event.target = OTHER[answerer]
             return
         seq = event.request = request.seq
-        event.method = storable(request.method)
+        event.method = request.method
         if request.source == "proxy":
             self._wake(self.asking.pop(seq, None), message)
         elif (held := self._held.get(seq)) and held.awaits == seq:

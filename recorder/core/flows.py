@@ -9,7 +9,7 @@ arguments and whole files. It reads the state and never changes it.
 """
 
 from collections.abc import Callable, Generator
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from msgspec import Struct
 
@@ -107,13 +107,22 @@ Flow = Work[Message]
 Proceed = Callable[[Call], Flow]
 Rule = Callable[[Proceed, Call], Flow]
 
-_FORWARD = Forward()
+
+class _Unhindered:
+    """The flow that only forwards. A rule with nothing to do returns it as it got it, and a call
+    that no rule has wrapped in a flow of its own is then relayed without being held."""
+
+    def __iter__(self) -> Flow:
+        answer: Message = yield Forward()
+        return answer
+
+
+UNHINDERED = cast(Flow, _Unhindered())
 
 
 def forward(call: Call) -> Flow:
     """The end of every chain of rules."""
-    answer: Message = yield _FORWARD
-    return answer
+    return UNHINDERED
 
 
 def written(raw: bytes, rule: str, reason: str, outcome: Outcome | None = None) -> Written:

@@ -40,6 +40,14 @@ def question(tool: str, arguments: Any, required: Container[str] = ()) -> Questi
     return Question(tool, exact, exact if len(kept) == len(given) else digest([tool, kept]))
 
 
+def question_of(call: Message, tool: str, required: frozenset[str]) -> Question:
+    """The same for a message, worked out once: a rule, the fold and a timeline all ask."""
+    if call.question is None or call.question[0] != required:
+        call.question = required, question(tool, call.params.get("arguments"), required)
+    asked: Question = call.question[1]
+    return asked
+
+
 def is_plain_call(message: Message) -> bool:
     """False for a call that asks for a task or continues an `input_required` round."""
     return message.kind == "request" and message.params.keys() <= _PLAIN_CALL
@@ -56,7 +64,7 @@ def substance(result: Json) -> Json:
 def answer_digest(answer: Message) -> bytes:
     """Equal for equal answers, whatever their ids and `_meta`."""
     if answer.digest is None:
-        document = answer.document()
+        document = answer.read()
         result = document.get("result")
         if type(result) is dict:
             answer.digest = digest([answer.failed, substance(result)])

@@ -13,13 +13,14 @@ from recorder.core.catalog import Catalog, Tool
 from recorder.core.counts import MAX_SCOPES, Counts
 from recorder.core.loops import Step, Trail
 from recorder.core.pairing import Pending, Request
-from recorder.core.questions import Question, is_plain_call, question
+from recorder.core.questions import Question, is_plain_call, question, question_of
 from recorder.core.recent import remember
 from recorder.events import Event, Head, Side, Start
 from recorder.policy import matches
 from recorder.wire import Json, Message, as_object
 
 MAX_CANCELLED = 1024
+_NOTHING: frozenset[str] = frozenset()
 
 OTHER: dict[str, Side] = {"client": "server", "server": "client"}
 
@@ -77,7 +78,7 @@ class State(Struct):
         policy = self.start.policy
         if not (policy.repeats.notes and is_plain_call(call)) or name in policy.own_tools:
             return None
-        return question(name, call.params.get("arguments"), listed.required if listed else ())
+        return question_of(call, name, listed.required if listed else _NOTHING)
 
     def is_anonymous(self, call: Event) -> bool:
         """Whether a call could be anyone's: stateless HTTP, with no conversation id."""
@@ -156,7 +157,7 @@ def _request(state: State, event: Event, message: Message) -> None:
 
 def _open(state: State, event: Event, message: Message) -> Request:
     answerer = event.target or OTHER[event.source]
-    method, tool = message.method, event.tool
+    method, tool = event.method, event.tool
     request = Request(
         event.seq, event.source, answerer, message.id, method, event.exchange, tool,
         event.conversation_id,
@@ -208,8 +209,9 @@ def _response(state: State, event: Event, message: Message) -> None:
 
 def _server_answered(state: State, event: Event, request: Request, answer: Message) -> None:
     if request.tool is not None:
-        is_task = not answer.final and answer.result().get("resultType") != "input_required"
-        state.counts.finished(request, is_task)
+        if state.counts.writing:
+            is_task = not answer.final and answer.result().get("resultType") != "input_required"
+            state.counts.finished(request, is_task)
         if request.question and is_sure(state, request, answer, event.exchange):
             state.counts.answered(request, request.question, answer)
             if has_structure(answer):
@@ -229,7 +231,9 @@ def is_sure(state: State, request: Request, answer: Message, exchange: int | Non
 
 
 def has_structure(answer: Message) -> bool:
-    return b"structuredContent" in answer.raw and "structuredContent" in answer.result()
+    return b"structuredContent" in answer.raw and "structuredContent" in as_object(
+        answer.read().get("result")
+    )
 
 
 def _notification(state: State, event: Event, message: Message) -> None:

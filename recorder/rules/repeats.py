@@ -63,9 +63,11 @@ def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Fl
         return answer
     heard = Heard.of(answer.logged, event.seq)
     yield from audit(state, question, heard)
+    if heard.answer not in due or call.cancelled:
+        return answer
     tally = _answers_due(state, scope, call, question).get(heard.answer)
     has_changed = counts.audit.get(question.exact, heard).answer != heard.answer
-    if tally is None or heard.answer not in due or has_changed or call.cancelled:
+    if tally is None or has_changed:
         return answer
     if anonymous:
         return _with_note(answer, question, tally)
@@ -76,7 +78,7 @@ def _answers_due(state: State, scope: Scope, call: Call, question: Question) -> 
     """The answers to this question, in any spelling, that a note could now stand for."""
     if not state.is_deterministic(state.tool(question.tool)):
         return {}
-    tallies = [tally for (loose, _), tally in scope.tallies.items() if loose == question.loose]
+    tallies = [tally for key, tally in scope.tallies.items() if key[0] == question.loose]
     if spelling := scope.spellings.get(question.exact):
         tallies.append(spelling.tally)  # a listing can change which arguments are optional
     return {t.answer: t for t in tallies if state.counts.is_due(scope, t, call.now)}
@@ -108,6 +110,8 @@ def _with_note(answer: Message, question: Question, tally: Tally) -> Message:
 
 
 def _holds_a_note(call: Call, scope: Scope) -> bool:
+    if b"recorder" not in call.event.body and b"\\u" not in call.event.body:
+        return False
     named = set(_ANY_NOTE.findall(wire.dump(call.event.message.params.get("arguments"))))
     return bool(named) and any(wire.dump(t[:_LONGEST_NAME])[1:-1] in named for t in scope.noted)
 

@@ -32,7 +32,7 @@ def members(message: Message) -> list[Message]:
     """The messages of a batch, or the message itself."""
     if message.kind != "noise":
         return [message]
-    return [wire.parse(member) for member in wire.batch_members(message.raw)]
+    return wire.batch_members(message.raw)
 
 
 def ids(message: Message, kind: wire.Kind) -> set[Any]:

@@ -102,3 +102,12 @@ def test_a_hidden_tool_in_a_batch_is_refused_and_the_client_gets_one_array(play)
     refusal, answer = json.loads(answered.body)
     assert (refusal["id"], refusal["result"]["isError"]) == (8, True)
     assert answer == {"jsonrpc": "2.0", "id": 9, "result": text_result("text")}
+
+
+def test_an_array_that_holds_no_message_is_one_line_of_noise(play):
+    proxy = play()
+
+    proxy.receive("server", b'["node", "server.js", "--token", "Zq8-hunter2"]')
+
+    assert proxy.log[-1].kind == "noise" and proxy.log[-1].data[:2] == ["node", "server.js"]
+    assert b"hunter2" not in proxy.log[-1].body
