@@ -6,7 +6,6 @@ mocks, so an unquoted value is hidden only where its look or its place says that
 
 import re
 from contextlib import suppress
-from urllib.parse import unquote_to_bytes
 
 from recorder import wire
 from recorder.log.redaction.lazy import lazy
@@ -154,8 +153,7 @@ def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> Spa
 def _unquoted(data: bytes, name: str, at: int, before: bytes, sign: bytes) -> Span | None:
     lowered = name.lower()
     if sign == b"=" and before in (b"?", b"&"):
-        span = _span(name, at, _read(_PARAMETER(), data, at))
-        return span and span._replace(secret=unquote_to_bytes(span.secret))
+        return _span(name, at, _read(_PARAMETER(), data, at))
     if sign == b"=" and before == b";":
         return _span(name, at, _read(_SETTING(), data, at))
     if scheme := _SCHEME().match(data, at):

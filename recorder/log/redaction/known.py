@@ -27,12 +27,15 @@ _NEVER_ESCAPED = lazy(rb"[\w.-]*")
 _PERCENT_ESCAPE = lazy(r"%..")
 _HTML_SAFE = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
 
+_Spellings = dict[bytes, bytes]
+"""The ways to write a secret, each with the text whose placeholder it gets."""
+
 
 class _Finder:
     """Finds a fixed set of secrets."""
 
-    def __init__(self, secrets: dict[bytes, set[bytes]]) -> None:
-        owners = {form: secret for secret, forms in secrets.items() for form in forms}
+    def __init__(self, secrets: dict[bytes, _Spellings]) -> None:
+        owners = {form: owner for forms in secrets.values() for form, owner in forms.items()}
         owners |= _PADDING
         self.owners = list(owners.values())
         self.is_ascii = all(map(bytes.isascii, secrets))
@@ -45,10 +48,10 @@ class KnownSecrets:
     """`add` takes effect at the next `index`, so a message full of secrets is indexed once."""
 
     def __init__(self) -> None:
-        self._configured: dict[bytes, set[bytes]] = {}
-        self._seen: dict[bytes, set[bytes]] = {}
+        self._configured: dict[bytes, _Spellings] = {}
+        self._seen: dict[bytes, _Spellings] = {}
         self._size = 0
-        self._recent: dict[bytes, set[bytes]] = {}
+        self._recent: dict[bytes, _Spellings] = {}
         self._is_stale = False
         self._settled: list[_Finder] = []
         self._finders: list[_Finder] = []
@@ -111,10 +114,10 @@ class KnownSecrets:
         self._recent = {}
 
 
-def _spellings(secret: bytes) -> set[bytes]:
+def _spellings(secret: bytes) -> _Spellings:
     """The secret as URL and JSON encoders write it, in JSON that is up to three strings deep."""
     if _NEVER_ESCAPED().fullmatch(secret):
-        return {secret}
+        return {secret: secret}
     in_urls = {quote(secret, safe) for safe in ("", "/", "!*'()")} | {quote_plus(secret)}
     in_urls |= {_PERCENT_ESCAPE().sub(lambda escape: escape[0].lower(), url) for url in in_urls}
     forms = {secret.decode(errors="replace")}
@@ -124,4 +127,6 @@ def _spellings(secret: bytes) -> set[bytes]:
         if depth == 0:
             forms |= {form.translate(_HTML_SAFE) for form in escaped}
             forms |= {form.replace("/", "\\/") for form in escaped}
-    return {secret} | {form.encode() for form in forms | in_urls}
+    # Reading JSON undoes its escapes, but a URL's are part of the text: `%40` is not `@`.
+    as_written = {url.encode(): url.encode() for url in in_urls}
+    return as_written | dict.fromkeys((secret, *map(str.encode, forms)), secret)

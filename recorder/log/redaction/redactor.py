@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, Literal, TypeVar
+from urllib.parse import unquote_to_bytes
 
 from recorder import wire
 from recorder.log.redaction import layout
@@ -219,7 +220,8 @@ class Redactor:
     def _remember(self, secret: bytes) -> None:
         # A word that a server puts under a secret name is mostly a label, as in `"token": "comma"`.
         if self._source != "output" or not is_plain_word(secret):
-            self._known.add(secret, configured=self._source == "configuration")
+            for reading in {secret, unquote_to_bytes(secret)}:
+                self._known.add(reading, configured=self._source == "configuration")
 
     def _replace(self, data: bytes, spans: list[Span]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""

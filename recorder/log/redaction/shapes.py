@@ -3,8 +3,6 @@
 Each pattern is tried only where the fast scan found its cue, and fails within a bounded distance.
 """
 
-from urllib.parse import unquote_to_bytes
-
 from recorder.log.redaction.lazy import lazy
 from recorder.log.redaction.values import Span, is_stand_in
 
@@ -81,4 +79,4 @@ def _url_credential(data: bytes, start: int) -> Span | None:
     is_login = part == "user" and (len(value) < 8 or not any(d in value for d in b"0123456789"))
     if (is_login and len(value) < 20) or is_stand_in(value):
         return None
-    return Span(*userinfo.span(part), unquote_to_bytes(value))
+    return Span(*userinfo.span(part), value)

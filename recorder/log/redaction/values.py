@@ -34,7 +34,7 @@ _PADDING = lazy(rb"\s*(?:" + SCHEME + b")?")
 
 
 class Span(NamedTuple):
-    """Where a secret stands in some text, and the secret itself with any escapes undone."""
+    """Where a secret stands in some text, and the secret itself with JSON's escapes undone."""
 
     start: int
     end: int

@@ -353,16 +353,25 @@ def test_a_listener_is_told_what_each_placeholder_stands_for():
     assert hidden == {placeholder.encode(): GITHUB_TOKEN.encode()}
 
 
-@pytest.mark.parametrize(
-    "spell", [str, quote, quote_plus, lambda text: json.dumps(text)[1:-1]], ids=range(4)
-)
-def test_a_known_secret_is_hidden_however_it_is_spelled(redactor, spell):
+@pytest.mark.parametrize("spell", [str, lambda text: json.dumps(text)[1:-1]], ids=range(2))
+def test_a_known_secret_is_hidden_plain_or_escaped(redactor, spell):
     secret = 'pä "ss"/w\\ord&1'
     redactor.learn({"DB_PASSWORD": secret})
 
     redacted = redactor.message(answer(f"a{spell(secret)}z"))
 
     assert text_of(redacted) == f"a{redactor.placeholder(secret)}z"
+
+
+@pytest.mark.parametrize("encode", [quote, quote_plus])
+@pytest.mark.parametrize("template", ["a{}z", "db://bob:{}@host", "/items?token={}"])
+def test_a_url_encoded_secret_has_a_placeholder_of_its_own(redactor, encode, template):
+    secret = "p@ss w0rd!x"
+    redactor.learn({"DB_PASSWORD": secret})
+
+    redacted = redactor.text(template.format(encode(secret)))
+
+    assert redacted == template.format(redactor.placeholder(encode(secret)))
 
 
 def test_the_environment_teaches_secrets_but_not_switches_numbers_or_paths(redactor):
