@@ -6,6 +6,7 @@ All that is read, recorded or live, passes `hide`. Only bytes on their way to th
 
 import os
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from recorder.log.key import existing_key
 from recorder.log.redaction import PLACEHOLDER, Redactor
@@ -35,6 +36,9 @@ class Secrets:
             redactor.placeholder(value)  # a variable of any name may hold a recorded secret
             if name.startswith(VARIABLE_PREFIX):
                 redactor.learn({"secret": value})
+        for secret in list(self._hidden.values()):  # in a URL, each has another placeholder
+            for encoded in quote(secret, safe=""), quote_plus(secret):
+                redactor.placeholder(encoded)
 
     def hide(self, message: bytes) -> bytes:
         return self._redactor.message(message)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
-from urllib.parse import unquote, unquote_plus
 
 from recorder import wire
 from recorder.log.redaction import PLACEHOLDER, Redactor
@@ -103,8 +102,8 @@ def _ends(values: dict[Path, Any], margins: _Margins) -> tuple[str, ...]:
 
 
 def _readings(text: str) -> set[str]:
-    """A secret may stand in a URL, or in JSON that a string holds."""
-    readings = {text, unquote(text), unquote_plus(text)}
+    """A secret may stand escaped, in JSON that a string holds."""
+    readings = {text}
     with suppress(ValueError):
         readings.add(wire.load(f'"{text}"'.encode()))
     return readings

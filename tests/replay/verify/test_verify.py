@@ -348,6 +348,17 @@ class TestSecrets:
         for report in by_option, by_variable:
             assert '"<secret-1> is known" -> "<secret-1> is not"' in str(report)
 
+    def test_one_in_a_url_is_sent_as_it_was_encoded(self, log, received, monkeypatch):
+        monkeypatch.setenv("SHOP_TOKEN", "p@ss/w0rd-99")
+        url = "postgres://ada:p%40ss%2Fw0rd-99@localhost/shop"
+        with shopping(log) as client:
+            client.call("price", item=url)
+        assert b"w0rd" not in log.read_bytes()
+
+        report, (call,) = received(log, shop())
+
+        assert report.ok and call["arguments"] == {"item": url}
+
     def test_one_that_the_server_minted_is_rebound(self, log):
         with shopping(log) as client:
             token = json.loads(client.call("login"))["session_token"]
