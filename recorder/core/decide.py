@@ -150,6 +150,8 @@ class Decider:
                 event.outcome = "error" if message.failed else "answered"
 
     def _on_cancel(self, event: Event, message: Message) -> None:
+        if self._state.is_stateless(event):
+            return  # the request with that id may be another client's
         rpc_id = wire.typed_id(message.params.get("requestId"))
         if request := self._state.pending.cancelled_by(OTHER[event.source], rpc_id):
             event.request = request.seq

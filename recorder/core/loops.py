@@ -1,7 +1,7 @@
 """Whether a call is part of a loop, judged from the calls just before it.
 
 `--warn-loops` asks this live and `replay` asks it of a recording. A call whose answer changes is
-progress, and so is the same answer again after something new was written.
+progress, and so is the same short answer, such as `OK`, after something new was written.
 """
 
 import re
@@ -19,6 +19,8 @@ WINDOW = 25
 TIMES = 3
 LONGEST_CYCLE = 4
 _ERROR_CHARACTERS = 2000
+_SHORT_BYTES = 1000
+_ESCAPE = re.compile(r"\\.")
 _WORD = re.compile(r"(\w+)")
 _BLANKS = re.compile(r"\*(?:\W*\*)+")
 
@@ -32,7 +34,9 @@ class Step(Struct, gc=False):
     answer: bytes
     error: bytes | None
     """For a failed call: equal for errors that differ only in numbers and echoed arguments."""
-    wrote: bool
+    wrote: bool = False
+    is_short: bool = False
+    """A success that may only acknowledge the work done since the last such call."""
 
     def repeats(self, other: "Step") -> bool:
         return self.question == other.question and self.answer == other.answer
@@ -53,7 +57,7 @@ def error_text(answer: Message) -> str:
 def error_shape(text: str, arguments: Any) -> str:
     """An error's text with numbers, and the words that it echoes from the call, as `*`."""
     values = wire.dump(list(as_object(arguments).values()))[: 10 * _ERROR_CHARACTERS]
-    echoed = set(_WORD.findall(values.decode(errors="replace").replace("\\n", " ")))
+    echoed = set(_WORD.findall(_ESCAPE.sub(" ", values.decode(errors="replace"))))
     parts = _WORD.split(text[:_ERROR_CHARACTERS])
     parts[1::2] = [
         "*" if word in echoed or (not word.isalpha() and any(map(str.isdigit, word))) else word
@@ -80,11 +84,12 @@ class Trail(Struct):
         """A call as a step. A note counts as the answer that it stands for."""
         if noted:
             earlier = (s.answer for s in reversed(self.steps) if s.question == question)
-            return Step(seq, tool, question, next(earlier, question), None, False)
+            return Step(seq, tool, question, next(earlier, question), None)
         if answer.failed:
             error = digest(error_shape(error_text(answer), arguments))
-            return Step(seq, tool, question, answer_digest(answer), error, False)
-        return Step(seq, tool, question, answer_digest(answer), None, may_write)
+            return Step(seq, tool, question, answer_digest(answer), error)
+        is_short = len(answer.raw) < _SHORT_BYTES
+        return Step(seq, tool, question, answer_digest(answer), None, may_write, is_short)
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
@@ -112,7 +117,7 @@ class Trail(Struct):
         for step in reversed(self.steps):
             if step.repeats(last):
                 run.append(step)
-            elif step.wrote or step.question == last.question:
+            elif (step.wrote and last.is_short) or step.question == last.question:
                 break
             if len(run) == TIMES:
                 return Finding("repeat", run[::-1])

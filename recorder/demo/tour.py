@@ -44,7 +44,8 @@ def show(db: Path | None) -> int:
 
 
 def _record(log: Path, environment: dict[str, str]) -> list[str]:
-    proxy = [*PYTHON, "recorder", "--db", os.fspath(log), "--", *PYTHON, "recorder.demo.server"]
+    options = ["--db", os.fspath(log), "--name", "catalog"]
+    proxy = [*PYTHON, "recorder", *options, "--", *PYTHON, "recorder.demo.server"]
     try:
         return anyio.run(ask_again_and_again, proxy, environment)
     except* MCPError as failure:

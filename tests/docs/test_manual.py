@@ -68,6 +68,10 @@ def test_every_link_leads_somewhere_and_every_page_is_in_the_readme(page):
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
 
 
+def test_the_readme_quotes_the_pytest_example_as_it_runs():
+    assert (ROOT / "tests/examples/test_weather.py").read_text() in PAGES[0].read_text()
+
+
 def test_every_policy_key_is_documented():
     manual = (ROOT / "docs/policy.md").read_text() + (ROOT / "docs/repeats.md").read_text()
     sections = (getattr(Policy(), name) for name in Policy.__struct_fields__)

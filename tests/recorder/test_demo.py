@@ -2,9 +2,17 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
+
+README = Path(__file__).parents[2] / "README.md"
+
+
+def without_times(text):
+    return re.sub(r"[\d.]+ ?m?s\b", "", text).replace(" ", "")
 
 
 def demo(folder, *options, **environment):
@@ -27,6 +35,8 @@ def test_sixteen_identical_calls_get_two_answers_and_fourteen_notes(tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "my demo.db")) as log:
         outcomes = log.execute("select outcome, count(*) from calls group by outcome").fetchall()
     assert dict(outcomes) == {"answered": 2, "noted": 14}
+    quoted = re.search(r"demo's session:\n\n```\n(.*?)```", README.read_text(), re.DOTALL)[1]
+    assert without_times(quoted) in without_times(done.stdout)
 
 
 def test_without_a_log_it_leaves_nothing_behind(tmp_path, private_state):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from recorder.log import store
 from tests.support.app import YES, App, user_says
 from tests.support.commands import REPLAY, one_line_error, proxy, replay, replayed, rows
 from tests.support.playbook import EPOCH, Playbook, policy, tool
@@ -167,6 +168,10 @@ def test_follow_shows_calls_as_they_happen_and_can_stop_at_a_loop(log):
 
     assert first["request"]["arguments"] == {"text": "first"}
     assert (last["loop"]["count"], watcher.returncode) == (3, 1)
+
+
+def test_there_is_a_log_of_every_format():
+    assert [path.stem for path in LOGS] == [f"format-{n + 1}" for n in range(store.FORMAT)]
 
 
 @pytest.mark.parametrize("path", LOGS, ids=lambda path: path.name)

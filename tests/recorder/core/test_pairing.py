@@ -111,3 +111,12 @@ def test_an_array_that_holds_no_message_is_one_line_of_noise(play):
 
     assert proxy.log[-1].kind == "noise" and proxy.log[-1].data[:2] == ["node", "server.js"]
     assert b"hunter2" not in proxy.log[-1].body
+
+
+def test_one_stateless_client_cannot_cancel_the_call_of_another(play):
+    proxy = play(shared=True)
+    call = proxy.call("a", _id=1, _exchange=1)
+
+    proxy.client_sends(2, method="notifications/cancelled", params={"requestId": 1})
+
+    assert call.server_answers("a").outcome == "answered"
