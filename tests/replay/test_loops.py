@@ -3,6 +3,8 @@ import pytest
 from tests.support.playbook import Playbook, policy, tool
 
 RAW = policy("repeats.notes = false")
+LONG = "x" * 1000
+ERRORS = ("errors", ["open"], [0, 1, 2])
 
 
 def loops(script, *tools):
@@ -26,10 +28,12 @@ def loops(script, *tools):
         ("read read search " * 3, [("cycle", ["read", "read", "search"], list(range(9)))]),
         ("open/a!no_a think open/b!no_b open/c!no_c", [("errors", ["open"], [0, 2, 3])]),
         ("open/a!no open/a!no open/a!no", [("repeat", ["open"], [0, 1, 2])]),
-        (
-            "read:1 read:1 read:1 read:2 read:2 read:2",
-            [("repeat", ["read"], [0, 1, 2]), ("repeat", ["read"], [3, 4, 5])],
-        ),
+        ("book!no think/1 book!no think/2 book!no", [("repeat", ["book"], [0, 2, 4])]),
+        (f"doc:{LONG} think/1 doc:{LONG} think/2 doc:{LONG}", [("repeat", ["doc"], [0, 2, 4])]),
+        (r"open/C\notes!no_notes open/C\news!no_news open/C\nil!no_nil", [ERRORS]),
+        ("read:1 read:1 read:1 read:2 read:2 read:2", [("repeat", ["read"], [3, 4, 5])]),
+        ("read:1 read:1 read:1 edit read:2", [("repeat", ["read"], [0, 1, 2])]),
+        ("read:1 read:1 read:1 read!too_many", [("repeat", ["read"], [0, 1, 2])]),
     ],
 )
 def test_loops_are_found(script, found):
@@ -41,6 +45,8 @@ def test_loops_are_found(script, found):
     [
         "doc doc",
         "poll:10 poll:20 poll:30 poll:40",
+        "poll:running poll:running poll:running poll:running poll:done",
+        "poll:running sleep " * 4 + "poll:done",
         "book:one cancel book:one",
         "edit/1 read:same edit/2 read:same edit/3 read:same",
         "a:1 b:1 a:2 b:2 a:3 b:3",
@@ -50,6 +56,22 @@ def test_loops_are_found(script, found):
 )
 def test_progress_is_no_loop(script):
     assert loops(script) == []
+
+
+def option_for(name, answers):
+    proxy = Playbook(RAW)
+    for answer in answers:
+        proxy.call(name).answered(answer)
+    return proxy.timeline().loops()[0].cut_by
+
+
+def test_a_tool_whose_answer_was_seen_to_change_is_not_offered_as_deterministic():
+    assert option_for("status", "aaa") == "--deterministic status"
+    assert option_for("status", "abbb") is None
+
+
+def test_the_option_names_that_one_tool():
+    assert option_for("*", "aaa") == "--deterministic '[*]'"
 
 
 def test_conversations_do_not_make_a_loop_together():
