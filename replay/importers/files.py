@@ -67,9 +67,7 @@ def _from_text(text: io.TextIOBase, saved: datetime, setup: Setup) -> Iterator[F
             parts = [_as_list(lines)]
         else:
             parts = itertools.chain([opening], (_part(line, number) for number, line in rest))
-    for part in parts:
-        for traffic in _traffic(part, saved):
-            yield from recorded(traffic, setup)
+    yield from recorded((each for part in parts for each in _traffic(part, saved)), setup)
 
 
 def _is_event(value: Any) -> bool:

@@ -5,6 +5,7 @@ serves as a mock, and can be tried under any policy.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -42,11 +43,23 @@ class Traffic(Struct):
     url: str | None = None
 
 
-def recorded(traffic: Traffic, setup: Setup) -> Iterator[Frame]:
-    """The session's events. A name in `setup` wins over the file's."""
+def recorded(sessions: Iterable[Traffic], setup: Setup) -> Iterator[Frame]:
+    """The events of one file's sessions. A name in `setup` wins over the file's."""
+    seen: Counter[str] = Counter()
+    for traffic in sessions:
+        content_id = _id(traffic.content)
+        twins = seen[content_id]  # trials of one task can go alike, word for word
+        seen[content_id] += 1
+        yield from _frames(_id([content_id, twins]) if twins else content_id, traffic, setup)
+
+
+def _id(content: Any) -> str:
+    return blake2b(wire.canonical(content), digest_size=6).hexdigest()
+
+
+def _frames(session_id: str, traffic: Traffic, setup: Setup) -> Iterator[Frame]:
     started = traffic.started.replace(tzinfo=traffic.started.tzinfo or UTC)
     start = now = (started - EPOCH) // MICROSECOND
-    session_id = blake2b(wire.canonical(traffic.content), digest_size=6).hexdigest()
     events: list[Event] = []
     session = Session(
         replace(

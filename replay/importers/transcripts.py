@@ -3,6 +3,7 @@
 Only tools, calls and answers are kept. What the user and the model said to each other is not.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -19,6 +20,8 @@ NAME = "transcript"
 
 _REVISION = "2025-11-25"
 _MESSAGE_KEYS = ("messages", "traj")
+_FAILURE = re.compile(r'\s*(error\b|\{\s*"error"\s*:\s*(true|"[^"]|\{\s*"))', re.IGNORECASE)
+"""Chats do not mark failures. This is how tools and frameworks word them."""
 
 
 class _Function(Struct):
@@ -173,7 +176,7 @@ def _result(content: Any) -> wire.Json:
         texts = [_text(part.get("text")) for part in parts]
     else:
         texts = [_text(content)]
-    failure = {"isError": True} if texts[0].startswith("Error") else {}
+    failure = {"isError": True} if _FAILURE.match(texts[0]) else {}
     return {"content": list(map(wire.text_block, texts)), **failure}
 
 

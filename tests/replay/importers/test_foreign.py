@@ -198,6 +198,29 @@ def test_what_would_be_misread_is_refused(bring, content, cause):
         bring(content)
 
 
+def test_equal_chats_in_one_file_are_sessions_of_their_own(bring):
+    trials = [{"messages": chat()}] * 3
+
+    assert len(events_in(bring(trials))) == 3
+    assert len(events_in(bring(trials))) == 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        ("Error: no such file", "error"),
+        ("ERROR no such file", "error"),
+        ('{"error": "no such file"}', "error"),
+        ({"error": {"code": 404}}, "error"),
+        ("Errors: 0", "answered"),
+        ('{"error": null, "rows": []}', "answered"),
+        ('{"error": "", "rows": []}', "answered"),
+    ],
+)
+def test_a_chats_failures_are_known_by_their_wording(bring, answer, outcome):
+    assert rows(bring(chat(answer)), "select outcome from calls") == [(outcome,)]
+
+
 def test_an_imported_chat_serves_as_a_mock(bring):
     with Peer(*REPLAY, "serve", bring(chat())) as client:
         client.ask("initialize", protocolVersion="2025-11-25", capabilities={})
@@ -207,18 +230,18 @@ def test_an_imported_chat_serves_as_a_mock(bring):
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="needs the samples, which are other people's data")
 @pytest.mark.parametrize(
-    ("name", "calls", "has_cycle"),
+    ("name", "calls", "loops"),
     [
-        ("mcp-cassette-legacy", 5, False),
-        ("mcp-cassette-modern", 4, False),
-        ("mcp-recorder", 4, False),
-        ("tau-airline-task0-trial3", 13, False),
-        ("tau-airline-task9-trial2", 23, True),
+        ("mcp-cassette-legacy", 5, []),
+        ("mcp-cassette-modern", 4, []),
+        ("mcp-recorder", 4, []),
+        ("tau-airline-task0-trial3", 13, []),
+        ("tau-airline-task9-trial2", 23, [("cycle", ["book_reservation", "think"], 7)]),
     ],
 )
-def test_real_files_replay(bring, name, calls, has_cycle):
+def test_real_files_replay(bring, name, calls, loops):
     session = timeline(bring((SAMPLES / f"{name}.json").read_text(encoding="utf-8")))
 
     assert sum(row.outcome != "unanswered" for row in session.calls) == calls
     assert not session.rerun.differences
-    assert ("cycle" in [loop.kind for loop in session.loops()]) == has_cycle
+    assert [(loop.kind, loop.tools, loop.count) for loop in session.loops()] == loops
