@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := -q -n auto --dist worksteal
 
-.PHONY: demo test lint interop stress bench docs
+.PHONY: demo test lint lowest interop stress bench docs
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -12,16 +13,23 @@ demo: .venv/installed
 	$(BIN)/recorder demo
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/interop
+	$(BIN)/pytest $(PYTEST) --ignore tests/interop
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The quick tests again, on the lowest versions that pyproject.toml allows.
+lowest: .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .peers/lowest
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .peers/lowest \
+		--resolution lowest-direct --editable '.[dev]'
+	.peers/lowest/bin/pytest $(PYTEST) --ignore tests/interop
+
 interop: .venv/installed
 	tests/interop/install.sh
-	$(BIN)/pytest -q -n auto --dist worksteal tests/interop
+	$(BIN)/pytest $(PYTEST) tests/interop
 
 bench: .venv/installed
 	tests/benchmarks/install.sh

@@ -31,7 +31,7 @@ def show(lines: Iterable[str]) -> None:
 
     lines = iter(lines)
     while some := list(itertools.islice(lines, 1000)):
-        typer.echo("\n".join(some), color=False if os.environ.get("NO_COLOR") else None)
+        typer.echo("\n".join(some), sys.stdout, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def warn(text: str, program: str = "recorder") -> None:

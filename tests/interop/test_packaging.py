@@ -1,14 +1,14 @@
 """What users install is whole: it runs the demo far from the checkout."""
 
+import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
-PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def repository(tmp_path_factory):
 
 
 def wheel(repository, folder):
-    subprocess.run([*PIP, "wheel", "--no-deps", "--wheel-dir", folder, repository], check=True)
+    subprocess.run([*UV, "build", "--wheel", "--out-dir", folder, repository], check=True)
     return next(folder.glob("*.whl"))
 
 
@@ -33,23 +33,28 @@ def git_url(repository, _folder):
     return f"git+{repository.as_uri()}"
 
 
-@pytest.fixture(scope="module")
-def commands(tmp_path_factory):
-    """A new environment. The tests share it, so that the dependencies are installed only once."""
-    folder = tmp_path_factory.mktemp("venv")
-    venv.create(folder, symlinks=True)
+def environment(version, folder):
+    """A new environment on that Python. Returns its folder of commands."""
+    # pyenv keeps its other versions off PATH, unless it is told which one is meant.
+    made = subprocess.run(
+        [*UV, "venv", "--no-python-downloads", "--python", version, folder],
+        env=os.environ | {"PYENV_VERSION": version},
+    )
+    if made.returncode:
+        pytest.skip(f"Python {version} is not installed")
     return folder / "bin"
 
 
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo(source, repository, commands, tmp_path):
-    pip = [*PIP, "--python", commands / "python"]
-    subprocess.run([*pip, "uninstall", "--yes", "mcp-session-recorder"], check=True)
-    assert not (commands / "recorder").exists()
-    subprocess.run([*pip, "install", "--no-compile", source(repository, tmp_path)], check=True)
+def test_an_installed_copy_runs_the_demo(source, version, repository, tmp_path):
+    commands = environment(version, tmp_path / "venv")
+    install = ["pip", "install", "--python", commands / "python", source(repository, tmp_path)]
+    subprocess.run([*UV, *install], check=True)
 
     def run(command, *words):
         return subprocess.check_output([commands / command, *words], cwd=tmp_path, text=True)
 
+    assert run("python", "--version").startswith(f"Python {version}.")
     assert "calls 3 to 16  a note" in run("recorder", "demo", "--db", "demo.db")
     assert "catalog_doc" in run("replay", "demo.db")
