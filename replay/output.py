@@ -1,15 +1,29 @@
-"""Write the file that `-o` names: private, whole or not at all, and never over a log in use."""
+"""What a command puts out: the JSON that `--json` prints, and the file that `-o` names.
+
+A file is private, whole or not there at all, and never takes the place of a log in use.
+"""
 
 import contextlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
+from recorder import wire
 from recorder.errors import UserError
 from recorder.log import journal
 from recorder.places import create_private, default_log
+from recorder.terminal import inert_json
+
+
+def print_json(document: object) -> None:
+    """One line of UTF-8 that any parser takes and any terminal can show."""
+    strict = wire.strict(wire.dump(msgspec.to_builtins(document)))
+    sys.stdout.buffer.write(inert_json(strict.encode()) + b"\n")
 
 
 @contextlib.contextmanager

@@ -1,8 +1,8 @@
-"""A timeline as lines for a terminal. The same log always gives the same lines."""
+"""Timelines and tables as lines for a terminal. The same log always gives the same lines."""
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -42,6 +42,23 @@ def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def table(align: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """`align` has `<` or `>` for each column."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(head, *rows, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        cells = (
+            f"{cell:{side}{width + len(cell) - cell_len(cell)}}"
+            for cell, side, width in zip(row, align, widths, strict=True)
+        )
+        return f"  {'  '.join(cells)}".rstrip()
+
+    yield style(line(head), dim=True)
+    yield from map(line, rows)
+
+
 def _numbers(indexes: list[int]) -> str:
     """Calls as people count them, from 1: `3-16, 20`."""
     spans: list[list[int]] = []
@@ -54,21 +71,36 @@ def _numbers(indexes: list[int]) -> str:
     return shown + (", ..." if len(spans) > 8 else "")
 
 
+def _outcomes(rows: Iterable[Row]) -> str:
+    return ", ".join(
+        counted(times, outcome) if outcome == "error" else f"{times:,} {outcome}"
+        for outcome, times in Counter(row.outcome for row in rows).items()
+    )
+
+
+def peers(timeline: Timeline) -> dict[str, str]:
+    """What the log says of the `server` and of the `client`. Either may be empty."""
+    return {
+        "server": timeline.start.url or shlex.join(timeline.start.command),
+        "client": ", ".join(filter(None, [timeline.client, timeline.revision])),
+    }
+
+
 def heading(timeline: Timeline) -> Iterator[str]:
     start = timeline.start
     when = datetime.fromtimestamp(timeline.at / 1e6, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
     yield style(printable(f"Session {start.id}  {start.name}  {when}"), bold=True)
-    if server := start.url or shlex.join(start.command):
-        yield f"  server  {clipped(server, 88)}"
-    if client := ", ".join(filter(None, [timeline.client, timeline.revision])):
-        yield f"  client  {clipped(client, 88)}"
+    for side, who in peers(timeline).items():
+        if who:
+            yield f"  {side}  {clipped(who, 88)}"
     yield ""
     yield style(f"{'call':>9} {'at':>9}  {'':<{_CALL_WIDTH}} {'answer':>8} {'took':>8}", dim=True)
 
 
 def _line(timeline: Timeline, row: Row, number: str, what: str, remark: str) -> str:
     ms = row.duration_ms
-    size, took = ("", "") if ms is None else (_size(row.size), duration(ms))
+    size = "" if ms is None else _size(row.size)
+    took = duration(ms) if ms else ""  # an imported chat has no times
     at = (row.at - timeline.at) / 1e6
     call = clipped(what, _CALL_WIDTH).ljust(_CALL_WIDTH)
     return f"{number:>9} {at:8.2f}s  {call} {size:>8} {took:>8}  {remark}".rstrip()
@@ -97,13 +129,12 @@ def row_lines(timeline: Timeline, row: Row) -> Iterator[str]:
 def loop_lines(timeline: Timeline, loop: Loop) -> Iterator[str]:
     rows = [timeline.calls[index] for index in loop.calls]
     what = _call(rows[0]) if loop.kind == "repeat" else " > ".join(loop.tools)
-    outcomes = Counter(row.outcome for row in rows)
     cost = f"~{loop.wasted_tokens:,} tokens wasted, ~{loop.saved_tokens:,} saved"
     remark = style(f"x{loop.count:,}, {cost}", fg="yellow")
     size, ms = sum(row.size for row in rows), sum(row.duration_ms or 0 for row in rows)
     whole = replace(rows[0], size=size, duration_ms=ms)
     yield _line(timeline, whole, f"{rows[0].index + 1}-{rows[-1].index + 1}", what, remark)
-    detail = ", ".join(f"{times:,} {outcome}" for outcome, times in outcomes.items())
+    detail = _outcomes(rows)
     if rows[-1].index - rows[0].index >= len(rows):
         detail += f"; calls {_numbers(loop.calls)}"
     if loop.cut_by:
@@ -124,12 +155,10 @@ def body(timeline: Timeline, loops: list[Loop]) -> Iterator[str]:
 
 
 def totals(timeline: Timeline) -> str:
-    outcomes = Counter(row.outcome for row in timeline.calls)
     text = counted(len(timeline.calls), "tool call")
-    if outcomes:
+    if timeline.calls:
         tokens = estimate(sum(row.characters for row in timeline.calls))
-        text += f" ({', '.join(f'{times:,} {outcome}' for outcome, times in outcomes.items())})"
-        text += f", ~{tokens:,} tokens of answers"
+        text += f" ({_outcomes(timeline.calls)}), ~{tokens:,} tokens of answers"
     for kind, times in sorted(timeline.others.items()):
         text += f"; {counted(times, 'line')} of {kind}"
     if timeline.exit_status is not None:

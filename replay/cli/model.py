@@ -7,14 +7,14 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import msgspec
 import typer
 
 from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
 from recorder.policy import Overlay
-from recorder.terminal import inert_json, printable, show
+from recorder.terminal import printable, show
 from replay.cli.options import AsJson, LogPath, ServerName, SessionId
+from replay.output import print_json
 
 if TYPE_CHECKING:
     from replay.model.experiment import Experiment
@@ -107,8 +107,7 @@ def command(
 
 def _report(experiment: "Experiment", db: Path, as_json: bool) -> int:
     """Run the passes and print what they came to, on Ctrl-C too. Returns the exit status."""
-    from recorder import wire
-    from replay.model.results import Arm, pass_line, table
+    from replay.model.results import Arm, pass_line, side_by_side
 
     passes, status = [], 0
     try:
@@ -122,10 +121,9 @@ def _report(experiment: "Experiment", db: Path, as_json: bool) -> int:
         status = 130
     arms = [Arm.of(arm, experiment.name(arm), passes) for arm in experiment.arms]
     if as_json:
-        document = {"log": str(db), "arms": msgspec.to_builtins(arms)}
-        typer.echo(inert_json(wire.dump(document)))
+        print_json({"log": str(db), "arms": arms})
     elif passes:
         names = zip(["--name", "--against"], (arm.name for arm in arms), strict=False)
         stats = shlex.join(["replay", "stats", str(db), *itertools.chain(*names)])
-        show(["", *table(arms), printable(f"Each pass is a session: {stats}")])
+        show(["", *side_by_side(arms), printable(f"Each pass is a session: {stats}")])
     return status

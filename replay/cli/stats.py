@@ -1,19 +1,17 @@
 """`replay stats`: figures on the tools of a log, or two sets of runs side by side."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
-from recorder import wire
 from recorder.errors import UserError
 from recorder.log.reader import Log, Recorded
 from recorder.progress import working
-from recorder.terminal import inert_json, show
+from recorder.terminal import show
 from recorder.tokens import METHOD
 from replay.cli.options import AsJson, LogPath, ServerName, SessionId
+from replay.output import print_json
 from replay.stats import tables
 from replay.stats.census import Census
 from replay.stats.figures import ServerFigures
@@ -61,7 +59,7 @@ def command(
             document = {"a": sides[0], "b": sides[1]}
             lines = [*tables.side_by_side(labels, *sides), "", METHOD]
     if as_json:
-        sys.stdout.buffer.write(inert_json(wire.dump(msgspec.to_builtins(document))) + b"\n")
+        print_json(document)
     else:
         show(lines)
 

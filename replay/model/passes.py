@@ -116,7 +116,7 @@ class Conversation:
             result = Result(text, "broken")
         else:
             result = self._toolbox.call(name, arguments)
-        asked = question(name, as_sent if arguments is None else arguments).loose
+        asked = question(name, as_sent if arguments is None else arguments).exact
         self._pass.calls += 1
         self._pass.repeats += asked in self._asked
         self._pass.noted += result.kind == "noted"

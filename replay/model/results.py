@@ -12,7 +12,7 @@ from msgspec import Struct
 from recorder.terminal import printable
 from recorder.tokens import METHOD
 from replay.model.passes import Ending, Pass
-from replay.text import counted
+from replay.text import counted, table
 
 _MEASURES = (
     "rounds",
@@ -70,16 +70,14 @@ def pass_line(done: Pass) -> str:
     return f"pass {done.number:<3} {done.arm:<9} {done.ending:<14} {figures}{remark}"
 
 
-def table(arms: list[Arm]) -> Iterator[str]:
-    rows = [["", *(arm.arm for arm in arms)]]
+def side_by_side(arms: list[Arm]) -> Iterator[str]:
+    rows = []
     endings: list[Ending] = ["finished", *(ending for arm in arms for ending in arm.endings)]
     for ending in dict.fromkeys(endings):
         rows.append([ending, *(f"{a.endings.get(ending, 0)} of {len(a.passes)}" for a in arms)])
     for measure in _MEASURES:
         rows.append([measure.replace("_", " "), *(str(a.spread.get(measure, "-")) for a in arms)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "   ".join(map(str.ljust, row, widths)).rstrip()
+    yield from table("<" + ">" * len(arms), ["", *(arm.arm for arm in arms)], rows)
     yield ""
     yield "Figures are for one pass: the median (least-most)."
     passes = [each for arm in arms for each in arm.passes]

@@ -3,31 +3,15 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len
 from typer import style
 
 from replay.stats.failures import Failure, Place, grouped, joined
 from replay.stats.figures import Latency, ServerFigures, Spread, ToolFigures
-from replay.text import clipped, counted, duration
+from replay.text import clipped, counted, duration, table
 
 _NAME_WIDTH = 40
 _CAUSE_WIDTH = 100
 _CAUSES_SHOWN = 15
-
-
-def _table(align: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """`align` has `<` or `>` for each column."""
-    widths = [max(map(cell_len, column)) for column in zip(head, *rows, strict=True)]
-
-    def line(row: Sequence[str]) -> str:
-        cells = (
-            f"{cell:{side}{width + len(cell) - cell_len(cell)}}"
-            for cell, side, width in zip(row, align, widths, strict=True)
-        )
-        return f"  {'  '.join(cells)}".rstrip()
-
-    yield style(line(head), dim=True)
-    yield from map(line, rows)
 
 
 def _title(text: str) -> list[str]:
@@ -82,7 +66,7 @@ def alone(server: ServerFigures) -> Iterator[str]:
             [_number(each.count), _name(each.tool), _place(each.example_at), _cause(each)]
             for each in failures[:_CAUSES_SHOWN]
         ]
-        yield from _table("><<<", ["calls", "tool", "example", "cause"], rows)
+        yield from table("><<<", ["calls", "tool", "example", "cause"], rows)
         yield from _more(len(failures))
 
 
@@ -100,7 +84,7 @@ def _usage(server: ServerFigures, tools: list[ToolFigures]) -> Iterator[str]:
         for tool in tools
     ]
     head = ["tool", *counts, "p50", "p95", "answer tokens", "listing tokens"]
-    return _table("<".ljust(len(head), ">"), head, rows)
+    return table("<".ljust(len(head), ">"), head, rows)
 
 
 def _never_used(tools: list[ToolFigures]) -> Iterator[str]:
@@ -127,7 +111,7 @@ def _determinism(tools: list[ToolFigures]) -> Iterator[str]:
         rows.append([_name(tool.name), _number(found.same), _number(found.different), verdict])
     if rows:
         yield from _title("Determinism: the server's answers to repeated questions")
-        yield from _table("<>><", ["tool", "same", "other", ""], rows)
+        yield from table("<>><", ["tool", "same", "other", ""], rows)
 
 
 def _mean(value: float) -> str:
@@ -155,7 +139,7 @@ def side_by_side(labels: Sequence[str], a: ServerFigures, b: ServerFigures) -> I
         for figure, old in a.per_session.items()
         if (new := b.per_session[figure]).max or old.max or figure == "calls"
     ]
-    yield from _table("<>>>", ["", "A", "B", "change"], rows)
+    yield from table("<>>>", ["", "A", "B", "change"], rows)
     if a.calls or b.calls:
         yield from _title("Tools: the mean for each session, A / B")
         yield from _tools_beside(a, b)
@@ -176,7 +160,7 @@ def _tools_beside(*sides: ServerFigures) -> Iterator[str]:
     for name in used[0] | used[1]:
         both = [cells(side, tools.get(name)) for side, tools in zip(sides, used, strict=True)]
         rows.append([_name(name), *map(" / ".join, zip(*both, strict=True))])
-    return _table("<>>>>>", ["tool", "calls", "errors", "repeats", "answer tokens", "p50"], rows)
+    return table("<>>>>>", ["tool", "calls", "errors", "repeats", "answer tokens", "p50"], rows)
 
 
 def _failures_beside(a: ServerFigures, b: ServerFigures) -> Iterator[str]:
@@ -187,5 +171,5 @@ def _failures_beside(a: ServerFigures, b: ServerFigures) -> Iterator[str]:
         whole = joined(group)
         in_a = sum(each.count for each in group if id(each) in of_a)
         rows.append([_number(in_a), _number(whole.count - in_a), _name(whole.tool), _cause(whole)])
-    yield from _table(">><<", ["A", "B", "tool", "cause"], rows)
+    yield from table(">><<", ["A", "B", "tool", "cause"], rows)
     yield from _more(len(causes))

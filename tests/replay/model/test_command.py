@@ -59,13 +59,13 @@ def test_the_table_sets_the_arms_side_by_side(log, chat):
         "pass 1   no-notes  out of rounds  5 calls, 4 repeats, 550 tokens",
         "pass 1   notes     finished       3 calls, 2 repeats, 440 tokens: It is 250.",
         "",
-        "                    no-notes   notes",
-        "finished            0 of 1     1 of 1",
-        "out of rounds       1 of 1     0 of 1",
-        "rounds              5          4",
-        "calls               5          3",
-        "repeats             4          2",
-        "noted               0          1",
+        "                     no-notes   notes",
+        "  finished             0 of 1  1 of 1",
+        "  out of rounds        1 of 1  0 of 1",
+        "  rounds                    5       4",
+        "  calls                     5       3",
+        "  repeats                   4       2",
+        "  noted                     0       1",
     ]
     advised = shlex.split(done.stdout.splitlines()[-1].partition(": replay ")[2])
     compared = replay(*advised)
