@@ -22,6 +22,7 @@ _ERROR_CHARACTERS = 2000
 _SHORT_BYTES = 1000
 _ESCAPE = re.compile(r"\\.")
 _WORD = re.compile(r"(\w+)")
+_CODE = re.compile(r"\b(?:code|status|http|errno)\W{1,3}(\d{1,3})\b", re.IGNORECASE)
 _BLANKS = re.compile(r"\*(?:\W*\*)+")
 
 
@@ -55,14 +56,16 @@ def error_text(answer: Message) -> str:
 
 
 def error_shape(text: str, arguments: Any) -> str:
-    """An error's text with numbers, and the words that it echoes from the call, as `*`."""
+    """An error's text with numbers, and the words that it echoes from the call, as `*`.
+
+    A code stays: `status 404` and `status 500` are two errors.
+    """
     values = wire.dump(list(as_object(arguments).values()))[: 10 * _ERROR_CHARACTERS]
     echoed = set(_WORD.findall(_ESCAPE.sub(" ", values.decode(errors="replace"))))
-    parts = _WORD.split(text[:_ERROR_CHARACTERS])
-    parts[1::2] = [
-        "*" if word in echoed or (not word.isalpha() and any(map(str.isdigit, word))) else word
-        for word in parts[1::2]
-    ]
+    parts = _WORD.split(text := text[:_ERROR_CHARACTERS])
+    words, codes = parts[1::2], _CODE.findall(text)
+    numbers = {w for w in words if not w.isalpha() and any(map(str.isdigit, w)) and w not in codes}
+    parts[1::2] = ["*" if word in echoed or word in numbers else word for word in words]
     return _BLANKS.sub("*", "".join(parts))
 
 

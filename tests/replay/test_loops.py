@@ -27,6 +27,7 @@ def loops(script, *tools):
         ("x a b c d a b c d a", [("cycle", list("abcd"), list(range(1, 10)))]),
         ("read read search " * 3, [("cycle", ["read", "read", "search"], list(range(9)))]),
         ("open/a!no_a think open/b!no_b open/c!no_c", [("errors", ["open"], [0, 2, 3])]),
+        ("open/a!HTTP_404_#7 open/b!HTTP_404_#8 open/c!HTTP_404_#9", [ERRORS]),
         ("open/a!no open/a!no open/a!no", [("repeat", ["open"], [0, 1, 2])]),
         ("book!no think/1 book!no think/2 book!no", [("repeat", ["book"], [0, 2, 4])]),
         (f"doc:{LONG} think/1 doc:{LONG} think/2 doc:{LONG}", [("repeat", ["doc"], [0, 2, 4])]),
@@ -51,6 +52,7 @@ def test_loops_are_found(script, found):
         "edit/1 read:same edit/2 read:same edit/3 read:same",
         "a:1 b:1 a:2 b:2 a:3 b:3",
         "open/a!missing open/b!forbidden open/c!locked",
+        "get/a!status_code_404 get/b!status_code_403 get/c!status_code_500",
         "open/a!no open/b!no open/c open/d!no",
     ],
 )

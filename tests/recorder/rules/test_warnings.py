@@ -22,6 +22,15 @@ def test_one_error_under_varying_arguments_is_warned_of(play):
     assert calls[2].result["isError"] and calls[2].text.startswith("No c\n")
 
 
+def test_one_failing_call_is_warned_of_whatever_comes_between(play):
+    proxy = play(POLICY)
+    for thought in "abc":
+        proxy.call("think", thought=thought).answered("")
+        booking = proxy.call("book", seat=1).server_fails("Sold out")
+
+    assert booking.text.startswith("Sold out\nWarning")
+
+
 def test_a_repeated_protocol_error_keeps_its_code(play):
     proxy = play(POLICY)
     for _ in range(3):
