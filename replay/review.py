@@ -73,7 +73,7 @@ class Review:
 
 
 def call_fields(log: Log, session_id: str, row: Row) -> dict[str, object]:
-    arguments = row.arguments
+    arguments = row.arguments or b"{}"
     if len(arguments) >= ARGUMENT_BYTES:
         arguments = wire.dump(Call(log.event(session_id, row.seq)).arguments)
     return {

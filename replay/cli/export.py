@@ -11,8 +11,9 @@ from recorder.cli.quantities import moment
 from recorder.errors import UserError
 from recorder.log.prune import last_event
 from recorder.log.reader import Log, Recorded
+from recorder.places import log_path
 from recorder.progress import tracked
-from replay.cli.options import LogPath, ServerName, SessionId
+from replay.cli.options import LogOrDefault, ServerName, SessionId
 from replay.exporters import db, jsonl
 from replay.output import replacing
 
@@ -20,7 +21,7 @@ Format = Literal["jsonl", "db", "otlp"]
 
 
 def command(
-    log: LogPath,
+    log: LogOrDefault = None,
     format: Annotated[
         Format | None,
         typer.Option(help="Default: otlp with --endpoint, db with -o FILE.db, else jsonl."),
@@ -61,7 +62,7 @@ def command(
     if format != "otlp" and (endpoint or bodies):
         raise UserError("--endpoint and --bodies are for --format otlp.")
     start = moment(since, "--since") if since else 0
-    with Log(log) as opened:
+    with Log(log_path(log)) as opened:
         chosen = opened.sessions(session, name)
         if since:
             chosen = [each for each in chosen if last_event(opened, each.start.id)[0] >= start]
@@ -105,7 +106,8 @@ def _send_spans(
         from replay.exporters.spans import spans
     except ModuleNotFoundError as error:
         raise UserError(
-            f"--format otlp needs the module {error.name}: pip install 'mcp-session-recorder[otlp]'"
+            f"--format otlp needs the module {error.name}. Install again with the extra, as in: "
+            "pipx install --force '.[otlp]'"
         ) from error
     sent = send((span for each in sessions for span in spans(log, each, since, bodies)), endpoint)
     print(f"Spans sent: {sent:,}.")

@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 LogPath = Annotated[Path, typer.Argument(metavar="LOG", help="A log that `recorder` wrote.")]
+LogOrDefault = Annotated[
+    Path | None, typer.Argument(metavar="[LOG]", help="A log. Default: that of `recorder`.")
+]
 SessionId = Annotated[
     str | None,
     typer.Option("--session", metavar="ID", help="Only the session whose id starts so."),

@@ -6,15 +6,17 @@ from typing import Annotated
 import typer
 
 from recorder.log.reader import Log
+from recorder.places import log_path
 from recorder.progress import working
 from recorder.terminal import printable, warn
-from replay.cli.options import LogPath, ServerName, SessionId
+from replay.cli.options import LogOrDefault, ServerName, SessionId
 from replay.output import replacing
 from replay.text import counted
 
 
 def command(
-    path: LogPath,
+    path: LogOrDefault = None,
+    *,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
     ],
@@ -35,7 +37,7 @@ def command(
     from replay.report.bodies import Bodies
     from replay.report.page import page
 
-    bodies = Bodies()
+    path, bodies = log_path(path), Bodies()
     with Log(path) as log, replacing(output, path) as draft, working("Writing the report"):
         shown = [sessions.session(log, each, bodies) for each in log.sessions(session, name)]
         draft.write_bytes(page(printable(path.name), shown, bodies.texts))

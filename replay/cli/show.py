@@ -17,16 +17,14 @@ from recorder.policy import Overlay
 from recorder.terminal import show
 from recorder.tokens import METHOD
 from replay import follow, text
-from replay.cli.options import AsJson, ServerName, SessionId
+from replay.cli.options import AsJson, LogOrDefault, ServerName, SessionId
 from replay.loops import Loop
 from replay.review import Review, call_fields, encode
 
 
 @with_options(overlay=policy_options)
 def command(
-    path: Annotated[
-        Path | None, typer.Argument(metavar="[LOG]", help="A log. Default: that of `recorder`.")
-    ] = None,
+    path: LogOrDefault = None,
     session: SessionId = None,
     name: ServerName = None,
     as_json: AsJson = False,

@@ -7,10 +7,11 @@ import typer
 
 from recorder.errors import UserError
 from recorder.log.reader import Log, Recorded
+from recorder.places import log_path
 from recorder.progress import working
 from recorder.terminal import show
 from recorder.tokens import METHOD
-from replay.cli.options import AsJson, LogPath, ServerName, SessionId
+from replay.cli.options import AsJson, LogOrDefault, ServerName, SessionId
 from replay.output import print_json
 from replay.stats import tables
 from replay.stats.census import Census
@@ -18,7 +19,7 @@ from replay.stats.figures import ServerFigures
 
 
 def command(
-    path: LogPath,
+    path: LogOrDefault = None,
     other: Annotated[
         Path | None, typer.Argument(metavar="[OTHER]", help="A second log, to compare with.")
     ] = None,
@@ -41,6 +42,7 @@ def command(
         replay stats before.db after.db
         replay stats runs.db --name docs-v1 --against docs-v2
     """
+    path = log_path(path)
     with Log(path) as log, working("Counting"):
         if other is None and against is None:
             servers = [_count(log, each) for each in _by_server(log.sessions(session, name))]

@@ -210,5 +210,5 @@ def test_without_the_extra_the_error_says_what_to_install(sent, monkeypatch):
     monkeypatch.delitem(sys.modules, "replay.exporters.otlp", raising=False)
     monkeypatch.setitem(sys.modules, "requests", None)
 
-    with pytest.raises(UserError, match=r"mcp-session-recorder\[otlp\]"):
+    with pytest.raises(UserError, match=r"pipx install .*\[otlp\]"):
         sent(one_call())

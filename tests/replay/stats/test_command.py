@@ -32,6 +32,14 @@ def log(tmp_path):
     return tmp_path / "runs.db"
 
 
+@pytest.mark.parametrize("command", [["stats"], ["export"], ["report", "-o", "/dev/stdout"]])
+def test_with_no_log_named_the_default_one_is_read(log, monkeypatch, command):
+    session = record(log, "docs", 1)
+    monkeypatch.setenv("RECORDER_DB", str(log))
+
+    assert session in replay(*command).stdout
+
+
 def test_each_server_has_its_tables(log):
     session = record(log, "docs", 4, notes=False)
     record(log, "other", 1)
