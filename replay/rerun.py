@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from recorder import wire
+from recorder import __version__, wire
 from recorder.core.proxy import Proxy
 from recorder.core.state import apply
 from recorder.events import PLACEHOLDER_START, Event, Start
@@ -82,17 +82,25 @@ class Rerun:
         if self._mismatch:
             return []
         left = self._left
-        if len(decided) == len(left) == 1 and _same(left[0], decided[0]):  # as nearly always
+        if len(decided) == len(left) == 1 and self._same(left[0], decided[0]):  # as nearly always
             self._left = []
             return left
         logged = left[: len(decided)]
         for index, event in enumerate(decided):
             recorded = logged[index] if index < len(logged) else None
-            if recorded is None or not _same(recorded, event):
+            if recorded is None or not self._same(recorded, event):
                 self._mismatch = recorded, event
                 return []
         self._left = left[len(decided) :]
         return logged
+
+    def _same(self, logged: Event, decided: Event) -> bool:
+        """Another version may have worded the same decision differently."""
+        if _decision(logged) != _decision(decided):
+            return False
+        if logged.body == decided.body or self.state.start.version != __version__:
+            return True
+        return wire.canonical(logged.message.read()) == wire.canonical(decided.message.read())
 
     def _call_of(self, event: Event) -> int:
         return event.seq if event.request is None else self._calls.get(event.request, event.request)
@@ -124,14 +132,6 @@ class Rerun:
         else:
             other = "the same with other content" if alike else _describe(replayed)
             self.differences.append(Difference(seq, _describe(logged), other))
-
-
-def _same(logged: Event, decided: Event) -> bool:
-    if _decision(logged) != _decision(decided):
-        return False
-    if logged.body == decided.body:
-        return True
-    return wire.canonical(logged.message.document()) == wire.canonical(decided.message.document())
 
 
 def _describe(event: Event | None) -> str:

@@ -44,7 +44,8 @@ def changes(recorded: Timeline, tried: Timeline) -> Changes:
         if new.outcome == "noted" and old.outcome in ("answered", "error")
         if old.answer != new.answer
     ]
-    saved = sum(new.saved - old.saved for old, new in pairs)
+    both_ran = ((old, new) for old, new in pairs if "refused" not in (old.outcome, new.outcome))
+    saved = sum(old.characters - new.characters for old, new in both_ran)
     return Changes(changed, wrong, estimate(saved), changed[0] if changed else None)
 
 

@@ -30,20 +30,26 @@ _PASSES = [
 # An escaped ASCII character or a colour can hide a cue or a known secret.
 _DISGUISE = lazy(rb"\\u00(?:[2-7]|1[bB])")
 _BEFORE_SECRET_KEY = (*KINDS_OF_KEY, b"?", b"&")
+_PLAIN_FIELD = lazy(rb"\w+")
 _STRING_END = lazy(rb'([^"\\]{0,30}+)\\*+"')
 _ASSIGNED = lazy(rb"""[\w-]{0,30}+,? {0,80}+(?:[:=>'"\\\t\r\n]|[Vv]alue)""")
 
 
 def may_hold_secret(body: bytes) -> bool:
     lowered = body.lower()
+    harmless: set[bytes] = set()  # a table has the same field names in every row
     for cues, find in _PASSES:
         for index, start, _ in find(lowered):
             cue = cues[index]
-            if cue == b"key" and _is_lookup_key(body, start):
-                continue
             if cue in _NAMES:
-                if _may_name_secret(body, start):
+                field = _field_at(body, start)
+                if field in harmless:
+                    continue
+                is_lookup = cue == b"key" and _is_lookup_key(body, start)
+                if not is_lookup and _may_name_secret(body, start):
                     return True
+                if field and _PLAIN_FIELD().fullmatch(field) and not is_secret_name(field.decode()):
+                    harmless.add(field)
             elif cue in _SHAPES:
                 if cue == KEY_CUE or shape_at(body, start, cue):
                     return True
@@ -73,6 +79,15 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[Span]:
             spans.append(span)
             furthest = span if span.end > furthest.end else furthest
     return spans
+
+
+def _field_at(body: bytes, cue: int) -> bytes:
+    """The name of the JSON field that a cue may be in; nothing if it surely is in none."""
+    end = body.find(b'"', cue, cue + LONGEST_NAME)
+    if end < 0 or body[end + 1 : end + 2] != b":":
+        return b""
+    start = body.rfind(b'"', cue - LONGEST_NAME if cue > LONGEST_NAME else 0, cue)
+    return body[start + 1 : end].rstrip(b"\\") if start >= 0 else b""
 
 
 def _is_lookup_key(body: bytes, cue: int) -> bool:

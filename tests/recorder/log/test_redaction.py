@@ -499,3 +499,9 @@ def test_a_token_used_as_a_user_name_is_hidden_along_with_the_password(redactor)
     user, password = redactor.placeholder(GITHUB_TOKEN), redactor.placeholder("pw")
 
     assert redactor.text(f"https://{GITHUB_TOKEN}:pw@host") == f"https://{user}:{password}@host"
+
+
+def test_rows_with_harmless_fields_do_not_hide_a_secret_one_after_them(redactor):
+    rows = [{"tokens": 3, "key": "ISSUE-1"}] * 20 + [{"tokens": 3, "api_key": SECRET}]
+
+    assert SECRET.encode() not in redactor.message(call({"text": json.dumps(rows)}))
