@@ -8,6 +8,8 @@ from typing import Protocol
 
 from recorder.events import Event
 
+STOPPED = "The proxy was stopped before the server answered."
+
 
 class ServerError(Exception):
     """The server could not be reached, or broke off. The text says how, in a sentence."""

@@ -15,9 +15,10 @@ from recorder import wire
 from recorder.core.pairing import Request
 from recorder.events import Event, Head, Side
 from recorder.session import Session
-from recorder.transports import ServerError
+from recorder.transports import STOPPED, ServerError
 from recorder.transports.alarm import Alarm
 from recorder.transports.bridge import Bridge
+from recorder.transports.connection import cut_short
 from recorder.transports.exchanges import POSTING, HttpServer, OlderTransportError, Reply
 from recorder.transports.frames import Frame
 from recorder.transports.headers import Headers, Mirror, logged, unlogged
@@ -88,12 +89,17 @@ class Channel:
         del self._exchanges[exchange.number]
         self._held.discard(exchange)
         self.last_used = time.monotonic()
-        for leg in exchange.legs:
-            leg.cancel()
+        exchange.hang_up()
         if exchange.stream:
             exchange.stream.close()
         self._paused.append(exchange)
         self._close_answered()
+
+    def interrupt(self) -> None:
+        for request in cut_short(self._session):
+            self._give_up(request, STOPPED)
+            if exchange := self._exchanges.get(request.exchange):
+                exchange.hang_up()
 
     async def close(self) -> None:
         self._close_answered(keep=0)
@@ -277,7 +283,10 @@ class Channel:
     def _tell_failure(self, requests: list[Request], cause: str) -> None:
         for request in self._unanswered(requests):
             if request.sent:
-                self._dispatch(self._session.tell("failure", "server", cause, request=request.seq))
+                self._give_up(request, cause)
+
+    def _give_up(self, request: Request, cause: str) -> None:
+        self._dispatch(self._session.tell("failure", "server", cause, request=request.seq))
 
 
 def _as_logged(frame: Frame) -> wire.Json:

@@ -4,13 +4,14 @@ Network transports are imported only when chosen, so that stdio to stdio starts 
 """
 
 import functools
+import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from recorder.transports import Back
-from recorder.transports.listening import Listen
+from recorder.transports.listening import TOKEN_VARIABLE, Listen
 from recorder.transports.process import Process
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ class Upstream(Struct, frozen=True):
 def open_back(upstream: Upstream, echo: bool = True) -> Back:
     """Raises UserError if the server cannot be started. `echo` copies its stderr to ours."""
     if upstream.url is None:
-        return Process(upstream.command, echo=echo)
+        env = None
+        if TOKEN_VARIABLE in os.environ:  # it lets clients in, and is none of the server's business
+            env = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
+        return Process(upstream.command, env, echo)
 
     from recorder.transports.remote import Remote
 

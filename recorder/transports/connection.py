@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 
+from recorder.core.pairing import Request
 from recorder.errors import UserError
 from recorder.events import Event
 from recorder.session import Session, Setup
 from recorder.terminal import warn
-from recorder.transports import Back, ServerError
+from recorder.transports import STOPPED, Back, ServerError
 from recorder.transports.alarm import Alarm
 from recorder.transports.frames import Frame
 from recorder.transports.link import Link
@@ -29,6 +30,12 @@ class Connection:
         await self.room()
         if not self._closed:
             self._dispatch(self._session.receive("client", [body]))
+
+    def interrupt(self) -> None:
+        for request in cut_short(self._session):
+            self.failed(STOPPED, request.seq)
+        self._closed = True
+        self.to_client.close()
 
     async def close(self) -> None:
         self._closed = True
@@ -89,9 +96,24 @@ class Connections:
             self._closing.add(closing)
             closing.add_done_callback(self._closing.remove)
 
+    def interrupt(self) -> None:
+        """Give each waiting request an error, before the front hangs up."""
+        for connection in self._open:
+            connection.interrupt()
+
     async def close(self) -> None:
         """Call it once the front has hung up on its clients."""
         await asyncio.gather(*self._closing)
+
+
+def cut_short(session: Session) -> list[Request]:
+    """The requests that are owed an error if the proxy stops. A subscription just ends."""
+    return [
+        request
+        for request in session.state.pending.by_seq.values()
+        if request.source == "client"
+        and not (request.cancelled or request.method == "subscriptions/listen")
+    ]
 
 
 def started(new_back: Callable[[], Back]) -> Back:

@@ -71,6 +71,11 @@ class Gateway:
             channel.leave(exchange)
             self._close_if_done(channel)
 
+    def interrupt(self) -> None:
+        """Give each waiting request an error, before the front hangs up."""
+        for channel in self._open:
+            channel.interrupt()
+
     async def close(self) -> None:
         """Call it once the front has hung up on its clients."""
         self._sweeper.cancel()

@@ -9,6 +9,7 @@ from typing import Any
 from recorder import wire
 from recorder.core.catalog import entries
 from recorder.core.identity import CALL_HEADERS, CONVERSATION_HEADERS
+from recorder.events import storable
 from recorder.transports.exchanges import SESSION_ID
 from recorder.wire import Json, Message, as_object
 
@@ -61,9 +62,9 @@ def logged(headers: Headers, body: bytes = b"") -> Headers:
     for name, value in headers.items():
         if name.startswith(PARAM) or (name == NAME and (":" in value or _OPEN in value)):
             places = places or dict(_places(wire.parse(body).params))
-            kept[name] = places.get(_decoded(value) or "", value)
+            kept[storable(name)] = storable(places.get(_decoded(value) or "", value))
         elif name in _LOGGED:
-            kept[name] = value
+            kept[name] = storable(value)
     return kept
 
 

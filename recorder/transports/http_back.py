@@ -1,6 +1,7 @@
 """Carry one client's messages to a server at an HTTP URL, by Streamable HTTP or HTTP+SSE.
 
-Requests run side by side. Nothing overtakes a handshake or a notification.
+Requests run side by side. Nothing overtakes a handshake or a notification. A request that waits
+for its turn holds up no answer or cancellation: those in flight may be waiting for just that.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ from recorder.transports import ServerError
 from recorder.transports.client import HttpClient
 from recorder.transports.exchanges import JSON, POSTING, SESSION_ID, OlderTransportError
 from recorder.transports.headers import HEADER_MISMATCH, METHOD, VERSION, Headers, Mirror
+from recorder.transports.mailbox import QUEUED_BYTES
 from recorder.transports.posting import Post, why_refused
 from recorder.transports.remote import Report
 from recorder.wire import Message, as_object
@@ -26,6 +28,7 @@ _GOODBYE_SECONDS = 1.0
 _LISTENING_SECONDS = 1.0
 _LATE_SECONDS = 10.0  # a server may never answer a cancelled request, nor end its stream
 _MAX_PAGES = 100
+_TASK_COST = 2048
 
 
 async def connect(
@@ -53,6 +56,9 @@ class _Caller:
         self._endpoint = ""  # where an HTTP+SSE server takes messages
         self._streams: dict[Any, anyio.CancelScope] = {}  # by the request's id
         self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
+        self._waiting: dict[anyio.CancelScope, int] = {}  # what each unsent message costs
+        self._queued = 0
+        self._moved = asyncio.Event()
 
     async def run(self, outgoing: AsyncIterable[Event], tasks: TaskGroup) -> None:
         self._tasks = tasks
@@ -63,17 +69,24 @@ class _Caller:
             if message.method == "notifications/cancelled":
                 by_hanging_up = self._modern and not self._endpoint
                 if stream := self._streams.get(wire.typed_id(message.params.get("requestId"))):
-                    stream.deadline = anyio.current_time() + (0 if by_hanging_up else _LATE_SECONDS)
+                    at_once = by_hanging_up or (
+                        stream in self._waiting and self._in_flight.locked()
+                    )
+                    stream.deadline = anyio.current_time() + (0 if at_once else _LATE_SECONDS)
                 if by_hanging_up:
                     continue
             scope = anyio.CancelScope()
             if message.kind == "request":
                 self._modern = message.modern
                 self._streams[message.id] = scope
-                await self._in_flight.acquire()
+            self._waiting[scope] = len(message.raw) + _TASK_COST
+            self._queued += self._waiting[scope]
             tasks.start_soon(self._send_in_turn, event, scope, last, through)
             if message.kind == "notification" or message.method == "initialize":
                 last = through
+            while self._queued > QUEUED_BYTES:
+                self._moved.clear()
+                await self._moved.wait()
         await last.wait()
         await self._report.all_answered()
 
@@ -87,19 +100,26 @@ class _Caller:
         self, event: Event, scope: anyio.CancelScope, last: asyncio.Event, through: asyncio.Event
     ) -> None:
         message = event.message
+        is_request = message.kind == "request"
         with scope:
             if message.kind != "response":  # the handshake may be waiting for this one
                 await last.wait()
             try:
-                await self._send(message)
+                async with self._in_flight if is_request else contextlib.nullcontext():
+                    self._dequeue(scope)
+                    await self._send(message)
             except _SessionGoneError:
                 raise
             except ServerError as error:
                 await self._report.failed(event, str(error))
+        self._dequeue(scope)
         through.set()
-        if message.kind == "request":
+        if is_request:
             self._streams.pop(message.id, None)
-            self._in_flight.release()
+
+    def _dequeue(self, scope: anyio.CancelScope) -> None:
+        self._queued -= self._waiting.pop(scope, 0)
+        self._moved.set()
 
     async def _send(self, message: Message) -> None:
         if not self._endpoint:

@@ -19,7 +19,7 @@ from recorder.transports.lines import too_long
 from recorder.transports.listening import BACKLOG, Listen
 
 _IDLE_CONNECTION_SECONDS = 600.0
-_GOODBYE_SECONDS = 0.1
+_GOODBYE_SECONDS = 0.25
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
@@ -45,8 +45,12 @@ async def front(sock: socket.socket, listen: Listen, server: HttpServer) -> Asyn
             return _whole(refusal(*objection))
         if listen.token:
             del headers["authorization"]  # it was for us, not for the server
-        if (body := await _read(request)) is None:
+        try:
+            body = await _read(request)
+        except web.HTTPRequestEntityTooLarge:
             return _whole(refusal(413, too_long("client")))
+        except web.RequestPayloadError:
+            return _whole(refusal(400, "The body is not encoded as its headers say."))
         async with server.exchange(Head(headers, request.method), body) as reply:
             return await _write(request, reply)
 
@@ -71,16 +75,12 @@ async def front(sock: socket.socket, listen: Listen, server: HttpServer) -> Asyn
         await web_server.shutdown(_GOODBYE_SECONDS)
 
 
-async def _read(request: web.BaseRequest) -> bytes | None:
-    """None for a body over the limit."""
-    if (request.content_length or 0) > wire.MAX_MESSAGE_BYTES:
-        return None
+async def _read(request: web.BaseRequest) -> bytes:
+    if (length := request.content_length or 0) > wire.MAX_MESSAGE_BYTES:
+        raise web.HTTPRequestEntityTooLarge(wire.MAX_MESSAGE_BYTES, length)
     if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    try:
-        return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        return None
+    return await request.read()
 
 
 def _fields(reply: Reply) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ import contextlib
 import importlib.util
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable
 
 import anyio
@@ -21,6 +22,8 @@ from recorder.transports.listening import BACKLOG, Listen
 from recorder.transports.sse_front import SseServer
 from recorder.transports.stdio import STOP_SIGNALS
 
+_FILES_PER_SESSION = 16
+
 
 def run(setup: Setup, listen: Listen, new_back: Callable[[], Back], http: HttpServer | None) -> int:
     async def main() -> None:
@@ -33,6 +36,7 @@ def run(setup: Setup, listen: Listen, new_back: Callable[[], Back], http: HttpSe
             for number in STOP_SIGNALS:  # the loop will soon be gone, and the log is yet to close
                 signal.signal(number, signal.SIG_IGN)
 
+    _allow_open_files(listen.max_sessions * _FILES_PER_SESSION)
     anyio.run(main, backend_options={"use_uvloop": bool(importlib.util.find_spec("uvloop"))})
     return 0
 
@@ -46,21 +50,34 @@ async def serving(
         sock = stack.enter_context(_bind(listen))
         if isinstance(http, HttpClient):
             stack.push_async_callback(http.close)
+        sessions: Gateway | Connections
         if listen.transport == "http":
-            gateway = Gateway(setup, listen, new_back, http)
-            stack.push_async_callback(gateway.close)
+            sessions = gateway = Gateway(setup, listen, new_back, http)
             front = http_front.front(sock, listen, gateway)
         else:
-            connections = Connections(setup, listen, new_back)
-            stack.push_async_callback(connections.close)
+            sessions = connections = Connections(setup, listen, new_back)
             if listen.transport == "sse":
                 front = http_front.front(sock, listen, SseServer(listen.path, connections))
             else:
                 from recorder.transports import websocket
 
                 front = websocket.front(sock, listen, connections)
+        stack.push_async_callback(sessions.close)
         await stack.enter_async_context(front)
+        stack.callback(sessions.interrupt)
         yield listen.url(sock.getsockname()[1])
+
+
+def _allow_open_files(wanted: int) -> None:
+    """The usual limits, 256 on macOS and 1,024 on Linux, are reached long before ours."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:  # no limit is -1 on Linux
+            with contextlib.suppress(ValueError, OSError):
+                allowed = wanted if hard < 0 else min(wanted, hard)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def _bind(listen: Listen) -> socket.socket:

@@ -41,7 +41,7 @@ def ids(message: Message, kind: wire.Kind) -> set[Any]:
 
 
 def why_refused(reply: Reply) -> str:
-    """An error status in a sentence, with the server's own words."""
+    """A reply that holds no answer, in a sentence, with the server's own words."""
     error = wire.parse(reply.body).document().get("error")
     words = as_object(error).get("message") or reply.body[: 4 * _EXCERPT].decode(errors="replace")
     words = " ".join(str(words).split())
@@ -104,14 +104,16 @@ class Post:
             self.opened.set()
             if reply.status < 300 and SESSION_ID in reply.headers:
                 self.headers[SESSION_ID] = reply.headers[SESSION_ID]
-            if reply.stream:
+            if reply.stream and (self._owed or head.verb == "GET"):
                 await self._read(reply.stream)
+            elif reply.stream:  # nothing is owed, and later messages wait for this one
+                await _briefly(self._read(reply.stream))
             elif (
                 ids(answer := wire.parse(reply.body), "response") & self._owed
                 and reply.status != 401
             ):
                 await self._took(answer)
-            elif reply.status >= 300 or head.verb == "GET":
+            elif reply.status >= 300 or head.verb == "GET" or (self._owed and reply.body):
                 raise ServerError(why_refused(reply))
 
     async def _read(self, stream: AsyncIterator[Frame]) -> None:
@@ -125,7 +127,7 @@ class Post:
                 if frame.is_message:
                     await self._took(wire.parse(frame.data))
                     if awaits_answers and not self._owed:
-                        return await _linger(stream)
+                        return await _briefly(_skip(stream))
         except ServerError:
             if awaits_answers and not self._last_event:
                 raise
@@ -135,9 +137,13 @@ class Post:
         await self._take(message)
 
 
-async def _linger(stream: AsyncIterator[Frame]) -> None:
-    """A server should end a stream after its answer, which keeps the connection for reuse."""
+async def _briefly(reading: Awaitable[None]) -> None:
+    """A server should end a stream that owes nothing, which keeps the connection for reuse."""
     with contextlib.suppress(TimeoutError, ServerError):
         async with asyncio.timeout(_MOMENT_SECONDS):
-            async for _ in stream:
-                pass
+            await reading
+
+
+async def _skip(stream: AsyncIterator[Frame]) -> None:
+    async for _ in stream:
+        pass

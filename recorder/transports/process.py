@@ -44,10 +44,11 @@ class Process:
         self._stderr = self._child.stderr
         self._watchdog = None
         if sys.platform != "win32":
-            self._watchdog = subprocess.Popen(
-                ["/bin/sh", "-c", _WATCHDOG, str(self._child.pid)],
-                stdin=pipe, stdout=quiet, stderr=quiet, start_new_session=True,
-            )  # fmt: skip
+            with contextlib.suppress(OSError):  # no shell, or no room: the server still works
+                self._watchdog = subprocess.Popen(
+                    ["/bin/sh", "-c", _WATCHDOG, str(self._child.pid)],
+                    stdin=pipe, stdout=quiet, stderr=quiet, start_new_session=True,
+                )  # fmt: skip
         self._ended = threading.Event()
         self._writing = threading.Lock()
         self._delivering = False

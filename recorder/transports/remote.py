@@ -13,7 +13,7 @@ from anyio import to_thread
 from recorder import wire
 from recorder.events import Event
 from recorder.terminal import warn
-from recorder.transports import Listener, ServerError
+from recorder.transports import STOPPED, Listener, ServerError
 from recorder.transports.lines import one_line
 from recorder.transports.posting import ids, members
 from recorder.wire import Message
@@ -47,6 +47,10 @@ class Report:
                 self._settle({message.id})
             else:
                 await self.call(self._listener.stderr, [cause.encode(errors="replace")])
+
+    def give_up(self) -> None:
+        if self._owed:
+            self._listener.failed(STOPPED)
 
     async def all_answered(self) -> None:
         while self._owed:
@@ -122,6 +126,8 @@ class Remote:
             status = anyio.run(self._main, listener)
         finally:
             self._over.set_result(None)
+            if status == 0:
+                self._report.give_up()
             listener.exited(status)
 
     async def _main(self, listener: Listener) -> int:

@@ -75,6 +75,11 @@ class Exchange:
             self.status = self.status or 502
             self._answer = wire.error(None, wire.INTERNAL_ERROR, cause)
 
+    def hang_up(self) -> None:
+        """Break off the exchanges with the server."""
+        for leg in self.legs:
+            leg.cancel()
+
     def end(self) -> None:
         self.ended = True
         if self.stream:

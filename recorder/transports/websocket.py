@@ -33,6 +33,7 @@ from recorder.transports.process import GRACE_SECONDS
 from recorder.transports.remote import Report
 
 MCP = Subprotocol("mcp")
+_GOODBYE_SECONDS = 0.25
 _QUIET = logging.Logger("websocket", logging.CRITICAL)  # a client's bad handshake is not our error
 _LIMITS: dict[str, Any] = {
     "max_size": wire.MAX_MESSAGE_BYTES,
@@ -67,6 +68,9 @@ async def front(
         attend, sock=sock, process_request=admit, select_subprotocol=subprotocol, **_LIMITS
     ) as listening:
         yield
+        with anyio.move_on_after(_GOODBYE_SECONDS):  # each closes after its last errors
+            for peer in listening.connections:
+                await peer.wait_closed()
         for peer in listening.connections:
             if peer.transport.get_write_buffer_size():  # it would not read our goodbye
                 peer.transport.abort()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import subprocess
 from collections import defaultdict
 
 import aiohttp
@@ -17,7 +18,7 @@ from recorder.transports.frames import Frames
 from recorder.transports.listening import Listen
 from recorder.transports.network import serving
 from tests.support import server as scripted
-from tests.support.commands import SERVER
+from tests.support.commands import RECORDER, SERVER, Peer
 
 HTTP, SSE, WEBSOCKET = "http://127.0.0.1:0/mcp", "http://127.0.0.1:0/sse", "ws://127.0.0.1:0/mcp"
 SCRIPTED = Upstream(tuple(SERVER))
@@ -147,8 +148,21 @@ async def proxy(server, front=HTTP, policy=None, **limits):
         yield running
 
 
+@contextlib.contextmanager
+def listening(log, front, *options, program=RECORDER):
+    """The real command, and its URL. It must make no complaint."""
+    with Peer(
+        *program, "--db", log, "--listen", front, *options, stderr=subprocess.PIPE
+    ) as running:
+        try:
+            yield running, running.stderr.readline().split()[-1].decode()
+        finally:
+            running.terminate()
+        assert running.stderr.read() == b""
+
+
 @contextlib.asynccontextmanager
-async def http_upstream(handle):
+async def http_upstream(handle, tls=None):
     """Serves `handle(request, message)`, and yields its URL. It may return a message to send."""
 
     async def handler(request):
@@ -158,7 +172,7 @@ async def http_upstream(handle):
 
     runner = web.ServerRunner(web.Server(handler, handler_cancellation=True), shutdown_timeout=0.01)
     await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0, backlog=512).start()
+    await web.TCPSite(runner, "127.0.0.1", 0, backlog=512, ssl_context=tls).start()
     try:
         yield f"http://127.0.0.1:{runner.addresses[0][1]}/mcp"
     finally:

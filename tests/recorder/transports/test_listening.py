@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import urllib.request
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -22,9 +23,11 @@ from tests.support.network import (
     SCRIPTED,
     SSE,
     WEBSOCKET,
+    InProcess,
     answer,
     call,
     http_upstream,
+    listening,
     proxy,
     request,
     text,
@@ -180,3 +183,44 @@ def test_stdio_to_stdio_loads_nothing_of_the_network(tmp_path):
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "recorder.transports.stdio" in loaded
     assert not loaded & {"aiohttp", "anyio", "asyncio", "websockets", "yarl"}
+
+
+@pytest.mark.anyio
+async def test_a_stdio_server_does_not_inherit_the_token(monkeypatch):
+    monkeypatch.setenv("RECORDER_TOKEN", "for-the-clients")
+    async with proxy(SCRIPTED) as running:
+        client = await running.client().initialize()
+        reply = await client.ask(call("surroundings", name="RECORDER_TOKEN"))
+
+    assert json.loads(text(reply)) == [os.getcwd(), None]
+
+
+@pytest.mark.parametrize(
+    ("header", "status"),
+    [
+        (b"Mcp-Name: \xff", b"200"),
+        (b"X-Api-Key: abcdefgh\xff", b"200"),
+        (b"Content-Encoding: gzip", b"400"),
+    ],
+)
+@pytest.mark.anyio
+async def test_an_odd_header_is_no_fault_of_the_proxy(header, status):
+    body = json.dumps(request("initialize")).encode()
+    head = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\n%b\r\nContent-Length: %d\r\n\r\n"
+    async with proxy(InProcess) as running:
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(running.url).port)
+        writer.write(head % (header, len(body)) + body)
+        first_line = await reader.readline()
+        writer.close()
+
+    assert first_line.split()[1] == status
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such limit")
+def test_a_low_limit_on_open_files_is_raised(tmp_path):
+    limited = "sh", "-c", 'ulimit -Sn 32; exec "$@"', "sh", *commands.RECORDER
+    body = json.dumps(request("initialize")).encode()
+    with listening(tmp_path / "log.db", HTTP, "--", *commands.SERVER, program=limited) as (_, url):
+        for _ in range(8):
+            with urllib.request.urlopen(urllib.request.Request(url, body, POSTING)) as response:
+                assert "result" in json.load(response)

@@ -1,8 +1,11 @@
 """What the rules send, on the Streamable HTTP front: their own requests, and their questions."""
 
+import asyncio
 import contextlib
 import json
+import uuid
 
+import aiohttp
 import pytest
 from aiohttp import web
 
@@ -10,9 +13,13 @@ from recorder import wire
 from recorder.policy import Overlay
 from tests.support import server
 from tests.support.network import (
+    HTTP,
     SCRIPTED,
+    Client,
+    answer,
     call,
     http_upstream,
+    listening,
     messages,
     modern,
     notification,
@@ -158,3 +165,27 @@ async def test_the_proxys_own_request_has_the_clients_credentials_and_may_fail(t
 
     assert seen == [("Bearer mine", "read")]
     assert "out of order" in text(reply)
+
+
+async def test_edits_of_one_file_from_several_sessions_all_land(tmp_path):
+    path = tmp_path / "file.txt"
+    path.write_text("a0 a1 a2 a3")
+    (tmp_path / "policy.toml").write_text(POLICY.format(timeout=60).replace('["write"]', "[]"))
+
+    async def handle(http, message):
+        arguments = message["params"].get("arguments", {})
+        if "content" in arguments:
+            path.write_text(arguments["content"])
+        session = {"mcp-session-id": http.headers.get("mcp-session-id", uuid.uuid4().hex)}
+        return web.json_response(answer(message["id"], path.read_text()), headers=session)
+
+    async def edit(address, n):
+        client = await Client(pool, address).initialize()
+        await client.ask(call("edit_snippet", path=str(path), find=f"a{n}", replace=f"b{n}"))
+
+    async with http_upstream(handle) as url, aiohttp.ClientSession() as pool:
+        options = "--policy", tmp_path / "policy.toml", "--url", url
+        with listening(tmp_path / "log.db", HTTP, *options) as (_, address):
+            await asyncio.gather(*(edit(address, n) for n in range(4)))
+
+    assert path.read_text() == "b0 b1 b2 b3"

@@ -4,15 +4,20 @@ import asyncio
 import contextlib
 import itertools
 import json
+import os
+import shutil
 import signal
 import socket
+import ssl
 
 import pytest
 from aiohttp import web
 from websockets.asyncio.server import serve
 
 from recorder.events import Event
+from recorder.transports import http_back
 from recorder.transports.connect import Upstream, open_back
+from tests.support import commands
 from tests.support.network import (
     HTTP,
     SCRIPTED,
@@ -27,6 +32,7 @@ from tests.support.network import (
     proxy,
     request,
     text,
+    until,
 )  # fmt: skip
 
 pytestmark = pytest.mark.anyio
@@ -256,3 +262,82 @@ async def test_a_back_can_be_used_and_stopped_while_it_is_giving_up():
             async with calling(f"ws://127.0.0.1:{unlistened.getsockname()[1]}") as caller:
                 assert "Cannot reach" in (await caller.asks(call("a")))["cause"]
                 await caller.sends(call("b"))
+
+
+async def test_a_stream_left_open_after_a_notification_holds_nothing_up():
+    async def handle(http, message):
+        if "id" in message:
+            return answer(1, "through")
+        await event_stream(http)
+        return await asyncio.Future()
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        await caller.sends(notification("notifications/roots/list_changed"))
+
+        assert text(await caller.asks(call("a"))) == "through"
+
+
+async def test_answers_and_cancellations_pass_the_calls_that_wait_for_a_turn(monkeypatch):
+    monkeypatch.setattr(http_back, "MAX_IN_FLIGHT", 1)
+    answered, called = asyncio.Event(), []
+
+    async def handle(http, message):
+        if "params" in message and "id" in message:
+            called.append(message["id"])
+            await answered.wait()
+            return answer(message["id"], "done")
+        if "result" in message:
+            answered.set()
+        return web.Response(status=202)
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        await caller.sends(call("a", 1), call("a", 2), call("a", 3))
+        await until(lambda: called)
+        await caller.sends(notification("notifications/cancelled", requestId=2), answer("s", "yes"))
+
+        assert [(await caller.hears())["id"] for _ in range(2)] == called == [1, 3]
+
+
+@pytest.mark.parametrize("body", ["<p>Not here</p>", '{"id":null,"error":{"message":"Not here"}}'])
+async def test_a_reply_that_is_no_answer_is_quoted(body):
+    async def handle(http, message):
+        return web.Response(text=body)
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        assert "Not here" in (await caller.asks(call("a")))["cause"]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+@pytest.mark.parametrize("scheme", ["https", "wss"])
+async def test_a_server_behind_tls_is_used_only_if_it_is_trusted(scheme, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
+    )
+    names = "subjectAltName=IP:127.0.0.1"
+    commands.run(make.split(), "-addext", names, "-keyout", key, "-out", certificate)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+
+    async def handle(http, message):
+        if message:
+            return answer(1, "trusted")
+        peer = web.WebSocketResponse(protocols=["mcp"])
+        await peer.prepare(http)
+        async for _ in peer:
+            await peer.send_json(answer(1, "trusted"))
+        return peer
+
+    def ask(url, **env):
+        command = *commands.RECORDER, "--db", tmp_path / "log.db", "--url", url
+        with commands.Peer(*command, env=os.environ | env) as client:
+            return client.ask("tools/call", name="a")
+
+    async with http_upstream(handle, context) as url:
+        url = url.replace("http", scheme)
+        trusted, unknown = await asyncio.gather(
+            asyncio.to_thread(ask, url, SSL_CERT_FILE=str(certificate)), asyncio.to_thread(ask, url)
+        )
+
+    assert text(trusted) == "trusted"
+    assert "certificate verify failed" in unknown["error"]["message"]
