@@ -3,8 +3,10 @@
 import importlib
 import inspect
 import io
+import os
 import re
 import sys
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import typer
@@ -12,6 +14,9 @@ import typer
 from recorder import __version__
 from recorder.errors import UserError
 from recorder.terminal import warn
+
+_BROKEN_PIPE = 141
+"""What a shell reports for a program that SIGPIPE has ended."""
 
 
 class Program(NamedTuple):
@@ -26,15 +31,27 @@ class Program(NamedTuple):
         args = sys.argv[1:]
         if args == ["--version"]:
             return print(self.name, __version__)
-        chosen = args.pop(0) if args and args[0] in self.subcommands[1:] else None
+        args = ["--help"] if args in (["help"], ["-h"]) else args
+        chosen = args.pop(0) if args and args[0] in self.subcommands else None
         title = f"{self.name} {chosen}" if chosen else self.name
         command = self.command(chosen, list_others=not chosen and "--help" in args)
         try:
+            if args and not chosen:
+                self._refuse_misspelling(args[0])
+            if _has_stray_words(command, args):
+                raise UserError(f"Put -- before the server's command. See '{title} --help'.")
             sys.exit(command.main(args, prog_name=title, standalone_mode=False))
+        except SystemExit as stopped:
+            # Typer exits 1 when a reader such as `head` has left, but 1 means a difference here.
+            if isinstance(stopped.__context__, BrokenPipeError):
+                sys.exit(_BROKEN_PIPE)
+            raise
         except typer.Abort:
             sys.exit(130)
         except typer.TyperException as error:
-            warn(f"{error.format_message()} See '{title} --help'.", self.name)
+            complaint = error.format_message()
+            stop = "" if complaint.endswith((".", "?")) else "."
+            warn(f"{complaint}{stop} See '{title} --help'.", self.name)
         except UserError as error:
             warn(str(error), self.name)
         sys.exit(2)
@@ -48,8 +65,16 @@ class Program(NamedTuple):
             rows = (f"  {other:<9} {self._summary(other)}" for other in self.subcommands[1:])
             epilog = "\n".join(["\b", f"Other commands ({self.name} COMMAND --help):", *rows])
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
-        app.command(help=text, epilog=epilog)(function)
+        settings = {"help_option_names": ["-h", "--help"]}
+        app.command(help=text, epilog=epilog, context_settings=settings)(function)
         return typer.main.get_command(app)
+
+    def _refuse_misspelling(self, word: str) -> None:
+        if word.isalpha() and not os.path.isfile(word):
+            from difflib import get_close_matches
+
+            for meant in get_close_matches(word.lower(), self.subcommands[1:], 1, cutoff=0.7):
+                raise UserError(f"There is no command {word}. Did you mean '{self.name} {meant}'?")
 
     def _function(self, name: str) -> Any:
         module = "import_" if name == "import" else name
@@ -57,3 +82,10 @@ class Program(NamedTuple):
 
     def _summary(self, name: str) -> str:
         return (self._function(name).__doc__ or "").partition("\n")[0]
+
+
+def _has_stray_words(command: Any, args: list[str]) -> bool:
+    """Whether a server's command begins before `--`, where its options would be taken for ours."""
+    ours = {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
+    head = takewhile(lambda word: word.partition("=")[0] in ours or word[:1] != "-", args)
+    return bool(command.make_context("", list(head), resilient_parsing=True).params.get("command"))
