@@ -17,7 +17,7 @@ Config = Annotated[
 ]
 Servers = Annotated[
     list[str] | None,
-    typer.Argument(metavar="SERVER", help="Only these servers. Default: all of them."),
+    typer.Argument(metavar="[SERVER...]", help="Only these servers. Default: all of them."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and write nothing.")]
 
@@ -33,8 +33,14 @@ def command(
     ] = None,
     deterministic: Annotated[
         list[str] | None,
-        typer.Option(metavar="GLOB", help="Tools that always answer a question the same way."),
+        typer.Option(metavar="GLOB", help="Tools whose answer depends on their arguments alone."),
     ] = None,
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Take from the log which tools are deterministic.")
+    ] = False,
+    warn_loops: Annotated[
+        bool, typer.Option("--warn-loops", help="Add a line to answers in a cycle or error loop.")
+    ] = False,
     no_oauth: Annotated[
         bool,
         typer.Option("--no-oauth", help="The remote servers need no sign-in: wrap them too."),
@@ -53,16 +59,18 @@ def command(
     from recorder.configs import plan
     from recorder.configs.launch import Launch, installed_recorder
     from recorder.configs.rewrite import rewrite
+    from recorder.places import log_path
     from recorder.policy import Overlay
 
     options = []
     if db:
-        options.append(("--db", _absolute(db)))
+        options.append(("--db", str(log_path(Path(_absolute(db))))))
     if policy:
         options.append(("--policy", _absolute(policy)))
         Overlay(Path(_absolute(policy))).over()  # a mistake in it would stop every server
     options += [("--deterministic", glob) for glob in deterministic or ()]
-    planner = partial(plan.wrap, launch=Launch(installed_recorder(), options, no_oauth))
+    switches = ["--learn"] * learn + ["--warn-loops"] * warn_loops
+    planner = partial(plan.wrap, launch=Launch(installed_recorder(), options, no_oauth, switches))
     if not rewrite(config, servers or (), planner, dry_run=dry_run):
         raise typer.Exit(1)
 

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -26,6 +27,7 @@ class Launch:
     recorder: str
     options: Sequence[Option] = ()
     no_oauth: bool = False
+    switches: Sequence[str] = ()
 
     def words(self, entry: Entry, *, joined: bool = False) -> list[str]:
         """The command line up to the server, quoted. `joined` spells the name `--name=NAME`."""
@@ -35,7 +37,7 @@ class Launch:
         program = [sys.executable, "-E", self.recorder] if steered else [self.recorder]
         name = printable(entry.name).lstrip("-") or "server"
         naming = [f"--name={name}"] if joined else ["--name", name]
-        return [*map(quote, program + naming), *_quoted(self.options)]
+        return [*map(quote, [*program, *naming, *self.switches]), *_quoted(self.options)]
 
 
 def installed_recorder() -> str:
@@ -47,7 +49,7 @@ def installed_recorder() -> str:
     if _UVX_CACHE in found:
         warn(
             "uvx runs this from a cache, and clearing it would stop the wrapped servers. "
-            "Run `uv tool install mcp-session-recorder`, then wrap again."
+            "Install it with `uv tool install`, then wrap again."
         )
     return os.path.abspath(found)
 
@@ -68,9 +70,11 @@ def is_wrapped(entry: Mapping[str, Any]) -> bool:
     before = words[: _end_of_options(words)]
     if before == words:
         return False
+    # Behind a launcher, the package's name alone may be just a folder that the server is in.
+    names_package = any("mcp-session-recorder" in word for word in before)
     return _is_recorder(command) or any(
-        "mcp-session-recorder" in word or (word in ("-E", "-m") and _is_recorder(following))
-        for word, following in zip(before, words[1:], strict=False)
+        _is_recorder(word) and (names_package or previous in ("-E", "-m"))
+        for previous, word in pairwise(before)
     )
 
 
@@ -86,25 +90,31 @@ def option_values(args: Node, flag: str) -> list[tuple[str, list[Node]]]:
     return found
 
 
-def refresh(entry: Entry, launch: Launch) -> list[Edit]:
-    """Bring a wrapped entry up to date: the options now given, and a recorder that has moved."""
+def refresh(entry: Entry, launch: Launch) -> tuple[list[Edit], list[Option]]:
+    """Bring a wrapped entry up to date: the options now given, and a recorder that has moved.
+
+    Also returns the options that the entry loses by that.
+    """
     end = _end_of_options(arguments(entry.node.value))
     command, args = entry.node.members["command"], entry.node.members["args"]
     stale: list[Node] = []
-    fresh: list[Option] = []
+    lost: list[Option] = []
+    fresh = [quote(flag) for flag in launch.switches if flag not in args.value[:end]]
     for flag in dict(launch.options):
         present = option_values(args, flag)
+        given = [(flag, value) for value, _ in present]
         wanted = [option for option in launch.options if option[0] == flag]
-        if [(flag, value) for value, _ in present] != wanted:
+        if given != wanted:
             stale += [item for _, items in present for item in items]
-            fresh += wanted
-    edits = [*remove(args, stale), prepend(args, _quoted(fresh), before=end)] if fresh else []
+            lost += [option for option in given if option not in wanted]
+            fresh += _quoted(wanted)
+    edits = [*remove(args, stale), prepend(args, fresh, before=end)] if fresh else []
     program = args.parts[1] if args.value[0] == "-E" else command
     if _has_moved(program.value) and program.value != launch.recorder:
         edits.append(replace(program, quote(launch.recorder)))
         if program is not command:
             edits.append(replace(command, quote(sys.executable)))
-    return edits
+    return edits, lost
 
 
 def _end_of_options(words: Sequence[str]) -> int:

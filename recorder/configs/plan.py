@@ -27,8 +27,9 @@ class Step:
 def wrap(text: str, parse: Parser, names: Collection[str], launch: Launch) -> list[Step]:
     def step(entry: Entry) -> Step:
         if is_wrapped(entry.node.value):
-            edits = refresh(entry, launch)
-            return Step(entry, "updated" if edits else "already wrapped", edits)
+            edits, lost = refresh(entry, launch)
+            dropping = "".join(f", dropping {flag} {value}" for flag, value in lost)
+            return Step(entry, f"updated{dropping}" if edits else "already wrapped", edits)
         kind = local if "command" in entry.node.value else remote
         return Step(entry, "wrapped", kind.wrap(entry, launch))
 

@@ -123,6 +123,8 @@ def _header_variables(headers: object) -> dict[str, str]:
     """The environment variable that will carry each header."""
     if not isinstance(headers, dict) or not all(isinstance(v, str) for v in headers.values()):
         raise LeftAlone("its headers are not a table of strings")
+    if any(re.fullmatch(r"(\$\{\w+:-\})*", value) for value in headers.values()):
+        raise LeftAlone("one of its headers may be empty, and then the proxy would not start")
     variables = {name: f"RECORDER_HEADER_{name.upper().replace('-', '_')}" for name in headers}
     usable = {variable for variable in variables.values() if re.fullmatch(r"\w+", variable, re.A)}
     if len(usable) < len(headers):

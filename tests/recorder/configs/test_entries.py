@@ -81,6 +81,8 @@ def test_header_values_go_to_the_environment_and_never_to_the_command_line():
         ({"url": "http://localhost/mcp", "bearer_token_env_var": "T"}, "bearer_token_env_var"),
         ({"url": "http://localhost/mcp", "type": "sdk"}, "sdk"),
         ({"url": "http://localhost/mcp", "headers": {"A-B": "1", "a_b": "2"}}, "header names"),
+        ({"url": "http://localhost/mcp", "headers": {"X-Team": ""}}, "may be empty"),
+        ({"url": "http://localhost/mcp", "headers": {"X-Team": "${TEAM:-}"}}, "may be empty"),
         ({"command": "npx -y server"}, "has a space"),
         ({"command": ["npx"]}, "command"),
         ({"command": "npx", "args": "-y server"}, "args"),
@@ -171,8 +173,15 @@ def test_an_entry_wrapped_by_hand_is_recognised(words):
     assert entry_of(unwrap(wrap(text))) == {"command": "npx", "args": ["--", "a"]}
 
 
-def test_another_program_named_recorder_is_not_taken_for_the_proxy():
-    text = config(command="npx", args=["recorder", "--url", "http://localhost/"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["npx", "recorder", "--url", "http://localhost/"],
+        ["uv", "run", "--directory", "/src/mcp-session-recorder", "--", "python", "server.py"],
+    ],
+)
+def test_another_program_with_our_name_in_its_args_is_not_taken_for_the_proxy(words):
+    text = config(command=words[0], args=words[1:])
 
     assert unwrap(text) == text
     assert entry_of(wrap(text))["command"] == RECORDER
@@ -189,6 +198,27 @@ def test_wrapping_again_sets_the_options_given_and_keeps_the_others():
         *("--", "npx", "--db", "theirs"),
     ]
     assert wrap(twice) == twice
+    assert unwrap(twice) == before
+
+
+def test_wrapping_again_names_the_values_that_it_drops():
+    once = wrap(config(command="npx"), options=[("--deterministic", "a"), ("--deterministic", "b")])
+
+    [step] = plan.wrap(once, jsonc.parse, (), Launch(RECORDER, [("--deterministic", "b")]))
+
+    assert step.outcome == "updated, dropping --deterministic a"
+
+
+@pytest.mark.parametrize("entry", [{"command": "npx"}, {"url": "http://localhost/mcp"}])
+def test_a_switch_is_added_once_and_goes_with_the_proxy(entry):
+    before = config(**entry)
+
+    twice = wrap(wrap(before, switches=["--learn"]), switches=["--learn", "--warn-loops"])
+
+    assert [word for word in entry_of(twice)["args"] if word in ("--learn", "--warn-loops")] == [
+        *("--learn", "--warn-loops")
+    ]
+    assert wrap(twice, switches=["--warn-loops"]) == twice
     assert unwrap(twice) == before
 
 

@@ -40,7 +40,9 @@ remote_entries = st.sampled_from(["url", "httpUrl", "serverUrl"]).flatmap(
         {key: st.just("http://localhost:8000/mcp#a")},
         optional={
             "type": st.sampled_from(["http", "sse", "streamable-http"]),
-            "headers": st.dictionaries(st.sampled_from(["Authorization", "x-team"]), words),
+            "headers": st.dictionaries(
+                st.sampled_from(["Authorization", "x-team"]), words.filter(bool)
+            ),
             "timeout": st.integers(0, 9),
         },
     )
