@@ -1,5 +1,6 @@
 """`recorder prune`: keep a log small."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -50,6 +51,8 @@ def command(
 
     if not (older_than or max_size or session) or "" in (session or ()):
         raise UserError("Say what to remove: --older-than, --max-size or --session ID.")
+    if re.fullmatch(r"([12]?\d|36) ?m", older_than or ""):
+        raise UserError(f"--older-than {older_than} would be minutes. Give months as days: 180d.")
     log = log_path(db)
     before = moment(older_than, "--older-than") if older_than else None
     limit = size(max_size, "--max-size") if max_size else None

@@ -176,6 +176,7 @@ def test_a_dry_run_lists_what_the_command_then_removes(log):
     [
         ([], "Say what to remove"),
         (["--max-size", "500"], "such as 500MB"),
+        (["--older-than", "6m"], "Give months as days"),
         (["--older-than", "1d", "--session", "zz"], "no session whose id starts with zz"),
     ],
 )
