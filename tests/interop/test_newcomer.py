@@ -1,0 +1,176 @@
+"""The README's path from end to end, with real clients and servers and a home folder of its own."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tests.interop import peers
+from tests.support.commands import one_line_error, run
+
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+SHORT_PATH = "/usr/bin:/bin"
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux paths")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in ("RECORDER_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "CI"):
+        monkeypatch.delenv(variable, raising=False)
+    return tmp_path
+
+
+def shell(line, *more):
+    program, *args = shlex.split(line)
+    return run([SCRIPTS / program], *args, *more)
+
+
+def succeeds(line, *more):
+    done = shell(line, *more)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def as_the_readme_says(line, *more):
+    assert line in README
+    return succeeds(line, *more)
+
+
+def save(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def use(client, entry, *calls):
+    """Start an entry as a desktop app does: in the root folder, with few variables."""
+    variables = {"PATH": SHORT_PATH, "HOME": Path.home()} | entry.get("env", {})
+    start = [
+        "env",
+        "-i",
+        "-C",
+        entry.get("cwd", "/"),
+        *map("{0[0]}={0[1]}".format, variables.items()),
+    ]
+    done = peers.drive(
+        client, [*start, entry["command"], *entry["args"]], [peers.LIST_TOOLS, *calls]
+    )
+    return [outcome.text for outcome in done.outcomes[1:]]
+
+
+def git(*args):
+    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    return subprocess.check_output(["git", *identity, *args], text=True).strip()
+
+
+def test_wrap_find_a_loop_stop_it_snapshot_break_the_server_and_unwrap(home):
+    project = Path.cwd()
+    save(project / "a.txt", "hello")
+    git("init", "--quiet")
+    save(project / ".git/info/exclude", "report.html\ngit.db\nsnapshots\n")
+    git("add", ".")
+    git("commit", "--message", "First")
+    server, files = peers.git(project), peers.filesystem(project)
+    servers = {
+        "git": {"command": server[0], "args": server[1:]},
+        "files": {"command": files[0], "args": files[1:]},
+    }
+    before = json.dumps({"mcpServers": servers}, indent=2)
+    config = save(home / ".config/Claude/claude_desktop_config.json", before)
+    repository = {"repo_path": str(project)}
+    loop = [peers.call("git_show", repository | {"revision": git("rev-parse", "HEAD")})] * 4
+
+    def entry(name):
+        return json.loads(config.read_text())["mcpServers"][name]
+
+    as_the_readme_says("recorder wrap claude-desktop")
+    read = peers.call("read_text_file", {"path": str(project / "a.txt")})
+    assert use("ts2-auto", entry("files"), read) == ["hello"]
+    assert len(set(use("ts1", entry("git"), peers.call("git_status", repository), *loop)[1:])) == 1
+
+    assert "to cut it: --deterministic git_show" in succeeds("replay")
+    assert "2 calls would have been noted" in succeeds("replay --deterministic git_show")
+    succeeds("recorder wrap claude-desktop git --deterministic git_show")
+    answers = use("ts1", entry("git"), *loop)
+    assert [answer.startswith("Note from") for answer in answers] == [False, False, True, True]
+
+    log = home / ".local/state/mcp-session-recorder/session.db"
+    assert "Choose with --name" in one_line_error(shell("replay serve", log))
+    as_the_readme_says("replay report -o report.html")
+    as_the_readme_says("replay export --name git -o git.db")
+    mock = {"command": SCRIPTS / "replay", "args": ["serve", project / "git.db"]}
+    assert use("ts1", mock, *loop) == answers
+    as_the_readme_says("replay snapshot git.db --update")
+    as_the_readme_says("replay snapshot git.db --", *server)
+
+    save(project / "a.txt", "changed")
+    broken = shell("replay snapshot git.db --", *server)
+    assert broken.returncode == 1
+    assert "changed  git_status-1" in broken.stdout
+
+    as_the_readme_says("recorder unwrap claude-desktop")
+    assert config.read_text() == before
+
+
+def test_the_pytest_example_passes_until_the_server_breaks():
+    [example] = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+    save(Path("test_weather.py"), example)
+    save(Path("conftest.py"), re.search(r"`(pytest_plugins = .*?)`", README)[1])
+    server = Path(shutil.copy(ROOT / "tests/examples/server.py", "."))
+    recording = [SCRIPTS / "recorder", "--db", "weather.db", "--", sys.executable, server]
+    peers.drive("ts1", recording, [peers.LIST_TOOLS, peers.call("forecast", {"city": "Oslo"})])
+
+    as_the_readme_says("pytest --snapshot-update")
+    save(server, server.read_text().replace('"Oslo": 4', '"Oslo": 5'))
+    broken = shell("pytest -q")
+
+    assert "1 failed, 3 passed" in broken.stdout
+    assert "Oslo: 5 C" in broken.stdout
+
+
+def test_wrapped_entries_with_a_folder_variables_and_headers_start(home):
+    save(home / "tools/lib/json.py", "raise SystemExit('this is for the server alone')")
+    launcher = f"#!/bin/sh\nunset PYTHONPATH\nexec {shlex.join(peers.filesystem('.'))}"
+    save(home / "tools/start", launcher).chmod(0o755)
+    token = "s3cret-from-the-prompt"
+    listing = peers.call("list_allowed_directories")
+    front = ["env", f"RECORDER_TOKEN={token}", *peers.RECORDER, "--db", home / "front.db"]
+    with peers.listening(
+        [*front, "--listen", "http://127.0.0.1:{port}/mcp", "--", *peers.filesystem(home)]
+    ) as port:
+        servers = {
+            "local": {
+                "command": "./start",
+                "cwd": "${userHome}/tools",
+                "env": {"PYTHONPATH": "${userHome}/tools/lib"},
+            },
+            "remote": {
+                "type": "http",
+                "url": f"http://127.0.0.1:{port}/mcp",
+                "headers": {"Authorization": "Bearer ${input:token}"},
+            },
+        }
+        config = save(Path(".vscode/mcp.json"), json.dumps({"servers": servers}))
+
+        succeeds("recorder wrap vscode --warn-loops")
+        filled = config.read_text().replace("${input:token}", token)
+        entries = json.loads(filled.replace("${userHome}", str(home)))["servers"]
+
+        assert use("ts1", entries["local"], listing)[0].endswith(str(home / "tools"))
+        assert use("ts1", entries["remote"], listing)[0].endswith(str(home))
+    assert token not in " ".join(entries["remote"]["args"])
+    assert (
+        token.encode() not in (home / ".local/state/mcp-session-recorder/session.db").read_bytes()
+    )
