@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from recorder.configs.plan import Step
 from recorder.configs.spans import Edit, Node, apply
 
-_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')|(?://|#).*|/\*.*?(?:\*/|$)""")
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')|(?://|#).*|/\*(?s:.*?)(?:\*/|$)""")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
@@ -19,6 +19,7 @@ def diff(text: str, steps: Sequence[Step]) -> Iterator[str]:
     starts = [0, *(found.end() for found in _LINE_BREAK.finditer(text)), len(text) + 1]
     for step in steps:
         masks = [mask for mask in _masks(step.entry.node) if not _is_edited(mask, step)]
+        masks += _block_comments(step.entry.node)
         for first, last, edits in _hunks(starts, step):
             start, end = _within_entry(starts[first - 1], starts[last] - 1, step.entry.node)
             hidden = [mask for mask in masks if mask.start < end and mask.end > start]
@@ -34,6 +35,13 @@ def _masks(node: Node) -> Iterator[Edit]:
             yield from _masks(part)
     elif node.value and not isinstance(node.value, bool):
         yield Edit(node.start, node.end, '"…"')
+
+
+def _block_comments(entry: Node) -> Iterator[Edit]:
+    """A line alone does not show that it begins inside one of these."""
+    for found in _STRING_OR_COMMENT.finditer(entry.source, entry.lead, entry.end):
+        if found[0].startswith("/*"):
+            yield Edit(*found.span(), "")
 
 
 def _is_edited(mask: Edit, step: Step) -> bool:

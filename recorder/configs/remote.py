@@ -39,7 +39,7 @@ _PORTABLE = re.compile(
 )
 _HINTS = ("key", "sig", "input", "file")  # as in ?key=…, ${input:…} and ${file:…}
 _VARIABLE = re.compile(r"\$\{[^}]*\}|\$\w+")
-_OPAQUE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{24,}")
+_OPAQUE = re.compile(r"(?<![\w.%+~-])(?=[\w.%+~-]*\d)[\w.%+~-]{24,}|[A-Za-z]{24}")
 
 
 def wrap(entry: Entry, launch: Launch) -> list[Edit]:
@@ -135,8 +135,8 @@ def _header_variables(headers: object) -> dict[str, str]:
 def _check_url(url: object) -> None:
     if not isinstance(url, str) or not re.match(r"(?i)(http|ws)s?://|\$", url):
         raise LeftAlone("its URL is not http, https, ws or wss")
-    host, rest = re.split(r"(?=[/?])|$", url.split("://", 1)[-1], maxsplit=1)
-    names = " ".join([*_VARIABLE.findall(url), *re.findall(r"[?&]([^?&=]*)=", rest)])
+    host, rest = re.split(r"(?=[/?#])|$", url.split("://", 1)[-1], maxsplit=1)
+    names = " ".join([*_VARIABLE.findall(url), *re.findall(r"[?&#]([^?&#=]*)=", rest)])
     named = any(
         is_secret_name(word) or word.lower() in _HINTS for word in re.findall(r"\w+", names)
     )

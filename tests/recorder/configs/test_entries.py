@@ -76,6 +76,9 @@ def test_header_values_go_to_the_environment_and_never_to_the_command_line():
         ({"url": "https://a.example/mcp?api_key=1", "headers": BEARER}, "secret"),
         ({"url": "https://a.example/${env:MY_TOKEN}/mcp", "headers": BEARER}, "secret"),
         ({"url": f"https://a.example/s/{'a1' * 16}/mcp", "headers": BEARER}, "secret"),
+        ({"url": f"https://a.example/s/{'a1b.' * 8}/mcp", "headers": BEARER}, "secret"),
+        ({"url": f"https://a.example/fc-{'ab' * 16}/mcp", "headers": BEARER}, "secret"),
+        ({"url": "https://a.example#access_token=x", "headers": BEARER}, "secret"),
         ({"url": "unix:///run/a.sock"}, "not http"),
         ({"url": "http://localhost/mcp", "headersHelper": "sh"}, "headersHelper"),
         ({"url": "http://localhost/mcp", "bearer_token_env_var": "T"}, "bearer_token_env_var"),
@@ -246,3 +249,12 @@ def test_the_diff_shows_no_value_that_stays_as_it_is(indent):
         assert '"X-Api-Key": "…"' in shown
         assert "SECRET" not in shown
         assert "12345" not in shown
+
+
+def test_the_diff_leaves_out_a_comment_that_ends_on_a_changed_line():
+    text = '{"servers": {"s": {/* old token:\n hunter2 */ "command": "npx"}}}'
+
+    shown = list(diff(text, plan.wrap(text, jsonc.parse, (), Launch(RECORDER))))
+
+    assert shown[1] == '- "command": "npx"}'
+    assert "hunter2" not in str(shown)
