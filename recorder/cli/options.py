@@ -13,6 +13,17 @@ from recorder.policy import Overlay
 
 Command = Callable[..., None]
 
+Deterministic = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Tools whose answer depends on their arguments alone."),
+]
+Learn = Annotated[
+    bool, typer.Option("--learn", help="Take from the log which tools are deterministic.")
+]
+WarnLoops = Annotated[
+    bool, typer.Option("--warn-loops", help="Add a line to answers in a cycle or error loop.")
+]
+
 
 def with_options(**sets: Callable[..., Any]) -> Callable[[Command], Command]:
     """Give a command the options of each function, and pass it that function's result.
@@ -42,20 +53,13 @@ def with_options(**sets: Callable[..., Any]) -> Callable[[Command], Command]:
 
 def policy_options(
     policy: Annotated[Path | None, typer.Option(metavar="FILE", help="A policy file.")] = None,
-    deterministic: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Tools whose answer depends on their arguments alone."),
-    ] = None,
+    deterministic: Deterministic = None,
     notes: Annotated[
         bool | None,
         typer.Option("--notes/--no-notes", help="Answer repeated calls with a note. Default: on."),
     ] = None,
-    learn: Annotated[
-        bool, typer.Option("--learn", help="Take from the log which tools are deterministic.")
-    ] = False,
-    warn_loops: Annotated[
-        bool, typer.Option("--warn-loops", help="Add a line to answers in a cycle or error loop.")
-    ] = False,
+    learn: Learn = False,
+    warn_loops: WarnLoops = False,
     single_client: Annotated[
         bool, typer.Option("--single-client", help="All stateless HTTP requests are one client's.")
     ] = False,

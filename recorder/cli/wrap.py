@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from recorder.cli.options import Deterministic, Learn, WarnLoops
+
 Config = Annotated[
     str,
     typer.Argument(
@@ -31,16 +33,9 @@ def command(
     policy: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The policy file for these servers.")
     ] = None,
-    deterministic: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Tools whose answer depends on their arguments alone."),
-    ] = None,
-    learn: Annotated[
-        bool, typer.Option("--learn", help="Take from the log which tools are deterministic.")
-    ] = False,
-    warn_loops: Annotated[
-        bool, typer.Option("--warn-loops", help="Add a line to answers in a cycle or error loop.")
-    ] = False,
+    deterministic: Deterministic = None,
+    learn: Learn = False,
+    warn_loops: WarnLoops = False,
     no_oauth: Annotated[
         bool,
         typer.Option("--no-oauth", help="The remote servers need no sign-in: wrap them too."),

@@ -137,16 +137,10 @@ def _remove(path: Path, chosen: Plan) -> Plan:
     return done
 
 
-def last_event(log: Log, session_id: str) -> tuple[int, str | None]:
-    """The time and the kind of a session's last event, if it still has one."""
-    sql = "select at, kind from events where session_id = ? order by seq desc limit 1"
-    return next(iter(log.query(sql, [session_id])), (0, None))
-
-
 def _candidate(log: Log, recorded: Recorded) -> Candidate:
     start = recorded.start
-    last_at, kind = last_event(log, start.id)
-    return Candidate(start.id, start.name, last_at, kind == "end", start.journal)
+    last = log.last(start.id)
+    return Candidate(start.id, start.name, last.at, last.kind == "end", start.journal)
 
 
 def _used_bytes(log: Log) -> float:

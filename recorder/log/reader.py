@@ -113,6 +113,12 @@ class Log:
             )
         return found
 
+    def last(self, session_id: str) -> Event:
+        """A session's last event, without its body; a blank one if it has just been pruned."""
+        sql = "select seq, at, kind, source from events where session_id = ? order by seq desc"
+        found = self.query(f"{sql} limit 1", [session_id])
+        return Event(*found[0]) if found else Event(0, 0, "gap", "host")
+
     def event(self, session_id: str, seq: int) -> Event:
         sql = f"select {store.COLUMNS} from events where session_id = ? and seq = ?"
         return Event(*self.query(sql, (session_id, seq))[0])

@@ -41,11 +41,10 @@ def verify_options(
 
 
 def conclude(report: "Report", as_json: bool) -> None:
-    from recorder import wire
-    from recorder.terminal import inert_json
+    from replay.output import print_json
 
     if as_json:
-        print(inert_json(wire.strict(wire.dump(report.as_json())).encode()).decode())
+        print_json(report.as_json())
     else:
         print(report)
     raise typer.Exit(0 if report.ok else 1)

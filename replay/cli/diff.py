@@ -32,10 +32,12 @@ def command(
 
         replay diff before.db after.db
     """
+    from recorder.progress import working
     from replay.api import diff
 
-    report = diff(
-        old, new, ignore=ignore or (), patterns=patterns or (),
-        old_session=old_session, new_session=new_session, name=name,
-    )  # fmt: skip
+    with working("Comparing"):
+        report = diff(
+            old, new, ignore=ignore or (), patterns=patterns or (),
+            old_session=old_session, new_session=new_session, name=name,
+        )  # fmt: skip
     conclude(report, as_json)

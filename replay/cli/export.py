@@ -9,7 +9,6 @@ import typer
 
 from recorder.cli.quantities import moment
 from recorder.errors import UserError
-from recorder.log.prune import last_event
 from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
 from recorder.progress import tracked
@@ -65,7 +64,7 @@ def command(
     with Log(log_path(log)) as opened:
         chosen = opened.sessions(session, name)
         if since:
-            chosen = [each for each in chosen if last_event(opened, each.start.id)[0] >= start]
+            chosen = [each for each in chosen if opened.last(each.start.id).at >= start]
         if format == "otlp":
             _send_spans(opened, tracked(chosen, "Sending"), start, endpoint, bodies)
         elif output:

@@ -1,5 +1,6 @@
 """`replay`: reproduce the sessions of a log, and show them."""
 
+import contextlib
 import itertools
 import sys
 from pathlib import Path
@@ -14,12 +15,15 @@ from recorder.events import Start
 from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
 from recorder.policy import Overlay
+from recorder.progress import working
 from recorder.terminal import show
 from recorder.tokens import METHOD
 from replay import follow, text
 from replay.cli.options import AsJson, LogOrDefault, ServerName, SessionId
 from replay.loops import Loop
 from replay.review import Review, call_fields, encode
+
+_LONG_SESSION = 20_000  # events: about half a second
 
 
 @with_options(overlay=policy_options)
@@ -58,7 +62,9 @@ def command(
         if as_json:
             out.write(b'{"sessions":[')
         for number, recorded in enumerate(sessions):
-            review = Review(log, recorded, what_ifs[number])
+            is_long = log.last(recorded.start.id).seq > _LONG_SESSION
+            with working("Replaying") if is_long else contextlib.nullcontext():
+                review = Review(log, recorded, what_ifs[number])
             failed |= not review.reproduces or (fail_on_loop and bool(review.loops))
             if as_json:
                 out.write(b",\n" if number else b"\n")

@@ -35,6 +35,9 @@ def command(
 
         replay snapshot session.db --update -- python server.py
     """
+    from recorder.progress import working
     from replay.api import snapshot
 
-    conclude(snapshot(log, upstream, folder=folder, update=update, **options), as_json)
+    with working("Comparing"):
+        report = snapshot(log, upstream, folder=folder, update=update, **options)
+    conclude(report, as_json)
