@@ -49,6 +49,8 @@ class _Waiter(Struct, eq=False):
     """The ids that the server knows its requests by."""
     seq: int
     stream: Mailbox
+    refusal: Message | None = None
+    """Its answer, if that is an error."""
 
 
 class Bridge:
@@ -77,13 +79,13 @@ class Bridge:
                 self._listening.close()
             with contextlib.closing(Mailbox(keep_alive=True)) as self._listening:
                 yield Reply(200, EVENT_STREAM, stream=self._listening)
-        elif not ids(message, "request"):
+        elif not (asked := ids(message, "request")):
             await self._ready()
             self._notify(message)
             yield Reply(202)
         else:
             await self._ready()
-            waiter = self._ask(message)
+            waiter = self._ask(message, asked)
             try:
                 yield await self._reply(waiter)
             finally:
@@ -169,8 +171,8 @@ class Bridge:
         if cancels and (waiter := self._answered(wire.typed_id(message.params.get("requestId")))):
             self._end_if_answered(waiter)
 
-    def _ask(self, request: Message) -> _Waiter:
-        body, owed = request.raw, ids(request, "request")
+    def _ask(self, request: Message, owed: set[Any]) -> _Waiter:
+        body = request.raw
         if self._stateless:
             alias = f"bridge-{next(self._numbers)}"
             body, owed = aliases.disguised(request, alias), {alias}
@@ -190,10 +192,8 @@ class Bridge:
             headers[SESSION_ID] = secrets.token_hex(16)
         if not (first and stream.closed and not stream.size and not waiter.owed):
             return Reply(200, EVENT_STREAM | headers, stream=_after(first, stream))
-        if b'"error"' in first.data[:200] and (
-            error := wire.parse(first.data).document().get("error")
-        ):
-            code = wire.typed_id(as_object(error).get("code"))
+        if waiter.refusal:
+            code = wire.typed_id(as_object(waiter.refusal.document().get("error")).get("code"))
             return Reply(_MODERN_STATUS.get(code, 200) if request.modern else 200, JSON, first.data)
         return Reply(200, JSON | headers, first.data)
 
@@ -220,6 +220,7 @@ class Bridge:
         if waiter.stream.closed:
             return None
         waiter.stream.put(Frame(body, name="message"))
+        waiter.refusal = message if message.failed else None
         for each in filter(None, answered):
             self._end_if_answered(each)
         return waiter.stream

@@ -8,7 +8,7 @@ and a call that was held for a question are posted apart from it.
 import asyncio
 import itertools
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from recorder import wire
@@ -66,13 +66,12 @@ class Channel:
     def open(self, head: Head, body: bytes) -> Exchange:
         session, number = self._session, next(self._numbers)
         exchange = self._exchanges[number] = Exchange(number, head, body)
-        changed = unlogged(head.headers.items() - self._last_headers.items())
-        if changed:  # the client's credentials are passed on, and the server may echo them
-            session.learn(changed)
+        if changed := unlogged(head.headers.items() - self._last_headers.items()):
+            session.learn(changed)  # credentials are passed on, and the server may echo them
         self._last_headers = head.headers
         session.tell("http", "client", Head(logged(head.headers, body), head.verb), number)
         if not body:
-            self._start(exchange, self._relay(exchange, head, body))
+            self._start(exchange, self._relay, exchange, head, body)
             return exchange
         first = session.state.seq
         sends = session.receive("client", [body], number)
@@ -80,8 +79,8 @@ class Channel:
         exchange.requests = [
             request for request in opened if request and request.source == "client"
         ]
-        self._held.add(exchange)
         self._dispatch(sends)
+        self._end_unless_busy(exchange)
         return exchange
 
     def leave(self, exchange: Exchange) -> None:
@@ -96,10 +95,13 @@ class Channel:
         self._close_answered()
 
     def interrupt(self) -> None:
-        for request in cut_short(self._session):
+        requests = cut_short(self._session)
+        for request in requests:
             self._give_up(request, STOPPED)
+        for request in requests:
             if exchange := self._exchanges.get(request.exchange):
                 exchange.hang_up()
+                exchange.end()
 
     async def close(self) -> None:
         self._close_answered(keep=0)
@@ -144,14 +146,18 @@ class Channel:
                 exchange.deliver(event)
             elif event.message.method and (event.exchange is None or not self.stateless):
                 self._to_listeners(Frame(event.body, name="message"))
-        for exchange in [each for each in self._held if not self._is_held(each)]:
-            self._held.remove(exchange)
-            if not exchange.legs:
-                exchange.end()
+        for exchange in tuple(self._held):
+            self._end_unless_busy(exchange)
         self._alarm.set()
 
-    def _is_held(self, exchange: Exchange) -> bool:
-        return any(not request.sent for request in self._unanswered(exchange.requests))
+    def _end_unless_busy(self, exchange: Exchange) -> None:
+        self._held.discard(exchange)
+        if exchange.legs:
+            return  # the last of them comes back here
+        if any(not request.sent for request in self._unanswered(exchange.requests)):
+            self._held.add(exchange)
+        else:
+            exchange.end()
 
     def _unanswered(self, requests: list[Request]) -> list[Request]:
         pending = self._session.state.pending.by_seq
@@ -169,7 +175,7 @@ class Channel:
     def _to_server(self, event: Event, exchange: Exchange | None) -> None:
         message = event.message
         if exchange and event.source == "client" and event.body is exchange.body:
-            return self._start(exchange, self._relay(exchange, exchange.head, event.body))
+            return self._start(exchange, self._relay, exchange, exchange.head, event.body)
         pending = self._session.state.pending.by_seq
         request = pending.get(event.seq)
         if request is None and message.kind == "request":  # a rule passes on the client's
@@ -180,9 +186,9 @@ class Channel:
         if not exchange or (event.source == "proxy" and request not in exchange.requests):
             self._send_own(event, headers | POSTING, request)
         elif exchange.stream or exchange.body.lstrip().startswith(b"["):
-            self._start(exchange, self._post(event, headers | POSTING, request))
+            self._start(exchange, self._post, event, headers | POSTING, request)
         else:
-            self._start(exchange, self._relay(exchange, Head(headers, "POST"), event.body))
+            self._start(exchange, self._relay, exchange, Head(headers, "POST"), event.body)
         return None
 
     def _send_own(self, event: Event, headers: Headers, request: Request | None) -> None:
@@ -195,17 +201,18 @@ class Channel:
         task = self._own[event.seq] = asyncio.create_task(self._post(event, headers, request))
         task.add_done_callback(lambda _: self._own.pop(event.seq))
 
-    def _start(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
-        def done(leg: asyncio.Task[None]) -> None:
-            exchange.legs.remove(leg)
-            if exchange.number in self._exchanges:
-                if not leg.cancelled() and (error := leg.exception()):
-                    self._fail(exchange, f"The proxy could not relay this: {error!r}.")
-                self._held.add(exchange)
-                self._dispatch([])
+    def _start(self, exchange: Exchange, work: Callable[..., Awaitable[None]], *args: Any) -> None:
+        async def run() -> None:
+            try:
+                await self._by_either_transport(work, *args)
+            except ServerError as error:
+                self._fail(exchange, str(error))
+            except Exception as error:  # whatever it is, the client gets a reply
+                self._fail(exchange, f"The proxy could not relay this: {error!r}.")
+            exchange.legs.discard(leg)
+            self._end_unless_busy(exchange)
 
-        leg = asyncio.create_task(work)
-        leg.add_done_callback(done)
+        leg = asyncio.create_task(run())
         exchange.legs.add(leg)
 
     async def _post(self, event: Event, headers: Headers, request: Request | None) -> None:
@@ -222,28 +229,22 @@ class Channel:
             self._tell_failure([request] if request else [], str(error))
 
     async def _relay(self, exchange: Exchange, head: Head, body: bytes) -> None:
-        async def relay() -> None:
-            async with self._server.exchange(head, body) as reply:
-                told = Head(logged(reply.headers), status=reply.status)
-                self._session.tell("http", "server", told, exchange.number)
-                if reply.stream:
-                    await self._relay_stream(exchange, reply.headers, reply.stream)
-                else:
-                    self._relay_body(exchange, reply)
+        async with self._server.exchange(head, body) as reply:
+            told = Head(logged(reply.headers), status=reply.status)
+            self._session.tell("http", "server", told, exchange.number)
+            if reply.stream:
+                await self._relay_stream(exchange, reply.headers, reply.stream)
+            else:
+                self._relay_body(exchange, reply)
 
+    async def _by_either_transport(self, work: Callable[..., Awaitable[None]], *args: Any) -> None:
         try:
-            await self._by_either_transport(relay)
-        except ServerError as error:
-            self._fail(exchange, str(error))
-
-    async def _by_either_transport(self, work: Callable[[], Awaitable[None]]) -> None:
-        try:
-            await work()
+            await work(*args)
         except OlderTransportError as older:
             older.close()
             if not self.is_bridged:
                 self._server = self._new_bridge(self)
-            await work()
+            await work(*args)
 
     def _relay_body(self, exchange: Exchange, reply: Reply) -> None:
         exchange.status, exchange.headers = reply.status, reply.headers

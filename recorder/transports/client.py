@@ -93,7 +93,7 @@ class HttpClient:
         if is_stream and response.status == 200:
             return Reply(response.status, headers, stream=self._frames(response))
         chunks, size = [], 0
-        while chunk := await self._read(response):
+        while not response.content.at_eof() and (chunk := await self._read(response)):
             chunks.append(chunk)
             size += len(chunk)
             if size > wire.MAX_MESSAGE_BYTES:

@@ -189,7 +189,6 @@ def _is_failed_probe(exchange: Exchange, reply: Reply) -> bool:
 
 def _ends_session(head: Head, reply: Reply) -> bool:
     """A 404 to a GET or a DELETE may only mean that the server has no such route."""
-    return (head.verb == "DELETE" and reply.status < 300) or (head.verb, reply.status) == (
-        "POST",
-        404,
-    )
+    if head.verb == "DELETE":
+        return reply.status < 300
+    return head.verb == "POST" and reply.status == 404

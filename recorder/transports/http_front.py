@@ -78,12 +78,15 @@ async def front(sock: socket.socket, listen: Listen, server: HttpServer) -> Asyn
 async def _read(request: web.BaseRequest) -> bytes:
     if (length := request.content_length or 0) > wire.MAX_MESSAGE_BYTES:
         raise web.HTTPRequestEntityTooLarge(wire.MAX_MESSAGE_BYTES, length)
+    if request.content.is_eof():  # it came with its head, as nearly all do
+        return request.content.read_nowait()
     if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     return await request.read()
 
 
 def _fields(reply: Reply) -> list[tuple[str, str]]:
+    """Cookies were folded into one value, a line each."""
     return [(name, line) for name, value in reply.headers.items() for line in value.split("\n")]
 
 

@@ -1,6 +1,7 @@
 """Where a front listens, and whom it lets in."""
 
 import contextlib
+import functools
 import ipaddress
 from typing import Literal
 from urllib.parse import SplitResult, urlsplit
@@ -58,9 +59,9 @@ class Listen(Struct, frozen=True):
         has names that we cannot know, and the token keeps such a page out.
         """
         host, origin = headers.get("host", ""), headers.get("origin")
-        if is_loopback(self.host) and not is_loopback(_host_name(f"//{host}")):
+        if is_loopback(self.host) and not _names_loopback(f"//{host}"):
             return 421, "The proxy answers only to a loopback name in the Host header."
-        if not (origin is None or is_loopback(_host_name(origin)) or origin == f"http://{host}"):
+        if not (origin is None or _names_loopback(origin) or origin == f"http://{host}"):
             return 403, "The proxy takes no requests from a page of this Origin."
         if self.token and not self._is_bearer(headers.get("authorization", "")):
             return 401, f"Send the proxy's {TOKEN_VARIABLE} as 'Authorization: Bearer TOKEN'."
@@ -103,8 +104,9 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _host_name(url: str) -> str:
+@functools.lru_cache(maxsize=16)
+def _names_loopback(url: str) -> bool:
     try:
-        return urlsplit(url).hostname or ""
+        return is_loopback(urlsplit(url).hostname or "")
     except ValueError:
-        return ""
+        return False

@@ -79,6 +79,7 @@ class Exchange:
         """Break off the exchanges with the server."""
         for leg in self.legs:
             leg.cancel()
+        self.legs.clear()
 
     def end(self) -> None:
         self.ended = True
