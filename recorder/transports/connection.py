@@ -1,8 +1,7 @@
 """Clients that keep one connection, by WebSocket or HTTP+SSE: each has a session and a back."""
 
-import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 
 from recorder.core.pairing import Request
 from recorder.errors import UserError
@@ -11,6 +10,7 @@ from recorder.session import Session, Setup
 from recorder.terminal import warn
 from recorder.transports import STOPPED, Back, ServerError
 from recorder.transports.alarm import Alarm
+from recorder.transports.closing import Closing
 from recorder.transports.frames import Frame
 from recorder.transports.link import Link
 from recorder.transports.listening import Listen
@@ -74,15 +74,16 @@ class Connections:
     def __init__(self, setup: Setup, listen: Listen, new_back: Callable[[], Back]) -> None:
         self._setup, self._listen, self._new_back = setup, listen, new_back
         self._open: set[Connection] = set()
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closing = Closing()
 
     @property
     def is_full(self) -> bool:
         return len(self._open) >= self._listen.max_sessions
 
-    @contextlib.contextmanager
-    def accept(self) -> Iterator[Connection]:
+    @contextlib.asynccontextmanager
+    async def accept(self) -> AsyncIterator[Connection]:
         """Raises ServerError if there is no room, or the server cannot be started."""
+        await self._closing.room(self._open, self._listen.max_sessions)
         if self.is_full:
             raise ServerError(self._listen.full)
         back = started(self._new_back)
@@ -92,9 +93,7 @@ class Connections:
             yield connection
         finally:
             self._open.remove(connection)
-            closing = asyncio.create_task(connection.close())  # the caller is being cancelled
-            self._closing.add(closing)
-            closing.add_done_callback(self._closing.remove)
+            self._closing.start(connection.close())
 
     def interrupt(self) -> None:
         """Give each waiting request an error, before the front hangs up."""
@@ -103,7 +102,7 @@ class Connections:
 
     async def close(self) -> None:
         """Call it once the front has hung up on its clients."""
-        await asyncio.gather(*self._closing)
+        await self._closing.finish()
 
 
 def cut_short(session: Session) -> list[Request]:

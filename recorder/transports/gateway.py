@@ -15,6 +15,7 @@ from recorder.session import Session, Setup
 from recorder.transports import Back
 from recorder.transports.bridge import Bridge
 from recorder.transports.channel import Channel
+from recorder.transports.closing import Closing
 from recorder.transports.exchanges import SESSION_ID, HttpServer, Reply, refusal
 from recorder.transports.headers import Mirror
 from recorder.transports.listening import Listen
@@ -40,7 +41,7 @@ class Gateway:
         self._ended: dict[str, bool] = {}
         self._stateless: Channel | None = None
         self._gives_ids = True  # as the server's last handshake showed
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closing = Closing()
         self._sweeper = asyncio.create_task(self._sweep())
 
     @contextlib.asynccontextmanager
@@ -51,6 +52,8 @@ class Gateway:
         if not channel and session_id and not self._server:
             yield refusal(404, "This session has ended: initialize a new one.")
             return
+        if is_handshake:
+            await self._closing.room(self._open, self._listen.max_sessions)
         channel = channel or self._channel_for(session_id, is_handshake)
         if not channel:
             yield refusal(503, self._listen.full, wire.parse(body).id)
@@ -81,7 +84,7 @@ class Gateway:
         self._sweeper.cancel()
         for channel in list(self._open):
             self._close(channel)
-        await asyncio.gather(*self._closing)
+        await self._closing.finish()
 
     def _channel_for(self, session_id: str | None, is_handshake: bool) -> Channel | None:
         """An unknown id may be good: the server's sessions outlive ours. None: no room."""
@@ -150,9 +153,7 @@ class Gateway:
     def _close(self, channel: Channel) -> None:
         self._forget(channel)
         del self._open[channel]
-        closing = asyncio.create_task(channel.close())
-        self._closing.add(closing)
-        closing.add_done_callback(self._closing.remove)
+        self._closing.start(channel.close())
 
     def _make_room(self) -> bool:
         """Many clients never end their sessions. A server at a URL keeps one that we close."""

@@ -71,7 +71,8 @@ class Link:
         """End the server's input, and then the server if that does not."""
         self._events.put(None)
         if not await self._exits():
-            await to_thread.run_sync(self._back.stop, signal.SIGTERM)
+            alone = anyio.CapacityLimiter(1)  # servers that are slow to stop do not queue up
+            await to_thread.run_sync(self._back.stop, signal.SIGTERM, limiter=alone)
             await self._exits()
 
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:

@@ -22,6 +22,7 @@ _SIGN_IN = (
     "recorder -- npx mcp-remote URL"
 )
 _RETRY_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 30.0
 _MOMENT_SECONDS = 0.1
 _EXCERPT = 300
 
@@ -85,9 +86,18 @@ class Post:
 
     async def listen(self) -> None:
         """Read the stream of what belongs to no request, until the server refuses it."""
+        await self._exchange(self._get())
+        pause = self._retry
         while True:
-            await self._exchange(self._get())
-            await asyncio.sleep(self._retry)
+            await asyncio.sleep(pause)
+            self.status = 0
+            try:
+                await self._exchange(self._get())
+                pause = self._retry
+            except ServerError:
+                if 0 < self.status < 500:
+                    raise
+                pause = min(2 * pause, _LONGEST_RETRY_SECONDS)  # it was there, and may come back
 
     def _get(self) -> Head:
         headers = {

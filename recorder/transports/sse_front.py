@@ -23,9 +23,9 @@ class SseServer:
         if head.verb != "GET":
             yield await self._post(head, body)
             return
-        with contextlib.ExitStack() as held:
+        async with contextlib.AsyncExitStack() as held:
             try:
-                connection = held.enter_context(self._connections.accept())
+                connection = await held.enter_async_context(self._connections.accept())
             except ServerError as error:
                 yield refusal(503, str(error))
                 return

@@ -59,7 +59,7 @@ async def front(
 
     async def attend(peer: Socket) -> None:
         try:
-            with connections.accept() as connection:
+            async with connections.accept() as connection:
                 await _attend(peer, connection)
         except ServerError as error:
             await peer.close(CloseCode.TRY_AGAIN_LATER, ascii(str(error))[1:-1][:120])

@@ -145,3 +145,27 @@ async def test_clients_that_come_and_go_leave_nothing_behind(front, back, visits
 
         await until(lambda: len(running.events("end")) == visits)
         await until(lambda: all(count <= before[name] for name, count in belongings().items()))
+
+
+@pytest.mark.parametrize("front", [HTTP, SSE, WEBSOCKET])
+async def test_a_server_that_is_slow_to_end_keeps_its_place_under_the_limit(front):
+    alive, most = set(), 0
+
+    class Slow(InProcess):
+        def __init__(self):
+            nonlocal most
+            alive.add(self)
+            most = max(most, len(alive))
+
+        def finish(self):
+            threading.Timer(0.05, self.end).start()
+
+        def end(self):
+            alive.remove(self)
+            super().finish()
+
+    async with proxy(Slow, front, max_sessions=2) as running:
+        for _ in range(6):
+            await come_and_go(running)
+
+    assert 0 < most <= 2

@@ -341,3 +341,19 @@ async def test_a_server_behind_tls_is_used_only_if_it_is_trusted(scheme, tmp_pat
 
     assert text(trusted) == "trusted"
     assert "certificate verify failed" in unknown["error"]["message"]
+
+
+async def test_the_stream_of_news_is_opened_again_after_a_passing_fault():
+    gets = itertools.count()
+
+    async def handle(http, message):
+        if http.method != "GET":
+            return web.Response(status=202)
+        if (number := next(gets)) == 1:
+            return web.Response(status=502)
+        return await event_stream(http, b"retry: 1\n\n", notification(f"news/{number}"))
+
+    async with http_upstream(handle) as url, calling(url) as caller:
+        await caller.sends(notification("notifications/initialized"))
+
+        assert [(await caller.hears())["method"] for _ in range(2)] == ["news/0", "news/2"]
