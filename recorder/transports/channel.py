@@ -180,7 +180,9 @@ class Channel:
         request = pending.get(event.seq)
         if request is None and message.kind == "request":  # a rule passes on the client's
             request = pending.get(event.request or -1)
-        given = exchange.head.headers if exchange else self._last_headers
+        # Stateless clients share a channel, and one's credentials are not for another's call.
+        caller = exchange or next((e for e in self._paused if e.number == event.exchange), None)
+        given = caller.head.headers if caller else self._last_headers
         is_same = exchange and event.body == exchange.body
         headers = given if is_same else self._mirror.headers(message, given)
         if not exchange or (event.source == "proxy" and request not in exchange.requests):

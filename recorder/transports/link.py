@@ -1,13 +1,16 @@
 """A blocking `Back`, used from an event loop.
 
 A thread writes to it, so that a server that does not read stalls only its own session. Its
-reports wait for the receiver, so that a client that does not read slows the server down.
+reports wait for the receiver, so that a client that does not read slows the server down. A
+process's output is read in the loop itself between those waits, which saves a switch of thread.
 """
 
 import asyncio
 import contextlib
+import os
 import queue
 import signal
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError
@@ -19,7 +22,7 @@ from msgspec.structs import replace
 
 from recorder.events import Event
 from recorder.transports import Back
-from recorder.transports.lines import one_line
+from recorder.transports.lines import Lines, one_line
 from recorder.transports.mailbox import QUEUED_BYTES
 from recorder.transports.process import GRACE_SECONDS, Process
 
@@ -50,6 +53,8 @@ class Link:
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._queued = self._written = 0  # each has one thread that adds to it
         self._exited = asyncio.Event()
+        if isinstance(back, Process) and sys.platform != "win32":
+            back.lend_output = lambda fd, stream: self._await(self._read_a_while, fd, stream)
         threading.Thread(target=self._write, daemon=True).start()
 
     def send(self, event: Event) -> None:
@@ -88,6 +93,25 @@ class Link:
 
     def exited(self, status: int) -> None:
         self._await(self._on_exit, status)
+
+    async def _read_a_while(self, fd: int, stream: Lines) -> None:
+        """Until the output ends, or it is time for its own thread to wait for the receiver."""
+        enough = asyncio.Event()
+
+        def read() -> None:
+            chunk = os.read(fd, _PACE_BYTES // 4)
+            self._unpaced += len(chunk)
+            if not chunk or self._unpaced > _PACE_BYTES:
+                enough.set()
+            if lines := stream.feed(chunk):
+                self._receiver.lines(lines)
+
+        self._loop.add_reader(fd, read)
+        try:
+            await enough.wait()
+        finally:
+            self._loop.remove_reader(fd)
+            os.set_blocking(fd, True)  # uvloop changes it
 
     async def _on_exit(self, status: int) -> None:
         await self._receiver.exited(status)

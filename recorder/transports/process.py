@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from recorder.errors import UserError
 from recorder.events import Event
@@ -52,6 +52,8 @@ class Process:
         self._ended = threading.Event()
         self._writing = threading.Lock()
         self._delivering = False
+        self.lend_output: Callable[[int, Lines], None] | None = None
+        """Called between reads of the output, which it may read itself until it returns."""
 
     def start(self, listener: Listener) -> None:
         readers = [
@@ -105,6 +107,8 @@ class Process:
                     self._delivering = True
                     listener.lines(lines)
                     self._delivering = False
+                    if self.lend_output:
+                        self.lend_output(self._stdout.fileno(), stream)
         if rest := stream.rest():
             listener.lines([rest], end=b"")
         if not self._ended.wait(GRACE_SECONDS):  # it can answer nothing more

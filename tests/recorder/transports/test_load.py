@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import gc
+import json
+import sys
 import threading
 
 import psutil
@@ -11,6 +13,7 @@ from websockets.asyncio.client import connect
 
 from recorder.session import Session
 from recorder.transports import bridge
+from recorder.transports.connect import Upstream
 from tests.support import server
 from tests.support.network import (
     HTTP,
@@ -169,3 +172,17 @@ async def test_a_server_that_is_slow_to_end_keeps_its_place_under_the_limit(fron
             await come_and_go(running)
 
     assert 0 < most <= 2
+
+
+async def test_a_process_that_floods_and_exits_is_heard_to_the_end_and_in_order():
+    flood = (
+        "input()\n"
+        "for n in range(3000):\n"
+        """    print('{"method":"n","params":{"n":%d,"pad":"%s"}}' % (n, 'x' * n), flush=True)"""
+    )
+    server = Upstream((sys.executable, "-c", flood))
+    async with proxy(server, WEBSOCKET) as running, connect(running.url, proxy=None) as peer:
+        await peer.send(json.dumps(notification("go")))
+        heard = [json.loads(message)["params"]["n"] async for message in peer]
+
+    assert heard == list(range(3000))

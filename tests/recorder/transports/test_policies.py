@@ -18,13 +18,17 @@ from tests.support.network import (
     Client,
     answer,
     call,
+    event,
+    event_stream,
     http_upstream,
     listening,
     messages,
     modern,
     notification,
     proxy,
+    request,
     text,
+    until,
 )  # fmt: skip
 
 pytestmark = pytest.mark.anyio
@@ -189,3 +193,35 @@ async def test_edits_of_one_file_from_several_sessions_all_land(tmp_path):
             await asyncio.gather(*(edit(address, n) for n in range(4)))
 
     assert path.read_text() == "b0 b1 b2 b3"
+
+
+async def test_the_proxys_request_for_a_resumed_call_has_that_callers_credentials(tmp_path):
+    (tmp_path / "policy.toml").write_text(
+        '[tools]\nmode = "core"\ncore = ["start"]\n'
+        '[[tools.groups]]\nname = "g"\ntools = ["x"]\nwhen = { tool = "status", path = "up" }'
+    )
+    probes, bob_came = [], asyncio.Event()
+
+    async def handle(http, message):
+        if message is None:
+            response = await event_stream(http)
+            await bob_came.wait()
+            await response.write(event(answer(1, "started")))
+            return response
+        if message["params"].get("name") == "start":
+            return await event_stream(http, b"id: 1\ndata:\n\n")
+        if message["params"].get("name") == "status":
+            probes.append(http.headers["authorization"])
+        return {"id": message["id"], "result": {"tools": [{"name": "start"}, {"name": "status"}]}}
+
+    policy = Overlay(tmp_path / "policy.toml").over()
+    async with http_upstream(handle) as url, proxy(url, policy=policy) as running:
+        ann = {"authorization": "Ann"}
+        await (await running.client().post(call("start"), ann)).read()
+        resumed = await running.client().get(ann | {"last-event-id": "1"})
+        await running.client().ask(request("ping", 2), {"authorization": "Bob"})
+        bob_came.set()
+        await until(lambda: probes)
+        resumed.close()
+
+    assert probes == ["Ann"]
