@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
 import msgspec
@@ -22,7 +23,7 @@ from recorder.terminal import inert_json
 
 def print_json(document: object) -> None:
     """One line of UTF-8 that any parser takes and any terminal can show."""
-    strict = wire.strict(wire.dump(msgspec.to_builtins(document)))
+    strict = wire.strict(wire.dump(msgspec.to_builtins(document, builtin_types=[Decimal])))
     sys.stdout.buffer.write(inert_json(strict.encode()) + b"\n")
 
 
