@@ -36,12 +36,11 @@ def steps(events: Iterable[Event]) -> Iterator[list[Event]]:
 
 def as_input(event: Event) -> Event:
     """A logged input as it arrived, before the core had placed it."""
-    is_traffic = event.kind in ("message", "noise")
-    request = None if is_traffic else event.request
-    fresh = Event(0, event.at, event.kind, event.source, event.body, event.exchange, None, request)
-    fresh.batch = event.batch
-    if is_traffic:
-        fresh.message = event.message
+    fresh = Event(0, event.at, event.kind, event.source, event.body, event.exchange)
+    if event.kind in ("message", "noise"):
+        fresh.message, fresh.batch = event.message, event.batch
+    else:
+        fresh.request = event.request
     return fresh
 
 
@@ -82,9 +81,15 @@ class Rerun:
         if self._mismatch:
             return []
         left = self._left
-        if len(decided) == len(left) == 1 and self._same(left[0], decided[0]):  # as nearly always
-            self._left = []
-            return left
+        if len(decided) == len(left) == 1 and left[0].source != "proxy":  # as nearly always
+            was, now = left[0], decided[0]
+            if (
+                was.target == now.target
+                and was.request == now.request
+                and was.outcome == now.outcome
+            ):
+                self._left = []
+                return left
         logged = left[: len(decided)]
         for index, event in enumerate(decided):
             recorded = logged[index] if index < len(logged) else None

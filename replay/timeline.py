@@ -17,6 +17,8 @@ from replay.loops import Loop, Runs
 from replay.rerun import Rerun, steps
 from replay.rows import ARGUMENT_BYTES, Action, Row
 
+_INTRODUCTIONS = 10  # a client that has not named itself by then will not
+
 
 class _Asked(Struct, gc=False):
     """The first call that asked a question, and the size of its last full answer."""
@@ -91,7 +93,7 @@ class Timeline:
 
     def _opened(self, call: Call) -> None:
         event, message = call.request, call.request.message
-        if self.client is None:
+        if self.client is None and len(self.rows) < _INTRODUCTIONS:
             self._introduce(message)
         if not call.is_tool_call:
             about = message.params.get("uri", message.params.get("name"))

@@ -55,7 +55,8 @@ class Heard(Struct, gc=False):
 class Scope(Struct):
     calls: int = 0
     spellings: dict[bytes, Spelling] = {}
-    tallies: dict[tuple[bytes, bytes], Tally] = {}
+    tallies: dict[bytes, list[Tally]] = {}
+    """For each question, one for each answer that its spellings have had."""
     noted: dict[str, None] = {}
     """The tools that this scope has had a note for."""
 
@@ -141,13 +142,17 @@ class Counts(Struct):
             remember(self.delivered, request.id, tally, MAX_DELIVERIES)
 
     def _tally(self, scope: Scope, question: Question, answer: bytes, epoch: int, at: int) -> Tally:
-        known = scope.spellings.get(question.exact)
-        same = known.tally if known and known.tally.answer == answer else None
-        tally = scope.tallies.get((question.loose, answer), same)
-        if tally is None or not self._is_live(scope, tally, at):
+        tallies, known = scope.tallies.get(question.loose, []), scope.spellings.get(question.exact)
+        for tally in [*tallies, known.tally] if known else tallies:
+            if tally.answer == answer and self._is_live(scope, tally, at):
+                break
+        else:
             tally = Tally(answer)
         room = self.policy.other_calls + 1  # older ones have expired
-        remember(scope.tallies, (question.loose, answer), tally, room)
+        others = (
+            [other for other in tallies[1 - room :] if other.answer != answer] if tallies else []
+        )
+        remember(scope.tallies, question.loose, [*others, tally], room)
         remember(scope.spellings, question.exact, Spelling(tally, epoch), room)
         return tally
 

@@ -231,9 +231,7 @@ def is_sure(state: State, request: Request, answer: Message, exchange: int | Non
 
 
 def has_structure(answer: Message) -> bool:
-    return b"structuredContent" in answer.raw and "structuredContent" in as_object(
-        answer.read().get("result")
-    )
+    return "structuredContent" in as_object(answer.read().get("result"))
 
 
 def _notification(state: State, event: Event, message: Message) -> None:

@@ -3,6 +3,8 @@
 import contextlib
 import sqlite3
 from collections.abc import Iterator, Sequence
+from itertools import starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +15,8 @@ from recorder.errors import UserError
 from recorder.events import Event, Start
 from recorder.log import journal, store
 
-_PAGE_ROWS = 4096
+_body = itemgetter(Event.__struct_fields__.index("body"))
+_PAGE_ROWS = 256
 _PAGE_BYTES = 4 * 1024 * 1024
 
 
@@ -127,12 +130,13 @@ class Log:
         """A session's events from a `seq` on. Read by pages, so that writers get their turn."""
         sql = f"select {store.COLUMNS} from events where session_id = ? and seq >= ? order by seq"
         while True:
-            page, size = [], 0
+            page: list[Event] = []
+            size = 0
             with self.explained(), contextlib.closing(self.connection.cursor()) as rows:
-                for row in rows.execute(f"{sql} limit {_PAGE_ROWS}", (session_id, since)):
-                    page.append(event := Event(*row))
-                    if (size := size + len(event.body)) > _PAGE_BYTES:
-                        break
+                rows.execute(f"{sql} limit {_PAGE_ROWS}", (session_id, since))
+                while size <= _PAGE_BYTES and (some := rows.fetchmany(8)):
+                    page += starmap(Event, some)
+                    size += sum(map(len, map(_body, some)))
             yield from page
             if len(page) < _PAGE_ROWS and size <= _PAGE_BYTES:
                 return

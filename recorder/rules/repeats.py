@@ -76,9 +76,10 @@ def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Fl
 
 def _answers_due(state: State, scope: Scope, call: Call, question: Question) -> dict[bytes, Tally]:
     """The answers to this question, in any spelling, that a note could now stand for."""
-    if not state.is_deterministic(state.tool(question.tool)):
+    is_known = question.loose in scope.tallies or question.exact in scope.spellings
+    if not (is_known and state.is_deterministic(state.tool(question.tool))):
         return {}
-    tallies = [tally for key, tally in scope.tallies.items() if key[0] == question.loose]
+    tallies = list(scope.tallies.get(question.loose, ()))
     if spelling := scope.spellings.get(question.exact):
         tallies.append(spelling.tally)  # a listing can change which arguments are optional
     return {t.answer: t for t in tallies if state.counts.is_due(scope, t, call.now)}
@@ -110,7 +111,7 @@ def _with_note(answer: Message, question: Question, tally: Tally) -> Message:
 
 
 def _holds_a_note(call: Call, scope: Scope) -> bool:
-    if b"recorder" not in call.event.body and b"\\u" not in call.event.body:
+    if call.event.body.find(b"recorder") < 0 and call.event.body.find(b"\\u") < 0:
         return False
     named = set(_ANY_NOTE.findall(wire.dump(call.event.message.params.get("arguments"))))
     return bool(named) and any(wire.dump(t[:_LONGEST_NAME])[1:-1] in named for t in scope.noted)
