@@ -21,8 +21,9 @@ from recorder.transports.frames import KEEP_ALIVE, Frame
 from recorder.transports.headers import HEADER_MISMATCH, VERSION, Headers, Mirror
 from recorder.transports.link import Link
 from recorder.transports.mailbox import Mailbox
-from recorder.transports.posting import ids, members
-from recorder.wire import Message, as_object
+from recorder.transports.posting import error_code, ids, members
+from recorder.transports.suspects import Suspects
+from recorder.wire import Message
 
 LAGGING_BYTES = 64 * 1024 * 1024
 _JSON_PATIENCE = 8
@@ -51,6 +52,8 @@ class _Waiter(Struct, eq=False):
     stream: Mailbox
     refusal: Message | None = None
     """Its answer, if that is an error."""
+    is_read: bool = False
+    """The server has named it in a notification."""
 
 
 class Bridge:
@@ -64,6 +67,7 @@ class Bridge:
         self._waiters: dict[int, _Waiter] = {}
         self._by_id: dict[Any, list[_Waiter]] = {}  # a client may use an id twice at once
         self._listening: Mailbox | None = None
+        self._suspects = Suspects()
         self._gone: str | None = None
 
     @contextlib.asynccontextmanager
@@ -98,10 +102,15 @@ class Bridge:
 
     def lines(self, lines: list[bytes]) -> None:
         for line in lines:
-            if not (stream := self._route(wire.parse(line))):
+            message = wire.parse(line)
+            is_null_owed = None in self._by_id  # a client may use null as an id
+            if not (stream := self._route(message)):
                 self._owner.unasked(line)
             elif self._stateless and stream.size - len(line) > LAGGING_BYTES:
                 stream.close(f"The client fell over {LAGGING_BYTES >> 20} MiB behind the server.")
+            for error in members(message):
+                if error.failed and error.id is None and not is_null_owed:
+                    self._accuse(error)
 
     async def room(self) -> None:
         """Stateless clients are not waited for, since one of them would stall all the others."""
@@ -169,6 +178,7 @@ class Bridge:
             return  # its id could be anyone's; a stateless client cancels by hanging up
         self._send(message.raw)
         if cancels and (waiter := self._answered(wire.typed_id(message.params.get("requestId")))):
+            self._suspects.lose(waiter.stream)
             self._end_if_answered(waiter)
 
     def _ask(self, request: Message, owed: set[Any]) -> _Waiter:
@@ -193,12 +203,13 @@ class Bridge:
         if not (first and stream.closed and not stream.size and not waiter.owed):
             return Reply(200, EVENT_STREAM | headers, stream=_after(first, stream))
         if waiter.refusal:
-            code = wire.typed_id(as_object(waiter.refusal.document().get("error")).get("code"))
+            code = error_code(waiter.refusal)
             return Reply(_MODERN_STATUS.get(code, 200) if request.modern else 200, JSON, first.data)
         return Reply(200, JSON | headers, first.data)
 
     def _leave(self, waiter: _Waiter) -> None:
         waiter.stream.close()
+        self._suspects.lose(waiter.stream)
         del self._waiters[waiter.seq]
         for rpc_id in list(waiter.owed):
             self._settle(waiter, rpc_id)
@@ -215,8 +226,12 @@ class Bridge:
             self._listening.put(Frame(message.raw, name="message"))
             return self._listening
         body = message.raw
-        if self._stateless and (alias := aliases.subject(message)) is not None:
-            body = aliases.restored(message, alias, waiter.request)
+        if (alias := aliases.subject(message)) is not None:
+            if self._stateless:
+                body = aliases.restored(message, alias, waiter.request)
+            if not answered:
+                waiter.is_read = True
+                self._suspects.clear(waiter.stream)
         if waiter.stream.closed:
             return None
         waiter.stream.put(Frame(body, name="message"))
@@ -224,6 +239,10 @@ class Bridge:
         for each in filter(None, answered):
             self._end_if_answered(each)
         return waiter.stream
+
+    def _accuse(self, error: Message) -> None:
+        unread = (waiter.stream for waiter in self._waiters.values() if not waiter.is_read)
+        self._suspects.accuse(error, (stream for stream in unread if not stream.closed))
 
     def _concerned(self, message: Message) -> _Waiter | None:
         """The request that a notification, or a server's request, most likely comes of."""
@@ -263,6 +282,7 @@ class Bridge:
     def _end_if_answered(self, waiter: _Waiter) -> None:
         if not waiter.owed:
             waiter.stream.close()
+            self._suspects.clear(waiter.stream)
 
     def _end_streams(self, cause: str) -> None:
         self._gone = self._gone or cause

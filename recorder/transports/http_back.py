@@ -19,9 +19,9 @@ from recorder.transports.client import HttpClient
 from recorder.transports.exchanges import JSON, POSTING, SESSION_ID, OlderTransportError
 from recorder.transports.headers import HEADER_MISMATCH, METHOD, VERSION, Headers, Mirror
 from recorder.transports.mailbox import QUEUED_BYTES
-from recorder.transports.posting import Post, why_refused
+from recorder.transports.posting import Post, error_code, why_refused
 from recorder.transports.remote import Report
-from recorder.wire import Message, as_object
+from recorder.wire import Message
 
 MAX_IN_FLIGHT = 256
 _GOODBYE_SECONDS = 1.0
@@ -172,10 +172,7 @@ class _Caller:
         refused: list[Message] = []
 
         async def take(answer: Message) -> None:
-            if (
-                answer.failed
-                and as_object(answer.document().get("error")).get("code") == HEADER_MISMATCH
-            ):
+            if answer.failed and error_code(answer) == HEADER_MISMATCH:
                 refused.append(answer)
             else:
                 await self._report.message(answer)

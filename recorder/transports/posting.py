@@ -41,14 +41,23 @@ def ids(message: Message, kind: wire.Kind) -> set[Any]:
     return {member.id for member in members(message) if member.kind == kind}
 
 
-def why_refused(reply: Reply) -> str:
-    """A reply that holds no answer, in a sentence, with the server's own words."""
-    error = wire.parse(reply.body).document().get("error")
-    words = as_object(error).get("message") or reply.body[: 4 * _EXCERPT].decode(errors="replace")
+def error_code(answer: Message) -> Any:
+    return wire.typed_id(as_object(answer.document().get("error")).get("code"))
+
+
+def servers_words(body: bytes) -> str:
+    """What an error or any other body says, in brackets, to end a sentence with."""
+    error = wire.parse(body).document().get("error")
+    words = as_object(error).get("message") or body[: 4 * _EXCERPT].decode(errors="replace")
     words = " ".join(str(words).split())
     if len(words) > _EXCERPT:
         words = words[:_EXCERPT].rpartition(" ")[0] + " …"  # half a secret would not be redacted
-    cause = f"The server answered HTTP {reply.status}" + (f" ({words})." if words else ".")
+    return f" ({words})" if words else ""
+
+
+def why_refused(reply: Reply) -> str:
+    """A reply that holds no answer, in a sentence."""
+    cause = f"The server answered HTTP {reply.status}{servers_words(reply.body)}."
     if reply.status != 401:
         return cause
     _warn_of_sign_in()

@@ -226,3 +226,101 @@ async def test_a_batch_passes_as_it_came(played):
     assert await puppet.hears() == batch
     await puppet.says(answers)
     assert await asking == answers
+
+
+def unreadable(**named):
+    return {"jsonrpc": "2.0", **named, "error": {"code": wire.PARSE_ERROR, "message": "Too deep"}}
+
+
+async def in_flight(client, puppet, *names):
+    """For each tool, the task that waits for its call."""
+    asking = []
+    for name in names:
+        asking.append(later(client.ask(call(name, name))))
+        await puppet.hears()
+    return asking
+
+
+@pytest.mark.parametrize("named", [{}, {"id": None}], ids=["absent", "null"])
+@pytest.mark.parametrize("is_stateless", [False, True])
+async def test_an_error_with_no_id_ends_the_only_open_request(played, named, is_stateless):
+    running, puppet = played
+    client = running.client() if is_stateless else await puppet.greets(running.client())
+    asking = later(client.ask(modern(call("a", 7)) if is_stateless else call("a", 7)))
+    await puppet.hears()
+
+    await puppet.says(unreadable(**named))
+
+    reply = await asking
+    assert (reply["id"], reply["error"]["message"]) == (
+        7,
+        "The server sent an error with no id (Too deep).",
+    )
+    said, told = running.events("message")[-2:]
+    assert (json.loads(said.body), told.outcome) == (unreadable(**named), "error")
+
+
+async def test_errors_with_no_id_go_to_the_requests_that_are_left_unanswered(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    first, good, last = await in_flight(client, puppet, "first", "good", "last")
+
+    await puppet.says(unreadable(), unreadable())
+    (newer,) = await in_flight(client, puppet, "newer")
+    await puppet.says(answer("good", "fine"))
+
+    assert text(await good) == "fine"
+    assert ["Too deep" in (await each)["error"]["message"] for each in (first, last)] == [True] * 2
+    await puppet.says(answer("newer", "fine too"))
+    assert text(await newer) == "fine too"
+
+
+async def test_an_error_with_no_id_in_a_batch_ends_the_member_that_has_no_answer(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    asking = later(client.ask([call("a", 1), call("b", 2)]))
+    await puppet.hears()
+
+    await puppet.says([answer(1, "a"), unreadable(id=None)])
+
+    reply = await asking
+    assert (reply["id"], "Too deep" in reply["error"]["message"]) == (2, True)
+
+
+async def test_an_error_that_may_be_a_cancelled_requests_fails_no_other(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    (good,) = await in_flight(client, puppet, "good")
+    post = later(client.post(call("bad", 8)))
+    await puppet.hears()
+
+    await puppet.says(unreadable())
+    await client.post(notification("notifications/cancelled", requestId=8))
+    await (await post).read()
+    await puppet.says(answer("good", "fine"))
+
+    assert text(await good) == "fine"
+
+
+async def test_a_complaint_about_a_notification_fails_no_request(played):
+    running, puppet = played
+    (asking,) = await in_flight(await puppet.greets(running.client()), puppet, "good")
+
+    await puppet.says(wire.error(None, wire.METHOD_NOT_FOUND, "What?"), answer("good", "fine"))
+
+    assert text(await asking) == "fine"
+
+
+async def test_an_error_with_no_id_spares_a_subscription_that_the_server_has_named(played):
+    running, puppet = played
+    post = later(running.client().post(modern(request("subscriptions/listen", 4))))
+    news = notification("news", _meta={wire.SUBSCRIPTION_KEY: (await puppet.hears())["id"]})
+    await puppet.says(news)
+    asking = later(running.client().ask(modern(call("bad"))))
+    await puppet.hears()
+
+    await puppet.says(unreadable(), news)
+
+    stream = messages(await post)
+    assert "Too deep" in (await asking)["error"]["message"]
+    assert [(await anext(stream))["method"] for _ in range(2)] == ["news", "news"]
