@@ -254,6 +254,9 @@ class Channel:
             raise ServerError(why_refused(reply))
         if reply.body:
             self._from_server(reply.body, exchange.number, exchange.method)
+        if reply.status >= 400 and any(each.sent for each in self._unanswered(exchange.requests)):
+            exchange.end()  # first, so that the client gets the reply as it came
+            self._tell_failure(exchange.requests, why_refused(reply))
 
     async def _relay_stream(
         self, exchange: Exchange, headers: Headers, frames: AsyncIterator[Frame]

@@ -185,23 +185,15 @@ class _Cutter:
                 take.resumable, self._by_event_id[fields["id"]] = True, take
         elif event.kind == "closed":
             self._headers.pop(event.exchange, None)
-            if take and take.seq in self._open:
-                self._closed(take, by_server=event.source == "server")
+            if take and take.seq in self._open and take.manner.modern and event.source != "server":
+                del self._open[take.seq]  # closing the stream is how this revision cancels
+                take.ending = "open" if take.request.tool is None else "cancelled"
         elif event.kind == "failure" and event.request is not None:
             self._break([event.request], event.data)
         elif event.kind in ("failure", "exit"):
             self._break(
                 list(self._open), exit_reason(event) if event.kind == "exit" else event.data
             )
-
-    def _closed(self, take: Take, by_server: bool) -> None:
-        if take.status >= 400:
-            self._break([take.seq], f"The server answered with HTTP status {take.status}.")
-        elif (
-            take.manner.modern and not by_server
-        ):  # closing the stream is how this revision cancels
-            del self._open[take.seq]
-            take.ending = "open" if take.request.tool is None else "cancelled"
 
     def _break(self, seqs: list[int], cause: str) -> None:
         for seq in seqs:

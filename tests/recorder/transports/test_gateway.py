@@ -1,6 +1,7 @@
 """Streamable HTTP in front of Streamable HTTP."""
 
 import asyncio
+import contextlib
 import itertools
 import json
 import socket
@@ -9,8 +10,16 @@ import pytest
 from aiohttp import web
 
 from recorder.events import Head, Start
+from recorder.log import store
+from recorder.log.reader import Log
+from recorder.policy import Policy
 from recorder.transports.connect import Upstream
-from tests.support import server
+from recorder.transports.exchanges import POSTING
+from replay.compare.paths import Ignored
+from replay.mock.http import RecordedHttpServer
+from replay.mock.recording import Recording
+from tests.support import playbook, server
+from tests.support.commands import replayed
 from tests.support.network import (
     answer,
     call,
@@ -58,6 +67,39 @@ async def test_a_reply_keeps_its_status_headers_and_bytes():
         assert (response.status, await response.read()) == (429, body)
         assert response.headers["retry-after"] == "3"
         assert response.headers.getall("set-cookie") == ["a=1", "b=2"]
+
+
+@pytest.mark.parametrize("policy", ["", "[tools]\nhide = ['other']"], ids=["plain", "guarded"])
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [(503, b"Try later"), (429, b""), (400, b'{"id":null,"error":{"code":1,"message":"No"}}')],
+)
+async def test_a_refusal_passes_as_it_came_and_is_an_error_in_the_log(
+    status, body, policy, tmp_path
+):
+    async def handle(http, message):
+        if message["method"] == "tools/list":
+            return {"id": message["id"], "result": {"tools": server.LISTING}}
+        return web.Response(status=status, body=body, headers={"retry-after": "3"})
+
+    async with http_upstream(handle) as url, proxy(url, policy=playbook.policy(policy)) as running:
+        response = await running.client().post(call("echo"))
+
+        assert (response.status, await response.read()) == (status, body)
+        assert response.headers["retry-after"] == "3"
+
+    log = tmp_path / "session.db"
+    with contextlib.closing(store.connect(log, create=True)) as db, store.transaction(db):
+        store.append(db, running.sessions.items())
+    (session,) = replayed(log)
+    assert (session["diverged"], session["calls"][0]["outcome"]) == (False, "error")
+    with Log(log) as opened:
+        mock = RecordedHttpServer(
+            Recording(opened, opened.sessions(), Ignored(), Policy()), pytest.fail
+        )
+        asked = json.dumps(call("echo")).encode()
+        async with mock.exchange(Head(POSTING, "POST"), asked) as reply:
+            assert reply.status == status
 
 
 async def test_the_log_holds_each_part_of_an_exchange():
