@@ -7,14 +7,12 @@ from typing import Any
 
 from recorder import wire
 from recorder.core.questions import substance
-from recorder.log.key import existing_key
-from recorder.log.redaction import Redactor
 from recorder.terminal import printable
 from recorder.wire import Json, Message, as_object
 from replay.compare.paths import Difference, differences
 from replay.mock.meaning import Manner, leaves
 from replay.mock.misses import MissError, nearest
-from replay.mock.placeholders import Fillings, Templates, filling
+from replay.mock.placeholders import Fillings, filling
 from replay.mock.recording import Recording
 from replay.mock.timeline import Answers
 
@@ -26,28 +24,23 @@ _UNANSWERED = {
 
 
 class Matcher:
-    """All that an exact key does not find. Most runs never need it."""
+    """All that an exact key does not find, for one client. Most runs never need it."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._index = recording, recording.whole
-        self._key = existing_key()
-
-    @cached_property
-    def _templates(self) -> Templates:
-        return Templates(self._index.by_key, self._key)
+        self._templates = recording.templates
+        self._guesses: Fillings = {}
+        """What this client has sent for each placeholder."""
 
     @cached_property
     def _own_sessions(self) -> set[int]:
         """Those whose placeholders this machine's key made."""
-        mark = self._key and Redactor(self._key).placeholder("")
+        mark = self._templates.key_mark
         marks = (session.start.key_mark for session in self._recording.sessions)
         return {index for index, theirs in enumerate(marks) if mark and theirs == mark}
 
-    def find(self, request: Message, manner: Manner, guesses: Fillings) -> Answers:
-        """The answers to a request whose secrets the log hides. Raises MissError.
-
-        `guesses` holds, and gains, what this client has sent for each placeholder.
-        """
+    def find(self, request: Message, manner: Manner) -> Answers:
+        """The answers to a request whose secrets the log hides. Raises MissError."""
         index, params = self._index, self._recording.asked(request)
         logged = self._templates.redacted_key(request.method, params)
         if answers := index.answers(logged or b"", manner):
@@ -58,7 +51,7 @@ class Matcher:
         found = {key: answers for key in keys if (answers := index.answers(key, manner))}
         if not found:
             raise MissError(*self._nearest(request, params))
-        agreement = {key: _agreement(fitting[key], guesses) for key in found}
+        agreement = {key: _agreement(fitting[key], self._guesses) for key in found}
         best = max(agreement.values())
         first, *rivals = (key for key in found if agreement[key] == best)
         for rival in rivals:
@@ -70,7 +63,7 @@ class Matcher:
                     "Use the redaction key that the log was made with, or record one of them.",
                 )
         if not rivals:
-            guesses.update(fitting[first])
+            self._guesses.update(fitting[first])
         return found[first]
 
     def is_same_secret(self, difference: Difference) -> bool:

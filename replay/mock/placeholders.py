@@ -9,12 +9,13 @@ from decimal import Decimal
 from typing import Any
 
 from recorder import wire
+from recorder.events import PLACEHOLDER_START
 from recorder.log.redaction import PLACEHOLDER, Redactor
 from recorder.wire import Json
 from replay.compare.paths import Path
 from replay.mock.meaning import key_of, leaves
 
-_OPENING = "[redacted:"
+_OPENING = PLACEHOLDER_START.decode()
 
 Fillings = dict[str, str]
 """The live text that stands in the place of each placeholder."""
@@ -49,8 +50,9 @@ class Templates:
 
     def __init__(self, keys: Iterable[bytes], key: bytes | None) -> None:
         self._redactor = Redactor(key) if key else None
+        self.key_mark = self._redactor.placeholder("") if self._redactor else None
         self._shapes: dict[frozenset[Path], dict[bytes, _Family]] = {}
-        for recorded in (each for each in keys if _OPENING.encode() in each):
+        for recorded in (each for each in keys if PLACEHOLDER_START in each):
             values = dict(leaves(wire.load(recorded)))
             holed = {p: v for p, v in values.items() if type(v) is str and PLACEHOLDER.search(v)}
             families = self._shapes.setdefault(frozenset(holed), {})

@@ -5,8 +5,9 @@ returns. A take that asks the client something is suspended until the reply is h
 """
 
 from collections.abc import Callable, Generator, Mapping
+from functools import cached_property
 from itertools import count
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
@@ -22,6 +23,9 @@ from replay.mock.replies import branch, dialogue
 from replay.mock.takes import ACKNOWLEDGED, CANCELLED, LISTEN, PROGRESS, Beat, Take
 from replay.mock.timeline import Answers, Timeline
 from replay.protocol import HANDSHAKES
+
+if TYPE_CHECKING:
+    from replay.mock.matching import Matcher
 
 _CAPABILITIES = {
     "sampling/createMessage": "sampling",
@@ -72,7 +76,12 @@ class Player:
         self._waiting: dict[Any, tuple[_Call, Script]] = {}
         self._listens: list[_Call] = []
         self._subscribed: set[str] = set()
-        self._guesses: dict[str, str] = {}
+
+    @cached_property
+    def _matcher(self) -> "Matcher":
+        from replay.mock.matching import Matcher  # it brings redaction, which is slow to import
+
+        return Matcher(self._recording)
 
     def hear(
         self, message: Message, channel: Channel, headers: Mapping[str, str] | None = None
@@ -129,7 +138,7 @@ class Player:
             if (result := eras.stand_in(recording, request)) is not None:
                 self._note_subscription(request)
                 return call.answer({"result": result})
-            answers = recording.matcher.find(request, call.manner, self._guesses)
+            answers = self._matcher.find(request, call.manner)
             take = self._timeline.choose(answers)
         yield from self._play(call, answers, take)
 

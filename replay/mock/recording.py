@@ -16,6 +16,7 @@ from recorder import wire
 from recorder.core.catalog import entries
 from recorder.errors import UserError
 from recorder.events import Event
+from recorder.log.key import existing_key
 from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
 from recorder.policy import Policy
@@ -28,7 +29,7 @@ from replay.mock.timeline import Answers, Writes
 from replay.protocol import HANDSHAKES, TASK_WRITES, may_write
 
 if TYPE_CHECKING:
-    from replay.mock.matching import Matcher
+    from replay.mock.placeholders import Templates
 
 HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32020, -32021, -32022
 
@@ -65,10 +66,10 @@ class Recording:
         return self._read(_minding_gaps)
 
     @cached_property
-    def matcher(self) -> "Matcher":
-        from replay.mock.matching import Matcher
+    def templates(self) -> "Templates":
+        from replay.mock.placeholders import Templates  # most runs never need it
 
-        return Matcher(self)
+        return Templates(self.whole.by_key, existing_key())
 
     def asked(self, request: Message) -> Json:
         return asked(request, self.ignored, self._policy)

@@ -3,8 +3,10 @@
 A user who declines must not get the answer that was recorded after one who accepted.
 """
 
+from itertools import filterfalse
 from typing import Any
 
+from recorder.events import PLACEHOLDER_START
 from recorder.wire import Message
 from replay.compare.paths import Difference, differences
 from replay.mock.meaning import gist
@@ -64,6 +66,8 @@ def _differences(
 ) -> list[Difference]:
     old, new = (recording.ignored.without({"reply": gist(_said(r))}) for r in (recorded, live))
     found = list(differences(old, new))
-    if found and recorded and b"[redacted:" in recorded.raw:
-        return [each for each in found if not recording.matcher.is_same_secret(each)]
+    if found and recorded and PLACEHOLDER_START in recorded.raw:
+        from replay.mock.matching import Matcher
+
+        return list(filterfalse(Matcher(recording).is_same_secret, found))
     return found

@@ -1,0 +1,41 @@
+"""No module imports itself by way of others, not even inside a function or for types alone."""
+
+import ast
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FILES = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+    for package in ("recorder", "replay", "tests/support")
+    for file in (ROOT / package).rglob("*.py")
+}
+
+
+def imported_in(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "a relative import would be missed"
+            for member in (f"{node.module}.{alias.name}" for alias in node.names):
+                yield member if member in FILES else node.module
+
+
+def circle(sources):
+    try:
+        TopologicalSorter({name: imported_in(text) for name, text in sources.items()}).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return []
+
+
+def test_there_is_no_import_circle():
+    assert circle({name: file.read_bytes() for name, file in FILES.items()}) == []
+
+
+@pytest.mark.parametrize("back", ["import a", "def late():\n    from a import name"])
+def test_the_check_finds_a_circle(back):
+    assert set(circle({"a": "import b", "b": back})) == {"a", "b"}
