@@ -7,7 +7,7 @@ from typing import Literal
 
 from recorder.rules.diffs import line_changes, line_origins
 
-_BLANKS = " \t\r"
+BLANKS = " \t\r"
 _OPENS_BLOCK = re.compile(r"(?:[:{\[(]|: [|>][-+]?|\bdo|\bthen|^<\w[^<>]*(?<!/)>)$")
 _ENDS_BLOCK = re.compile(
     r"[}\])]|</|(?:else|elif|elsif|except|finally|case)\b|(?:end|fi|done|esac)$"
@@ -25,7 +25,7 @@ def measured_from(
     that stands alone, level with `found`. A wrong guess can give a valid file with another meaning.
     """
     own, real = _depth(found), _depth(margin + found)
-    later = [line for line in lines[1:] if line.strip(_BLANKS)]
+    later = [line for line in lines[1:] if line.strip(BLANKS)]
     depths = list(map(_depth, later))
     head, second, depth = lines[0].strip(), later[0].strip(), depths[0]
     is_item = second.startswith("- ")  # YAML lets a list stand level with its key
@@ -46,7 +46,7 @@ def measured_from(
         return None
     if ends_block:
         return None if own else "file"
-    if own or lines[1].strip(_BLANKS):
+    if own or lines[1].strip(BLANKS):
         return "snippet"
     # After a blank line may come the next statement, or a new function at the left edge.
     word = _FIRST_WORD.findall(later[0])[0]
@@ -57,7 +57,7 @@ def measured_from(
 def reindent(actual: list[str], sought: list[str], lines: list[str]) -> str:
     """`lines`, with each level of indentation in `sought` turned into what `actual` has there."""
     pairs = [
-        (_depth(s), _indent(a)) for s, a in zip(sought, actual, strict=True) if s.strip(_BLANKS)
+        (_depth(s), _indent(a)) for s, a in zip(sought, actual, strict=True) if s.strip(BLANKS)
     ]
     levels = dict(reversed(pairs))
     depths = sorted(levels)
@@ -66,11 +66,11 @@ def reindent(actual: list[str], sought: list[str], lines: list[str]) -> str:
     origins = line_origins(line_changes(sought, lines), len(sought), len(lines))
     result = []
     for line, origin in zip(lines, origins, strict=True):
-        if sought[origin].strip(_BLANKS):
+        if sought[origin].strip(BLANKS):
             levels[_depth(sought[origin])] = _indent(actual[origin])
         if line == sought[origin]:
             result.append(actual[origin])
-        elif line.strip(_BLANKS):
+        elif line.strip(BLANKS):
             nearest = depths[max(bisect_right(depths, _depth(line)) - 1, 0)]
             steps, rest = divmod(_depth(line) - nearest, columns)
             indent = (
@@ -94,7 +94,7 @@ def _indent_step(levels: dict[int, str], lines: list[str]) -> tuple[int, str]:
     if steps:
         return min(steps)
     if "\t" in ("".join(levels.values()) or "".join(map(_indent, lines))):
-        depths = sorted({*levels, *(_depth(line) for line in lines if line.strip(_BLANKS))})
+        depths = sorted({*levels, *(_depth(line) for line in lines if line.strip(BLANKS))})
         return min((deep - shallow for shallow, deep in pairwise(depths)), default=1), "\t"
     return 1, " "
 

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from recorder.rules.diffs import CONTEXT, Change, changes_within, clip, line_origins
-from recorder.rules.indentation import measured_from, reindent
+from recorder.rules.indentation import BLANKS, measured_from, reindent
 
 WHOLE_FILE_LINES = 400
 WHOLE_FILE_CHARACTERS = 200_000
@@ -39,16 +39,13 @@ _BREAKS = {r"\r\n": "\n", r"\n": "\n", r"\t": "\t"}
 _JSON_ESCAPES = {**_BREAKS, r"\"": '"', "\\\\": "\\"}
 _ESCAPE = re.compile(r"\\r\\n|\\.")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
-_BLANKS = " \t\r"
 _BLOCK_LINES = 60
 _LISTED = 10
 
 
 class Edit(msgspec.Struct, frozen=True):
     text: str
-    lines: list[tuple[int, int]]  # first and last in `text`, from 1; for a removal, where it was
     summary: str
-    matched: Matched
 
 
 class Miss(msgspec.Struct, frozen=True):
@@ -94,14 +91,8 @@ def replace_snippet(text: str, find: str, replace: str, count: int | None = None
         lines, changes = _splice(body, pieces)
         if not changes:
             return Miss("No change: the replacement is the same as the text that it replaces.")
-        places = [(min(new.start + 1, len(lines)) or 1, new.stop) for _, new in changes]
         summary = _listed(map(_describe, changes), len(changes)).capitalize()
-        return Edit(
-            text=bom + _with_endings(original, lines, changes),
-            lines=[(first, max(first, last)) for first, last in places],
-            summary=f"{summary}.{_HOW[matched]}",
-            matched=matched,
-        )
+        return Edit(bom + _with_endings(original, lines, changes), f"{summary}.{_HOW[matched]}")
     return _not_found(body, _unescape(find, _BREAKS))
 
 
@@ -142,7 +133,7 @@ def _line_spans(body: str, find: str) -> list[_Span]:
         return []
     lines, sought = _lines(body), _snippet_lines(find, find)
     bare, bare_find = (
-        "\n".join(["", *(x.strip(_BLANKS) for x in xs), ""]) for xs in (lines, sought)
+        "\n".join(["", *(x.strip(BLANKS) for x in xs), ""]) for xs in (lines, sought)
     )
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     found = _line_indexes(bare, islice(_occurrences(bare, bare_find), MAX_MATCHES + 1))
@@ -157,7 +148,7 @@ def _snippet_lines(snippet: str, find: str) -> list[str]:
     """Its lines, less the line breaks that only set it off from the text around it."""
     if find.startswith("\n"):
         snippet = snippet.removeprefix("\n")
-    return _lines(snippet.rstrip(_BLANKS))
+    return _lines(snippet.rstrip(BLANKS))
 
 
 def _line_indexes(text: str, offsets: Iterable[int]) -> Iterator[int]:
@@ -195,7 +186,7 @@ def _fit_lines(body: str, spans: list[_Span], find: str, replace: str) -> list[_
 def _fit_exact(body: str, spans: list[_Span], find: str, replace: str) -> list[_Piece] | Miss:
     """A match may leave out some indentation, and the replacement may or may not allow for that."""
     first, _, rest = find.partition("\n")
-    lines = replace.rstrip(_BLANKS + "\n").split("\n")
+    lines = replace.rstrip(BLANKS + "\n").split("\n")
     # Later lines of `find` matched as they stand, so their writer knows the file's indentation.
     in_doubt = len(lines) > 1 and not rest.strip()
     removes_lines = not replace and find.endswith("\n")
@@ -214,7 +205,7 @@ def _fit_exact(body: str, spans: list[_Span], find: str, replace: str) -> list[_
     for (start, end), margin in zip(spans, _margins(body, spans), strict=True):
         text = "" if removes_lines else fitted(margin)
         if text is None:
-            return Miss(_WHICH_DEPTH.format(len(margin + first) - len(first.lstrip(_BLANKS))))
+            return Miss(_WHICH_DEPTH.format(len(margin + first) - len(first.lstrip(BLANKS))))
         pieces.append(_Piece(start - len(margin), end, text, text not in ("", margin + replace)))
     return pieces
 

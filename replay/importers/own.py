@@ -35,8 +35,6 @@ class _Gap(Struct):
 
 class _Decision(Struct):
     action: str
-    tool: str = ""
-    facts: dict[str, Any] = {}
 
 
 _BODIES: dict[str, Any] = {
@@ -107,11 +105,23 @@ def from_log(path: Path, setup: Setup) -> Iterator[Frame]:
 
 def _event(line: Line) -> Event:
     return Event(
-        line.seq, (line.at - EPOCH) // MICROSECOND, line.kind, line.source,
-        bytes(line.body) if line.raw is None else line.raw, line.exchange, line.target,
-        line.request, line.method, line.outcome, line.tool, line.call_id, line.conversation_id,
-        line.batch, line.rule, line.reason,
-    )  # fmt: skip
+        line.seq,
+        (line.at - EPOCH) // MICROSECOND,
+        line.kind,
+        line.source,
+        bytes(line.body) if line.raw is None else line.raw,
+        line.exchange,
+        line.target,
+        line.request,
+        line.method,
+        line.outcome,
+        line.tool,
+        line.call_id,
+        line.conversation_id,
+        line.batch,
+        line.rule,
+        line.reason,
+    )
 
 
 def _check(session_id: str, event: Event) -> None:

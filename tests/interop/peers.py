@@ -167,7 +167,7 @@ def accept(**content):
     return {"action": "accept", "content": content}
 
 
-DECLINE, CANCEL = {"action": "decline"}, {"action": "cancel"}
+DECLINE = {"action": "decline"}
 
 
 def completion(text):

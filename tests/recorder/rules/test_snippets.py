@@ -23,6 +23,11 @@ ROUTES = """\
 WITH_SPLIT = ROUTES.replace("- log: done", "- split:\n          simple: ${body}")
 
 
+def remark(edit):
+    """What the summary says of how the text matched: nothing for an exact match."""
+    return edit.summary.partition(". ")[2]
+
+
 def numbered(count):
     return "".join(f"setting_{n} = {n * 7}\n" for n in range(1, count + 1))
 
@@ -30,7 +35,7 @@ def numbered(count):
 def test_a_step_is_added_without_copying_the_line_that_the_model_cannot_copy():
     edit = replace_snippet(ROUTES, "- log: done", "- split:\n          simple: ${body}")
 
-    assert edit == Edit(WITH_SPLIT, [(10, 11)], "Changed lines 10-11 (was line 10).", "exact")
+    assert edit == Edit(WITH_SPLIT, "Changed lines 10-11 (was line 10).")
 
 
 def test_literal_escapes_are_read_as_meant_in_the_replacement_too():
@@ -38,7 +43,8 @@ def test_literal_escapes_are_read_as_meant_in_the_replacement_too():
         ROUTES, r"stock\n      - log: done", r"stock\n      - split:\n          simple: ${body}"
     )
 
-    assert (edit.text, edit.matched) == (WITH_SPLIT, "escapes")
+    assert edit.text == WITH_SPLIT
+    assert remark(edit) == r"Literal \n and \t were read as line breaks and tabs."
 
 
 def test_a_match_at_another_indentation_is_reindented():
@@ -48,8 +54,11 @@ def test_a_match_at_another_indentation_is_reindented():
         "- to: direct:stock\n- split:\n    simple: ${body}",
     )
 
-    assert (edit.text, edit.lines, edit.matched) == (WITH_SPLIT, [(10, 11)], "indentation")
-    assert "re-indented" in edit.summary
+    assert edit == Edit(
+        WITH_SPLIT,
+        "Changed lines 10-11 (was line 10). "
+        "The text matched at another indentation, so the replacement was re-indented.",
+    )
 
 
 NESTED = "a:\n  b:\n    x: 1\n    y: 2\n"
@@ -109,7 +118,7 @@ def test_a_block_that_matches_within_the_indentation_lands_at_that_lines_depth(
 def test_a_replacement_with_the_files_own_indentation_is_put_in_as_written(text, find, replace):
     edit = replace_snippet(text, find, replace)
 
-    assert (edit.text, edit.matched) == (text.replace(find, replace), "exact")
+    assert (edit.text, remark(edit)) == (text.replace(find, replace), "")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +128,7 @@ def test_a_replacement_that_fits_two_depths_is_refused_with_a_way_out(replace):
     assert "two depths. The line found is indented by 6" in (
         replace_snippet(STEPS, "- to: log", replace).message
     )
-    assert replace_snippet(STEPS, "      - to: log", f"      {replace}").matched == "exact"
+    assert remark(replace_snippet(STEPS, "      - to: log", f"      {replace}")) == ""
 
 
 def test_each_match_within_an_indentation_gets_its_own_depth():
@@ -201,13 +210,13 @@ def test_count_replaces_each_match_at_its_own_indentation():
     edit = replace_snippet(" a\n b\n-\n   a\n   b\n", "a\nb", "a\nc\nb", count=2)
 
     assert edit.text == " a\n c\n b\n-\n   a\n   c\n   b\n"
-    assert (edit.lines, edit.summary[:27]) == ([(2, 2), (6, 6)], "Added line 2, added line 6.")
+    assert edit.summary.startswith("Added line 2, added line 6.")
 
 
 def test_only_lf_and_crlf_end_a_line():
     edit = replace_snippet("a\rb\x0cc\u2028d\x85e\nf\ng\n", "f\n", "")
 
-    assert (edit.lines, edit.summary) == ([(2, 2)], "Removed line 2 of the old text.")
+    assert edit.summary == "Removed line 2 of the old text."
 
 
 def test_awkward_texts_get_short_answers():
