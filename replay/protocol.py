@@ -7,6 +7,7 @@ from recorder.wire import Json, as_object
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """The revisions that open with `initialize`, oldest first."""
+SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 HANDSHAKES = ("initialize", "server/discover")
 SUBSCRIBING = ("resources/subscribe", "resources/unsubscribe")
 TASK_WRITES = ("tasks/cancel", "tasks/update")

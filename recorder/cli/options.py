@@ -13,6 +13,13 @@ from recorder.policy import Overlay
 
 Command = Callable[..., None]
 
+LogFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The log. Default: RECORDER_DB, or the state folder's."),
+]
+NoRedact = Annotated[
+    bool, typer.Option("--no-redact", help="Write secrets to the log as they are.")
+]
 Deterministic = Annotated[
     list[str] | None,
     typer.Option(metavar="GLOB", help="Tools whose answer depends on their arguments alone."),

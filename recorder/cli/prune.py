@@ -2,11 +2,11 @@
 
 import re
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from recorder.cli.options import LogFile
 from recorder.cli.quantities import moment, size
 from recorder.errors import UserError
 from recorder.places import log_path
@@ -15,10 +15,7 @@ from recorder.terminal import printable
 
 
 def command(
-    db: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The log. Default: RECORDER_DB, or the state folder's."),
-    ] = None,
+    db: LogFile = None,
     older_than: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="Sessions not active since then: 30d, 2026-05-01."),

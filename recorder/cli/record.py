@@ -1,13 +1,12 @@
 """`recorder`: the proxy itself."""
 
 import shutil
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from recorder.cli.endpoints import listen_options, upstream_options
-from recorder.cli.options import policy_options, with_options
+from recorder.cli.options import LogFile, NoRedact, policy_options, with_options
 from recorder.errors import UserError
 from recorder.places import log_path
 from recorder.policy import Overlay
@@ -20,16 +19,11 @@ def command(
     *,
     upstream: Upstream | None,
     listen: Listen | None,
-    db: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The log. Default: RECORDER_DB, or the state folder's."),
-    ] = None,
+    db: LogFile = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The server's name in the log.")
     ] = None,
-    no_redact: Annotated[
-        bool, typer.Option("--no-redact", help="Write secrets to the log as they are.")
-    ] = False,
+    no_redact: NoRedact = False,
     overlay: Overlay,
 ) -> None:
     """Stand between an MCP client and a server, and record every message.

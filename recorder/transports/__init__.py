@@ -4,9 +4,13 @@ A front faces the client, and a back faces the server. `Back` is the blocking fo
 which the stdio front and `replay verify` use: a process, a URL and the mock all have it.
 """
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from recorder.events import Event
+
+if TYPE_CHECKING:
+    from recorder.core.pairing import Request
+    from recorder.session import Session
 
 STOPPED = "The proxy was stopped before the server answered."
 
@@ -41,3 +45,13 @@ class Back(Protocol):
 
     def stop(self, signal: int) -> None:
         """End the server now, as that signal would. It returns when the back is about to exit."""
+
+
+def owed_answers(session: "Session") -> "list[Request]":
+    """The requests whose answers the client waits for. A subscription has none: it just ends."""
+    return [
+        request
+        for request in session.state.pending.by_seq.values()
+        if request.source == "client"
+        and not (request.cancelled or request.method == "subscriptions/listen")
+    ]

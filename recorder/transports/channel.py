@@ -15,10 +15,9 @@ from recorder import wire
 from recorder.core.pairing import Request
 from recorder.events import Event, Head, Side
 from recorder.session import Session
-from recorder.transports import STOPPED, ServerError
+from recorder.transports import STOPPED, ServerError, owed_answers
 from recorder.transports.alarm import Alarm
 from recorder.transports.bridge import Bridge
-from recorder.transports.connection import cut_short
 from recorder.transports.exchanges import POSTING, HttpServer, OlderTransportError, Reply
 from recorder.transports.frames import Frame
 from recorder.transports.headers import Headers, Mirror, logged, unlogged
@@ -95,7 +94,7 @@ class Channel:
         self._close_answered()
 
     def interrupt(self) -> None:
-        requests = cut_short(self._session)
+        requests = owed_answers(self._session)
         for request in requests:
             self._give_up(request, STOPPED)
         for request in requests:

@@ -31,7 +31,7 @@ class HttpClient:
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         self._url = URL(url)
         self._headers = {"accept-encoding": "identity", **headers}
-        self._proxy = _proxy_for(self._url)
+        self._proxy = web_proxy(self._url)
         self._pool: aiohttp.ClientSession | None = None
         self._has_served = False
 
@@ -64,9 +64,13 @@ class HttpClient:
         for _ in range(_MAX_REDIRECTS):
             try:
                 response = await pool.request(
-                    verb, url, headers=headers, data=body or None, allow_redirects=False,
+                    verb,
+                    url,
+                    headers=headers,
+                    data=body or None,
+                    allow_redirects=False,
                     proxy=self._proxy,
-                )  # fmt: skip
+                )
             except _BROKEN as error:
                 raise self._broken(error) from error
             if response.status not in (301, 302, 307, 308) or "location" not in response.headers:
@@ -149,9 +153,9 @@ def _new_pool() -> aiohttp.ClientSession:
     )
 
 
-def _proxy_for(url: URL) -> str | None:
-    """The system's web proxy, looked up once: aiohttp would do it for every request."""
+def web_proxy(url: URL) -> str | None:
+    """The system's web proxy for a URL. aiohttp would look it up for every request."""
     host = url.host or ""
-    if is_loopback(host) or urllib.request.proxy_bypass(host):
+    if is_loopback(host) or urllib.request.proxy_bypass(f"{host}:{url.port}"):
         return None
     return urllib.request.getproxies().get(url.scheme)

@@ -3,12 +3,11 @@
 import contextlib
 from collections.abc import AsyncIterator, Callable
 
-from recorder.core.pairing import Request
 from recorder.errors import UserError
 from recorder.events import Event
 from recorder.session import Session, Setup
 from recorder.terminal import warn
-from recorder.transports import STOPPED, Back, ServerError
+from recorder.transports import STOPPED, Back, ServerError, owed_answers
 from recorder.transports.alarm import Alarm
 from recorder.transports.closing import Closing
 from recorder.transports.frames import Frame
@@ -32,7 +31,7 @@ class Connection:
             self._dispatch(self._session.receive("client", [body]))
 
     def interrupt(self) -> None:
-        for request in cut_short(self._session):
+        for request in owed_answers(self._session):
             self.failed(STOPPED, request.seq)
         self._closed = True
         self.to_client.close()
@@ -103,16 +102,6 @@ class Connections:
     async def close(self) -> None:
         """Call it once the front has hung up on its clients."""
         await self._closing.finish()
-
-
-def cut_short(session: Session) -> list[Request]:
-    """The requests that are owed an error if the proxy stops. A subscription just ends."""
-    return [
-        request
-        for request in session.state.pending.by_seq.values()
-        if request.source == "client"
-        and not (request.cancelled or request.method == "subscriptions/listen")
-    ]
 
 
 def started(new_back: Callable[[], Back]) -> Back:

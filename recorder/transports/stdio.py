@@ -15,7 +15,7 @@ from collections.abc import Callable
 
 from recorder.events import Event
 from recorder.session import Session
-from recorder.transports import Back
+from recorder.transports import Back, owed_answers
 from recorder.transports.lines import Lines, chunks, framed, too_long, write_all
 from recorder.transports.process import GRACE_SECONDS
 
@@ -183,7 +183,7 @@ class Relay:
             self._act(lambda session: session.expire(silent="client"))
         self._to_server.flush()
         self._back.finish()
-        while self._waits(_is_owed_answers):
+        while self._waits(lambda session: bool(owed_answers(session))):
             pass
         self._stop_after_grace()
 
@@ -195,12 +195,3 @@ class Relay:
         with self._lock:
             busy = unfinished(self._session)
         return busy and self._client_reads and not self._exited.wait(_POLL_SECONDS)
-
-
-def _is_owed_answers(session: Session) -> bool:
-    return any(
-        request.source == "client"
-        and not request.cancelled
-        and request.method != "subscriptions/listen"
-        for request in session.state.pending.by_seq.values()
-    )

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from recorder.cli.options import NoRedact
 from recorder.errors import UserError
 from recorder.places import log_path
 from recorder.progress import tracked
@@ -23,9 +24,7 @@ def command(
         str | None,
         typer.Option("--name", metavar="NAME", help="The server's name, for other tools' files."),
     ] = None,
-    no_redact: Annotated[
-        bool, typer.Option("--no-redact", help="Write secrets to the log as they are.")
-    ] = False,
+    no_redact: NoRedact = False,
 ) -> None:
     """Add exports, logs, recordings and chat transcripts to a log.
 

@@ -12,8 +12,8 @@ from recorder import wire
 from recorder.events import Side
 from replay.importers.documents import Part
 from replay.importers.traffic import Sent, Traffic
+from replay.protocol import SERVER_KEY
 
-_SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 _LONGEST_MS = 10**12
 
 
@@ -105,6 +105,6 @@ def _traffic(file: Part, origin: _Origin, messages: list[Sent]) -> Traffic:
 
 def _introduction(messages: list[Sent]) -> wire.Json:
     """Where there is no handshake, a server names itself in its results."""
-    first = next((each.line for each in messages if _SERVER_KEY.encode() in each.line), b"")
+    first = next((each.line for each in messages if SERVER_KEY.encode() in each.line), b"")
     meta = wire.as_object(wire.parse(first).result().get("_meta"))
-    return wire.as_object(meta.get(_SERVER_KEY))
+    return wire.as_object(meta.get(SERVER_KEY))

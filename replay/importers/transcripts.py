@@ -15,10 +15,10 @@ from recorder import wire
 from recorder.core.identity import CALL_KEY
 from replay.importers.documents import Part
 from replay.importers.traffic import Sent, Traffic
+from replay.protocol import LEGACY
 
 NAME = "transcript"
 
-_REVISION = "2025-11-25"
 _MESSAGE_KEYS = ("messages", "traj")
 _FAILURE = re.compile(r'\s*(error\b|\{\s*"error"\s*:\s*(true|"[^"]|\{\s*"))', re.IGNORECASE)
 """Chats do not mark failures. This is how tools and frameworks word them."""
@@ -145,7 +145,7 @@ def _entry(tool: _Definition) -> wire.Json:
 
 
 def _handshake(tools: list[wire.Json]) -> Iterator[Sent]:
-    who, revision = {"name": NAME, "version": "0"}, {"protocolVersion": _REVISION}
+    who, revision = {"name": NAME, "version": "0"}, {"protocolVersion": LEGACY[-1]}
     offer = {**revision, "capabilities": {}, "clientInfo": who}
     agreement = {**revision, "capabilities": {"tools": {}}, "serverInfo": who}
     yield Sent("client", wire.request(0, "initialize", offer))

@@ -10,9 +10,7 @@ from recorder.core.catalog import entries
 from recorder.wire import Json, as_object
 from replay.mock.meaning import Manner
 from replay.mock.recording import UNSUPPORTED_VERSION, Index, Recording
-from replay.protocol import CACHING, HANDSHAKES, LEGACY, SUBSCRIBING, without
-
-SERVER_KEY = "io.modelcontextprotocol/serverInfo"
+from replay.protocol import CACHING, HANDSHAKES, LEGACY, SERVER_KEY, SUBSCRIBING, without
 
 _ONLY_LEGACY = ("initialize", "ping", "logging/setLevel", *SUBSCRIBING)
 _ONLY_MODERN = ("server/discover", "subscriptions/listen")
@@ -34,10 +32,13 @@ def translated(method: str, response: Json, modern: bool) -> Json:
     if type(result := response.get("result")) is dict:
         return response | {"result": (_modern if modern else _legacy)(method, result)}
     error = as_object(response.get("error"))
-    codes = [wire.INVALID_PARAMS, _MISSING_RESOURCE]
-    if method == "resources/read" and error.get("code") == codes[modern]:
-        return response | {"error": error | {"code": codes[not modern]}}
+    if method == "resources/read" and error.get("code") == _missing_resource(not modern):
+        return response | {"error": error | {"code": _missing_resource(modern)}}
     return response
+
+
+def _missing_resource(modern: bool) -> int:
+    return wire.INVALID_PARAMS if modern else _MISSING_RESOURCE
 
 
 def _modern(method: str, result: Json) -> Json:

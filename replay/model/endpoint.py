@@ -7,16 +7,17 @@ it is taken out of every error.
 import asyncio
 import os
 import re
-import urllib.request
 from typing import Any
 
 import aiohttp
 import msgspec
 from msgspec import Struct, field
+from yarl import URL
 
 from recorder import wire
 from recorder.errors import UserError
-from recorder.transports.listening import is_loopback, split_url
+from recorder.transports.client import web_proxy
+from recorder.transports.listening import split_url
 from recorder.wire import Json, as_list, as_object
 
 KEY_VARIABLE = "REPLAY_API_KEY"
@@ -103,7 +104,7 @@ class Endpoint(Struct, frozen=True):
                 data=body.encode(),
                 headers=headers,
                 allow_redirects=False,
-                proxy=self._proxy(),
+                proxy=web_proxy(URL(self.url)),
                 timeout=aiohttp.ClientTimeout(self.timeout),
             ) as response:
                 return self._reply(response, await response.read())
@@ -113,12 +114,6 @@ class Endpoint(Struct, frozen=True):
             raise EndpointError(str(error)) from error
         except aiohttp.ClientError as error:
             raise EndpointError(f"the reply broke off ({type(error).__name__})", wait=0) from error
-
-    def _proxy(self) -> str | None:
-        parts = split_url(self.url, "--endpoint", ("http", "https"))
-        if is_loopback(parts.hostname or "") or urllib.request.proxy_bypass(parts.netloc):
-            return None
-        return urllib.request.getproxies().get(parts.scheme)
 
     def _reply(self, response: aiohttp.ClientResponse, body: bytes) -> Reply:
         document = wire.parse(body).document()

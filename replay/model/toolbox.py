@@ -12,10 +12,10 @@ from recorder.core.catalog import entries
 from recorder.rules.repeats import REPEAT_KEY
 from recorder.wire import Json, Message, as_list, as_object
 from replay.mock import Connection
+from replay.protocol import LEGACY
 
 PASS_KEY = "recorder/pass"
 
-_REVISION = "2025-11-25"
 _LONGEST_NAME = 64
 
 
@@ -33,7 +33,7 @@ class Toolbox:
         self._ids = count(1)
         self._listed: dict[str, Json] | None = None
         client = {"name": "replay model", "version": __version__}
-        hello = {"protocolVersion": _REVISION, "capabilities": {}, "clientInfo": client}
+        hello = {"protocolVersion": LEGACY[-1], "capabilities": {}, "clientInfo": client}
         welcome = self._ask("initialize", hello | {"_meta": {PASS_KEY: about}})
         instructions = welcome and welcome.result().get("instructions")
         self.instructions = instructions if isinstance(instructions, str) else None

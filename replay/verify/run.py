@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from recorder import wire
+from recorder.policy import matches
 from recorder.progress import tracked
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
@@ -84,7 +85,7 @@ class _Run:
         if connection.ended_at:
             raise Skip(f"the session ended at {connection.ended_at}")
         connection.prepare(step)
-        if not safety.is_allowed(step, self._allow):
+        if not matches(step.subject, self._allow):
             if self._is_gone(connection, step):
                 raise NoAnswer("the server no longer lists this tool")
             self._require_safe(connection, recorded)

@@ -1,11 +1,8 @@
 """Which recorded requests may run again."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-
 from recorder.core.catalog import Tool
 from recorder.wire import Json
-from replay.compare.steps import Normalised, Step
+from replay.compare.steps import Normalised
 from replay.protocol import HANDSHAKES, SUBSCRIBING, TASK_WRITES
 
 _READS = frozenset(
@@ -15,10 +12,6 @@ _READS = frozenset(
         *("resources/list", "resources/templates/list", "resources/read"),
     }
 )
-
-
-def is_allowed(step: Step, allow: Iterable[str]) -> bool:
-    return any(fnmatchcase(step.subject, glob) for glob in allow)
 
 
 def is_marked_safe(entry: Json | None) -> bool:
