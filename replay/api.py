@@ -78,18 +78,21 @@ def snapshot(
     name: str | None = None,
 ) -> Report:
     """Hold a live server's answers, or else the recorded ones, against the files in `folder`."""
-    from replay.compare.snapshots import (  # syrupy brings pytest, which is slow to load
-        Snapshots,
-        folder_of,
-    )
+    from replay.compare.snapshots import Snapshots, folder_of  # it brings pytest, which is slow
 
     if server is None:
         report = Recording(Path(log), session, name, _each(ignore), _each(patterns)).as_recorded()
     else:
         report = verify(
-            log, server, allow=allow, ignore=ignore, patterns=patterns,
-            timeout=timeout, session=session, name=name,
-        )  # fmt: skip
+            log,
+            server,
+            allow=allow,
+            ignore=ignore,
+            patterns=patterns,
+            timeout=timeout,
+            session=session,
+            name=name,
+        )
     files = Snapshots(folder_of(Path(folder), Path(log), session, name), update, "--update")
     return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
 

@@ -64,7 +64,7 @@ def command(
         options.append(("--policy", _absolute(policy)))
         Overlay(Path(_absolute(policy))).over()  # a mistake in it would stop every server
     options += [("--deterministic", glob) for glob in deterministic or ()]
-    switches = ["--learn"] * learn + ["--warn-loops"] * warn_loops
+    switches = [flag for flag, given in (("--learn", learn), ("--warn-loops", warn_loops)) if given]
     planner = partial(plan.wrap, launch=Launch(installed_recorder(), options, no_oauth, switches))
     if not rewrite(config, servers or (), planner, dry_run=dry_run):
         raise typer.Exit(1)

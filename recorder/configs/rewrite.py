@@ -50,7 +50,8 @@ def _carry_out(file: files.ConfigFile, steps: list[Step], dry_run: bool) -> list
     lines = [str(file.path)]
     for step in steps:
         outcome = f"would be {step.outcome}" if dry_run and step.edits else step.outcome
-        lines.append(f"  {step.entry.label}: {outcome}{step.reason and f': {step.reason}'}")
+        reason = f": {step.reason}" if step.reason else ""
+        lines.append(f"  {step.entry.label}: {outcome}{reason}")
     if not any(step.edits for step in steps):
         return lines
     if dry_run:

@@ -19,15 +19,39 @@ VERSION = "mcp-protocol-version"
 METHOD, NAME, PARAM = "mcp-method", "mcp-name", "mcp-param-"
 HEADER_MISMATCH = -32020
 
-_OF_ONE_HOP = frozenset({
-    "accept-encoding", "connection", "content-encoding", "content-length", "expect", "host",
-    "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer",
-    "transfer-encoding", "upgrade",
-})  # fmt: skip
-_LOGGED = frozenset({
-    "accept", "allow", "content-type", "host", "last-event-id", "origin",
-    SESSION_ID, VERSION, METHOD, NAME, *CALL_HEADERS, *CONVERSATION_HEADERS,
-})  # fmt: skip
+_OF_ONE_HOP = frozenset(
+    {
+        "accept-encoding",
+        "connection",
+        "content-encoding",
+        "content-length",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    }
+)
+_LOGGED = frozenset(
+    {
+        "accept",
+        "allow",
+        "content-type",
+        "host",
+        "last-event-id",
+        "origin",
+        SESSION_ID,
+        VERSION,
+        METHOD,
+        NAME,
+        *CALL_HEADERS,
+        *CONVERSATION_HEADERS,
+    }
+)
 _NAMED_BY = {
     "tools/call": "name",
     "prompts/get": "name",

@@ -59,9 +59,7 @@ def chunks(fd: int) -> Iterator[bytes]:
         try:
             while chunk := os.read(fd, _READ_BYTES):
                 yield chunk
-        except (
-            BlockingIOError
-        ):  # the client's pipes may be non-blocking, and are not ours to change
+        except BlockingIOError:  # a client's pipes may be non-blocking, and are not ours to change
             select.select([fd], [], [])
             continue
         except OSError:

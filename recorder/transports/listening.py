@@ -15,9 +15,11 @@ MAX_SESSIONS = 256
 IDLE_SECONDS = 1800.0
 BACKLOG = 1024
 
+Transport = Literal["http", "sse", "websocket"]
+
 
 class Listen(Struct, frozen=True):
-    transport: Literal["http", "sse", "websocket"]
+    transport: Transport
     host: str
     port: int
     path: str
@@ -42,9 +44,8 @@ class Listen(Struct, frozen=True):
                 "to a bearer token that clients must send."
             )
         port = 80 if parts.port is None else parts.port
-        if parts.scheme == "ws":
-            return cls("websocket", host, port, path, token, max_sessions, idle_seconds)
-        transport: Literal["http", "sse"] = "sse" if path.endswith("/sse") else "http"
+        over_http: Transport = "sse" if path.endswith("/sse") else "http"
+        transport: Transport = "websocket" if parts.scheme == "ws" else over_http
         return cls(transport, host, port, path, token, max_sessions, idle_seconds)
 
     def url(self, port: int) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib.util
 import signal
 import socket
 import sys
@@ -37,7 +36,7 @@ def run(setup: Setup, listen: Listen, new_back: Callable[[], Back], http: HttpSe
                 signal.signal(number, signal.SIG_IGN)
 
     _allow_open_files(listen.max_sessions * _FILES_PER_SESSION)
-    anyio.run(main, backend_options={"use_uvloop": bool(importlib.util.find_spec("uvloop"))})
+    anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
     return 0
 
 

@@ -31,12 +31,16 @@ class Process:
         """With `echo`, the server's stderr is copied to ours as it is."""
         self._echo = echo
         program = shutil.which(command[0]) if sys.platform == "win32" else None  # npx is npx.cmd
-        pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
         try:
             self._child = subprocess.Popen(
                 [program or command[0], *command[1:]],
-                bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True,
-            )  # fmt: skip
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=env,
+                start_new_session=True,
+            )
         except OSError as error:
             raise UserError(f"Cannot start the server {command[0]}: {error.strerror}.") from error
         assert self._child.stdin and self._child.stdout and self._child.stderr
@@ -47,8 +51,11 @@ class Process:
             with contextlib.suppress(OSError):  # no shell, or no room: the server still works
                 self._watchdog = subprocess.Popen(
                     ["/bin/sh", "-c", _WATCHDOG, str(self._child.pid)],
-                    stdin=pipe, stdout=quiet, stderr=quiet, start_new_session=True,
-                )  # fmt: skip
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
         self._ended = threading.Event()
         self._writing = threading.Lock()
         self._delivering = False

@@ -71,9 +71,8 @@ def asked_in(event: Event) -> int:
     """The `seq` of the request that an event sends: the client's, if a rule passes that on."""
     if event.source != "proxy" or event.request is None:
         return event.seq
-    is_own = str(event.message.id).startswith("recorder-") and event.message.id.endswith(
-        f"-{event.seq}"
-    )
+    rpc_id = str(event.message.id)
+    is_own = rpc_id.startswith("recorder-") and rpc_id.endswith(f"-{event.seq}")
     return event.seq if is_own else event.request
 
 
@@ -99,7 +98,7 @@ class Remote:
     def finish(self) -> None:
         self._in_loop(self._outbox.aclose())
 
-    def stop(self, signal: int = 0) -> None:
+    def stop(self, signal: int) -> None:
         self._in_loop(self._cancel())
         self._over.result()
 

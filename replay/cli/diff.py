@@ -37,7 +37,12 @@ def command(
 
     with working("Comparing"):
         report = diff(
-            old, new, ignore=ignore or (), patterns=patterns or (),
-            old_session=old_session, new_session=new_session, name=name,
-        )  # fmt: skip
+            old,
+            new,
+            ignore=ignore or (),
+            patterns=patterns or (),
+            old_session=old_session,
+            new_session=new_session,
+            name=name,
+        )
     conclude(report, as_json)

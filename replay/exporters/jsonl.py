@@ -54,12 +54,25 @@ def lines(session_id: str, events: Iterable[Event]) -> Iterator[bytes]:
         if not _stands_as_it_is(body):
             body, raw = _nearest(body), body
         line = Line(
-            session_id=session_id, seq=event.seq, at=EPOCH + event.at * MICROSECOND,
-            kind=event.kind, source=event.source, exchange=event.exchange, target=event.target,
-            request=event.request, method=event.method, outcome=event.outcome, tool=event.tool,
-            call_id=event.call_id, conversation_id=event.conversation_id, batch=event.batch,
-            rule=event.rule, reason=event.reason, body=Raw(body), raw=raw,
-        )  # fmt: skip
+            session_id=session_id,
+            seq=event.seq,
+            at=EPOCH + event.at * MICROSECOND,
+            kind=event.kind,
+            source=event.source,
+            exchange=event.exchange,
+            target=event.target,
+            request=event.request,
+            method=event.method,
+            outcome=event.outcome,
+            tool=event.tool,
+            call_id=event.call_id,
+            conversation_id=event.conversation_id,
+            batch=event.batch,
+            rule=event.rule,
+            reason=event.reason,
+            body=Raw(body),
+            raw=raw,
+        )
         yield inert_json(_encode(line)) + b"\n"
 
 

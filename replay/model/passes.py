@@ -134,7 +134,9 @@ def _arguments(sent: Any) -> Json | None:
             sent = wire.load(bytes(msgspec.json.decode(text, type=msgspec.Raw)))  # NaN is no JSON
         except (ValueError, RecursionError):
             return None
-    return {} if sent is None else sent if isinstance(sent, dict) else None
+    if sent is None:
+        return {}
+    return sent if isinstance(sent, dict) else None
 
 
 def _words(content: Any) -> str:

@@ -118,10 +118,16 @@ def test_an_answer_arrives_on_a_resumed_stream(front, backs, tmp_path):
 
 @pytest.mark.parametrize(
     ("front", "back", "client"),
-    [("http", "http", "py1"), ("http", "stdio", "ts2-legacy"), ("http", "http", "ts2-auto"),
-     ("http", "stdio", "py2-auto"), ("sse", "http", "ts1"), ("websocket", "stdio", "py1"),
-     ("stdio", "http", "py2-auto")],
-)  # fmt: skip
+    [
+        ("http", "http", "py1"),
+        ("http", "stdio", "ts2-legacy"),
+        ("http", "http", "ts2-auto"),
+        ("http", "stdio", "py2-auto"),
+        ("sse", "http", "ts1"),
+        ("websocket", "stdio", "py1"),
+        ("stdio", "http", "py2-auto"),
+    ],
+)
 def test_a_policy_works_over_the_network(front, back, client, backs, tmp_path):
     policy = tmp_path / "policy.toml"
     policy.write_text(f'[tools]\nhide = ["test_image_*"]\n[confirm]\ntools = ["{SIMPLE}"]\n')

@@ -40,7 +40,7 @@ def price(item):
 def export():
     rows = 999 if "rows" in PLANTED else 3
     now = datetime.now(UTC).isoformat()
-    return f"At {now}, job {uuid.uuid4()} wrote rows=" + f"{rows} to /tmp/shop-{RUN}/out.csv."
+    return f"At {now}, job {uuid.uuid4()} wrote rows={rows} to /tmp/shop-{RUN}/out.csv."
 
 
 def order(item):

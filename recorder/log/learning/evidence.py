@@ -114,7 +114,7 @@ class Witness:
             self._asked.pop(event.request, None)
         if event.method == "tools/list" and event.source == "server":
             for name, tool in self._state.catalog.tools.items():
-                self._ledger.listed(storable(name) or "", tool.read_only, event.at)
+                self._ledger.listed(storable(name), tool.read_only, event.at)
 
     def _weigh(self, event: Event) -> None:
         request = self._state.pending.by_seq.get(event.request or -1)

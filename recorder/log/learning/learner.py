@@ -31,17 +31,16 @@ class Learner:
 
     def __init__(self, log: Path, setup: Setup) -> None:
         self._log, self._setup = log.resolve(), setup
-        self._server = storable(setup.name) or ""
+        self._server = storable(setup.name)
         self._worker: subprocess.Popen[bytes] | None = None
         self._had_backlog = False
         try:
             self._start()
         except Exception as error:  # a damaged event can raise anything, and traffic comes first
+            writer_tells = isinstance(error, UserError | sqlite3.Error | OSError)
             if store.is_locked(error):
                 warn(f"{self._log} is locked, so this session learns nothing from it.")
-            elif not isinstance(
-                error, UserError | sqlite3.Error | OSError
-            ):  # the writer tells those
+            elif not writer_tells:
                 warn(f"{self._log} holds an event that cannot be read, so nothing is learned.")
         self._closing = threading.Event()
         self._follower = threading.Thread(target=self._follow, name="learn", daemon=True)

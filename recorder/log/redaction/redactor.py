@@ -177,7 +177,8 @@ class Redactor:
         if not self.is_suspect(data):
             return data
         # A walk would take apart a known secret that is itself JSON.
-        whole = [s for s in self._known.find(data) if b'"' in s.secret == data[s.start : s.end]]
+        quoting = (span for span in self._known.find(data) if b'"' in span.secret)
+        whole = [span for span in quoting if span.secret == data[span.start : span.end]]
         data = self._replace(data, whole) if whole else data
         if data.lstrip()[:1] in (b"{", b"[") and (document := self._document(data)):
             return document

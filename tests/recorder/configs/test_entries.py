@@ -36,8 +36,7 @@ def test_the_command_moves_into_args_in_the_layout_of_the_file():
             "server@1.2", /* the root */ "${workspaceFolder}",
         ],
     }}}"""
-
-    assert wrap(before) == """{"servers": {"files": {
+    after = """{"servers": {"files": {
         "command": "/opt/bin/recorder", // pinned
         "args": [
             "--name",
@@ -46,7 +45,9 @@ def test_the_command_moves_into_args_in_the_layout_of_the_file():
             "npx",
             "server@1.2", /* the root */ "${workspaceFolder}",
         ],
-    }}}"""  # fmt: skip
+    }}}"""
+
+    assert wrap(before) == after
 
 
 def test_header_values_go_to_the_environment_and_never_to_the_command_line():

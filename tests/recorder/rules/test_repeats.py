@@ -129,8 +129,10 @@ def test_a_blank_that_matters_is_another_question(proxy):
     ask(proxy, 2, "a,b")
 
     assert [ask(proxy, 1, "a b", separator=" ").outcome for _ in range(3)] == [
-        "answered", "answered", "noted",
-    ]  # fmt: skip
+        "answered",
+        "answered",
+        "noted",
+    ]
     assert ask(proxy).note == {"timesAsked": 3}
 
 
