@@ -45,3 +45,13 @@ def play():
 @pytest.fixture(params=[False, True], ids=["legacy", "modern"])
 def modern(request):
     return request.param
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "session.db"

@@ -33,11 +33,6 @@ def browser():
 
 
 @pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
-
-
-@pytest.fixture
 def open_report(browser, log):
     """Opens the report of some sessions. It may load nothing, and may raise no error."""
     troubles, pages = [], []

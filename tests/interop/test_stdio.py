@@ -25,11 +25,6 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
-
-
 def git_session(folder):
     repository = {"repo_path": str(folder)}
     return peers.git(folder), [

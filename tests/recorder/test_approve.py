@@ -1,14 +1,7 @@
 import os
 import pty
 
-import pytest
-
 from tests.support.commands import one_line_error, proxy, recorder, replayed
-
-
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
 
 
 def at_a_terminal(typed, *args):

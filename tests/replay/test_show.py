@@ -17,11 +17,6 @@ from tests.support.playbook import EPOCH, Playbook, policy, tool
 LOGS = sorted(Path(__file__).parents[1].glob("logs/*.db"))
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
-
-
 def stuck(toml="", answers=("x" * 17_073,) * 16, **options):
     book = Playbook(policy(toml), **options)
     book.lists(tool("doc"))

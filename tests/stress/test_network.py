@@ -19,18 +19,10 @@ from tests.support.network import (
     listening,
     text,
     until,
-)  # fmt: skip
+)
 
-pytestmark = [
-    pytest.mark.anyio,
-    pytest.mark.skipif(not os.environ.get("STRESS"), reason="set STRESS=1"),
-]
+pytestmark = pytest.mark.skipif(not os.environ.get("STRESS"), reason="set STRESS=1")
 AT_ONCE = 10
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
 
 
 async def by_http(pool, url, message):

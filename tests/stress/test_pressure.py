@@ -16,11 +16,6 @@ from tests.support.playbook import Playbook
 long_run = pytest.mark.skipif(not os.environ.get("STRESS"), reason="set STRESS=1")
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
-
-
 def pipeline(client, calls, size=10):
     for start in range(0, calls, 100):
         client.write(

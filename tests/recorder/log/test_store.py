@@ -16,11 +16,6 @@ from tests.support.commands import REPLAY, one_line_error, proxy, replay, replay
 from tests.support.playbook import Playbook
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
-
-
 def echoed(log):
     return [call["arguments"]["text"] for session in replayed(log) for call in session["calls"]]
 

@@ -19,9 +19,8 @@ from tests.support.network import (
     request,
     text,
     until,
-)  # fmt: skip
+)
 
-pytestmark = pytest.mark.anyio
 later = asyncio.create_task
 
 

@@ -16,9 +16,7 @@ from tests.support.network import (
     proxy,
     text,
     until,
-)  # fmt: skip
-
-pytestmark = pytest.mark.anyio
+)
 
 
 async def test_a_websocket_client_hears_of_a_crash_and_is_hung_up_on():

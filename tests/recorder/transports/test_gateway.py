@@ -34,9 +34,7 @@ from tests.support.network import (
     request,
     text,
     until,
-)  # fmt: skip
-
-pytestmark = pytest.mark.anyio
+)
 
 
 def scripted(sessions=True):
@@ -111,8 +109,14 @@ async def test_the_log_holds_each_part_of_an_exchange():
 
     _, asked, message, head, priming, numbered, _, closed, _ = events = running.events()
     assert [e.kind for e in events if e.exchange == 1] == [
-        "http", "message", "http", "sse", "sse", "message", "closed",
-    ]  # fmt: skip
+        "http",
+        "message",
+        "http",
+        "sse",
+        "sse",
+        "message",
+        "closed",
+    ]
     assert set(Head.of(asked).headers) == {"host", "accept", "content-type", "x-tool-call-id"}
     assert message.call_id == "c7"
     assert Head.of(head) == Head({"content-type": "text/event-stream"}, status=200)

@@ -31,7 +31,7 @@ from tests.support.network import (
     proxy,
     request,
     text,
-)  # fmt: skip
+)
 
 FRONTS = pytest.mark.parametrize("front", [HTTP, SSE, WEBSOCKET])
 UPGRADE = {
@@ -52,7 +52,6 @@ async def knock(running, headers=None):
 
 
 @FRONTS
-@pytest.mark.anyio
 async def test_a_foreign_host_or_origin_is_turned_away(front):
     strangers = [
         {"host": "site.example"},
@@ -71,7 +70,6 @@ async def test_a_foreign_host_or_origin_is_turned_away(front):
 
 
 @FRONTS
-@pytest.mark.anyio
 async def test_a_token_is_required_once_it_is_set(front):
     async with proxy(SCRIPTED, front, token="sesame") as running:
         for wrong in {}, {"authorization": "Bearer sesam"}, {"authorization": "Basic sesame"}:
@@ -81,7 +79,6 @@ async def test_a_token_is_required_once_it_is_set(front):
 
 
 @FRONTS
-@pytest.mark.anyio
 async def test_one_session_too_many_is_refused(front):
     async with proxy(SCRIPTED, front, max_sessions=1) as running, await knock(running):
         refused = await knock(running)
@@ -89,7 +86,6 @@ async def test_one_session_too_many_is_refused(front):
         assert (refused.status, "--max-sessions" in await refused.text()) == (503, True)
 
 
-@pytest.mark.anyio
 async def test_the_token_goes_no_further():
     async def handle(http, message):
         return answer(1, http.headers.get("authorization", "none"))
@@ -100,7 +96,6 @@ async def test_the_token_goes_no_further():
     assert text(reply) == "none"
 
 
-@pytest.mark.anyio
 async def test_a_message_over_the_limit_is_refused_before_it_is_sent():
     async with proxy(SCRIPTED) as running:
         reader, writer = await asyncio.open_connection("127.0.0.1", Listen.at(running.url).port)
@@ -185,7 +180,6 @@ def test_stdio_to_stdio_loads_nothing_of_the_network(tmp_path):
     assert not loaded & {"aiohttp", "anyio", "asyncio", "websockets", "yarl"}
 
 
-@pytest.mark.anyio
 async def test_a_stdio_server_does_not_inherit_the_token(monkeypatch):
     monkeypatch.setenv("RECORDER_TOKEN", "for-the-clients")
     async with proxy(SCRIPTED) as running:
@@ -203,7 +197,6 @@ async def test_a_stdio_server_does_not_inherit_the_token(monkeypatch):
         (b"Content-Encoding: gzip", b"400"),
     ],
 )
-@pytest.mark.anyio
 async def test_an_odd_header_is_no_fault_of_the_proxy(header, status):
     body = json.dumps(request("initialize")).encode()
     head = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\n%b\r\nContent-Length: %d\r\n\r\n"

@@ -34,9 +34,8 @@ from tests.support.network import (
     request,
     text,
     until,
-)  # fmt: skip
+)
 
-pytestmark = pytest.mark.anyio
 MEGABYTE = notification("notifications/progress", progressToken=1, message="x" * 2**20)
 
 

@@ -29,9 +29,8 @@ from tests.support.network import (
     request,
     text,
     until,
-)  # fmt: skip
+)
 
-pytestmark = pytest.mark.anyio
 POLICY = """
 [tools]
 hide = ["crash"]

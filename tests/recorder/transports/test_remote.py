@@ -33,9 +33,7 @@ from tests.support.network import (
     request,
     text,
     until,
-)  # fmt: skip
-
-pytestmark = pytest.mark.anyio
+)
 
 
 class Caller:

@@ -16,12 +16,11 @@ from tests.support.network import (
     event_stream,
     http_upstream,
     request,
-)  # fmt: skip
+)
 
-pytestmark = [
-    pytest.mark.anyio,
-    pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGTERM to catch"),
-]
+pytestmark = pytest.mark.skipif(
+    not hasattr(signal, "SIGHUP"), reason="Windows has no SIGTERM to catch"
+)
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,6 @@ from tests.support.playbook import Playbook, tool
 TABLES = ("learning_servers", "learning_sessions", "learning_answers")
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
-
-
 @contextlib.contextmanager
 def session(log, read_only=True, end=True, **options):
     proxy = Playbook(**options)

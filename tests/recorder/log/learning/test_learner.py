@@ -4,19 +4,12 @@ import contextlib
 import sqlite3
 import threading
 
-import pytest
-
 from recorder.log.learning import learner, tables
 from recorder.policy import Overlay
 from recorder.recording import recording
 from recorder.transports.connect import Upstream
 from tests.support.commands import proxy, replayed, rows
 from tests.support.playbook import Playbook, tool
-
-
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "session.db"
 
 
 def reads(client, times):
