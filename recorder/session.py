@@ -146,7 +146,8 @@ class Session:
         now, pending = self._clock(), self.state.pending.by_seq
         sends = self._finish(self._batches.gather(self._look_up(now)))
         for seq, deadline in self._decider.deadlines().items():
-            if seq in pending and (deadline <= now or pending[seq].answerer == silent):
+            is_unheard = seq in pending and pending[seq].answerer == silent
+            if seq in self._decider.asking and (deadline <= now or is_unheard):
                 sends += self.tell("timeout", "host", request=seq)
         return sends
 

@@ -124,19 +124,21 @@ class Rerun:
             self._proxy.decider.drop(call)
         seq = logged.seq if logged else step[0].seq
         alike = logged and replayed and _decision(logged) == _decision(replayed)
+        is_redacted = bool(calls & self._redacted) or _hides_a_note(step)
         # Once a call is dropped, its rules have missed what it would have told them.
         rules = {event.rule for event in (logged, replayed) if event}
         follows = self._has_dropped and "repeats" not in rules
         self._has_dropped |= bool(calls & self._redacted)
-        if (
-            follows
-            or calls & self._redacted
-            or (alike and logged and PLACEHOLDER_START in logged.body)
-        ):
+        if is_redacted or follows or (alike and logged and PLACEHOLDER_START in logged.body):
             self.taken_from_log.append(seq)
         else:
             other = "the same with other content" if alike else _describe(replayed)
             self.differences.append(Difference(seq, _describe(logged), other))
+
+
+def _hides_a_note(step: list[Event]) -> bool:
+    """Whether a call was refused for a copied note, which may have stood in a secret's place."""
+    return step[-1].outcome == "refused" and PLACEHOLDER_START in step[0].body
 
 
 def _describe(event: Event | None) -> str:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from recorder import wire
 from recorder.core.proxy import Proxy
+from recorder.core.questions import CONFIRM_KEY, ROUND
 from recorder.events import Event, Side, Start
-from recorder.rules.confirm import KEY, ROUND
 from recorder.tokens import estimate
 from recorder.wire import Json
 from replay.rerun import as_input
@@ -105,7 +105,7 @@ class WhatIf:
     def _retried(self, event: Event) -> Event:
         """The input, less any reply to a confirmation that this run has not asked for."""
         state = event.message.params.get("requestState") if event.tool else None
-        if not str(state).startswith(KEY) or str(state) in self._rounds:
+        if not str(state).startswith(CONFIRM_KEY) or str(state) in self._rounds:
             return as_input(event)
         params = {key: value for key, value in event.message.params.items() if key not in ROUND}
         body = wire.dump(event.message.document() | {"params": params})

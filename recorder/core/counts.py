@@ -116,6 +116,8 @@ class Counts(Struct):
     def answered(self, request: Request, question: Question, answer: Message) -> None:
         heard = Heard.of(answer, request.seq)
         request.answer = heard.answer
+        if self.audit.get(question.exact, heard).answer != heard.answer:
+            self.writes += 1  # something has changed, so no scope may be noted unasked
         remember(self.audit, question.exact, heard, MAX_AUDITED_QUESTIONS)
 
     def received(self, request: Request, question: Question, noted: bool, at: int) -> None:
@@ -131,8 +133,8 @@ class Counts(Struct):
         elif spelling and noted:
             tally = spelling.tally
         else:
-            if spelling:  # an error or a doubtful answer has come between: start again
-                spelling.tally.full = spelling.tally.asked = 0
+            if spelling:  # this was no answer that counts, so the server is asked next time
+                spelling.epoch = -1
             return
         tally.asked += 1
         tally.asked_at = at

@@ -81,11 +81,13 @@ class Decider:
         return {seq: held.deadline for seq, held in self.asking.items() if held.deadline}
 
     def is_holding(self) -> bool:
-        """Whether the rules still have a call that the server has not."""
-        calls = (
-            held for held in self._held.values() if held.call.event.method != "subscriptions/listen"
+        """Whether the rules may still have something to send to the server."""
+        pages_and_probes = self._state.start.policy.tools.mode != "full"
+        return any(
+            held.awaits != seq or (pages_and_probes and held.call.event.method == "tools/list")
+            for seq, held in self._held.items()
+            if held.call.event.method != "subscriptions/listen" and not held.call.cancelled
         )
-        return any(held.awaits != held.call.event.seq for held in calls)
 
     def drop(self, seq: int) -> None:
         """Forget a held call."""
@@ -174,16 +176,19 @@ class Decider:
             event.method = self.lookups.pop(event.request).topic
             self._wake(self._held[event.request], event.data)
         elif event.kind == "timeout":
-            for request in failed(self._state, event):
-                if request.source == "proxy":
-                    self._withdraw(request, "no answer in time")
-                    self._wake(self.asking.pop(request.seq, None), None)
-                else:
-                    self.drop(request.seq)
+            self._on_timeout(event.request or -1)
         elif event.kind == "oversize":
             self._fail(event.seq, None, None, event.exchange, event.data)
         elif event.kind in ("failure", "exit"):
             self._on_failure(event, exit_reason(event) if event.kind == "exit" else event.data)
+
+    def _on_timeout(self, seq: int) -> None:
+        request = self._state.pending.by_seq.get(seq)
+        if request and request.source == "proxy":
+            self._withdraw(request, "no answer in time")
+            self._wake(self.asking.pop(seq, None), None)
+        else:
+            self.drop(seq)  # a cancelled call has lingered long enough
 
     def _on_failure(self, event: Event, text: str) -> None:
         for request in failed(self._state, event):

@@ -9,6 +9,8 @@ from msgspec import Struct
 from recorder import wire
 from recorder.wire import Json, Message
 
+CONFIRM_KEY = "recorder-confirm"
+ROUND = frozenset({"inputResponses", "requestState"})
 _PLAIN_CALL = frozenset({"name", "arguments", "_meta"})
 _ENVELOPE = ("_meta", "resultType", "isError")
 
@@ -49,8 +51,13 @@ def question_of(call: Message, tool: str, required: frozenset[str]) -> Question:
 
 
 def is_plain_call(message: Message) -> bool:
-    """False for a call that asks for a task or continues an `input_required` round."""
-    return message.kind == "request" and message.params.keys() <= _PLAIN_CALL
+    """False for a call that asks for a task or continues an `input_required` round of the
+    server's. The reply to the proxy's own confirmation is the call itself."""
+    keys = message.params.keys()
+    if message.kind == "request" and keys <= _PLAIN_CALL:
+        return True
+    is_confirmed = str(message.params.get("requestState")).startswith(CONFIRM_KEY)
+    return is_confirmed and keys - ROUND <= _PLAIN_CALL
 
 
 def substance(result: Json) -> Json:

@@ -196,6 +196,8 @@ def _response(state: State, event: Event, message: Message) -> None:
             state.pending.doubt_namesakes(request)
         if event.source == "server":
             _server_answered(state, event, request, message)
+        elif request.method == "roots/list":
+            state.counts.writes += 1  # the server may now look elsewhere
     if request.arguments is not None and message.final:
         trail, step = state.step(request, message, event.outcome == "noted")
         trail.add(step)
@@ -214,7 +216,7 @@ def _server_answered(state: State, event: Event, request: Request, answer: Messa
             state.counts.finished(request, is_task)
         if request.question and is_sure(state, request, answer, event.exchange):
             state.counts.answered(request, request.question, answer)
-            if has_structure(answer):
+            if "structuredContent" in as_object(answer.read().get("result")):
                 state.counts.structured.add(request.tool)
     elif answer.failed:
         pass
@@ -230,10 +232,6 @@ def is_sure(state: State, request: Request, answer: Message, exchange: int | Non
     return answer.final and not answer.failed and not state.pending.is_ambiguous(request, exchange)
 
 
-def has_structure(answer: Message) -> bool:
-    return "structuredContent" in as_object(answer.read().get("result"))
-
-
 def _notification(state: State, event: Event, message: Message) -> None:
     if message.method == "notifications/cancelled" and event.source != "proxy":
         if event.request is not None and event.request in state.pending.by_seq:
@@ -243,8 +241,8 @@ def _notification(state: State, event: Event, message: Message) -> None:
     elif message.method == "notifications/tools/list_changed":
         state.catalog.current &= event.source != "server"
         state.counts.restart()
-    elif message.method == "tools/call" and event.target == "server":
-        state.counts.writes += 1  # a call without an id: some servers run it
+    elif message.method in ("tools/call", "notifications/roots/list_changed"):
+        state.counts.writes += 1  # some servers run a call that has no id
 
 
 def _cancel(state: State, request: Request) -> None:

@@ -87,8 +87,9 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 
 def has_moved(error: BaseException) -> bool:
-    """Whether the file was deleted or replaced since it was opened."""
-    return getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED"
+    """Whether the file was deleted, replaced or emptied since it was opened."""
+    is_empty = str(error) == "no such table: events"
+    return is_empty or getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED"
 
 
 def is_locked(error: BaseException) -> bool:

@@ -80,7 +80,7 @@ class Writer:
             try:
                 self._take_in(sealed)
             except (UserError, sqlite3.Error, OSError, UnicodeDecodeError) as error:
-                if self._connection and store.has_moved(error):
+                if self._connection and store.has_moved(error) and time.monotonic() < give_up_at:
                     self._connection.close()
                     self._connection, self._is_new = None, True
                     continue

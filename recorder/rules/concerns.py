@@ -28,7 +28,9 @@ def of_reading(state: State, call: Call, tool: str, arguments: Json) -> Work[lis
     """Why a file that the proxy has read for an edit may not be shown to the model unasked."""
     if state.start.policy.confirm.yes:
         return []
-    return (yield from _by_risk(state, call, tool)) + (yield from _by_name(state, tool, arguments))
+    found = yield from _by_risk(state, call, tool)
+    found += yield from _by_name(state, tool, arguments)
+    return found + (yield from _by_argument(state, call.message.tool or "", call.message.arguments))
 
 
 def _by_risk(state: State, call: Call, tool: str) -> Work[list[str]]:
@@ -41,9 +43,15 @@ def _by_risk(state: State, call: Call, tool: str) -> Work[list[str]]:
 
 
 def _by_name(state: State, tool: str, arguments: Json) -> Work[list[str]]:
-    policy = state.start.policy.confirm
-    found = [f"the policy names {tool}"] if matches(tool, policy.tools) else []
-    for rule in policy.rules:
+    is_named = matches(tool, state.start.policy.confirm.tools)
+    return [f"the policy names {tool}"] * is_named + (
+        yield from _by_argument(state, tool, arguments)
+    )
+
+
+def _by_argument(state: State, tool: str, arguments: Json) -> Work[list[str]]:
+    found = []
+    for rule in state.start.policy.confirm.rules:
         if matches(tool, [rule.tool]) and (yield from _breaks(rule, arguments)):
             where = f"is not inside {rule.outside}" if rule.outside else "is not an allowed one"
             found.append(f"the value of {rule.argument} {where}")

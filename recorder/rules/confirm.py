@@ -21,7 +21,7 @@ from recorder.core.flows import (
     refuse,
     reply,
 )
-from recorder.core.questions import digest
+from recorder.core.questions import CONFIRM_KEY, ROUND, digest
 from recorder.core.recent import remember
 from recorder.core.state import State
 from recorder.rules import concerns
@@ -32,8 +32,6 @@ from recorder.wire import CAPABILITIES_KEY, Json, Message, as_object
 RULE = "confirm"
 MAX_OPEN = 1024
 
-KEY = "recorder-confirm"
-ROUND = ("inputResponses", "requestState")
 _FIRST_ELICITATION = "2025-06-18"
 _APPROVE = {"type": "boolean", "title": "Allow this call", "default": False}
 _FORM = {"type": "object", "properties": {"approve": _APPROVE}, "required": ["approve"]}
@@ -62,7 +60,7 @@ class Confirmations:
 
     def call(self, proceed: Proceed, call: Call) -> Flow:
         token = call.message.params.get("requestState")
-        if isinstance(token, str) and token.startswith(KEY):
+        if isinstance(token, str) and token.startswith(CONFIRM_KEY):
             verdict = yield from self._take_reply(call, token)
         elif allowed := self._allowed_round(call):
             verdict = _unchanged(call, allowed.file, (yield from target(self._state, call))[1])
@@ -73,8 +71,9 @@ class Confirmations:
         if isinstance(verdict, Message):
             return verdict
         answer = yield from proceed(call)
-        if verdict is not None and not answer.final:
-            key = _identity(call, answer.result().get("requestState"))
+        result = {} if answer.final else answer.result()
+        if verdict is not None and result.get("resultType") == "input_required":
+            key = _identity(call, result.get("requestState"))
             remember(self._continued, key, _Open(key, verdict, self._deadline(call)), MAX_OPEN)
         return answer
 
@@ -132,13 +131,13 @@ class Confirmations:
     def _ask_by_round(self, call: Call, prompt: Prompt, form: Json, reason: str) -> Message:
         # Made from what the log holds, so that a replay makes the same one.
         seed = [self._state.start.id, call.event.at, call.event.message.logged.arguments]
-        token = f"{KEY}-{digest(seed).hex()}"
+        token = f"{CONFIRM_KEY}-{digest(seed).hex()}"
         while token in self._open:
-            token = f"{KEY}-{digest(token).hex()}"
+            token = f"{CONFIRM_KEY}-{digest(token).hex()}"
         theirs = {key: value for key, value in call.message.params.items() if key in ROUND}
         waiting = _Open(_identity(call), prompt.file, self._deadline(call), theirs)
         remember(self._open, token, waiting, MAX_OPEN)
-        requests = {KEY: {"method": "elicitation/create", "params": form}}
+        requests = {CONFIRM_KEY: {"method": "elicitation/create", "params": form}}
         result = {"resultType": "input_required", "inputRequests": requests, "requestState": token}
         return reply(call, result, RULE, reason)
 
@@ -146,7 +145,7 @@ class Confirmations:
         params, waiting = call.message.params, self._open.pop(token, None)
         if waiting is None or waiting.call != _identity(call) or call.now >= waiting.until:
             return _stop(call, "its confirmation has expired, was used, or is for another call")
-        said = as_object(as_object(params.get("inputResponses")).get(KEY))
+        said = as_object(as_object(params.get("inputResponses")).get(CONFIRM_KEY))
         plain = {key: value for key, value in params.items() if key not in ROUND}
         change_params(call, plain | waiting.server_round, RULE, "took out the confirmation")
         if not _is_yes(said):

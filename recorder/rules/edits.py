@@ -4,7 +4,7 @@ It reads with the server's read tool. The client's call then goes on as a call o
 so the rules after this one, and cancellation, apply to it as to any write.
 """
 
-import re
+import posixpath
 
 from recorder import wire
 from recorder.core.catalog import entries
@@ -53,18 +53,22 @@ class Edits:
         return rewrite(answer, {"result": result | {"tools": tools}}, RULE, f"added {name}")
 
     def call(self, proceed: Proceed, call: Call) -> Flow:
-        tool, write = call.message.tool, self._policy.write
-        if tool not in (self._policy.name, write.tool):
-            return (yield from proceed(call))
-        is_edit = tool == self._policy.name
+        """Calls that may write one path queue up, through a confirmation too, which would else
+        outdate the next. That includes the server's other tools, such as an edit of its own."""
+        tool, write = call.message.tool or "", self._policy.write
+        is_edit, is_write = tool == self._policy.name, tool == write.tool
         path = call.message.arguments.get("path" if is_edit else write.path)
-        # Calls for one name also queue through a confirmation, which would else outdate the next.
-        file = re.split(r"[/\\]", str(path))[-1].casefold()
+        may_write = tool != self._policy.read.tool and self._state.may_write(tool)
+        if not (is_edit or is_write or (may_write and isinstance(path, str))):
+            return (yield from proceed(call))
+        file = posixpath.normpath(str(path))
         if file in self._busy:
             yield Until(lambda: file not in self._busy)
         self._busy.add(file)
+        call.lingers = True
         try:
-            yield from self._turns.take(call)
+            if is_edit or is_write:
+                yield from self._turns.take(call)
             return (yield from self._edit(proceed, call) if is_edit else proceed(call))
         finally:
             self._turns.leave(call)

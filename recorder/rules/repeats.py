@@ -10,7 +10,7 @@ import re
 from recorder import wire
 from recorder.core.counts import Heard, Scope, Tally
 from recorder.core.flows import Call, Flow, Proceed, refuse, reply, rewrite
-from recorder.core.questions import Question
+from recorder.core.questions import Question, is_plain_call
 from recorder.core.state import State, is_sure
 from recorder.rules.determinism import audit
 from recorder.wire import Json, Message, as_list, as_object
@@ -35,7 +35,9 @@ def note_repeats(state: State, proceed: Proceed, call: Call) -> Flow:
     if scope and scope.noted and _holds_a_note(call, scope):
         return _refuse_copy(call)
     question = state.question(tool, call.event.message.logged)
-    return _count(state, proceed, call, question) if question else proceed(call)
+    if question and is_plain_call(call.message):  # a confirmation may have put a round back
+        return _count(state, proceed, call, question)
+    return proceed(call)
 
 
 def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Flow:

@@ -22,7 +22,7 @@ class Turns:
     def take(self, call: Call) -> Work[None]:
         if self._claim:
             yield Until(lambda: self._claim is None)
-        self._claim, call.lingers = Claim(call), True
+        self._claim = Claim(call)
         if self._has_neighbours:
             yield LookUp("turn", self._claim)
 

@@ -38,6 +38,7 @@ _PROTOCOL_HEADERS = frozenset(
 _USER_OPTIONS = ("-u", "--user")
 _ASSIGNMENT = lazy(r"(?s)((?:--?[\w-]+=)??([\w.-]+)(?:=|: *(?!//)))(.*)")
 _URL = lazy(r"\w+://\S+")
+_KEY_LINE = lazy(rb"(?<=\n)[ \t]*+([A-Za-z0-9+/=]{8,}+)(?=\r?\n|\Z)")
 _COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
 
 
@@ -223,6 +224,8 @@ class Redactor:
         if self._source != "output" or not is_plain_word(secret):
             for reading in {secret, unquote_to_bytes(secret)}:
                 self._known.add(reading, configured=self._source == "configuration")
+            for line in _KEY_LINE().findall(secret):  # a diff may quote some lines of a key alone
+                self._known.add(line, configured=False)
 
     def _replace(self, data: bytes, spans: list[Span]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""

@@ -171,11 +171,12 @@ def test_the_db_alone_replays_from_a_read_only_folder(log, tmp_path):
     assert "copied" in run([*unprivileged, *REPLAY], folder / log.name).stdout
 
 
-def test_a_session_goes_on_in_a_new_file_if_its_log_is_deleted(log):
+@pytest.mark.parametrize("lose", [os.unlink, lambda log: os.truncate(log, 0)], ids=["rm", "empty"])
+def test_a_session_goes_on_if_its_log_is_deleted_or_emptied(log, lose):
     with proxy(log) as client:
         while not log.exists() or not log.stat().st_size or not rows(log, "select * from calls"):
             client.text("echo", text="before")
-        log.unlink()
+        lose(log)
         client.text("echo", text="after")
 
     (session,) = replayed(log)

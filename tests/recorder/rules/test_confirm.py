@@ -193,3 +193,21 @@ def test_an_approval_for_one_server_is_none_for_another(start, tmp_path):
 
     assert production.call("stop_app").outcome == "refused"
     assert test.call("stop_app").outcome == "answered"
+
+
+def test_a_confirmed_call_is_noted_like_any_other(start, modern):
+    proxy, _ = start("confirm.tools = ['catalog_doc']", modern=modern)
+    proxy.request("tools/list")
+
+    calls = [user_says(proxy, proxy.call("catalog_doc"), YES) for _ in range(3)]
+
+    assert [call.outcome for call in calls] == ["answered", "answered", "noted"]
+
+
+def test_a_yes_does_not_last_beyond_a_task_handle(start):
+    proxy, app = start(modern=True)
+    app.run = lambda *_: {"resultType": "task", "taskId": "t"}
+    call = proxy.call("stop_app")
+    user_says(proxy, call, YES)
+
+    assert asked(proxy, proxy.request("tools/call", call.params | {"inputResponses": {}}))

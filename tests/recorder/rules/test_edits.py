@@ -149,7 +149,12 @@ def test_a_plain_write_shows_its_diff_too(play, modern):
 
 
 @pytest.mark.parametrize(
-    "rule", ["risky = true", "rules = [{ tool = '*', argument = 'path', outside = '/project' }]"]
+    "rule",
+    [
+        "risky = true",
+        "tools = ['read_*']",
+        "rules = [{ tool = 'edit_*', argument = 'path', outside = '/project' }]",
+    ],
 )
 def test_a_miss_does_not_show_a_file_whose_reading_needs_a_confirmation(start, rule):
     proxy, app = start(f"confirm.{rule}")
@@ -198,3 +203,40 @@ def test_edits_in_two_sessions_of_one_proxy_take_turns(play, tmp_path):
 
     assert waiting.outcome == "answered"
     assert app.files["route.yaml"] == ROUTE.replace("log", "kafka").replace("timer", "file")
+
+
+def test_an_edit_waits_for_another_tool_that_is_writing_its_file(start):
+    proxy, app = start()
+    app.tools.append(tool("edit_file"))
+    run = app.run
+    app.run = lambda name, given: None if name == "edit_file" else run(name, given)
+    other, ours = proxy.call("edit_file", path="./route.yaml"), edit(proxy)
+
+    app.files["route.yaml"] += "id: theirs\n"
+    other.server_answers("edited")
+
+    assert ours.outcome == "answered"
+    assert app.files["route.yaml"] == ROUTE.replace("log", "kafka") + "id: theirs\n"
+
+
+def test_a_cancelled_write_whose_id_is_used_again_still_gives_up_its_turn(start):
+    proxy, app = start()
+    run = app.run
+    app.run = lambda name, given: None if name == "write_file" else run(name, given)
+    proxy.call("get_status", _id=edit(proxy).cancel().id)
+    app.run = run
+    waiting = edit(proxy)
+
+    proxy.wait(11)
+
+    assert waiting.outcome == "answered"
+
+
+def test_lines_of_a_private_key_in_a_diff_do_not_reach_the_log(start):
+    proxy, app = start("confirm.risky = true")
+    lines = [f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC{n}BKcwggSjAgEAAoIBAQC7" for n in range(6)]
+    key = "\n  ".join(["-----BEGIN PRIVATE KEY-----", *lines, "-----END PRIVATE KEY-----"])
+    app.files["tls.yaml"] = f"key: |\n  {key}\nport: 80\n"
+
+    assert lines[-1] in asked(proxy, edit(proxy, "port: 80", "port: 443", "tls.yaml"))
+    assert not any(b"MIIEvQ" in event.body for event in proxy.log)

@@ -226,12 +226,41 @@ def test_the_retry_of_an_input_round_is_never_noted(proxy):
     assert proxy.request("tools/call", params).answered("other").text == "other"
 
 
-def test_an_error_starts_the_count_again(proxy):
-    ask(proxy, 2)
-    proxy.call("write").answered("deleted")
-    proxy.call("doc", name="sql").server_fails("gone")
+def test_an_error_between_two_answers_does_not_count_either_way(proxy):
+    ask(proxy)
+    proxy.call("doc", name="sql").server_fails("busy")
+    ask(proxy)
 
-    assert ask(proxy).text == MANUAL
+    assert ask(proxy).note == {"timesAsked": 3}
+
+
+def test_after_an_error_the_server_is_asked_again(proxy):
+    late = proxy.call("doc", name="sql")
+    ask(proxy, 2)
+    late.server_fails("gone")
+
+    assert ask(proxy).reached_server
+
+
+def test_new_roots_count_as_a_write(play):
+    proxy = play()
+    proxy.lists(DOC)
+    ask(proxy, 2)
+    proxy.client_sends(method="notifications/roots/list_changed")
+
+    assert ask(proxy, answer="new").text == "new"
+
+
+def test_a_change_that_another_conversation_saw_is_not_hidden_by_a_secret_in_it(proxy):
+    changed = "ghp_" + "aB3" * 12
+    ask(proxy, 2)
+    ask(proxy, answer=changed, _meta={"threadId": "other"})
+
+    assert ask(proxy, answer=changed).text == changed
+
+
+def test_a_note_that_is_copied_into_a_secret_is_refused_and_still_replays(proxy):
+    assert proxy.call("write", password=ask(proxy, 3).text).outcome == "refused"
 
 
 def test_calls_in_flight_do_not_count(proxy):

@@ -232,3 +232,13 @@ def test_non_blocking_pipes_lose_nothing(log):
 
     with proxy(log, preexec_fn=unblock) as client:
         assert [len(client.text("big", size=300_000)) for _ in range(2)] == [300_000] * 2
+
+
+def test_a_listing_piped_in_has_the_groups_that_a_probe_finds(log, tmp_path):
+    group = "{ name = 'g', tools = ['write'], when = { tool = 'doc' } }"
+    (tmp_path / "policy.toml").write_text(f"tools = {{ mode = 'core', groups = [{group}] }}")
+
+    with proxy(log, "--policy", tmp_path / "policy.toml") as client:
+        out, _ = client.communicate(b'{"id":1,"method":"tools/list"}\n')
+
+    assert [tool["name"] for tool in json.loads(out)["result"]["tools"]] == ["write"]
