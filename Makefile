@@ -34,6 +34,8 @@ interop: .venv/installed
 bench: .venv/installed
 	tests/benchmarks/install.sh
 	$(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m tests.benchmarks.wide
+	$(BIN)/python -m tests.benchmarks.reading
 
 docs: .venv/installed
 	$(BIN)/python -m tests.docs.reference > docs/commands.md
