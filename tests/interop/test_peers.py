@@ -32,7 +32,7 @@ def test_a_legacy_client_reports_all_that_it_got(client, transport, urls):
     _, progressed, sampled, elicited, missing = run.outcomes
     assert run.protocol == peers.LEGACY
     assert [heard["method"] for heard in run.notifications] == ["notifications/message"] * 3
-    assert [update["progress"] for update in progressed.progress][:2] == [0, 50]
+    assert [update["progress"] for update in progressed.progress] == [0, 50, 100]
     assert "Hello" in sampled.text
     assert "accept" in elicited.text
     assert [asked["message"] for asked in run.elicitations] == ["Who?"]

@@ -102,7 +102,7 @@ def test_progress_and_input_required_rounds_pass_through(client, log):
     run = drive(client, recorded(log, peers.example()), steps, elicit=[accept(name="Ada")])
 
     assert run.protocol == peers.MODERN
-    assert [update["progress"] for update in run.outcomes[0].progress][:2] == [0, 50]
+    assert [update["progress"] for update in run.outcomes[0].progress] == [0, 50, 100]
     assert ["Ada" in got.text for got in run.outcomes[1:]] == [True] * 3
     assert "noted" not in outcomes(log)
 

@@ -88,11 +88,10 @@ def test_what_a_server_says_in_mid_call_arrives(front, back, client, backs, tmp_
 
     _, progressed, sampled, elicited = run.outcomes
     assert [heard["method"] for heard in run.notifications] == ["notifications/message"] * 3
-    assert [update["progress"] for update in progressed.progress][:2] == [0, 50]
+    assert [update["progress"] for update in progressed.progress] == [0, 50, 100]
     assert "Hello" in sampled.text
     assert "accept" in elicited.text
-    # The TypeScript SDK takes an answer before the last progress that came in the same read.
-    assert not [fault for fault in run.faults if "unknown token" not in fault["message"]]
+    assert not run.faults
 
 
 @pytest.mark.parametrize("front", ["stdio", "http"])

@@ -87,6 +87,15 @@ async function take(client, { sdk, timeout }, { method, params, progress }) {
   return outcome;
 }
 
+// The SDK handles an answer at once and a notification a little later, so it drops progress that
+// comes in the same read as its answer. Whether that happens is chance, with or without a proxy.
+function oneAtATime(connection) {
+  for (const handler of ["onmessage", "onclose"]) {
+    const handle = connection[handler];
+    connection[handler] = (...args) => setImmediate(() => handle(...args));
+  }
+}
+
 async function main() {
   const lines = readline.createInterface({ input: process.stdin })[Symbol.asyncIterator]();
   const setup = JSON.parse((await lines.next()).value);
@@ -103,6 +112,7 @@ async function main() {
 
   try {
     await client.connect(connection, { timeout: setup.timeout * 1000 });
+    oneAtATime(connection);
     say({ protocol });
     for await (const line of lines) {
       say({ outcomes: await Promise.all(JSON.parse(line).map((step) => take(client, setup, step))) });
