@@ -22,6 +22,7 @@ MODERN = "2026-07-28"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
+LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 PARSE_ERROR = -32700
@@ -29,6 +30,9 @@ INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+HEADER_MISMATCH = -32020
+MISSING_CAPABILITY = -32021
+UNSUPPORTED_VERSION = -32022
 
 
 def _one_spelling(number: Decimal) -> Raw:
@@ -269,7 +273,8 @@ def batch_members(raw: bytes) -> list[Message]:
     return members if any(member.kind != "noise" for member in members) else []
 
 
-def _id_value(rpc_id: Any) -> Any:
+def id_value(rpc_id: Any) -> Any:
+    """The JSON value of a `typed_id`."""
     return load(rpc_id) if isinstance(rpc_id, bytes) else rpc_id
 
 
@@ -282,12 +287,12 @@ def notification(method: str, params: Json) -> bytes:
 
 
 def response(rpc_id: Any, result: Json) -> bytes:
-    return dump({"jsonrpc": "2.0", "id": _id_value(rpc_id), "result": result})
+    return dump({"jsonrpc": "2.0", "id": id_value(rpc_id), "result": result})
 
 
 def error(rpc_id: Any, code: int, text: str) -> bytes:
     """An error response. MCP allows no null id, so an unknown one is left out."""
-    to = {} if rpc_id is None else {"id": _id_value(rpc_id)}
+    to = {} if rpc_id is None else {"id": id_value(rpc_id)}
     return dump({"jsonrpc": "2.0", **to, "error": {"code": code, "message": text}})
 
 

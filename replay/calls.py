@@ -1,6 +1,5 @@
 """A session's events, seen as the client's requests and what came of each."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -60,15 +59,3 @@ class Calls:
         if event.source == "proxy":
             call.decisions.append(event)
         return None
-
-
-def calls(events: Iterable[Event]) -> Iterator[Call]:
-    """Each request once it is answered, then those that never were.
-
-    Sort by `request.seq` for the order in which they were made.
-    """
-    pairs = Calls()
-    for event in events:
-        if call := pairs.add(event):
-            yield call
-    yield from pairs.open.values()

@@ -19,9 +19,16 @@ class _Gathering(Struct):
 def _line(body: bytes, like: Event) -> Event:
     """An event to send, not to store: its members are in the log already."""
     return Event(
-        like.seq, like.at, "message", like.source, body, like.exchange, like.target, like.request,
+        like.seq,
+        like.at,
+        "message",
+        like.source,
+        body,
+        like.exchange,
+        like.target,
+        like.request,
         batch=like.batch or like.seq,
-    )  # fmt: skip
+    )
 
 
 def _joined(members: list[Event]) -> Event:

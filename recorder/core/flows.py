@@ -128,9 +128,17 @@ def forward(call: Call) -> Flow:
 def written(raw: bytes, rule: str, reason: str, outcome: Outcome | None = None) -> Written:
     read = wire.parse(raw)
     return Written(
-        raw, read.kind, read.id, read.method, read.params, read.failed, read.final,
-        rule=rule, reason=reason, outcome=outcome,
-    )  # fmt: skip
+        raw,
+        read.kind,
+        read.id,
+        read.method,
+        read.params,
+        read.failed,
+        read.final,
+        rule=rule,
+        reason=reason,
+        outcome=outcome,
+    )
 
 
 def rewrite(

@@ -159,9 +159,15 @@ def _open(state: State, event: Event, message: Message) -> Request:
     answerer = event.target or OTHER[event.source]
     method, tool = event.method, event.tool
     request = Request(
-        event.seq, event.source, answerer, message.id, method, event.exchange, tool,
+        event.seq,
+        event.source,
+        answerer,
+        message.id,
+        method,
+        event.exchange,
+        tool,
         event.conversation_id,
-    )  # fmt: skip
+    )
     state.pending.add(request)
     if request.doubtful:  # the id is in use again, so its cancelled owner gets no more answers
         for other in list(state.cancelled.values()):

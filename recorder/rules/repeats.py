@@ -124,5 +124,5 @@ def _refuse_copy(call: Call) -> Flow:
         "The recorder proxy refused this call: its arguments contain the proxy's note about a "
         "repeated call. That note is not the tool's answer, which was given earlier."
     )
-    yield from ()
+    yield from ()  # a flow with no effects
     return refuse(call, text, RULE, "the arguments contain a repeat note")

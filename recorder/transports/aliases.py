@@ -31,7 +31,7 @@ def subject(message: Message) -> Any:
 
 
 def restored(message: Message, alias: str, request: Message) -> bytes:
-    own_id = wire.load(request.id) if isinstance(request.id, bytes) else request.id
+    own_id = wire.id_value(request.id)
     own = {SUBSCRIPTION_KEY: own_id, "requestId": own_id}
     own["progressToken"] = request.meta.get("progressToken")
 

@@ -18,7 +18,7 @@ from recorder.transports import Back, ServerError, aliases
 from recorder.transports.connection import started
 from recorder.transports.exchanges import EVENT_STREAM, JSON, SESSION_ID, Reply, refusal
 from recorder.transports.frames import KEEP_ALIVE, Frame
-from recorder.transports.headers import HEADER_MISMATCH, VERSION, Headers, Mirror
+from recorder.transports.headers import VERSION, Headers, Mirror
 from recorder.transports.link import Link
 from recorder.transports.mailbox import Mailbox
 from recorder.transports.posting import error_code, ids, members
@@ -28,8 +28,12 @@ from recorder.wire import Message
 LAGGING_BYTES = 64 * 1024 * 1024
 _JSON_PATIENCE = 8
 """After so many keep-alives' silence a reply becomes a stream, lest the client time it out."""
-_LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
-_MODERN_STATUS = {HEADER_MISMATCH: 400, -32021: 400, -32022: 400, wire.METHOD_NOT_FOUND: 404}
+_MODERN_STATUS = {
+    wire.HEADER_MISMATCH: 400,
+    wire.MISSING_CAPABILITY: 400,
+    wire.UNSUPPORTED_VERSION: 400,
+    wire.METHOD_NOT_FOUND: 404,
+}
 
 
 class Owner(Protocol):
@@ -154,7 +158,7 @@ class Bridge:
             return refusal(404, text, message.id, wire.METHOD_NOT_FOUND)
         if name := self._mirror.mismatch(message, head.headers):
             text = f"The header {name} does not match the body."
-            return refusal(400, text, message.id, HEADER_MISMATCH)
+            return refusal(400, text, message.id, wire.HEADER_MISMATCH)
         return None
 
     async def _ready(self) -> None:
@@ -257,7 +261,7 @@ class Bridge:
             is_log = message.method == "notifications/message"
             return (
                 calls[0]
-                if is_log and len(calls) == 1 and _LOG_LEVEL_KEY in calls[0].request.meta
+                if is_log and len(calls) == 1 and wire.LOG_LEVEL_KEY in calls[0].request.meta
                 else None
             )
         if message.method == "notifications/progress":

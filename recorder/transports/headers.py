@@ -17,7 +17,6 @@ Headers = dict[str, str]
 
 VERSION = "mcp-protocol-version"
 METHOD, NAME, PARAM = "mcp-method", "mcp-name", "mcp-param-"
-HEADER_MISMATCH = -32020
 
 _OF_ONE_HOP = frozenset(
     {

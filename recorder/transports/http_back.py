@@ -17,7 +17,7 @@ from recorder.events import Event, Head
 from recorder.transports import ServerError
 from recorder.transports.client import HttpClient
 from recorder.transports.exchanges import JSON, POSTING, SESSION_ID, OlderTransportError
-from recorder.transports.headers import HEADER_MISMATCH, METHOD, VERSION, Headers, Mirror
+from recorder.transports.headers import METHOD, VERSION, Headers, Mirror
 from recorder.transports.mailbox import QUEUED_BYTES
 from recorder.transports.posting import Post, error_code, why_refused
 from recorder.transports.remote import Report
@@ -172,7 +172,7 @@ class _Caller:
         refused: list[Message] = []
 
         async def take(answer: Message) -> None:
-            if answer.failed and error_code(answer) == HEADER_MISMATCH:
+            if answer.failed and error_code(answer) == wire.HEADER_MISMATCH:
                 refused.append(answer)
             else:
                 await self._report.message(answer)

@@ -9,7 +9,7 @@ from recorder import wire
 from recorder.core.catalog import entries
 from recorder.wire import Json, as_object
 from replay.mock.meaning import Manner
-from replay.mock.recording import UNSUPPORTED_VERSION, Index, Recording
+from replay.mock.recording import Index, Recording
 from replay.protocol import CACHING, HANDSHAKES, LEGACY, SERVER_KEY, SUBSCRIBING, without
 
 _ONLY_LEGACY = ("initialize", "ping", "logging/setLevel", *SUBSCRIBING)
@@ -74,7 +74,7 @@ def objection(request: wire.Message, manner: Manner) -> Json | None:
         return None
     if manner.modern and manner.version != wire.MODERN:
         data = {"supported": [wire.MODERN], "requested": manner.version}
-        return {"code": UNSUPPORTED_VERSION, "message": "Unsupported revision", "data": data}
+        return {"code": wire.UNSUPPORTED_VERSION, "message": "Unsupported revision", "data": data}
     if request.method in (_ONLY_LEGACY if manner.modern else _ONLY_MODERN):
         return {"code": wire.METHOD_NOT_FOUND, "message": "This revision has no such method"}
     return None

@@ -19,7 +19,7 @@ from recorder.transports.frames import Frame
 from recorder.transports.headers import logged
 from recorder.wire import Json, Message, as_object
 from replay.mock.player import Player
-from replay.mock.recording import UNSUPPORTED_VERSION, Recording
+from replay.mock.recording import Recording
 from replay.mock.takes import Take
 
 MAX_CLIENTS = 4096
@@ -177,7 +177,7 @@ def _reply(client: _Client, stream: _Stream, request: Message, is_batch: bool) -
     if is_batch:
         return Reply(200, JSON | client.headers, wire.dump(stream.answers))
     code = as_object(stream.answers[0].get("error")).get("code")
-    status = 400 if code in (wire.PARSE_ERROR, UNSUPPORTED_VERSION) else 200
+    status = 400 if code in (wire.PARSE_ERROR, wire.UNSUPPORTED_VERSION) else 200
     if request.modern and code == wire.METHOD_NOT_FOUND:
         status = 404  # to a legacy client it would mean that the session is over
     return Reply(

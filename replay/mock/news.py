@@ -16,7 +16,6 @@ FILTERS = {
 }
 """The notifications that a modern client gets only on a subscription, by the field that asks."""
 
-_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 
@@ -54,7 +53,7 @@ def addressed(news: Message, subscription: Any) -> bytes:
 
 def is_logged(entry: Message, request: Message, recorded: Message) -> bool:
     """A modern client gets a call's log only from the level that its request names."""
-    wanted, level = request.meta.get(_LEVEL_KEY), entry.params.get("level")
-    if not request.modern or (recorded.modern and wanted == recorded.meta.get(_LEVEL_KEY)):
+    wanted, level = request.meta.get(wire.LOG_LEVEL_KEY), entry.params.get("level")
+    if not request.modern or (recorded.modern and wanted == recorded.meta.get(wire.LOG_LEVEL_KEY)):
         return True
     return wanted in _LEVELS and level in _LEVELS[_LEVELS.index(wanted) :]

@@ -59,8 +59,7 @@ class _Call(Struct, eq=False):
     """The live id of each recorded request of the server."""
 
     def answer(self, response: Json) -> None:
-        rpc_id = self.request.id
-        rpc_id = wire.load(rpc_id) if isinstance(rpc_id, bytes) else rpc_id
+        rpc_id = wire.id_value(self.request.id)
         self.channel.answer({"jsonrpc": "2.0", **response, "id": rpc_id})
 
 

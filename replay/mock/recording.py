@@ -31,9 +31,13 @@ from replay.protocol import HANDSHAKES, TASK_WRITES, may_write
 if TYPE_CHECKING:
     from replay.mock.placeholders import Templates
 
-HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32020, -32021, -32022
 
-_REFUSALS = (wire.INVALID_REQUEST, wire.METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
+_REFUSALS = (
+    wire.INVALID_REQUEST,
+    wire.METHOD_NOT_FOUND,
+    wire.MISSING_CAPABILITY,
+    wire.UNSUPPORTED_VERSION,
+)
 _IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
     and (source = 'server' or outcome is not null)"""
 _EVENTS = f"""
@@ -209,9 +213,9 @@ class Index:
     def _applies(self, fault: Take, manner: Manner) -> bool:
         """Whether a client of another manner would have met the same fault."""
         theirs, code = fault.manner, self._code(fault)
-        if code == MISSING_CAPABILITY:
+        if code == wire.MISSING_CAPABILITY:
             return theirs.capabilities == manner.capabilities
-        if code in (HEADER_MISMATCH, UNSUPPORTED_VERSION):
+        if code in (wire.HEADER_MISMATCH, wire.UNSUPPORTED_VERSION):
             return False
         is_of_era = code in _REFUSALS or fault.request.method in HANDSHAKES
         return theirs.modern == manner.modern or not is_of_era
