@@ -144,7 +144,9 @@ class Timeline:
             asked.characters = answer_characters(said) if noted else row.characters
         row.answer = step.answer
         if noted:
-            row.is_appended = not unheard and len(wire.as_list(_content(call))) > 1
+            assert call.answer
+            result = as_object(call.answer.message.read().get("result"))  # decoded already
+            row.is_appended = not unheard and len(wire.as_list(result.get("content"))) > 1
             row.saved = max(0, asked.characters - row.characters)
         # Another spelling is the same question only if it got the same answer.
         pair = asks.loose + step.answer
@@ -155,7 +157,3 @@ class Timeline:
         if may_loop and (finding := trail.loop(step)):
             self._runs.add(finding)
         trail.add(step)
-
-
-def _content(call: Call) -> object:
-    return call.answer.message.result().get("content") if call.answer else None

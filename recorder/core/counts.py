@@ -151,9 +151,7 @@ class Counts(Struct):
         else:
             tally = Tally(answer)
         room = self.policy.other_calls + 1  # older ones have expired
-        others = (
-            [other for other in tallies[1 - room :] if other.answer != answer] if tallies else []
-        )
+        others = [other for other in tallies[1 - room :] if other.answer != answer]
         remember(scope.tallies, question.loose, [*others, tally], room)
         remember(scope.spellings, question.exact, Spelling(tally, epoch), room)
         return tally

@@ -109,7 +109,7 @@ class Decider:
             event.target = "client"
             return
         if method == "tools/call":
-            logged = message.redacted or message
+            logged = message.logged
             event.tool = storable(logged.tool)
             headers = self._state.headers.get(event.exchange, _NO_HEADERS)
             if headers or "_meta" in logged.params:
@@ -235,7 +235,7 @@ class Decider:
     ) -> None:
         message = flows.written(wire.error(rpc_id, wire.INTERNAL_ERROR, text), "proxy", text)
         event = self._send(message, "client", seq, exchange)
-        event.method, event.outcome = storable(method), "error"
+        event.method, event.outcome = method, "error"
 
     def _wake(self, held: Held | None, value: Any) -> None:
         if held:

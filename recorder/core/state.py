@@ -20,7 +20,6 @@ from recorder.policy import matches
 from recorder.wire import Json, Message, as_object
 
 MAX_CANCELLED = 1024
-_NOTHING: frozenset[str] = frozenset()
 
 OTHER: dict[str, Side] = {"client": "server", "server": "client"}
 
@@ -78,7 +77,7 @@ class State(Struct):
         policy = self.start.policy
         if not (policy.repeats.notes and is_plain_call(call)) or name in policy.own_tools:
             return None
-        return question_of(call, name, listed.required if listed else _NOTHING)
+        return question_of(call, name, self.tool(name).required)
 
     def is_anonymous(self, call: Event) -> bool:
         """Whether a call could be anyone's: stateless HTTP, with no conversation id."""
@@ -248,7 +247,7 @@ def _notification(state: State, event: Event, message: Message) -> None:
         state.catalog.current &= event.source != "server"
         state.counts.restart()
     elif message.method in ("tools/call", "notifications/roots/list_changed"):
-        state.counts.writes += 1  # some servers run a call that has no id
+        state.counts.writes += 1  # some servers run a call with no id; new roots change answers
 
 
 def _cancel(state: State, request: Request) -> None:
