@@ -1,16 +1,10 @@
 """What the proxy may do beyond recording: the policy file, as typed sections."""
 
-import os
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct, field
-from msgspec.structs import replace
-
-from recorder.errors import UserError
 
 Globs = tuple[str, ...]
 Positive = Annotated[int, Meta(ge=1)]
@@ -135,65 +129,3 @@ class Policy(Section, frozen=True):
         """Whether any call may be stopped, so that a line that cannot be read must be too."""
         checks_sql = bool(self.sql.read_only) and self.sql.writes != "allow"
         return self.asks or self.filters or checks_sql
-
-
-class Overlay(Struct, frozen=True):
-    """The policy options of a command line. They lie over the default or a recorded policy."""
-
-    file: Path | None = None
-    deterministic: Globs = ()
-    notes: bool | None = None
-    learn: bool = False
-    warn_loops: bool = False
-    single_client: bool = False
-    yes: bool = False
-
-    def over(self, base: Policy | None = None) -> Policy:
-        policy = base or Policy()
-        if self.file:
-            policy = _read(self.file.expanduser(), policy)
-        repeats, confirm = policy.repeats, policy.confirm
-        notes = repeats.notes or self.learn or bool(self.deterministic)
-        repeats = replace(
-            repeats,
-            notes=notes if self.notes is None else self.notes,
-            deterministic=tuple(dict.fromkeys(repeats.deterministic + self.deterministic)),
-            learn=repeats.learn or self.learn,
-            warn_loops=repeats.warn_loops or self.warn_loops,
-            single_client=repeats.single_client or self.single_client,
-        )
-        confirm = replace(confirm, yes=confirm.yes or self.yes)
-        return replace(policy, repeats=repeats, confirm=confirm)
-
-
-def _read(path: Path, base: Policy) -> Policy:
-    """`base`, with each key that the file sets replaced."""
-    import tomllib
-
-    try:
-        merged = msgspec.to_builtins(base)
-        for name, section in tomllib.loads(path.read_text(encoding="utf-8-sig")).items():
-            both = isinstance(section, dict) and isinstance(merged.get(name), dict)
-            merged[name] = merged[name] | section if both else section
-        policy = _with_absolute_folders(msgspec.convert(merged, Policy), path.parent)
-        if policy.sql.dialect:
-            from recorder.rules.statements import check_dialect
-
-            check_dialect(policy.sql.dialect)
-    except OSError as error:
-        raise UserError(f"Cannot read the policy file {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        cause = str(error).replace("Object contains unknown field", "unknown key")
-        raise UserError(f"Bad policy file {path}: {cause.replace('`$.', '`')}") from error
-    return policy
-
-
-def _with_absolute_folders(policy: Policy, beside: Path) -> Policy:
-    """A folder in a policy file is relative to that file, wherever the client starts the proxy."""
-    rules = tuple(
-        replace(rule, outside=os.path.abspath(beside / os.path.expanduser(rule.outside)))
-        if rule.outside
-        else rule
-        for rule in policy.confirm.rules
-    )
-    return replace(policy, confirm=replace(policy.confirm, rules=rules))

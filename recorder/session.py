@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recorder import __version__, wire
+from recorder import __version__
 from recorder.core.batches import Batches
+from recorder.core.events import Event, Kind, Side, Source, Start
 from recorder.core.flows import LATER, LookUp
 from recorder.core.proxy import Proxy
-from recorder.events import Event, Kind, Side, Source, Start, storable
 from recorder.policy import Policy
+from recorder.protocol import wire
+from recorder.protocol.wire import storable
 
 if TYPE_CHECKING:
-    from recorder.log.redaction import Redactor
+    from recorder.redaction import Redactor
 
 _RETRY_SECONDS = 0.005
 
@@ -64,7 +66,10 @@ class Session:
         self._clock, self._sink = setup.clock, setup.sink
         self._redactor: Redactor | None = None
         if setup.key:
-            from recorder.log import redacting, redaction  # the mock starts sooner without them
+            from recorder import redaction
+            from recorder.redaction import (
+                events as redacting,  # the mock starts sooner without them
+            )
 
             self._redactor, self._redacted = redaction.Redactor(setup.key), redacting.redacted
             self._redactor.learn(setup.secrets)

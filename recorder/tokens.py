@@ -1,7 +1,7 @@
 """Token estimates. No tokenizer is loaded, since each model has its own."""
 
-from recorder import wire
-from recorder.wire import Message, as_list, as_object
+from recorder.protocol import wire
+from recorder.protocol.wire import Message, as_list, as_object
 
 CHARACTERS_PER_TOKEN = 4
 METHOD = f"Tokens are estimates: one for every {CHARACTERS_PER_TOKEN} characters."

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from recorder import tokens, wire
+from recorder import tokens
 from recorder.errors import UserError
+from recorder.protocol import wire
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
-from recorder.transports.listening import split_url
+from recorder.transports.fronts.listening import split_url
 from replay.compare import diff as diffing
 from replay.compare.checks import Change, Check, Report
 from replay.compare.paths import brief

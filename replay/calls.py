@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from recorder.events import Event, Outcome
+from recorder.core.events import Event, Outcome
 
 
 class Call(Struct):

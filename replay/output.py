@@ -14,10 +14,10 @@ from pathlib import Path
 
 import msgspec
 
-from recorder import wire
 from recorder.errors import UserError
 from recorder.log import journal
 from recorder.places import create_private, default_log
+from recorder.protocol import wire
 from recorder.terminal import inert_json
 
 

@@ -45,4 +45,4 @@ def test_every_module_imports_without_what_windows_lacks():
     done = run([sys.executable, "-c", IMPORT_WITHOUT_POSIX])
 
     assert done.returncode == 0, done.stderr
-    assert {"recorder.transports.process", "replay.cli.serve"} <= set(done.stdout.split())
+    assert {"recorder.transports.backs.process", "replay.cli.serve"} <= set(done.stdout.split())

@@ -8,7 +8,7 @@ import typer
 
 from recorder.errors import UserError
 from recorder.transports.connect import Upstream
-from recorder.transports.listening import (
+from recorder.transports.fronts.listening import (
     IDLE_SECONDS,
     MAX_SESSIONS,
     TOKEN_VARIABLE,

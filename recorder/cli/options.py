@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from recorder.events import storable
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
+from recorder.protocol.wire import storable
 
 Command = Callable[..., None]
 

@@ -8,10 +8,10 @@ import typer
 from recorder.cli.endpoints import listen_options, upstream_options
 from recorder.cli.options import LogFile, NoRedact, policy_options, with_options
 from recorder.errors import UserError
+from recorder.overlay import Overlay
 from recorder.places import log_path
-from recorder.policy import Overlay
 from recorder.transports.connect import Upstream, http_server, open_back, serve
-from recorder.transports.listening import Listen
+from recorder.transports.fronts.listening import Listen
 
 
 @with_options(upstream=upstream_options, listen=listen_options, overlay=policy_options)

@@ -54,8 +54,8 @@ def command(
     from recorder.configs import plan
     from recorder.configs.launch import Launch, installed_recorder
     from recorder.configs.rewrite import rewrite
+    from recorder.overlay import Overlay
     from recorder.places import log_path
-    from recorder.policy import Overlay
 
     options = []
     if db:

@@ -24,7 +24,7 @@ from recorder.configs.spans import (
     replace,
     reword,
 )
-from recorder.log.redaction import is_secret_name
+from recorder.redaction import is_secret_name
 
 _UNDO = "RECORDER_UNWRAP"
 _URLS = ("url", "httpUrl", "serverUrl")

@@ -6,8 +6,8 @@ rule touched leaves as it came. Any other is taken apart, and the client still g
 
 from msgspec import Struct
 
+from recorder.core.events import Event
 from recorder.core.pairing import Pending
-from recorder.events import Event
 
 
 class _Gathering(Struct):

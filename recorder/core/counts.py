@@ -5,11 +5,10 @@ from typing import Any
 from msgspec import Struct
 
 from recorder.core.pairing import Request
-from recorder.core.questions import Question, answer_digest
 from recorder.core.recent import remember
-from recorder.events import PLACEHOLDER_START
 from recorder.policy import Repeats
-from recorder.wire import Message
+from recorder.protocol.keys import AnswerDigest, CallKey
+from recorder.protocol.wire import Message
 
 MAX_SCOPES = 1024
 MAX_AUDITED_QUESTIONS = 4096
@@ -38,20 +37,6 @@ class Spelling(Struct, gc=False):
     """The count of writes when the server last gave this answer."""
 
 
-class Heard(Struct, gc=False):
-    answer: bytes
-    request: int
-    secrets: int
-
-    @classmethod
-    def of(cls, answer: Message, request: int) -> "Heard":
-        return cls(answer_digest(answer), request, answer.raw.count(PLACEHOLDER_START))
-
-    def contradicts(self, earlier: "Heard") -> bool:
-        """A secret that was learned in between makes one answer look like two in the log."""
-        return self.answer != earlier.answer and self.secrets <= earlier.secrets
-
-
 class Scope(Struct):
     calls: int = 0
     spellings: dict[bytes, Spelling] = {}
@@ -68,7 +53,7 @@ class Counts(Struct):
     """Calls that may write are counted over all scopes, since they share one server."""
     writing: set[int] = set()
     """The writes that may still be running."""
-    audit: dict[bytes, Heard] = {}
+    audit: dict[bytes, AnswerDigest] = {}
     """The last answer to each question."""
     revoked: set[str] = set()
     structured: set[str] = set()
@@ -113,14 +98,14 @@ class Counts(Struct):
             self.writing.add(_RUNNING_TASK)  # nothing is sure to tell us when a task has ended
         self.writing.discard(request.seq)
 
-    def answered(self, request: Request, question: Question, answer: Message) -> None:
-        heard = Heard.of(answer, request.seq)
-        request.answer = heard.answer
-        if self.audit.get(question.exact, heard).answer != heard.answer:
+    def answered(self, request: Request, question: CallKey, answer: Message) -> None:
+        heard = AnswerDigest.of(answer, request.seq)
+        request.answer = heard.digest
+        if self.audit.get(question.exact, heard).digest != heard.digest:
             self.writes += 1  # something has changed, so no scope may be noted unasked
         remember(self.audit, question.exact, heard, MAX_AUDITED_QUESTIONS)
 
-    def received(self, request: Request, question: Question, noted: bool, at: int) -> None:
+    def received(self, request: Request, question: CallKey, noted: bool, at: int) -> None:
         """The client was sent an answer to this call, or a note."""
         scope = self.scopes.get(request.conversation)
         if scope is None:
@@ -143,7 +128,7 @@ class Counts(Struct):
             tally.full_at, tally.calls = at, scope.calls
             remember(self.delivered, request.id, tally, MAX_DELIVERIES)
 
-    def _tally(self, scope: Scope, question: Question, answer: bytes, epoch: int, at: int) -> Tally:
+    def _tally(self, scope: Scope, question: CallKey, answer: bytes, epoch: int, at: int) -> Tally:
         tallies, known = scope.tallies.get(question.loose, []), scope.spellings.get(question.exact)
         for tally in [*tallies, known.tally] if known else tallies:
             if tally.answer == answer and self._is_live(scope, tally, at):

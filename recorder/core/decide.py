@@ -5,15 +5,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder import wire
 from recorder.core import flows
+from recorder.core.events import Event, Head, Kind, Side
 from recorder.core.flows import Call, Flow, Proceed, Written
-from recorder.core.identity import identifiers
 from recorder.core.pairing import Request
 from recorder.core.recent import remember
 from recorder.core.state import MAX_CANCELLED, OTHER, State, abandoned, exit_reason, failed
-from recorder.events import Event, Head, Kind, Side, storable
-from recorder.wire import Message
+from recorder.protocol import wire
+from recorder.protocol.identity import identifiers
+from recorder.protocol.wire import Message, storable
 
 LINGER_SECONDS = 10
 _NO_HEADERS: dict[str, str] = {}
@@ -174,13 +174,13 @@ class Decider:
                 self._give_up(request)
         elif event.kind == "lookup" and event.request in self.lookups:
             event.method = self.lookups.pop(event.request).topic
-            self._wake(self._held[event.request], event.data)
+            self._wake(self._held[event.request], wire.load(event.body))
         elif event.kind == "timeout":
             self._on_timeout(event.request or -1)
         elif event.kind == "oversize":
-            self._fail(event.seq, None, None, event.exchange, event.data)
+            self._fail(event.seq, None, None, event.exchange, event.text)
         elif event.kind in ("failure", "exit"):
-            self._on_failure(event, exit_reason(event) if event.kind == "exit" else event.data)
+            self._on_failure(event, exit_reason(event) if event.kind == "exit" else event.text)
 
     def _on_timeout(self, seq: int) -> None:
         request = self._state.pending.by_seq.get(seq)
@@ -259,6 +259,7 @@ class Decider:
                 body = wire.dump({"action": effect.action, **effect.data})
                 event = self._emit("decision", body, None, seq, exchange)
                 event.rule = held.rule = effect.rule
+                event.action = "asked" if effect.action == "waiting" else effect.action
                 event.reason, event.tool = storable(effect.reason), effect.tool
             elif isinstance(effect, flows.Notify):
                 body = wire.notification(effect.method, effect.params)
@@ -316,6 +317,15 @@ class Decider:
         event.message = message
         event.method, event.tool = message.method, storable(message.tool)
         event.rule, event.reason = message.rule, storable(message.reason)
+        if message.kind == "request":
+            own = "asked" if target == "client" else "requested"
+            event.action = own if str(message.id).startswith(self.own_ids) else "forwarded"
+        elif message.kind == "notification":
+            event.action = "forwarded" if message.tool else "notified"
+        elif "loops" in message.rule:
+            event.action = "warned"
+        else:
+            event.action = "answered" if message.final or message.rule != "confirm" else "asked"
         return event
 
     def _emit(

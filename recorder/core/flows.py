@@ -13,9 +13,9 @@ from typing import Any, Literal, TypeVar, cast
 
 from msgspec import Struct
 
-from recorder import wire
-from recorder.events import Event, Outcome, Side
-from recorder.wire import Json, Message
+from recorder.core.events import Event, Outcome, Side
+from recorder.protocol import wire
+from recorder.protocol.wire import Json, Message
 
 
 class Written(Message, gc=False):

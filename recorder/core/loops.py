@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from recorder import wire
-from recorder.core.questions import answer_digest, digest
-from recorder.wire import Message, as_object
+from recorder.protocol import wire
+from recorder.protocol.keys import answer_digest, digest
+from recorder.protocol.wire import Message, as_object
 
 LoopKind = Literal["cycle", "repeat", "errors"]
 

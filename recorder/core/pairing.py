@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder.core.questions import Question
-from recorder.events import Side, Source
+from recorder.core.events import Side, Source
+from recorder.protocol.keys import CallKey
 
 
 class Request(Struct, gc=False):
@@ -27,7 +27,7 @@ class Request(Struct, gc=False):
     """Another request with the same id was open, so their answers may be swapped."""
     cursor: Any = None
     """The page of a listing that it asks for."""
-    question: Question | None = None
+    question: CallKey | None = None
     answer: bytes | None = None
     """The digest of what the server answered to `question`."""
     arguments: dict[str, Any] | None = None

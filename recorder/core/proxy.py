@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from recorder.core.decide import Decider
+from recorder.core.events import Event, Start
 from recorder.core.state import State, apply
-from recorder.events import Event, Start
 from recorder.rules import chains
 
 Store = Callable[[list[Event]], list[Event]]

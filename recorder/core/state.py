@@ -8,16 +8,17 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from recorder import wire
-from recorder.core.catalog import Catalog, Tool
+from recorder.core.catalog import Catalog
 from recorder.core.counts import MAX_SCOPES, Counts
+from recorder.core.events import Event, Exit, Head, Side, Start
 from recorder.core.loops import Step, Trail
 from recorder.core.pairing import Pending, Request
-from recorder.core.questions import Question, is_plain_call, question, question_of
 from recorder.core.recent import remember
-from recorder.events import Event, Head, Side, Start
 from recorder.policy import matches
-from recorder.wire import Json, Message, as_object
+from recorder.protocol import wire
+from recorder.protocol.keys import CallKey, call_key, is_plain_call, key_of
+from recorder.protocol.tools import Tool
+from recorder.protocol.wire import Json, Message, as_object
 
 MAX_CANCELLED = 1024
 
@@ -65,11 +66,9 @@ class State(Struct):
         return self.is_claimed(tool) and tool.name not in self.counts.revoked
 
     def may_write(self, name: str) -> bool:
-        """Only the server can vouch that a tool changes nothing; a user's glob cannot."""
-        tool = self.tool(name)
-        return not (tool.read_only or (tool.marked and name not in self.counts.revoked))
+        return self.tool(name).may_write(revoked=name in self.counts.revoked)
 
-    def question(self, name: str, call: Message) -> Question | None:
+    def question(self, name: str, call: Message) -> CallKey | None:
         """What a call asks, if it counts. One to an unlisted tool does: the mark may yet come."""
         listed = self.catalog.tools.get(name)
         if (listed and not self.is_claimed(listed)) or name in self.counts.revoked:
@@ -77,7 +76,7 @@ class State(Struct):
         policy = self.start.policy
         if not (policy.repeats.notes and is_plain_call(call)) or name in policy.own_tools:
             return None
-        return question_of(call, name, self.tool(name).required)
+        return key_of(call, name, self.tool(name).required)
 
     def is_anonymous(self, call: Event) -> bool:
         """Whether a call could be anyone's: stateless HTTP, with no conversation id."""
@@ -92,7 +91,7 @@ class State(Struct):
         """An answered call as the next step of its conversation's trail, not yet added."""
         trail = self.trails.get(request.conversation) or Trail()
         name, arguments = request.tool or "", request.arguments
-        asks = question(name, arguments, self.tool(name).required).loose
+        asks = call_key(name, arguments, self.tool(name).required).loose
         may_write = self.may_write(name)
         return trail, trail.step(request.seq, name, asks, arguments, answer, may_write, noted)
 
@@ -114,7 +113,7 @@ def apply(state: State, event: Event) -> None:
         state.headers.pop(event.exchange, None)
         for request in abandoned(state, event.exchange):
             _cancel(state, request)
-    elif kind == "decision" and event.tool and event.data["action"] == "revoke":
+    elif kind == "decision" and event.tool and event.action == "revoke":
         state.counts.revoked.add(event.tool)
     elif kind == "noise" and event.target == "server" and event.body.strip():
         state.counts.writes += 1  # the server may be able to read what we cannot
@@ -141,7 +140,7 @@ def failed(state: State, event: Event) -> list[Request]:
 
 
 def exit_reason(event: Event) -> str:
-    return f"The server exited with status {event.data['status']} before it answered."
+    return f"The server exited with status {Exit.of(event).status} before it answered."
 
 
 def _request(state: State, event: Event, message: Message) -> None:

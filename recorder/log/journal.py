@@ -1,8 +1,9 @@
 """The journal: where events are safe from `kill -9` until they are in SQLite.
 
-Each process appends to its own numbered segments beside the log, `LOG.OWNER.N.journal1`, and
+Each process appends to its own numbered segments beside the log, `LOG.OWNER.N.journal2`, and
 holds `LOG.OWNER.lock` for as long as it lives. A segment is a series of frames: a length of four
 bytes, then a session's id and some of its events in MessagePack. A torn frame ends a segment.
+A `journal1` segment differs only in that its events lack their last field.
 """
 
 import contextlib
@@ -15,10 +16,10 @@ from pathlib import Path
 
 import msgspec
 
-from recorder.events import Event
+from recorder.core.events import Event
 from recorder.places import create_private
 
-SUFFIX = "journal1"
+SUFFIX = "journal2"
 SEGMENT_BYTES = 8 * 1024 * 1024
 
 _encode_into = msgspec.msgpack.Encoder().encode_into
@@ -36,7 +37,7 @@ def frames(segment: Path) -> Iterator[tuple[str, list[Event]]]:
 def segments(log: Path) -> dict[str, list[Path]]:
     """The segments beside a log, oldest first, by owner."""
     found: dict[str, list[Path]] = {}
-    pattern = f"{glob.escape(log.name)}.{'[0-9a-f]' * 12}.{'[0-9]' * 9}.{SUFFIX}"
+    pattern = f"{glob.escape(log.name)}.{'[0-9a-f]' * 12}.{'[0-9]' * 9}.journal[12]"
     for path in sorted(log.parent.glob(pattern)):
         found.setdefault(path.name.split(".")[-3], []).append(path)
     return found

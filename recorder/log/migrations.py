@@ -103,6 +103,39 @@ def _add_learning_tables(db: Database) -> None:
     )
 
 
+_FORMAT_1_ACTION = """
+case
+  when kind = 'decision' then replace(json_extract(body, '$.action'), 'waiting', 'asked')
+  when method = 'notifications/cancelled' then 'notified'
+  when target = 'server' then iif(
+    json_extract(body, '$.id') glob 'recorder-' || session_id || '-*', 'requested', 'forwarded'
+  )
+  when outcome is null then iif(method = 'elicitation/create', 'asked', 'notified')
+  when rule glob '*loops*' then 'warned'
+  when json_extract(body, '$.result.requestState') glob 'recorder-confirm*' then 'asked'
+  when outcome in ('answered', 'error') and rule != 'proxy' then 'changed'
+  else 'answered'
+end
+"""
+
+
+@migrations()
+def m002_actions(db: Database) -> None:
+    """Format 1 did not log what the proxy's events did, so that is worked out from their bodies.
+
+    A trigger does it for those that come later: from a `journal1` file, an old export, or an old
+    proxy that is still running.
+    """
+    db.table("events").add_column("action", str)
+    fill = f"update events set action = {_FORMAT_1_ACTION}"
+    db.execute(f"{fill} where source = 'proxy'")
+    db.execute(
+        "create trigger format_1_actions after insert on events"
+        " when new.source = 'proxy' and new.action is null"
+        f" begin {fill} where rowid = new.rowid; end"
+    )
+
+
 def migrate(connection: sqlite3.Connection) -> None:
     """Apply the steps that a log lacks, inside the caller's transaction."""
     migrations.apply(Database(connection, execute_plugins=False))

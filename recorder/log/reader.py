@@ -11,8 +11,8 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct
 
+from recorder.core.events import Event, Start
 from recorder.errors import UserError
-from recorder.events import Event, Start
 from recorder.log import journal, store
 
 _body = itemgetter(Event.__struct_fields__.index("body"))

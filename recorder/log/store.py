@@ -14,14 +14,14 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from recorder import wire
+from recorder.core.events import Event
 from recorder.errors import UserError
-from recorder.events import Event
 from recorder.log import journal
 from recorder.places import create_private
+from recorder.protocol import wire
 
 APPLICATION_ID = int.from_bytes(b"MCPR", "big")
-FORMAT = 1
+FORMAT = 2
 """The number of steps in `migrations`."""
 
 _FIELDS = Event.__struct_fields__

@@ -10,11 +10,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from recorder import wire
+from recorder.core.events import Event, Gap
 from recorder.errors import UserError
-from recorder.events import Event
 from recorder.log import store
 from recorder.log.journal import Journal
+from recorder.protocol import wire
 from recorder.terminal import warn
 
 BATCH_SECONDS = 0.25
@@ -129,4 +129,4 @@ def _with_gap(owed: list[Event], lost: list[Event]) -> list[Event]:
         return owed
     first = owed.pop() if owed and owed[-1].kind == "gap" else lost[0]
     count = lost[-1].seq - first.seq + 1
-    return [*owed, Event(first.seq, first.at, "gap", "host", wire.dump({"lost": count}))]
+    return [*owed, Event(first.seq, first.at, "gap", "host", wire.dump(Gap(count)))]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recorder.core.flows import Call, Flow, Notify, Proceed, Rule, Until, rewrite
 from recorder.core.state import State
-from recorder.wire import SUBSCRIPTION_KEY, as_object
+from recorder.protocol.wire import SUBSCRIPTION_KEY, as_object
 
 RULE = "groups"
 _CHANGED = "notifications/tools/list_changed"

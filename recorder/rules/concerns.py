@@ -9,9 +9,9 @@ from typing import Any
 from recorder.core.flows import Call, LookUp, Work
 from recorder.core.state import State
 from recorder.policy import ArgumentRule, matches
+from recorder.protocol.wire import Json
 from recorder.rules.server import Unanswered, update_catalog
 from recorder.rules.shape import values_of
-from recorder.wire import Json
 
 
 def of_call(state: State, call: Call) -> Work[list[str]]:

@@ -21,13 +21,13 @@ from recorder.core.flows import (
     refuse,
     reply,
 )
-from recorder.core.questions import CONFIRM_KEY, ROUND, digest
 from recorder.core.recent import remember
 from recorder.core.state import State
+from recorder.protocol.keys import CONFIRM_KEY, ROUND, digest
+from recorder.protocol.wire import CAPABILITIES_KEY, Json, Message, as_object
 from recorder.rules import concerns
 from recorder.rules.prompts import Prompt, prompt_for, read_target, target
 from recorder.rules.turns import Turns
-from recorder.wire import CAPABILITIES_KEY, Json, Message, as_object
 
 RULE = "confirm"
 MAX_OPEN = 1024

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from recorder.core.catalog import MARK, entries, tools_on
-from recorder.core.counts import Heard
 from recorder.core.flows import Call, Decide, Flow, Proceed, rewrite
-from recorder.core.questions import Question
 from recorder.core.state import State
-from recorder.wire import as_object
+from recorder.protocol.keys import AnswerDigest, CallKey
+from recorder.protocol.tools import MARK, entries, tools_on
+from recorder.protocol.wire import as_object
 
 RULE = "determinism"
 
@@ -27,7 +26,7 @@ def mark_listing(state: State, proceed: Proceed, call: Call) -> Flow:
     return rewrite(answer, {"result": result}, RULE, f"deterministic: {', '.join(changed)}")
 
 
-def audit(state: State, question: Question, heard: Heard) -> Iterator[Decide]:
+def audit(state: State, question: CallKey, heard: AnswerDigest) -> Iterator[Decide]:
     """A tool that answers one question in two ways is not deterministic, whoever said it was."""
     earlier = state.counts.audit.get(question.exact, heard)
     if heard.contradicts(earlier) and question.tool not in state.counts.revoked:

@@ -6,16 +6,16 @@ so the rules after this one, and cancellation, apply to it as to any write.
 
 import posixpath
 
-from recorder import wire
-from recorder.core.catalog import entries
 from recorder.core.flows import Call, Flow, Proceed, Until, change_params, refuse, rewrite
 from recorder.core.state import State
 from recorder.policy import Edit
+from recorder.protocol import wire
+from recorder.protocol.tools import entries
+from recorder.protocol.wire import Json, Message, as_list
 from recorder.rules import concerns, snippets
 from recorder.rules.server import Unanswered, read_file
 from recorder.rules.syntax import broken_by_edit
 from recorder.rules.turns import Turns
-from recorder.wire import Json, Message, as_list
 
 RULE = "edits"
 

@@ -7,8 +7,6 @@ prompt cache is filled once. Guidance quotes live answers, so it is kept here, n
 import contextlib
 from collections.abc import Iterator
 
-from recorder import wire
-from recorder.core.catalog import entries
 from recorder.core.flows import (
     Call,
     Decide,
@@ -24,11 +22,13 @@ from recorder.core.flows import (
 )
 from recorder.core.state import State
 from recorder.policy import Group, Probe, matches
+from recorder.protocol import wire
+from recorder.protocol.tools import entries
+from recorder.protocol.wire import Json
 from recorder.rules import probes
 from recorder.rules.announcements import Announcer
 from recorder.rules.server import Unanswered, call_tool, update_catalog
 from recorder.tokens import estimate
-from recorder.wire import Json
 
 RULE = "groups"
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from recorder import wire
-from recorder.core.catalog import entries
 from recorder.core.flows import Call, Flow, Proceed, Rule, change_params, rewrite
-from recorder.core.identity import CALL_KEY, CONVERSATION_KEY, identifiers
 from recorder.core.state import State
 from recorder.policy import matches
+from recorder.protocol import wire
+from recorder.protocol.identity import CALL_KEY, CONVERSATION_KEY, identifiers
+from recorder.protocol.tools import entries
+from recorder.protocol.wire import Json, as_list, as_object
 from recorder.rules.server import Unanswered, update_catalog
-from recorder.wire import Json, as_list, as_object
 
 RULE = "identifiers"
 BODY_RULE = "arguments_as_body"

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from recorder import wire
 from recorder.policy import Group
+from recorder.protocol import wire
+from recorder.protocol.wire import Json
 from recorder.rules.diffs import whole_words
-from recorder.wire import Json
 
 _LONGEST_VALUE = 400
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from recorder import wire
 from recorder.core.flows import Call, Work
-from recorder.core.questions import digest, substance
 from recorder.core.state import State
+from recorder.protocol import wire
+from recorder.protocol.keys import digest, substance
 from recorder.rules.diffs import diff
 from recorder.rules.server import Unanswered, read_file
 from recorder.terminal import inert_json, printable
@@ -36,7 +36,7 @@ def read_target(state: State, call: Call) -> Work[tuple[str | None, bytes]]:
     try:
         text = yield from read_file(call, edit.read, write[0], "confirm")
     except Unanswered as error:
-        return None, digest([substance(error.result or {})])
+        return None, digest([substance({"result": error.result})])
     return text, digest(text)
 
 

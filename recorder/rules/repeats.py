@@ -7,13 +7,13 @@ received that very answer, and it gives no advice.
 
 import re
 
-from recorder import wire
-from recorder.core.counts import Heard, Scope, Tally
+from recorder.core.counts import Scope, Tally
 from recorder.core.flows import Call, Flow, Proceed, refuse, reply, rewrite
-from recorder.core.questions import Question, is_plain_call
 from recorder.core.state import State, is_sure
+from recorder.protocol import wire
+from recorder.protocol.keys import AnswerDigest, CallKey, is_plain_call
+from recorder.protocol.wire import Json, Message, as_list, as_object
 from recorder.rules.determinism import audit
-from recorder.wire import Json, Message, as_list, as_object
 
 RULE = "repeats"
 REPEAT_KEY = "recorder/repeat"
@@ -40,7 +40,7 @@ def note_repeats(state: State, proceed: Proceed, call: Call) -> Flow:
     return proceed(call)
 
 
-def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Flow:
+def _count(state: State, proceed: Proceed, call: Call, question: CallKey) -> Flow:
     counts, event = state.counts, call.event
     scope = counts.scopes.get(event.conversation_id) or Scope()
     anonymous = state.is_anonymous(event)
@@ -63,12 +63,12 @@ def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Fl
     request = state.pending.by_seq.get(event.seq)
     if request is None or not is_sure(state, request, answer, call.answered_on):
         return answer
-    heard = Heard.of(answer.logged, event.seq)
+    heard = AnswerDigest.of(answer.logged, event.seq)
     yield from audit(state, question, heard)
-    if heard.answer not in due or call.cancelled:
+    if heard.digest not in due or call.cancelled:
         return answer
-    tally = _answers_due(state, scope, call, question).get(heard.answer)
-    has_changed = counts.audit.get(question.exact, heard).answer != heard.answer
+    tally = _answers_due(state, scope, call, question).get(heard.digest)
+    has_changed = counts.audit.get(question.exact, heard).digest != heard.digest
     if tally is None or has_changed:
         return answer
     if anonymous:
@@ -76,7 +76,7 @@ def _count(state: State, proceed: Proceed, call: Call, question: Question) -> Fl
     return _note(state, call, question, tally, "the server gave the same answer again")
 
 
-def _answers_due(state: State, scope: Scope, call: Call, question: Question) -> dict[bytes, Tally]:
+def _answers_due(state: State, scope: Scope, call: Call, question: CallKey) -> dict[bytes, Tally]:
     """The answers to this question, in any spelling, that a note could now stand for."""
     is_known = question.loose in scope.tallies or question.exact in scope.spellings
     if not (is_known and state.is_deterministic(state.tool(question.tool))):
@@ -87,13 +87,13 @@ def _answers_due(state: State, scope: Scope, call: Call, question: Question) -> 
     return {t.answer: t for t in tallies if state.counts.is_due(scope, t, call.now)}
 
 
-def _parts(question: Question, tally: Tally) -> tuple[Json, Json]:
+def _parts(question: CallKey, tally: Tally) -> tuple[Json, Json]:
     times = tally.asked + 1
     text = _NOTE.format(tool=question.tool[:_LONGEST_NAME], times=times)
     return wire.text_block(text), {REPEAT_KEY: {"timesAsked": times}}
 
 
-def _note(state: State, call: Call, question: Question, tally: Tally, evidence: str) -> Message:
+def _note(state: State, call: Call, question: CallKey, tally: Tally, evidence: str) -> Message:
     block, meta = _parts(question, tally)
     result: Json = {"content": [block], "_meta": meta}
     if state.tool(question.tool).structured or question.tool in state.counts.structured:
@@ -102,7 +102,7 @@ def _note(state: State, call: Call, question: Question, tally: Tally, evidence: 
     return reply(call, result, RULE, f"answered in full {tally.full} times; {evidence}", "noted")
 
 
-def _with_note(answer: Message, question: Question, tally: Tally) -> Message:
+def _with_note(answer: Message, question: CallKey, tally: Tally) -> Message:
     """The earlier answers may have gone to other clients, so this one is given in full too."""
     block, meta = _parts(question, tally)
     result = answer.result()

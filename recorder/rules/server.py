@@ -1,10 +1,10 @@
 """The requests that rules make of the server on their own account."""
 
-from recorder import wire
 from recorder.core.flows import Ask, Call, Flow, Proceed, Work, rewrite
 from recorder.core.state import State
 from recorder.policy import ReadTool
-from recorder.wire import CAPABILITIES_KEY, Json, as_list, as_object
+from recorder.protocol import wire
+from recorder.protocol.wire import CAPABILITIES_KEY, Json, as_list, as_object
 
 TIMEOUT_SECONDS = 30
 MAX_PAGES = 1000

@@ -3,7 +3,7 @@
 from typing import Any
 
 from recorder.core.flows import Call, Flow, Proceed, refuse
-from recorder.wire import Json
+from recorder.protocol.wire import Json
 
 _READ = ("name", "arguments")
 

@@ -1,8 +1,8 @@
 """Add one line after the real answer when calls go round, or one error keeps coming back."""
 
-from recorder import wire
 from recorder.core.flows import Call, Flow, Proceed, Written, rewrite
 from recorder.core.state import State
+from recorder.protocol import wire
 
 RULE = "loops"
 

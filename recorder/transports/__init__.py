@@ -6,7 +6,7 @@ which the stdio front and `replay verify` use: a process, a URL and the mock all
 
 from typing import TYPE_CHECKING, Protocol
 
-from recorder.events import Event
+from recorder.core.events import Event
 
 if TYPE_CHECKING:
     from recorder.core.pairing import Request

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from recorder.transports import Back
-from recorder.transports.listening import TOKEN_VARIABLE, Listen
-from recorder.transports.process import Process
+from recorder.transports.backs.process import Process
+from recorder.transports.fronts.listening import TOKEN_VARIABLE, Listen
 
 if TYPE_CHECKING:
     from recorder.session import Setup
-    from recorder.transports.exchanges import HttpServer
+    from recorder.transports.framing.exchanges import HttpServer
 
 
 class Upstream(Struct, frozen=True):
@@ -35,10 +35,10 @@ def open_back(upstream: Upstream, echo: bool = True) -> Back:
             env = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
         return Process(upstream.command, env, echo)
 
-    from recorder.transports.remote import Remote
+    from recorder.transports.backs.remote import Remote
 
     if _is_http(upstream):
-        from recorder.transports.http_back import connect
+        from recorder.transports.backs.http import connect
     else:
         from recorder.transports.websocket import connect
     return Remote(functools.partial(connect, upstream.url, upstream.headers), echo)
@@ -49,7 +49,7 @@ def http_server(upstream: Upstream) -> "HttpServer | None":
     if not (upstream.url and _is_http(upstream)):
         return None
 
-    from recorder.transports.client import HttpClient
+    from recorder.transports.backs.client import HttpClient
 
     return HttpClient(upstream.url, upstream.headers)
 
@@ -71,10 +71,10 @@ def serve(
     """
     if listen is None:
         from recorder.session import Session
-        from recorder.transports.stdio import Relay
+        from recorder.transports.fronts.stdio import Relay
 
         return Relay(Session(setup), new_back()).run()
 
-    from recorder.transports.network import run
+    from recorder.transports.fronts.network import run
 
     return run(setup, listen, new_back, http)

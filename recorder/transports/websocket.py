@@ -20,17 +20,17 @@ from websockets.asyncio import client, server
 from websockets.asyncio.connection import Connection as Socket
 from websockets.frames import CloseCode
 
-from recorder import wire
-from recorder.events import Event
+from recorder.core.events import Event
+from recorder.protocol import wire
 from recorder.transports import ServerError
-from recorder.transports.connection import Connection, Connections
-from recorder.transports.exchanges import Reply
-from recorder.transports.headers import folded
-from recorder.transports.listening import Listen, is_loopback
-from recorder.transports.mailbox import Mailbox
-from recorder.transports.posting import why_refused
-from recorder.transports.process import GRACE_SECONDS
-from recorder.transports.remote import Report
+from recorder.transports.backs.posting import why_refused
+from recorder.transports.backs.process import GRACE_SECONDS
+from recorder.transports.backs.remote import Report
+from recorder.transports.framing.exchanges import Reply
+from recorder.transports.framing.headers import folded
+from recorder.transports.framing.mailbox import Mailbox
+from recorder.transports.fronts.connection import Connection, Connections
+from recorder.transports.fronts.listening import Listen, is_loopback
 
 MCP = Subprotocol("mcp")
 _GOODBYE_SECONDS = 0.25

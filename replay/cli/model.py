@@ -11,7 +11,7 @@ import typer
 
 from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from recorder.terminal import printable, show
 from replay.cli.options import AsJson, LogPath, ServerName, SessionId
 from replay.output import print_json

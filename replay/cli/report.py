@@ -11,7 +11,7 @@ from recorder.progress import working
 from recorder.terminal import printable, warn
 from replay.cli.options import LogOrDefault, ServerName, SessionId
 from replay.output import replacing
-from replay.text import counted
+from replay.show.text import counted
 
 
 def command(

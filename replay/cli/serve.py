@@ -7,8 +7,8 @@ import typer
 
 from recorder.cli.endpoints import listen_options
 from recorder.cli.options import policy_options, with_options
-from recorder.policy import Overlay
-from recorder.transports.listening import Listen
+from recorder.overlay import Overlay
+from recorder.transports.fronts.listening import Listen
 from replay.cli.options import LogPath, ServerName, SessionId
 
 

@@ -10,18 +10,18 @@ import typer
 from msgspec.structs import replace
 
 from recorder.cli.options import policy_options, with_options
+from recorder.core.events import Start
 from recorder.errors import UserError
-from recorder.events import Start
 from recorder.log.reader import Log, Recorded
+from recorder.overlay import Overlay
 from recorder.places import log_path
-from recorder.policy import Overlay
 from recorder.progress import working
 from recorder.terminal import show
 from recorder.tokens import METHOD
-from replay import follow, text
 from replay.cli.options import AsJson, LogOrDefault, ServerName, SessionId
-from replay.loops import Loop
-from replay.review import Review, call_fields, encode
+from replay.show import follow, text
+from replay.show.loops import Loop
+from replay.show.review import Review, call_fields, encode
 
 _LONG_SESSION = 20_000  # events: about half a second
 

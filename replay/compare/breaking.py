@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from recorder.wire import Json, as_list, as_object
+from recorder.protocol.wire import Json, as_list, as_object
 from replay.compare.paths import ABSENT, Difference, Path, brief
 
 

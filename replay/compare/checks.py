@@ -6,12 +6,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from recorder import wire
-from recorder.wire import Json
+from recorder.protocol import wire
+from recorder.protocol.wire import Json
 from replay.compare.breaking import breaks
 from replay.compare.paths import ABSENT, Difference, Ignored, differences, spell
 from replay.normalise.tokens import timeless
-from replay.text import counted
+from replay.show.text import counted
 
 Status = Literal[
     "same", "changed", "failed", "skipped", "unsure", "added", "removed", "written", "deleted"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from recorder.log.reader import Log
+from recorder.protocol.revisions import CACHING, HANDSHAKES
 from replay.compare.alignment import align, matches
 from replay.compare.checks import Change, Check, Report, Status, changes
 from replay.compare.paths import Ignored
@@ -15,7 +16,6 @@ from replay.compare.secrets import Secrets
 from replay.compare.steps import Normalised, Transcript, normalised, sent_in, transcripts
 from replay.normalise import Follower, Normaliser
 from replay.normalise.tokens import unnumbered
-from replay.protocol import CACHING, HANDSHAKES
 
 _NO_ANSWER = {"unanswered": True}
 

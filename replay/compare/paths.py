@@ -13,8 +13,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from recorder import wire
 from recorder.errors import UserError
+from recorder.protocol import wire
 from recorder.terminal import printable
 from replay.compare.alignment import align
 

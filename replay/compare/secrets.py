@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from recorder.log.key import existing_key
-from recorder.log.redaction import PLACEHOLDER, Redactor
+from recorder.redaction import PLACEHOLDER, Redactor
 from recorder.transports.connect import Upstream
 from replay.normalise.leaves import replaced
 

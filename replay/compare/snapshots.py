@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from syrupy.data import Snapshot, SnapshotCollection
 from syrupy.extensions.json import JSONSnapshotExtension
 
-from recorder import wire
 from recorder.errors import UserError
+from recorder.protocol import wire
+from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
-from recorder.wire import Json, as_object
 from replay.compare.checks import Check, changes
 from replay.compare.paths import Ignored, held_json, members
 

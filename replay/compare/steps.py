@@ -11,16 +11,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder import wire
-from recorder.core.catalog import entries
+from recorder.core.events import Event, Side
 from recorder.errors import UserError
-from recorder.events import Event, Side
-from recorder.wire import Json, as_object
+from recorder.protocol import wire
+from recorder.protocol.revisions import HANDSHAKES, INCIDENTAL, SUBSCRIBING, without
+from recorder.protocol.tools import entries
+from recorder.protocol.wire import Json, as_object
 from replay.compare.paths import brief
 from replay.compare.secrets import Secrets
 from replay.normalise import Normaliser
 from replay.normalise.times import Window
-from replay.protocol import HANDSHAKES, INCIDENTAL, SUBSCRIBING, without
 
 _SETTINGS = ("logging/setLevel", *SUBSCRIBING)
 _USUAL = {"isError": False, "resultType": "complete"}

@@ -11,8 +11,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from recorder import wire
-from recorder.events import Event, Kind, Outcome, Side, Source
+from recorder.core.events import Event, Kind, Outcome, Side, Source
+from recorder.protocol import wire
 from recorder.terminal import inert_json
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -40,6 +40,7 @@ class Line(Struct, omit_defaults=True, gc=False, kw_only=True):
     batch: Count | None = None
     rule: str | None = None
     reason: str | None = None
+    action: str | None = None
     body: Raw
     raw: bytes | None = None
 
@@ -70,6 +71,7 @@ def lines(session_id: str, events: Iterable[Event]) -> Iterator[bytes]:
             batch=event.batch,
             rule=event.rule,
             reason=event.reason,
+            action=event.action,
             body=Raw(body),
             raw=raw,
         )

@@ -17,15 +17,17 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from recorder import __version__, wire
-from recorder.events import Event, Head, storable
+from recorder import __version__
+from recorder.core.events import Event, Head
 from recorder.log.reader import Log, Recorded
+from recorder.protocol import wire
+from recorder.protocol.wire import storable
 from recorder.rules.repeats import REPEAT_KEY
 from recorder.tokens import estimate
 from replay.calls import Call, Calls
-from replay.loops import Loop
-from replay.rows import Row
-from replay.timeline import Timeline
+from replay.show.loops import Loop
+from replay.show.rows import Row
+from replay.show.timeline import Timeline
 
 MAX_CHARACTERS = 64_000
 """Where a text is cut off, so that no span is too large for a collector."""

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from recorder import wire
-from recorder.events import Side
+from recorder.core.events import Side
+from recorder.protocol import wire
+from recorder.protocol.revisions import SERVER_KEY
 from replay.importers.documents import Part
 from replay.importers.traffic import Sent, Traffic
-from replay.protocol import SERVER_KEY
 
 _LONGEST_MS = 10**12
 

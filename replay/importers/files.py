@@ -13,9 +13,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from recorder import wire
 from recorder.errors import UserError
 from recorder.log.store import Frame
+from recorder.protocol import wire
 from recorder.session import Setup
 from replay.importers import cassettes, own, transcripts
 from replay.importers.documents import Fault, Part

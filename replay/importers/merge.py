@@ -14,8 +14,8 @@ from typing import NamedTuple
 from recorder.errors import UserError
 from recorder.log import store
 from recorder.log.reader import Log
-from recorder.log.redaction import Redactor
 from recorder.log.store import Frame
+from recorder.redaction import Redactor
 from recorder.session import Setup
 from replay.importers.traffic import UNTOUCHED
 

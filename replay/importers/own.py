@@ -11,17 +11,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from recorder.events import Event, Head, Start
+from recorder.core.events import Event, Gap, Head, Start
 from recorder.log.reader import Log
-from recorder.log.redacting import redacted
-from recorder.log.redaction import Redactor
 from recorder.log.store import Frame
+from recorder.protocol import wire
+from recorder.redaction import Redactor
+from recorder.redaction.events import redacted
 from recorder.session import Setup
 from replay.exporters.jsonl import EPOCH, MICROSECOND, Line
 from replay.importers.documents import Fault
 
 
-class _Head(Head, forbid_unknown_fields=True):
+class _Head(Head, frozen=True, forbid_unknown_fields=True):
     pass
 
 
@@ -87,7 +88,7 @@ def from_lines(lines: Iterable[tuple[int, bytes]], setup: Setup) -> Iterator[Fra
             yield sessions.take(line.session_id, event)
         except _BAD as error:
             raise Fault(_cause(error), number) from error
-        span = event.data["lost"] if event.kind == "gap" else 1
+        span = Gap.of(event).lost if event.kind == "gap" else 1
         due[line.session_id] = max(expected, event.seq + span)
 
 
@@ -121,6 +122,7 @@ def _event(line: Line) -> Event:
         line.batch,
         line.rule,
         line.reason,
+        line.action,
     )
 
 
@@ -135,7 +137,7 @@ def _check(session_id: str, event: Event) -> None:
     if event.kind == "start" and Start.of(event).id != session_id:
         raise ValueError("The `id` in this body is not the event's `session_id`")
     if event.kind not in ("message", "noise"):
-        msgspec.convert(event.data, _BODIES.get(event.kind, Any))
+        msgspec.convert(wire.load(event.body), _BODIES.get(event.kind, Any))
 
 
 def _cause(error: Exception) -> str:

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recorder import wire
-from recorder.events import Event, Side
+from recorder.core.events import Event, Side
 from recorder.log.store import Frame
 from recorder.policy import Policy, Repeats
+from recorder.protocol import wire
 from recorder.session import Session, Setup
 from replay.exporters.jsonl import EPOCH, MICROSECOND
 

@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from recorder import wire
-from recorder.core.identity import CALL_KEY
+from recorder.protocol import wire
+from recorder.protocol.identity import CALL_KEY
+from recorder.protocol.revisions import LEGACY
 from replay.importers.documents import Part
 from replay.importers.traffic import Sent, Traffic
-from replay.protocol import LEGACY
 
 NAME = "transcript"
 

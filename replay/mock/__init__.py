@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from itertools import count
 
 from recorder.log.reader import Log, Recorded
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from recorder.session import Session, Setup
 from recorder.transports.connect import serve
-from recorder.transports.listening import Listen
+from recorder.transports.fronts.listening import Listen
 from replay.compare.paths import Ignored
 from replay.mock.back import RecordedServer
 from replay.mock.connection import Connection, over_stdio

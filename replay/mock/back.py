@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Iterator
 
-from recorder import wire
-from recorder.events import Event
+from recorder.core.events import Event
+from recorder.protocol import wire
+from recorder.protocol.wire import Json
 from recorder.transports import Listener
-from recorder.wire import Json
 from replay.mock.player import Player
 from replay.mock.recording import Recording
 from replay.mock.takes import PROGRESS, Take

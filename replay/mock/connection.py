@@ -7,10 +7,10 @@ timing. Here each message has all its effects before the next is read.
 import contextlib
 import signal
 
-from recorder.events import Event
+from recorder.core.events import Event
 from recorder.session import Session
-from recorder.transports.lines import Lines, chunks, too_long, write_all
-from recorder.transports.stdio import STOP_SIGNALS
+from recorder.transports.framing.lines import Lines, chunks, too_long, write_all
+from recorder.transports.fronts.stdio import STOP_SIGNALS
 from replay.mock.back import RecordedServer, paced
 
 _STDIN, _STDOUT = 0, 1

@@ -5,12 +5,19 @@ The legacy revisions have a handshake and requests from the server. 2026-07-28 h
 
 from typing import Any
 
-from recorder import wire
-from recorder.core.catalog import entries
-from recorder.wire import Json, as_object
+from recorder.protocol import wire
+from recorder.protocol.revisions import (
+    CACHING,
+    HANDSHAKES,
+    LEGACY,
+    SERVER_KEY,
+    SUBSCRIBING,
+    without,
+)
+from recorder.protocol.tools import entries
+from recorder.protocol.wire import Json, as_object
 from replay.mock.meaning import Manner
 from replay.mock.recording import Index, Recording
-from replay.protocol import CACHING, HANDSHAKES, LEGACY, SERVER_KEY, SUBSCRIBING, without
 
 _ONLY_LEGACY = ("initialize", "ping", "logging/setLevel", *SUBSCRIBING)
 _ONLY_MODERN = ("server/discover", "subscriptions/listen")

@@ -11,13 +11,13 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from itertools import count
 
-from recorder import wire
+from recorder.core.events import Head
 from recorder.core.recent import remember
-from recorder.events import Head
-from recorder.transports.exchanges import EVENT_STREAM, JSON, SESSION_ID, Reply, refusal
-from recorder.transports.frames import Frame
-from recorder.transports.headers import logged
-from recorder.wire import Json, Message, as_object
+from recorder.protocol import wire
+from recorder.protocol.wire import Json, Message, as_object
+from recorder.transports.framing.exchanges import EVENT_STREAM, JSON, SESSION_ID, Reply, refusal
+from recorder.transports.framing.frames import Frame
+from recorder.transports.framing.headers import logged
 from replay.mock.player import Player
 from replay.mock.recording import Recording
 from replay.mock.takes import Take

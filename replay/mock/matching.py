@@ -5,10 +5,10 @@ from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
-from recorder import wire
-from recorder.core.questions import substance
+from recorder.protocol import wire
+from recorder.protocol.keys import substance
+from recorder.protocol.wire import Json, Message
 from recorder.terminal import printable
-from recorder.wire import Json, Message, as_object
 from replay.compare.paths import Difference, differences
 from replay.mock.meaning import Manner, leaves
 from replay.mock.misses import MissError, nearest
@@ -77,10 +77,7 @@ class Matcher:
 
     def _outcomes(self, answers: Answers) -> set[bytes]:
         responses = map(self._recording.answer, answers.takes)
-        return {
-            wire.canonical([substance(as_object(each.get("result"))), each.get("error")])
-            for each in responses
-        }
+        return {wire.canonical(substance(each)) for each in responses}
 
     def _nearest(self, request: Message, params: Json) -> Iterator[str]:
         """One pass over the recorded questions, each at the cost of its own size."""

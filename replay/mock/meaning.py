@@ -10,11 +10,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder import wire
 from recorder.policy import Policy, matches
-from recorder.wire import Json, Message, as_object
+from recorder.protocol import wire
+from recorder.protocol.revisions import without
+from recorder.protocol.wire import Json, Message, as_object
 from replay.compare.paths import Ignored, Path, members
-from replay.protocol import without
 
 
 class Manner(Struct, frozen=True, gc=False):

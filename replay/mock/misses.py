@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from recorder import wire
 from recorder.errors import UserError
+from recorder.protocol import wire
+from recorder.protocol.revisions import without
+from recorder.protocol.wire import Message
 from recorder.terminal import printable, warn
-from recorder.wire import Message
 from replay.compare.paths import Difference, brief, spell
-from replay.protocol import without
 
 
 class MissError(Exception):
@@ -55,7 +55,7 @@ def nearest(name: str, found: list[Difference]) -> list[str]:
 
 def _title(request: Message) -> str:
     """A request in a few words. Stderr ends up in CI logs, so its secrets are left out."""
-    from recorder.log.redaction import PLACEHOLDER, Redactor
+    from recorder.redaction import PLACEHOLDER, Redactor
 
     redactor = Redactor(os.urandom(32))
     redactor.learn(os.environ)

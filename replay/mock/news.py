@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from recorder import wire
-from recorder.wire import Json, Message, as_list, as_object
-from replay.protocol import without
+from recorder.protocol import wire
+from recorder.protocol.revisions import without
+from recorder.protocol.wire import Json, Message, as_list, as_object
 
 LOG = "notifications/message"
 UPDATED = "notifications/resources/updated"

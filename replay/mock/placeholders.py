@@ -8,10 +8,10 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from recorder import wire
-from recorder.events import PLACEHOLDER_START
-from recorder.log.redaction import PLACEHOLDER, Redactor
-from recorder.wire import Json
+from recorder.protocol import wire
+from recorder.protocol.keys import PLACEHOLDER_START
+from recorder.protocol.wire import Json
+from recorder.redaction import PLACEHOLDER, Redactor
 from replay.compare.paths import Path
 from replay.mock.meaning import key_of, leaves
 

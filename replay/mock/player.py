@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
-from recorder import wire
 from recorder.errors import UserError
+from recorder.protocol import wire
+from recorder.protocol.revisions import HANDSHAKES
+from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
-from recorder.wire import Json, Message, as_object
 from replay.mock import eras, news
 from replay.mock.meaning import Manner
 from replay.mock.misses import MissError
@@ -22,7 +23,6 @@ from replay.mock.recording import Recording
 from replay.mock.replies import branch, dialogue
 from replay.mock.takes import ACKNOWLEDGED, CANCELLED, LISTEN, PROGRESS, Beat, Take
 from replay.mock.timeline import Answers, Timeline
-from replay.protocol import HANDSHAKES
 
 if TYPE_CHECKING:
     from replay.mock.matching import Matcher

@@ -12,21 +12,21 @@ from functools import cached_property, partial
 from itertools import starmap, takewhile
 from typing import TYPE_CHECKING
 
-from recorder import wire
-from recorder.core.catalog import entries
+from recorder.core.events import Event, Gap
 from recorder.errors import UserError
-from recorder.events import Event
 from recorder.log.key import existing_key
 from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
 from recorder.policy import Policy
+from recorder.protocol import wire
+from recorder.protocol.revisions import HANDSHAKES, TASK_WRITES, may_write
+from recorder.protocol.tools import entries
+from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
-from recorder.wire import Json, Message, as_object
 from replay.compare.paths import Ignored
 from replay.mock.meaning import Manner, asked, key_of
 from replay.mock.takes import CANCELLED, LISTEN, Take, takes
 from replay.mock.timeline import Answers, Writes
-from replay.protocol import HANDSHAKES, TASK_WRITES, may_write
 
 if TYPE_CHECKING:
     from replay.mock.placeholders import Templates
@@ -131,7 +131,7 @@ def _is_opening(event: Event) -> bool:
 def _minding_gaps(events: Iterator[Event]) -> Iterator[Event]:
     for event in events:
         if event.kind == "gap":
-            lost = event.data["lost"]
+            lost = Gap.of(event).lost
             warn(f"The log lost {lost} events, so answers may be missing or out of date.", "replay")
         yield event
 

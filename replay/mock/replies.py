@@ -6,15 +6,15 @@ A user who declines must not get the answer that was recorded after one who acce
 from itertools import filterfalse
 from typing import Any
 
-from recorder.events import PLACEHOLDER_START
-from recorder.wire import Message
+from recorder.protocol.keys import PLACEHOLDER_START
+from recorder.protocol.revisions import INCIDENTAL
+from recorder.protocol.wire import Message
 from replay.compare.paths import Difference, differences
 from replay.mock.meaning import gist
 from replay.mock.misses import MissError, nearest
 from replay.mock.recording import Recording
 from replay.mock.takes import Beat, Take
 from replay.mock.timeline import Answers
-from replay.protocol import INCIDENTAL
 
 
 def dialogue(take: Take) -> list[tuple[str, int]]:

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from recorder import wire
+from recorder.core.events import Event, Head, SseFields
 from recorder.core.state import exit_reason
-from recorder.events import Event, Head
-from recorder.wire import Message
+from recorder.protocol import wire
+from recorder.protocol.wire import Message
 from replay.mock.meaning import Manner
 
 LISTEN = "subscriptions/listen"
@@ -179,20 +179,20 @@ class _Cutter:
         elif event.kind == "http" and take:
             take.response = take.response or Head.of(event)
         elif event.kind == "sse" and take:
-            fields = event.data
-            take.retry = fields.get("retry", take.retry)
-            if "id" in fields:
-                take.resumable, self._by_event_id[fields["id"]] = True, take
+            fields = SseFields.of(event)
+            take.retry = take.retry if fields.retry is None else fields.retry
+            if fields.id is not None:
+                take.resumable, self._by_event_id[fields.id] = True, take
         elif event.kind == "closed":
             self._headers.pop(event.exchange, None)
             if take and take.seq in self._open and take.manner.modern and event.source != "server":
                 del self._open[take.seq]  # closing the stream is how this revision cancels
                 take.ending = "open" if take.request.tool is None else "cancelled"
         elif event.kind == "failure" and event.request is not None:
-            self._break([event.request], event.data)
+            self._break([event.request], event.text)
         elif event.kind in ("failure", "exit"):
             self._break(
-                list(self._open), exit_reason(event) if event.kind == "exit" else event.data
+                list(self._open), exit_reason(event) if event.kind == "exit" else event.text
             )
 
     def _break(self, seqs: list[int], cause: str) -> None:

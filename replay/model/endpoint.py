@@ -14,11 +14,11 @@ import msgspec
 from msgspec import Struct, field
 from yarl import URL
 
-from recorder import wire
 from recorder.errors import UserError
-from recorder.transports.client import web_proxy
-from recorder.transports.listening import split_url
-from recorder.wire import Json, as_list, as_object
+from recorder.protocol import wire
+from recorder.protocol.wire import Json, as_list, as_object
+from recorder.transports.backs.client import web_proxy
+from recorder.transports.fronts.listening import split_url
 
 KEY_VARIABLE = "REPLAY_API_KEY"
 RETRY_SECONDS = (0.5, 2.0, 8.0)

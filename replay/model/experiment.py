@@ -20,9 +20,9 @@ from recorder.log.key import key
 from recorder.log.writer import Writer
 from recorder.policy import Policy, matches
 from recorder.progress import working
+from recorder.protocol.wire import Json
 from recorder.session import Session, Setup
 from recorder.terminal import warn
-from recorder.wire import Json
 from replay.mock import Connection, Mock
 from replay.model.endpoint import Endpoint, Reply
 from replay.model.passes import Conversation, Pass, Task

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from recorder import wire
-from recorder.core.questions import question
 from recorder.policy import Globs, matches
+from recorder.protocol import wire
+from recorder.protocol.keys import call_key
+from recorder.protocol.wire import Json, as_list, as_object
 from recorder.tokens import estimate
-from recorder.wire import Json, as_list, as_object
 from replay.model.endpoint import ContextFullError, EndpointError, Reply, Usage
 from replay.model.toolbox import Result, Toolbox
 
@@ -116,7 +116,7 @@ class Conversation:
             result = Result(text, "broken")
         else:
             result = self._toolbox.call(name, arguments)
-        asked = question(name, as_sent if arguments is None else arguments).exact
+        asked = call_key(name, as_sent if arguments is None else arguments).exact
         self._pass.calls += 1
         self._pass.repeats += asked in self._asked
         self._pass.noted += result.kind == "noted"

@@ -12,7 +12,7 @@ from msgspec import Struct
 from recorder.terminal import printable
 from recorder.tokens import METHOD
 from replay.model.passes import Ending, Pass
-from replay.text import counted, table
+from replay.show.text import counted, table
 
 _MEASURES = (
     "rounds",

@@ -7,12 +7,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from recorder import __version__, wire
-from recorder.core.catalog import entries
+from recorder import __version__
+from recorder.protocol import wire
+from recorder.protocol.revisions import LEGACY
+from recorder.protocol.tools import entries
+from recorder.protocol.wire import Json, Message, as_list, as_object
 from recorder.rules.repeats import REPEAT_KEY
-from recorder.wire import Json, Message, as_list, as_object
 from replay.mock import Connection
-from replay.protocol import LEGACY
 
 PASS_KEY = "recorder/pass"
 

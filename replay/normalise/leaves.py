@@ -6,7 +6,7 @@ Keys are visited in sorted order, so that the order in which a server wrote them
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from recorder import wire
+from recorder.protocol import wire
 from replay.compare.paths import held_json
 
 Change = Callable[[str, Any], Any]

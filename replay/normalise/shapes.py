@@ -9,8 +9,8 @@ from hashlib import sha256
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
-from recorder.log.redaction import PLACEHOLDER
-from recorder.log.redaction.names import is_cursor_name
+from recorder.redaction import PLACEHOLDER
+from recorder.redaction.names import is_cursor_name
 from replay.normalise.leaves import leaves
 
 WORD = re.compile(r"[A-Za-z0-9_-]+")

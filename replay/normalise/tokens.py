@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from recorder import wire
 from recorder.errors import UserError
+from recorder.protocol import wire
 from replay.normalise import shapes
 from replay.normalise.leaves import replaced
 from replay.normalise.shapes import WORD, Span

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder import wire
-from recorder.events import Event
-from recorder.wire import Json, as_list, as_object
+from recorder.core.events import Event
+from recorder.protocol import wire
+from recorder.protocol.wire import Json, as_list, as_object
 
 BUDGET = 12_000_000
 LONGEST = 200_000

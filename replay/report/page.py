@@ -11,7 +11,8 @@ from importlib.resources import files
 import msgspec
 from jinja2 import Environment, StrictUndefined
 
-from recorder import __version__, wire
+from recorder import __version__
+from recorder.protocol import wire
 from recorder.tokens import CHARACTERS_PER_TOKEN, METHOD
 from replay.report.bodies import Text
 from replay.report.sessions import Session

@@ -9,18 +9,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 from rich.text import Text
 
-from recorder import wire
-from recorder.events import Event
+from recorder.core.events import Event
 from recorder.log.reader import Log, Recorded
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
+from recorder.protocol import wire
 from recorder.tokens import answer_characters
-from replay import text
 from replay.calls import Call, Calls
-from replay.loops import Loop
+from replay.check.whatif import WhatIf, changes
 from replay.report.bodies import Bodies, Body
-from replay.rows import Row
-from replay.timeline import Timeline
-from replay.whatif import WhatIf, changes
+from replay.show import text
+from replay.show.loops import Loop
+from replay.show.rows import Row
+from replay.show.timeline import Timeline
 
 
 class Aside(Struct):

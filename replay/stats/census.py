@@ -10,10 +10,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from recorder.core.catalog import Tool, tools_on
-from recorder.core.questions import digest
-from recorder.events import Event, storable
+from recorder.core.events import Event
 from recorder.log.learning.evidence import Evidence, Ledger, Witness
+from recorder.protocol.keys import digest
+from recorder.protocol.tools import Tool, tools_on
+from recorder.protocol.wire import storable
 from recorder.tokens import answer_characters, estimate
 from replay.calls import Call, Calls
 from replay.stats.failures import Failures, Place

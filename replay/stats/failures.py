@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from recorder.core.loops import error_shape, error_text
-from recorder.wire import Message
+from recorder.protocol.wire import Message
 
 _OPENING_CHARACTERS = 240
 _SHORTEST_OPENING = 16

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from typer import style
 
+from replay.show.text import clipped, counted, duration, table
 from replay.stats.failures import Failure, Place, grouped, joined
 from replay.stats.figures import Latency, ServerFigures, Spread, ToolFigures
-from replay.text import clipped, counted, duration, table
 
 _NAME_WIDTH = 40
 _CAUSE_WIDTH = 100

@@ -9,16 +9,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import Self
 
-from recorder import __version__, wire
+from recorder import __version__
+from recorder.core.events import Event
 from recorder.errors import UserError
-from recorder.events import Event
+from recorder.protocol import wire
+from recorder.protocol.revisions import LEGACY
+from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import printable
+from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.connect import Upstream, open_back
-from recorder.transports.process import GRACE_SECONDS
-from recorder.wire import Json, Message, as_object
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Ask, next_cursor, substance, with_page
-from replay.protocol import LEGACY
 
 CLIENT_INFO = {"name": "replay", "version": __version__}
 OPENING = {"protocolVersion": LEGACY[-1], "capabilities": {}, "clientInfo": CLIENT_INFO}

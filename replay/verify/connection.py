@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-from recorder import wire
-from recorder.wire import Json, as_object
+from recorder.protocol import wire
+from recorder.protocol.revisions import HANDSHAKES
+from recorder.protocol.wire import Json, as_object
 from replay.compare.steps import Ask, Step, Transcript, is_working, listed_tools, next_cursor
-from replay.protocol import HANDSHAKES
 from replay.verify.client import OPENING, Client, decline
 
 _POLL_SECONDS = 0.1

@@ -5,9 +5,9 @@ A wrong id on an allowed call would change or delete something that the recordin
 
 import re
 
-from recorder import wire
+from recorder.protocol import wire
+from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
-from recorder.wire import Json, as_object
 from replay.compare.paths import Difference
 from replay.compare.steps import Step
 from replay.normalise import Follower

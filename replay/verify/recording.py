@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from recorder import wire
 from recorder.log.reader import Log
+from recorder.protocol import wire
+from recorder.protocol.wire import Json
 from recorder.transports.connect import Upstream
-from recorder.wire import Json
 from replay.compare.checks import Change, Check, Report, Status
 from replay.compare.paths import Ignored
 from replay.compare.secrets import Secrets

@@ -7,18 +7,18 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from recorder import wire
 from recorder.policy import matches
 from recorder.progress import tracked
+from recorder.protocol import wire
+from recorder.protocol.revisions import TASK_WRITES, may_write
+from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
-from recorder.wire import Json, as_object
 from replay.compare.checks import Check, Report, changes
 from replay.compare.secrets import MissingSecret
 from replay.compare.steps import Normalised, Step
 from replay.normalise import Follower
 from replay.normalise.times import Window
-from replay.protocol import TASK_WRITES, may_write
 from replay.verify import safety
 from replay.verify.client import Client, NoAnswer, ServerGone
 from replay.verify.connection import Connection, Skip

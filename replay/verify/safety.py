@@ -1,9 +1,9 @@
 """Which recorded requests may run again."""
 
-from recorder.core.catalog import Tool
-from recorder.wire import Json
+from recorder.protocol.revisions import HANDSHAKES, SUBSCRIBING, TASK_WRITES
+from recorder.protocol.tools import Tool
+from recorder.protocol.wire import Json
 from replay.compare.steps import Normalised
-from replay.protocol import HANDSHAKES, SUBSCRIBING, TASK_WRITES
 
 _READS = frozenset(
     {

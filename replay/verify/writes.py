@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from recorder import wire
-from recorder.core.catalog import Tool
-from recorder.wire import Json
+from recorder.protocol import wire
+from recorder.protocol.tools import Tool
+from recorder.protocol.wire import Json
 from replay.compare.checks import Status
 from replay.compare.paths import ABSENT, Difference
 from replay.compare.steps import Normalised

@@ -8,7 +8,8 @@ import pytest
 
 import recorder.cli
 import replay.cli
-from recorder.policy import Overlay, Policy
+from recorder.overlay import Overlay
+from recorder.policy import Policy
 from tests.docs.reference import helps, reference
 from tests.support.commands import rows
 from tests.support.playbook import Playbook, policy

@@ -2,7 +2,7 @@
 
 import json
 
-from recorder import wire
+from recorder.protocol import wire
 from tests.support.playbook import Playbook
 
 SEEDS = [

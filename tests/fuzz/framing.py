@@ -1,7 +1,7 @@
 """Lines and server-sent events come out the same wherever the reads are cut."""
 
-from recorder.transports.frames import Frames
-from recorder.transports.lines import Lines
+from recorder.transports.framing.frames import Frames
+from recorder.transports.framing.lines import Lines
 
 SEEDS = [
     b"\3a\r\nb\n\nc",

@@ -5,13 +5,13 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from recorder.core.events import Start
 from recorder.errors import UserError
-from recorder.events import Start
 from recorder.session import Setup
 from replay.exporters.jsonl import lines
 from replay.importers.files import frames
 from replay.importers.traffic import TRANSPORT, UNTOUCHED
-from replay.timeline import Timeline
+from replay.show.timeline import Timeline
 from tests.support.exchange import chat, mcp_cassette, mcp_recorder
 
 SEEDS = [json.dumps(sample()).encode() for sample in (chat, mcp_cassette, mcp_recorder)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from recorder.events import Event
+from recorder.core.events import Event
 from recorder.log import journal, store
 
 _frame = msgspec.msgpack.encode(("id", [Event(1, 2, "message", "client", b"{}", 3, "server")]))

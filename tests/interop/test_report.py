@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from recorder.log import store
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from tests.support.commands import replay
 from tests.support.playbook import Playbook, policy, tool
 

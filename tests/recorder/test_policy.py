@@ -1,7 +1,8 @@
 import pytest
 
 from recorder.errors import UserError
-from recorder.policy import Overlay, Policy
+from recorder.overlay import Overlay
+from recorder.policy import Policy
 from tests.support.playbook import policy
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recorder import wire
+from recorder.protocol import wire
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 
 from recorder.log import journal
 from recorder.log.reader import Log
-from replay.timeline import Timeline
+from replay.show.timeline import Timeline
 from tests.support.commands import SERVER, proxy, rows, run
 
 KILLS = 100 if os.environ.get("STRESS") else 2

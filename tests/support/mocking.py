@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from recorder.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
+from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
 from tests.support.playbook import LEGACY
 from tests.support.spec import SPEC, check
 

@@ -9,14 +9,14 @@ from collections import defaultdict
 import aiohttp
 from aiohttp import web
 
-from recorder import wire
 from recorder.policy import Policy
+from recorder.protocol import wire
 from recorder.session import Setup
 from recorder.transports.connect import Upstream, http_server, open_back
-from recorder.transports.exchanges import POSTING
-from recorder.transports.frames import Frames
-from recorder.transports.listening import Listen
-from recorder.transports.network import serving
+from recorder.transports.framing.exchanges import POSTING
+from recorder.transports.framing.frames import Frames
+from recorder.transports.fronts.listening import Listen
+from recorder.transports.fronts.network import serving
 from tests.support import server as scripted
 from tests.support.commands import RECORDER, SERVER, Peer
 

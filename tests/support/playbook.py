@@ -13,14 +13,14 @@ import tomllib
 
 import msgspec
 
+from recorder.core.events import Start
 from recorder.core.state import State, apply
-from recorder.events import Start
 from recorder.log import store
 from recorder.policy import Policy
+from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
 from recorder.session import Session, Setup, no_finding
-from recorder.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
-from replay.timeline import Timeline
-from replay.whatif import WhatIf, changes
+from replay.check.whatif import WhatIf, changes
+from replay.show.timeline import Timeline
 from tests.support import spec
 
 LEGACY = "2025-11-25"

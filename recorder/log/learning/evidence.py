@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from recorder.core.questions import answer_digest, is_plain_call, question
+from recorder.core.events import Event, Start
 from recorder.core.state import State, apply, is_sure
-from recorder.events import Event, Start, storable
 from recorder.log.reader import Log, Recorded
 from recorder.policy import Policy, Repeats
+from recorder.protocol.keys import answer_digest, call_key, is_plain_call
+from recorder.protocol.wire import storable
 
 SESSIONS_NEEDED = 2
 
@@ -108,7 +109,7 @@ class Witness:
                 self._weigh(event)
             elif event.source == "client" and event.tool and is_plain_call(event.message):
                 arguments = event.message.params.get("arguments")
-                self._asked[event.seq] = question(event.tool, arguments).exact
+                self._asked[event.seq] = call_key(event.tool, arguments).exact
         apply(self._state, event)
         if event.outcome and event.request is not None:
             self._asked.pop(event.request, None)

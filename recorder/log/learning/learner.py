@@ -14,9 +14,9 @@ import time
 from pathlib import Path
 
 from recorder.errors import UserError
-from recorder.events import storable
 from recorder.log import journal, store
 from recorder.log.learning import tables
+from recorder.protocol.wire import storable
 from recorder.session import Setup
 from recorder.terminal import warn
 

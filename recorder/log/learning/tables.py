@@ -13,7 +13,7 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from recorder.events import Event
+from recorder.core.events import Event
 from recorder.log import store
 from recorder.log.learning.evidence import (
     SESSIONS_NEEDED,

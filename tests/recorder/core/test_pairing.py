@@ -109,7 +109,10 @@ def test_an_array_that_holds_no_message_is_one_line_of_noise(play):
 
     proxy.receive("server", b'["node", "server.js", "--token", "Zq8-hunter2"]')
 
-    assert proxy.log[-1].kind == "noise" and proxy.log[-1].data[:2] == ["node", "server.js"]
+    assert proxy.log[-1].kind == "noise" and json.loads(proxy.log[-1].body)[:2] == [
+        "node",
+        "server.js",
+    ]
     assert b"hunter2" not in proxy.log[-1].body
 
 

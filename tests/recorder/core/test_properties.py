@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from recorder.core.state import State, apply
 from recorder.log.reader import Log
-from recorder.transports.lines import Lines
+from recorder.transports.framing.lines import Lines
 from tests.support.playbook import Playbook, policy, text_result, tool
 
 TOOLS = [tool("doc", deterministic=True), tool("poll", read_only=True), tool("write")]

@@ -5,8 +5,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from recorder import wire
-from recorder.log.redaction import PLACEHOLDER, Redactor, is_secret_name, known
+from recorder.protocol import wire
+from recorder.redaction import PLACEHOLDER, Redactor, is_secret_name, known
 
 SECRET = "q7Zr2mXv9LpT4wKd"
 # Put together here, so that secret scanners pass over this file.

@@ -6,8 +6,8 @@ import string
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recorder.log.redaction import Redactor
-from recorder.log.redaction.scan import find_secrets, may_hold_secret
+from recorder.redaction import Redactor
+from recorder.redaction.scan import find_secrets, may_hold_secret
 
 FRAGMENTS = [
     *("password", "API_KEY", "token", "--token", "Cookie", "Bearer ", "value", "name", "https://"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recorder.wire import SUBSCRIPTION_KEY
+from recorder.protocol.wire import SUBSCRIPTION_KEY
 from tests.support.app import App
 from tests.support.playbook import text_result, tool
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recorder.events import Head
+from recorder.core.events import Head
 from tests.support.commands import rows
 from tests.support.playbook import tool
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from recorder import wire
+from recorder.protocol import wire
 from recorder.transports.connect import Upstream
 from tests.support.network import (
     SCRIPTED,
@@ -67,8 +67,8 @@ async def test_a_crash_fails_the_pending_calls_and_ends_the_session():
 
         assert all("exited with status 7" in reply["error"]["message"] for reply in replies)
         assert (await client.post(call("echo"))).status == 404
-    assert [event.data for event in running.events("stderr")] == ["about to crash"]
-    assert [event.data for event in running.events("exit")] == [{"status": 7}]
+    assert [json.loads(event.body) for event in running.events("stderr")] == ["about to crash"]
+    assert [json.loads(event.body) for event in running.events("exit")] == [{"status": 7}]
 
 
 async def test_the_stateless_server_is_started_again_after_a_crash():

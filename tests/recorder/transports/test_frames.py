@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recorder.transports import ServerError
-from recorder.transports.frames import Frame, Frames
+from recorder.transports.framing.frames import Frame, Frames
 
 STREAM = [
     ": hello",

@@ -9,12 +9,12 @@ import socket
 import pytest
 from aiohttp import web
 
-from recorder.events import Head, Start
+from recorder.core.events import Head, Start
 from recorder.log import store
 from recorder.log.reader import Log
 from recorder.policy import Policy
 from recorder.transports.connect import Upstream
-from recorder.transports.exchanges import POSTING
+from recorder.transports.framing.exchanges import POSTING
 from replay.compare.paths import Ignored
 from replay.mock.http import RecordedHttpServer
 from replay.mock.recording import Recording
@@ -120,7 +120,10 @@ async def test_the_log_holds_each_part_of_an_exchange():
     assert set(Head.of(asked).headers) == {"host", "accept", "content-type", "x-tool-call-id"}
     assert message.call_id == "c7"
     assert Head.of(head) == Head({"content-type": "text/event-stream"}, status=200)
-    assert (priming.data, numbered.data) == ({"id": "1", "retry": 5, "empty": True}, {"id": "2"})
+    assert (json.loads(priming.body), json.loads(numbered.body)) == (
+        {"id": "1", "retry": 5, "empty": True},
+        {"id": "2"},
+    )
     assert closed.source == "server"
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp.shared.inbound import decode_header_value
 
-from recorder import wire
-from recorder.transports.headers import Mirror, logged
+from recorder.protocol import wire
+from recorder.transports.framing.headers import Mirror, logged
 from tests.support.network import call, modern, request
 
 PROPERTIES = {

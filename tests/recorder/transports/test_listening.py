@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from recorder import wire
 from recorder.cli.endpoints import upstream_options
 from recorder.errors import UserError
-from recorder.transports.exchanges import POSTING
-from recorder.transports.listening import Listen
+from recorder.protocol import wire
+from recorder.transports.framing.exchanges import POSTING
+from recorder.transports.fronts.listening import Listen
 from tests.support import commands
 from tests.support.network import (
     HTTP,
@@ -176,7 +176,7 @@ def test_stdio_to_stdio_loads_nothing_of_the_network(tmp_path):
     done = commands.run(timed, "--db", tmp_path / "log.db", "--", *commands.SERVER)
 
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
-    assert "recorder.transports.stdio" in loaded
+    assert "recorder.transports.fronts.stdio" in loaded
     assert not loaded & {"aiohttp", "anyio", "asyncio", "websockets", "yarl"}
 
 

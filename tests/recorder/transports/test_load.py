@@ -12,7 +12,7 @@ import pytest
 from websockets.asyncio.client import connect
 
 from recorder.session import Session
-from recorder.transports import bridge
+from recorder.transports.bridge import bridge
 from recorder.transports.connect import Upstream
 from tests.support import server
 from tests.support.network import (

@@ -9,8 +9,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from recorder import wire
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
+from recorder.protocol import wire
 from tests.support import server
 from tests.support.network import (
     HTTP,

@@ -14,8 +14,8 @@ import pytest
 from aiohttp import web
 from websockets.asyncio.server import serve
 
-from recorder.events import Event
-from recorder.transports import http_back
+from recorder.core.events import Event
+from recorder.transports.backs import http as http_back
 from recorder.transports.connect import Upstream, open_back
 from tests.support import commands
 from tests.support.network import (

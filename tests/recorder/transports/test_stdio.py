@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from recorder.transports.lines import Lines
+from recorder.transports.framing.lines import Lines
 from tests.support.commands import (
     RECORDER,
     SERVER,

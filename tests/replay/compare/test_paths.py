@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recorder import wire
 from recorder.errors import UserError
+from recorder.protocol import wire
 from replay.compare.alignment import matches, paired
 from replay.compare.paths import Ignored, differences, spell
 

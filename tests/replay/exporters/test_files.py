@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from recorder.events import Event
+from recorder.core.events import Event
 from recorder.places import default_log
 from replay.exporters.jsonl import Line, lines
 from tests.support.commands import REPLAY, one_line_error, replay

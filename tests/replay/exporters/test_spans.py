@@ -6,8 +6,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
+from recorder.core.events import Head
 from recorder.errors import UserError
-from recorder.events import Head
 from replay.cli.export import command as export
 from tests.support.collector import attributes, collecting
 from tests.support.commands import one_line_error, replay

@@ -5,7 +5,7 @@ import pytest
 
 from recorder.errors import UserError
 from recorder.log.reader import Log
-from replay.timeline import Timeline
+from replay.show.timeline import Timeline
 from tests.support.commands import REPLAY, Peer, replayed, rows
 from tests.support.exchange import (
     TOKEN,

@@ -3,12 +3,12 @@ import sqlite3
 
 import pytest
 
+from recorder.core.events import Head
 from recorder.errors import UserError
-from recorder.events import Head
 from recorder.log.reader import Log
 from replay.exporters.jsonl import lines
 from replay.importers.merge import Merged
-from replay.timeline import Timeline
+from replay.show.timeline import Timeline
 from tests.support.commands import one_line_error, replay
 from tests.support.exchange import TOKEN, events_in, imported
 from tests.support.playbook import Playbook, tool

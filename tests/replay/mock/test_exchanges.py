@@ -2,7 +2,7 @@
 
 import pytest
 
-from recorder.wire import MODERN, SUBSCRIPTION_KEY, VERSION_KEY
+from recorder.protocol.wire import MODERN, SUBSCRIPTION_KEY, VERSION_KEY
 from tests.support.playbook import Playbook, text_result, tool
 
 ASKS = {"elicitation": {}, "sampling": {}}

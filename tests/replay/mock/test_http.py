@@ -6,11 +6,11 @@ import json
 
 import pytest
 
-from recorder.events import Head
+from recorder.core.events import Head
 from recorder.log.reader import Log
 from recorder.policy import Policy
-from recorder.transports.headers import logged
-from recorder.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
+from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
+from recorder.transports.framing.headers import logged
 from replay.compare.paths import Ignored
 from replay.mock.http import RecordedHttpServer
 from replay.mock.recording import Recording

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recorder.log.key import key
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from replay.mock.placeholders import filling
 from tests.support.playbook import Playbook, policy, text_result, tool
 

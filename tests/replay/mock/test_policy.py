@@ -1,6 +1,6 @@
 """The recorded rules run again, and find the requests that they made in the recording."""
 
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from tests.support.playbook import Playbook, policy, text_result, tool
 
 GROUPS = """

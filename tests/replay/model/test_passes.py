@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recorder.log.reader import Log
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from replay.mock import Mock
 from replay.model.endpoint import Endpoint
 from replay.model.experiment import Experiment

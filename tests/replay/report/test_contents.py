@@ -3,7 +3,7 @@ import os
 import pytest
 
 from recorder.log.reader import Log
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from replay.report import sessions
 from replay.report.bodies import Bodies
 from tests.support.commands import one_line_error, replay

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recorder import wire
+from recorder.protocol import wire
 from recorder.tokens import estimate
 from replay.stats.census import Census
 from replay.stats.failures import Place
@@ -188,4 +188,4 @@ def test_protocol_errors_and_refusals_have_causes_too():
     error, refused = figures(proxy).failures
 
     assert (error.outcome, error.cause, error.example_at.call) == ("error", "Bad params", 0)
-    assert refused.outcome == "refused" and refused.example in json.dumps(refusal.data)
+    assert refused.outcome == "refused" and refused.example in json.dumps(json.loads(refusal.body))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from tests.support.commands import one_line_error, replay, rows
 from tests.support.playbook import Playbook, tool
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from recorder.errors import UserError
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from replay.api import assert_listing_fits, verify
 from tests.support.commands import one_line_error, replay
 from tests.support.playbook import Playbook, policy, tool

@@ -10,7 +10,7 @@ from recorder.log import store
 from recorder.log.learning import tables
 from recorder.log.learning.evidence import learned_before, ledger_of
 from recorder.log.reader import Log
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from tests.support.commands import rows
 from tests.support.playbook import Playbook, tool
 

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 
 from recorder.log.learning import learner, tables
-from recorder.policy import Overlay
+from recorder.overlay import Overlay
 from recorder.recording import recording
 from recorder.transports.connect import Upstream
 from tests.support.commands import proxy, replayed, rows

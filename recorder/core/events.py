@@ -1,0 +1,146 @@
+"""The events of a session. One event is one row of the log.
+
+An event whose `source` is the proxy is a decision; every other one is an input. `target` says
+where the event's bytes were sent, if anywhere. So a message that no rule touched is a single
+event, and each side's view is the events that have it as source or target.
+"""
+
+from typing import Literal, Self
+
+import msgspec
+from msgspec import Struct
+
+from recorder.policy import Policy
+from recorder.protocol import wire
+
+Side = Literal["client", "server"]
+Source = Literal["client", "server", "proxy", "host"]
+Outcome = Literal["answered", "error", "noted", "refused"]
+Action = Literal[
+    "forwarded",  # passed on the client's request, changed or not: the answer names the original
+    "requested",  # made a request of its own of the server
+    "asked",  # asked the user whether the call may run
+    "notified",  # sent a notification of its own
+    "answered",  # answered in the server's place, or passed on an answer that it had held
+    "changed",  # changed the answer
+    "warned",  # added a warning to the answer
+]
+Kind = Literal[
+    "start",  # body: Start
+    "message",  # body: one JSON-RPC message
+    "noise",  # body: a line that is no message
+    "http",  # body: Head, of an exchange's request (from the client) or response
+    "sse",  # body: SseFields
+    "closed",  # the source ended an exchange
+    "stderr",  # body: one line, as a JSON string
+    "oversize",  # body: why a client's message was neither read nor passed on
+    "failure",  # body: why `request`, or every pending request, will get no answer
+    "exit",  # body: Exit
+    "timeout",  # the proxy's own `request` was not answered in time
+    "lookup",  # body: what the host found out for a rule
+    "decision",  # body: a Decision of the rule's own
+    "gap",  # body: Gap
+    "end",
+]
+
+
+class _Parsed:
+    """`cached_property`, less the lock that makes it slow on Python 3.11."""
+
+    def __get__(self, event: "Event", _owner: object) -> wire.Message:
+        message = event.__dict__["message"] = wire.parse(event.body)
+        return message
+
+
+class Event(Struct, array_like=True, dict=True):
+    """The field order is the journal's format and the order of the table's columns."""
+
+    seq: int
+    at: int
+    """Microseconds since 1970, UTC."""
+    kind: Kind
+    source: Source
+    body: bytes = b"null"
+    exchange: int | None = None
+    """The HTTP exchange that this belongs to."""
+    target: Side | None = None
+    request: int | None = None
+    """The `seq` of the request that this answers, cancels, stands in for or was made for."""
+    method: str | None = None
+    """A response has the method of its request."""
+    outcome: Outcome | None = None
+    """Set on the answer that ends a client's request."""
+    tool: str | None = None
+    call_id: str | None = None
+    conversation_id: str | None = None
+    batch: int | None = None
+    """The `seq` of the first message of the JSON-RPC batch that this came in."""
+    rule: str | None = None
+    reason: str | None = None
+    action: str | None = None
+    """What the proxy did: an `Action`, or the tag of a rule's `Decision`."""
+
+    message = _Parsed()
+
+    @property
+    def text(self) -> str:
+        """The body of a `stderr`, `oversize` or `failure` event."""
+        return msgspec.convert(wire.load(self.body), str)
+
+
+class Body(Struct, frozen=True):
+    """The body of an event that is neither a message nor text. Unknown fields are ignored."""
+
+    @classmethod
+    def of(cls, event: Event) -> Self:
+        return msgspec.convert(wire.load(event.body), cls)
+
+
+class Start(Body, frozen=True):
+    """All that a session needs to replay on its own."""
+
+    id: str
+    name: str
+    version: str
+    policy: Policy
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    transport: str = "stdio"
+    """How the client was connected."""
+    shared: bool = False
+    """Whether requests may come from any client, as stateless HTTP requests do."""
+    learned: tuple[str, ...] = ()
+    """Tools that earlier sessions showed to be deterministic."""
+    key_mark: str | None = None
+    """The placeholder of the empty secret, which tells whether a key is this session's."""
+    journal: str | None = None
+    """The owner of the journal that the session was written to."""
+
+    @classmethod
+    def of(cls, event: Event) -> Self:
+        return msgspec.json.decode(event.body, type=cls)
+
+
+class Head(Body, frozen=True, omit_defaults=True):
+    """The head of an HTTP request (`verb`) or response (`status`). Header names are lower case."""
+
+    headers: dict[str, str] = {}
+    verb: str | None = None
+    status: int | None = None
+
+
+class SseFields(Body, frozen=True, omit_defaults=True):
+    """What an SSE event has beside its data. Its message is the next event, unless `empty`."""
+
+    id: str | None = None
+    retry: int | None = None
+    empty: bool = False
+
+
+class Exit(Body, frozen=True):
+    status: int
+
+
+class Gap(Body, frozen=True):
+    lost: int
+    """How many events, from this one on, could not be written."""

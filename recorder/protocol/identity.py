@@ -1,0 +1,38 @@
+"""The call ids and conversation ids that clients send. A missing one is never invented."""
+
+from typing import Any
+
+from recorder.protocol.wire import Json, storable
+
+CALL_KEY = "recorder/callId"
+CONVERSATION_KEY = "recorder/conversationId"
+
+_CALL_KEYS = (CALL_KEY, "claudecode/toolUseId", "callId", "agent-tool-call-request-id")
+_CONVERSATION_KEYS = (
+    CONVERSATION_KEY,
+    "vscode.conversationId",
+    "threadId",  # Codex: its subagents share a sessionId, but each has its own thread
+    "openai/session",
+    "agent-session-id",
+    "ai.opencode/sessionID",
+    "antigravity.google/conversation_id",
+    "sessionId",
+)
+CALL_HEADERS = ("recorder-call-id", "x-tool-call-id", "agent-tool-call-request-id")
+CONVERSATION_HEADERS = ("recorder-conversation-id", "x-conversation-id", "agent-session-id")
+
+
+def _first(fields: Json, keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        value: Any = fields.get(key)
+        if type(value) in (str, int) and value != "":
+            return storable(str(value))
+    return None
+
+
+def identifiers(meta: Json, headers: dict[str, str]) -> tuple[str | None, str | None]:
+    """The call id and the conversation id of a request. `_meta` wins over headers."""
+    return (
+        _first(meta, _CALL_KEYS) or _first(headers, CALL_HEADERS),
+        _first(meta, _CONVERSATION_KEYS) or _first(headers, CONVERSATION_HEADERS),
+    )

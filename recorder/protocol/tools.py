@@ -1,0 +1,71 @@
+"""What a listing says of a tool, and the one judgment of whether the tool may write."""
+
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from recorder.protocol.keys import digest
+from recorder.protocol.wire import Json, as_list, as_object, dump, load
+
+MARK = "recorder/deterministic"
+
+
+class Tool(Struct, frozen=True, gc=False):
+    """With only a name it stands for an unlisted tool, which is assumed to be destructive."""
+
+    name: str
+    digest: bytes = b""
+    marked: bool = False
+    """The server itself calls the tool deterministic."""
+    read_only: bool = False
+    destructive: bool = True
+    declares_writes: bool = False
+    """Its annotations say in so many words that it is not read-only, or is destructive."""
+    structured: bool = False
+    required: frozenset[str] = frozenset()
+    schema: Json = {}
+    characters: int = 0
+
+    @classmethod
+    def of(cls, entry: Json) -> "Tool":
+        """Read one entry of a listing, which `entries` has found to have a name."""
+        hints, meta = as_object(entry.get("annotations")), as_object(entry.get("_meta"))
+        marks = (value for key, value in meta.items() if key.split("/")[-1] == "deterministic")
+        schema = as_object(entry.get("inputSchema"))
+        required = as_list(schema.get("required"))
+        read_only = hints.get("readOnlyHint") is True
+        return cls(
+            name=entry["name"],
+            digest=digest(entry),
+            marked=meta.get(MARK) is not False and any(mark is True for mark in marks),
+            read_only=read_only,
+            destructive=not read_only and hints.get("destructiveHint") is not False,
+            declares_writes=not read_only
+            and (hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True),
+            structured=entry.get("outputSchema") is not None,
+            required=frozenset(name for name in required if isinstance(name, str)),
+            schema=schema,
+            characters=len(dump(entry)),
+        )
+
+    def may_write(self, revoked: bool = False) -> bool:
+        """Only the server can vouch that a tool changes nothing: by `readOnlyHint`, or by a
+        deterministic mark that neither its annotations nor its answers (`revoked`) contradict."""
+        return not (self.read_only or (self.marked and not revoked and not self.declares_writes))
+
+
+@lru_cache(maxsize=4)  # the sessions of one server nearly always get the same listing
+def _tools(listed: bytes) -> tuple[Tool, ...]:
+    return tuple(map(Tool.of, entries({"tools": load(listed)})))
+
+
+def tools_on(result: Json) -> tuple[Tool, ...]:
+    """The tools on one page of a listing. Sessions share them, so a schema is never changed."""
+    return _tools(dump(result.get("tools")))
+
+
+def entries(result: Json) -> list[Json]:
+    """The tools on one page of a listing."""
+    listed: list[Any] = as_list(result.get("tools"))
+    return [entry for entry in listed if isinstance(as_object(entry).get("name"), str)]

@@ -1,0 +1,210 @@
+"""The walk over a parsed message: which fields are the protocol's, and which hold secrets.
+
+A name such as `id` or `type` is the protocol's only outside arguments and results; inside them it
+is the user's data like any other. What pairs and routes messages is never touched. The protocol's
+other fields, cursors and schemas lose only what is certainly a secret.
+
+The walk returns the very same object where nothing changed.
+"""
+
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import lru_cache
+from operator import is_
+from typing import Any
+
+from msgspec import Struct
+
+from recorder.protocol import wire
+from recorder.redaction.lazy import lazy
+from recorder.redaction.names import LONGEST_NAME, is_cursor_name, is_secret_name
+
+_ENVELOPE = frozenset({"id", "method", "params", "result", "error"})
+_ROUTING = frozenset({"jsonrpc", "method", "progressToken", "requestId", wire.SUBSCRIPTION_KEY})
+_SCHEMA_VALUES = frozenset({"default", "const", "examples", "enum", "description", "title"})
+_SCHEMAS = frozenset({"inputSchema", "outputSchema", "requestedSchema"})
+_USER_DATA = frozenset({"arguments", "structuredContent", "data", "input"})
+_NAMED_BY_PROTOCOL = frozenset({"params", "tools", "prompts", "ref"})
+_PROTOCOL = lazy(
+    r"(?:.*/)?(?:jsonrpc|method|type|role|mimeType|resultType|requestState|protocolVersion"
+    r"|supportedVersions|status|action|level|mode|blob|traceparent|session|id|.*(?:[_./-]id|Id|ID))"
+)
+_LABELS = ("name", "Name", "key", "Key", "header")
+_VALUES = frozenset({"value", "Value", "values"})
+# Under these, an object's fields are secrets too, apart from those that describe one.
+_COLLECTION = lazy(r"(?i)(?:credentials?|secrets?|password|passwords|keys|tokens)$")
+_DESCRIPTIVE = lazy(
+    r"""(?x) (?: (?i: type | kind | name | description | title | format | user | login | email
+                    | host | url | path | file | region | scopes? | status | version | provider
+                    | method | label | time | expiry | expires | expiration | database | required
+                    | length )
+               | (?<![A-Za-z]) (?i: id | in | at | ref | uri | port | date | enum )
+               | I[dDn] | At | Ref | Uri | URI | Port | Date )$"""
+)
+# How many rows of a long array the fast scan clears at a time.
+_BATCH = 64
+
+
+@lru_cache(maxsize=4096)
+def _classify(key: str) -> tuple[bool, bool, bool, bool]:
+    """Whether a key is secret, a cursor, the protocol's, and a plain word."""
+    return (
+        is_secret_name(key),
+        is_cursor_name(key),
+        _PROTOCOL().fullmatch(key) is not None,
+        key.replace("_", "").isalpha(),
+    )
+
+
+def is_message(value: Any) -> bool:
+    """Whether this is JSON-RPC. A line of a server's own log may have a `method` or an `error`."""
+    if type(value) is not dict:
+        return False
+    return "jsonrpc" in value or (len(value) > 1 and value.keys() <= _ENVELOPE)
+
+
+class Walk(Struct):
+    """Rewrites a JSON value with `scrub(text)`, and with `hide(name, text)` under secret names."""
+
+    scrub: Callable[[str], str]
+    hide: Callable[[str, str], str]
+    guard: Callable[[str], str]
+    """Takes out only what is certainly a secret."""
+    is_suspect: Callable[[bytes], bool]
+    """The fast scan, which clears rows of a long array sooner than a walk through them would."""
+
+    def line(self, value: Any) -> Any:
+        """A message, a batch of them, or any other JSON, which is all data."""
+        members = value if type(value) is list else [value]
+        return self.value(value, in_data=not all(map(is_message, members)))
+
+    def value(self, value: Any, parent: str = "", in_data: bool = False, under: str = "") -> Any:
+        """`parent` is the nearest key, and `under` the secret name that covers this value."""
+        kind = type(value)
+        if kind is str:
+            return self.hide(under, value) if under else self.scrub(value)
+        if kind is dict:
+            return self._object(value, parent, in_data, under)
+        if kind is list:
+            return self._array(value, parent, in_data, under)
+        if under and kind in (int, Decimal) and "token" not in under.lower():
+            number = str(value)
+            return value if (hidden := self.hide(under, number)) is number else hidden
+        return value
+
+    def _array(self, items: list[Any], parent: str, in_data: bool, under: str) -> list[Any]:
+        result = items
+        for index in range(len(items)) if under else self._suspect_rows(items):
+            item = items[index]
+            new = self.value(item, parent, in_data, under or _secret_option(items, index))
+            if new is not item:
+                result = items.copy() if result is items else result
+                result[index] = new
+        return result
+
+    def _suspect_rows(self, items: list[Any]) -> Iterator[int]:
+        for start in range(0, len(items), _BATCH):
+            end = min(start + _BATCH, len(items))
+            # The row before may be the option that names the first one.
+            if len(items) <= 8 or self.is_suspect(wire.dump(items[max(0, start - 1) : end])):
+                yield from range(start, end)
+
+    def _object(
+        self, fields: dict[str, Any], parent: str, in_data: bool, under: str
+    ) -> dict[str, Any]:
+        changed: dict[str, Any] = {}
+        renamed: dict[str, str] = {}
+        for key, value in fields.items():
+            is_secret, is_cursor, is_protocol, is_word = _classify(key[-LONGEST_NAME:])
+            if not is_word and (new_key := self.scrub(key)) is not key:
+                renamed[key] = new_key
+            is_object = type(value) is dict
+            if not (in_data or is_object) and _routes(key, parent, fields):
+                continue
+            # An id that a client adds is no secret by its name, but may be a token.
+            is_own_id = is_protocol and parent == "_meta" and "modelcontextprotocol" not in key
+            is_exempt = is_cursor or (not in_data and (is_protocol or _is_media(key, fields)))
+            if is_object and key in _SCHEMAS and (not in_data or _is_schema(value)):
+                new = self._guarded(value, in_schema=True)
+            elif is_exempt and not (is_object or is_own_id):
+                new = self._guarded(value)
+            else:
+                is_named = is_secret and not is_own_id and not _is_lookalike(key, parent, fields)
+                name = key if is_named else _inherited(key, under, fields)
+                is_data = key in _USER_DATA or (key == "content" and "action" in fields)
+                new = self.value(value, key, in_data or is_data, name)
+            if new is not value:
+                changed[key] = new
+        if not changed and not renamed:
+            return fields
+        return {renamed.get(key, key): changed.get(key, value) for key, value in fields.items()}
+
+    def _guarded(self, value: Any, in_schema: bool = False) -> Any:
+        """`guard` over every string, but for those that give a schema its structure."""
+        if type(value) is list:
+            items = [self._guarded(item, in_schema) for item in value]
+            return value if all(map(is_, items, value)) else items
+        if type(value) is dict:
+            items = [self._guarded(value[k], in_schema and k not in _SCHEMA_VALUES) for k in value]
+            is_same = all(map(is_, items, value.values()))
+            return value if is_same else dict(zip(value, items, strict=True))
+        return self.guard(value) if type(value) is str and not in_schema else value
+
+
+def _routes(key: str, parent: str, fields: dict[str, Any]) -> bool:
+    """Whether this is a JSON-RPC id, a method, a progress token, or a tool's or prompt's name."""
+    if key == "name":
+        return parent in _NAMED_BY_PROTOCOL or fields.get("type") == "tool_use"
+    return key in _ROUTING or (key == "id" and not parent)
+
+
+def _is_media(key: str, fields: dict[str, Any]) -> bool:
+    return key == "data" and fields.get("type") in ("image", "audio")
+
+
+def _is_schema(fields: dict[str, Any]) -> bool:
+    """Whether data that is called a schema is one, as in a tool listing that a tool returns."""
+    properties = wire.as_object(fields.get("properties"))
+    return (
+        (fields.get("type") == "object" or bool(properties))
+        and all(type(each) in (dict, bool) for each in properties.values())
+        and not any(map(is_secret_name, fields))
+    )
+
+
+def _is_lookalike(key: str, parent: str, fields: dict[str, Any]) -> bool:
+    """Whether a secret name is here a package or script like `next-auth`, or a test count."""
+    if key == "pass":
+        return type(fields[key]) is int and "fail" in fields
+    return parent.endswith(("dependencies", "Dependencies", "scripts"))
+
+
+def _secret_option(items: list[Any], index: int) -> str:
+    """The secret name before X in `["--token", X]` or in `["Authorization", X]`, or nothing."""
+    label, item = items[index - 1], items[index]
+    if not index or type(label) is not str or type(item) is not str or item.startswith("-"):
+        return ""
+    is_label = label[:2] == "--" or (len(items) == 2 and _is_label(label))
+    return label if is_label and "=" not in label and is_secret_name(label) else ""
+
+
+def _is_label(text: str) -> bool:
+    """Headers and variables have capitals or dashes; `["password", "email"]` lists columns."""
+    return text.isupper() or "-" in text or text.lower() in ("authorization", "cookie")
+
+
+def _secret_label(fields: dict[str, Any]) -> str:
+    """The secret name in a pair like `{"name": "API_KEY", "value": ...}`, or nothing."""
+    labels = (fields.get(key) for key in _LABELS)
+    return next((label for label in labels if type(label) is str and is_secret_name(label)), "")
+
+
+def _inherited(key: str, under: str, fields: dict[str, Any]) -> str:
+    """The secret name that covers a field whose own name is harmless, or nothing."""
+    if key in _VALUES:
+        return under or _secret_label(fields)
+    if under.lower().endswith("cookies"):  # by name, or one cookie with its attributes
+        return under if _VALUES.isdisjoint(fields) and key not in ("type", "description") else ""
+    if under and _COLLECTION().search(under[-LONGEST_NAME:]):
+        return "" if _DESCRIPTIVE().search(key[-LONGEST_NAME:]) else under
+    return under if key in ("key", "data", "access", "refresh") else ""

@@ -1,0 +1,260 @@
+"""One session's redactor: it finds secrets, remembers them and puts placeholders in their place.
+
+Whatever is found is remembered before anything is written, so a secret is hidden in the whole of
+the message that reveals it. Redacting twice gives the same result as redacting once.
+"""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from hashlib import blake2b
+from typing import Any, Literal, TypeVar
+from urllib.parse import unquote_to_bytes
+
+from recorder.protocol import wire
+from recorder.redaction import layout
+from recorder.redaction.colours import under_colours
+from recorder.redaction.fields import Walk, is_message
+from recorder.redaction.known import KnownSecrets
+from recorder.redaction.lazy import lazy
+from recorder.redaction.names import is_secret_name
+from recorder.redaction.private_keys import KeyLines
+from recorder.redaction.scan import find_secrets, may_hold_secret
+from recorder.redaction.values import (
+    PLACEHOLDER_BYTES,
+    Span,
+    is_plain_word,
+    secret_in,
+    to_bytes,
+    to_text,
+)
+
+T = TypeVar("T")
+_Source = Literal["configuration", "request", "output"]
+
+_PROTOCOL_HEADERS = frozenset(
+    {"mcp-session-id", "mcp-protocol-version", "mcp-method", "mcp-name", "last-event-id"}
+)
+_USER_OPTIONS = ("-u", "--user")
+_ASSIGNMENT = lazy(r"(?s)((?:--?[\w-]+=)??([\w.-]+)(?:=|: *(?!//)))(.*)")
+_URL = lazy(r"\w+://\S+")
+_KEY_LINE = lazy(rb"(?<=\n)[ \t]*+([A-Za-z0-9+/=]{8,}+)(?=\r?\n|\Z)")
+_COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
+
+
+class Redactor:
+    """Safe to share between threads. `on_hide` is told each placeholder made, and its secret."""
+
+    def __init__(self, key: bytes, on_hide: Callable[[bytes, bytes], None] | None = None) -> None:
+        self._on_hide = on_hide
+        self._key = blake2b(key).digest()
+        self._known = KnownSecrets()
+        self._lock = threading.Lock()
+        self._source: _Source = "configuration"
+        self._key_lines = KeyLines()
+
+    def placeholder(self, secret: str) -> str:
+        return self._placeholder(to_bytes(secret)).decode()
+
+    def learn(self, name_value_pairs: Mapping[str, str]) -> None:
+        """Remember the secrets among environment variables or configured headers."""
+        pairs = name_value_pairs.items()
+        self._settle(lambda: [self._named(name, value) for name, value in pairs], "configuration")
+
+    def message(self, body: bytes) -> bytes:
+        """One line from the wire, redacted: the very same object if it holds no secret."""
+        in_key = self._key_lines.lines_left and not body.startswith(b"{")
+        if not (in_key or self.is_suspect(body)):
+            return body
+        try:
+            return self._line(body)
+        except Exception:
+            # Recording must not stop traffic, and what could not be checked must not be stored.
+            return self._as_json_placeholder(body)
+
+    def text(self, text: str) -> str:
+        """A line of stderr, a reason or a URL, redacted."""
+        source: _Source = "request" if _URL().fullmatch(text) else "output"
+        return to_text(self._stream_line(to_bytes(text), source))
+
+    def argv(self, args: Sequence[str]) -> list[str]:
+        pairs = list(zip(("", *args), args, strict=False))
+        return self._settle(lambda: [self._argument(*pair) for pair in pairs], "configuration")
+
+    def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        return self._settle(lambda: {n: self._header(n, v) for n, v in headers.items()}, "request")
+
+    def _settle(self, redact: Callable[[], T], source: _Source) -> T:
+        """Run `redact`, and once more if it found a secret that it may have passed earlier."""
+        with self._lock:
+            self._source = source
+            try:
+                result = redact()
+                return redact() if self._known.index() else result
+            finally:
+                self._known.trim()
+
+    def is_suspect(self, data: bytes) -> bool:
+        """The quick scan: False only if there is surely no secret in this JSON."""
+        return may_hold_secret(data) or self._known.occurs_in(data)
+
+    def _walk(self) -> Walk:
+        return Walk(self._string, self._hide, self._guard, self.is_suspect)
+
+    def _line(self, body: bytes) -> bytes:
+        with suppress(ValueError, RecursionError):
+            return self._message(body)
+        with suppress(ValueError):
+            return self._message(layout.cut_deep_values(body, self._as_json_placeholder))
+        return self._stream_line(body, "output")
+
+    def _stream_line(self, line: bytes, source: _Source) -> bytes:
+        with self._lock:
+            key_material = self._key_lines.feed(line)
+            if key_material:
+                line = self._replace(line, key_material)
+        return self._settle(lambda: self._bytes(line), source)
+
+    def _message(self, body: bytes) -> bytes:
+        value = wire.load(body)
+        redacted = self._settle(lambda: self._walk().line(value), _source_of(value))
+        compact = wire.dump(redacted)
+        if redacted is value and not layout.has_repeated_keys(body, compact):
+            return body
+        return compact + body[len(body.rstrip()) :]
+
+    def _header(self, name: str, value: str) -> str:
+        # Mcp-Name repeats a resource's URI too, and a URI can hold a password.
+        is_fixed = name.lower() in _PROTOCOL_HEADERS and "://" not in value
+        return value if is_fixed else self._named(name, value)
+
+    def _argument(self, previous: str, argument: str) -> str:
+        if previous == "-c" and " " in argument:  # a script, where a blank ends a value
+            return self._string(argument)
+        if previous[:1] == "-" and "=" not in previous and not argument.startswith("--"):
+            if is_secret_name(previous):
+                return self._hide(previous, argument)
+            user, colon, password = argument.partition(":")
+            if previous in _USER_OPTIONS and colon and not password.isdigit():
+                return user + colon + self._hide("password", password)
+        assignment = _ASSIGNMENT().fullmatch(argument)
+        if assignment and is_secret_name(assignment[2]):
+            return assignment[1] + self._hide(assignment[2], assignment[3])
+        if assignment and assignment[2].startswith("-"):
+            return assignment[1] + self._argument(assignment[2], assignment[3])
+        return self._string(argument)
+
+    def _named(self, name: str, value: str) -> str:
+        return self._hide(name, value) if is_secret_name(name) else self._string(value)
+
+    def _hide(self, name: str, value: str) -> str:
+        """The value of a secret name, as a placeholder."""
+        data = to_bytes(value)
+        span = secret_in(name, data)
+        if span is None:
+            return self._string(value)
+        # The value may wrap smaller secrets that also travel alone.
+        inner = [found.secret for found in find_secrets(data)]
+        if "cookie" in name.lower():
+            inner += _COOKIE_VALUES().findall(data)
+        for secret in (*inner, span.secret):
+            self._remember(secret)
+        return to_text(data[: span.start] + self._placeholder(span.secret) + data[span.end :])
+
+    def _string(self, text: str) -> str:
+        data = to_bytes(text)
+        redacted = self._bytes(data)
+        return text if redacted is data else to_text(redacted)
+
+    def _guard(self, text: str) -> str:
+        """Text that must stay as it is, less the credentials in a URL and unmistakable secrets."""
+        data = to_bytes(text)
+        spans = [span for span in self._known.find(data) if not is_plain_word(span.secret)]
+        spans += self._discover(data, only_in_urls=True)
+        return text if not spans or (new := self._replace(data, spans)) is data else to_text(new)
+
+    def _bytes(self, data: bytes) -> bytes:
+        """Any text. JSON in it is redacted field by field, and the rest as prose."""
+        if not self.is_suspect(data):
+            return data
+        # A walk would take apart a known secret that is itself JSON.
+        quoting = (span for span in self._known.find(data) if b'"' in span.secret)
+        whole = [span for span in quoting if span.secret == data[span.start : span.end]]
+        data = self._replace(data, whole) if whole else data
+        if data.lstrip()[:1] in (b"{", b"[") and (document := self._document(data)):
+            return document
+        parts: list[bytes] = []
+        done = 0
+        for start, part in layout.possible_documents(data):
+            if start >= done and self.is_suspect(part) and (document := self._document(part)):
+                parts += self._scrub(data[done:start]), document
+                done = start + len(part)
+        redacted = b"".join((*parts, self._scrub(data[done:])))
+        return data if redacted == data else redacted
+
+    def _document(self, data: bytes) -> bytes | None:
+        """JSON, redacted and left in its own layout; None if it is no JSON."""
+        try:
+            value = wire.load(data)
+            redacted = self._walk().value(value, in_data=True)
+            before = wire.dump(value)
+        except (ValueError, RecursionError):
+            return None
+        if redacted is not value:
+            return layout.in_layout_of(data, before, wire.dump(redacted))
+        return self._scrub(data) if layout.has_repeated_keys(data, before) else data
+
+    def _scrub(self, data: bytes) -> bytes:
+        spans = self._find(data) + under_colours(self._find, data)
+        return self._replace(data, spans) if spans else data
+
+    def _find(self, data: bytes) -> list[Span]:
+        return self._discover(data) + self._known.find(data)
+
+    def _discover(self, data: bytes, only_in_urls: bool = False) -> list[Span]:
+        found = find_secrets(data, only_in_urls)
+        for span in found:
+            # Manuals are full of `user:password@host`, and that word must stay readable elsewhere.
+            if span.secret.lower() != b"password":
+                self._remember(span.secret)
+        return found
+
+    def _remember(self, secret: bytes) -> None:
+        # A word that a server puts under a secret name is mostly a label, as in `"token": "comma"`.
+        if self._source != "output" or not is_plain_word(secret):
+            for reading in {secret, unquote_to_bytes(secret)}:
+                self._known.add(reading, configured=self._source == "configuration")
+            for line in _KEY_LINE().findall(secret):  # a diff may quote some lines of a key alone
+                self._known.add(line, configured=False)
+
+    def _replace(self, data: bytes, spans: list[Span]) -> bytes:
+        """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""
+        kept = [Span(*match.span(), b"") for match in PLACEHOLDER_BYTES().finditer(data)]
+        parts: list[bytes] = []
+        done = 0
+        for start, end, secret in sorted(kept + spans, key=lambda span: (span.start, -span.end)):
+            if end > done:
+                new = self._placeholder(secret) if secret else data[max(start, done) : end]
+                parts += data[done:start], new
+                done = end
+        redacted = b"".join((*parts, data[done:]))
+        return data if redacted == data else redacted
+
+    def _placeholder(self, secret: bytes) -> bytes:
+        digest = blake2b(secret, key=self._key, digest_size=6).hexdigest()
+        placeholder = b"[redacted:%b]" % digest.encode()
+        if self._on_hide:
+            self._on_hide(placeholder, secret)
+        return placeholder
+
+    def _as_json_placeholder(self, data: bytes) -> bytes:
+        return b'"%b"' % self._placeholder(data)
+
+
+def _source_of(line: Any) -> _Source:
+    """A request or a user's reply to a form gives secrets; anything else may only mention them."""
+    for message in filter(is_message, line if type(line) is list else [line]):
+        is_request = "method" in message and "id" in message
+        if is_request or "action" in wire.as_object(message.get("result")):
+            return "request"
+    return "output"

@@ -1,0 +1,1 @@
+"""Backs face the server."""

@@ -1,0 +1,168 @@
+"""Be a Streamable HTTP client: post a message, and read all that comes of it."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from recorder.core.events import Head
+from recorder.protocol import wire
+from recorder.protocol.wire import Message, as_object
+from recorder.terminal import warn
+from recorder.transports import ServerError
+from recorder.transports.framing.exchanges import SESSION_ID, HttpServer, Reply
+from recorder.transports.framing.frames import Frame
+from recorder.transports.framing.headers import VERSION, Headers
+
+CUT_SHORT = "The server ended its reply before it answered."
+_SIGN_IN = (
+    "It wants credentials, and OAuth sign-in cannot pass through a proxy. Give a token with "
+    "--header or --header-env, or record a stdio bridge that signs in: "
+    "recorder -- npx mcp-remote URL"
+)
+_RETRY_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 30.0
+_MOMENT_SECONDS = 0.1
+_EXCERPT = 300
+
+Take = Callable[[Message], Awaitable[None]]
+
+
+def members(message: Message) -> list[Message]:
+    """The messages of a batch, or the message itself."""
+    if message.kind != "noise":
+        return [message]
+    return wire.batch_members(message.raw)
+
+
+def ids(message: Message, kind: wire.Kind) -> set[Any]:
+    """The ids of the requests, or the responses, in a message or a batch."""
+    return {member.id for member in members(message) if member.kind == kind}
+
+
+def error_code(answer: Message) -> Any:
+    return wire.typed_id(as_object(answer.document().get("error")).get("code"))
+
+
+def servers_words(body: bytes) -> str:
+    """What an error or any other body says, in brackets, to end a sentence with."""
+    error = wire.parse(body).document().get("error")
+    words = as_object(error).get("message") or body[: 4 * _EXCERPT].decode(errors="replace")
+    words = " ".join(str(words).split())
+    if len(words) > _EXCERPT:
+        words = words[:_EXCERPT].rpartition(" ")[0] + " …"  # half a secret would not be redacted
+    return f" ({words})" if words else ""
+
+
+def why_refused(reply: Reply) -> str:
+    """A reply that holds no answer, in a sentence."""
+    cause = f"The server answered HTTP {reply.status}{servers_words(reply.body)}."
+    if reply.status != 401:
+        return cause
+    _warn_of_sign_in()
+    return f"{cause} {_SIGN_IN}"
+
+
+@functools.cache
+def _warn_of_sign_in() -> None:
+    """Once, on stderr too: many clients show nothing of a 401 but its number."""
+    warn(f"The server answered HTTP 401. {_SIGN_IN}")
+
+
+class Post:
+    """One message's exchange, and the GETs that resume it. The message is never sent twice."""
+
+    def __init__(self, server: HttpServer, headers: Headers, take: Take) -> None:
+        self.status = 0
+        self.opened = asyncio.Event()
+        self.headers = headers
+        """They gain the session id that the server gives."""
+        self._server, self._take = server, take
+        self._owed: set[Any] = set()
+        self._last_event: str | None = None
+        self._retry = _RETRY_SECONDS
+
+    async def send(self, message: Message) -> None:
+        """Returns when every request in it is answered. Raises ServerError if one never will be."""
+        self._owed = ids(message, "request")
+        await self._exchange(Head(self.headers, "POST"), message.raw)
+        while self._owed:
+            if not self._last_event:
+                raise ServerError(CUT_SHORT)
+            await asyncio.sleep(self._retry)
+            await self._exchange(self._get())
+
+    async def listen(self) -> None:
+        """Read the stream of what belongs to no request, until the server refuses it."""
+        await self._exchange(self._get())
+        pause = self._retry
+        while True:
+            await asyncio.sleep(pause)
+            self.status = 0
+            try:
+                await self._exchange(self._get())
+                pause = self._retry
+            except ServerError:
+                if 0 < self.status < 500:
+                    raise
+                pause = min(2 * pause, _LONGEST_RETRY_SECONDS)  # it was there, and may come back
+
+    def _get(self) -> Head:
+        headers = {
+            name: value
+            for name, value in self.headers.items()
+            if name in (SESSION_ID, VERSION) or not name.startswith(("mcp-", "content-"))
+        }
+        resumed = {"last-event-id": self._last_event} if self._last_event else {}
+        return Head(headers | resumed | {"accept": "text/event-stream"}, "GET")
+
+    async def _exchange(self, head: Head, body: bytes = b"") -> None:
+        async with self._server.exchange(head, body) as reply:
+            self.status = reply.status
+            self.opened.set()
+            if reply.status < 300 and SESSION_ID in reply.headers:
+                self.headers[SESSION_ID] = reply.headers[SESSION_ID]
+            if reply.stream and (self._owed or head.verb == "GET"):
+                await self._read(reply.stream)
+            elif reply.stream:  # nothing is owed, and later messages wait for this one
+                await _briefly(self._read(reply.stream))
+            elif (
+                ids(answer := wire.parse(reply.body), "response") & self._owed
+                and reply.status != 401
+            ):
+                await self._took(answer)
+            elif reply.status >= 300 or head.verb == "GET" or (self._owed and reply.body):
+                raise ServerError(why_refused(reply))
+
+    async def _read(self, stream: AsyncIterator[Frame]) -> None:
+        awaits_answers = bool(self._owed)
+        try:
+            async for frame in stream:
+                if frame.id is not None:
+                    self._last_event = frame.id
+                if frame.retry is not None:
+                    self._retry = max(frame.retry / 1000, _MOMENT_SECONDS)
+                if frame.is_message:
+                    await self._took(wire.parse(frame.data))
+                    if awaits_answers and not self._owed:
+                        return await _briefly(_skip(stream))
+        except ServerError:
+            if awaits_answers and not self._last_event:
+                raise
+
+    async def _took(self, message: Message) -> None:
+        self._owed -= ids(message, "response")
+        await self._take(message)
+
+
+async def _briefly(reading: Awaitable[None]) -> None:
+    """A server should end a stream that owes nothing, which keeps the connection for reuse."""
+    with contextlib.suppress(TimeoutError, ServerError):
+        async with asyncio.timeout(_MOMENT_SECONDS):
+            await reading
+
+
+async def _skip(stream: AsyncIterator[Frame]) -> None:
+    async for _ in stream:
+        pass

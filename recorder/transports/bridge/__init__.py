@@ -1,0 +1,1 @@
+"""Any back as a Streamable HTTP server."""

@@ -1,0 +1,145 @@
+"""A blocking `Back`, used from an event loop.
+
+A thread writes to it, so that a server that does not read stalls only its own session. Its
+reports wait for the receiver, so that a client that does not read slows the server down. A
+process's output is read in the loop itself between those waits, which saves a switch of thread.
+"""
+
+import asyncio
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError
+from typing import Any, Protocol
+
+import anyio
+from anyio import from_thread, lowlevel, to_thread
+from msgspec.structs import replace
+
+from recorder.core.events import Event
+from recorder.transports import Back
+from recorder.transports.backs.process import GRACE_SECONDS, Process
+from recorder.transports.framing.lines import Lines, one_line
+from recorder.transports.framing.mailbox import QUEUED_BYTES
+
+_POLL_SECONDS = 0.01
+_PACE_BYTES = 256 * 1024
+
+
+class Receiver(Protocol):
+    """A `Listener` in an event loop."""
+
+    def lines(self, lines: list[bytes]) -> None: ...
+
+    def stderr(self, lines: list[bytes]) -> None: ...
+
+    def failed(self, cause: str, request: int | None) -> None: ...
+
+    async def room(self) -> None:
+        """Wait until the client has caught up."""
+
+    async def exited(self, status: int) -> None: ...
+
+
+class Link:
+    def __init__(self, back: Back, receiver: Receiver) -> None:
+        self._back, self._receiver = back, receiver
+        self._loop, self._token = asyncio.get_running_loop(), lowlevel.current_token()
+        self._unpaced = 0
+        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._queued = self._written = 0  # each has one thread that adds to it
+        self._exited = asyncio.Event()
+        if isinstance(back, Process) and sys.platform != "win32":
+            back.lend_output = lambda fd, stream: self._await(self._read_a_while, fd, stream)
+        threading.Thread(target=self._write, daemon=True).start()
+
+    def send(self, event: Event) -> None:
+        """Never waits: a sender awaits `room` before it takes any more from the client."""
+        line = one_line(event.body)
+        event = event if line is event.body else replace(event, body=line)
+        back = self._back
+        if self._queued == self._written and isinstance(back, Process) and back.has_room_for(line):
+            back.send([event])  # waking the thread would take longer than all the rest
+        else:
+            self._queued += len(line) + 1
+            self._events.put(event)
+
+    async def room(self) -> None:
+        while self._queued - self._written > QUEUED_BYTES and not self._exited.is_set():
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def close(self) -> None:
+        """End the server's input, and then the server if that does not."""
+        self._events.put(None)
+        if not await self._exits():
+            alone = anyio.CapacityLimiter(1)  # servers that are slow to stop do not queue up
+            await to_thread.run_sync(self._back.stop, signal.SIGTERM, limiter=alone)
+            await self._exits()
+
+    def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
+        self._report(self._receiver.lines, lines)
+        self._pace(lines)
+
+    def stderr(self, lines: list[bytes]) -> None:
+        self._report(self._receiver.stderr, lines)
+        self._pace(lines)
+
+    def failed(self, cause: str, request: int | None = None) -> None:
+        self._report(self._receiver.failed, cause, request)
+
+    def exited(self, status: int) -> None:
+        self._await(self._on_exit, status)
+
+    async def _read_a_while(self, fd: int, stream: Lines) -> None:
+        """Until the output ends, or it is time for its own thread to wait for the receiver."""
+        enough = asyncio.Event()
+
+        def read() -> None:
+            chunk = os.read(fd, _PACE_BYTES // 4)
+            self._unpaced += len(chunk)
+            if not chunk or self._unpaced > _PACE_BYTES:
+                enough.set()
+            if lines := stream.feed(chunk):
+                self._receiver.lines(lines)
+
+        self._loop.add_reader(fd, read)
+        try:
+            await enough.wait()
+        finally:
+            self._loop.remove_reader(fd)
+            os.set_blocking(fd, True)  # uvloop changes it
+
+    async def _on_exit(self, status: int) -> None:
+        await self._receiver.exited(status)
+        self._exited.set()
+
+    async def _exits(self) -> bool:
+        with anyio.move_on_after(GRACE_SECONDS):
+            await self._exited.wait()
+        return self._exited.is_set()
+
+    def _report(self, function: Callable[..., None], *args: Any) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop is over
+            self._loop.call_soon_threadsafe(function, *args)
+
+    def _pace(self, lines: list[bytes]) -> None:
+        """Wait for the loop only now and then: each wait costs two switches of thread."""
+        self._unpaced += sum(map(len, lines)) + len(lines)
+        if self._unpaced > _PACE_BYTES:
+            self._unpaced = 0
+            self._await(self._receiver.room)
+
+    def _await(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
+        with contextlib.suppress(anyio.RunFinishedError, CancelledError):
+            from_thread.run(function, *args, token=self._token)
+
+    def _write(self) -> None:
+        self._back.start(self)
+        while event := self._events.get():
+            self._back.send([event])
+            self._written += len(event.body) + 1
+        self._back.finish()

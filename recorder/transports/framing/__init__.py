@@ -1,0 +1,1 @@
+"""Lines, SSE events and HTTP heads."""

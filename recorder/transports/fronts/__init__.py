@@ -1,0 +1,1 @@
+"""Fronts face the client."""

@@ -1,0 +1,197 @@
+"""The stdio front: one session between this process's stdin and stdout, and any back.
+
+Each direction has a blocking thread. Events are queued for their target under the session's
+lock, so bytes leave in the order of the log, and are written outside it, so a side that does not
+read stalls only the side that writes to it.
+"""
+
+import queue
+import select
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from recorder.core.events import Event
+from recorder.session import Session
+from recorder.transports import Back, owed_answers
+from recorder.transports.backs.process import GRACE_SECONDS
+from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
+
+_STDIN, _STDOUT = 0, 1
+_POLL_SECONDS = 0.02
+_MAX_QUEUED = 50_000
+STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
+
+
+class _Outlet:
+    def __init__(self, write: Callable[[list[Event], bytes], None]) -> None:
+        self.queue: deque[Event] = deque()
+        self._write = write
+        self._lock = threading.Lock()
+        self._wanted: threading.Event | None = None
+
+    def flush(self, end: bytes = b"\n") -> None:
+        with self._lock:
+            queue = self.queue
+            if len(queue) == 1:
+                self._write([queue.popleft()], end)
+            elif queue:
+                self._write([queue.popleft() for _ in range(len(queue))], end)
+
+    def flush_soon(self) -> None:
+        """For the thread that reads from this outlet's side, which may be waiting to be read."""
+        if len(self.queue) > _MAX_QUEUED:
+            return self.flush()
+        if self._wanted is None:
+            self._wanted = threading.Event()
+            _start(self._flush_when, self._wanted)
+        return self._wanted.set()
+
+    def _flush_when(self, wanted: threading.Event) -> None:
+        while wanted.wait():
+            wanted.clear()
+            self.flush()
+
+
+def _start(work: Callable[..., None], *args: object) -> None:
+    threading.Thread(target=work, args=args, daemon=True).start()
+
+
+class Relay:
+    def __init__(self, session: Session, back: Back) -> None:
+        self._session, self._back = session, back
+        self._lock = threading.Lock()
+        self._to_client, self._to_server = _Outlet(self._write), _Outlet(back.send)
+        self._asking, self._exited = threading.Event(), threading.Event()
+        self._stops: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+        self._closed = self._in_mid_line = False
+        self._client_reads = sys.platform != "win32"  # Windows cannot tell without a write
+        self._status = 0
+
+    def run(self) -> int:
+        """Relay until the server has exited, and return its status. Call it on the main thread."""
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda number, _: self._stops.put(number))
+        threading.excepthook = self._crash
+        self._back.start(self)
+        for work in self._read_client, self._keep_time, self._watch_client:
+            _start(work)
+        if (number := self._stops.get()) is not None:
+            self._back.stop(number)
+            self._exited.wait(2 * GRACE_SECONDS)  # a client that does not read must not keep us
+        with self._lock:
+            self._closed = True
+            self._session.close()
+        return self._status if self._exited.is_set() else 128 + (number or 0)
+
+    def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
+        with self._lock:
+            if self._closed:
+                return
+            self._queue(self._session.receive("server", lines))
+        if self._to_server.queue:
+            self._to_server.flush_soon()
+        self._to_client.flush(end)
+
+    def stderr(self, lines: list[bytes]) -> None:
+        with self._lock:
+            if not self._closed:
+                self._session.stderr(lines)
+
+    def failed(self, cause: str, request: int | None = None) -> None:
+        self._act(lambda session: session.tell("failure", "server", cause, request=request))
+
+    def exited(self, status: int) -> None:
+        self._status = status
+        self._act(lambda session: session.tell("exit", "server", {"status": status}))
+        self._exited.set()
+        self._stops.put(None)
+
+    def _crash(self, failure: threading.ExceptHookArgs) -> None:
+        """With a thread gone the relay would hang, and a client can do more with an exit."""
+        threading.__excepthook__(failure)
+        self._stops.put(signal.SIGTERM)
+
+    def _act(self, act: Callable[[Session], list[Event]]) -> None:
+        with self._lock:
+            if not self._closed:
+                self._queue(act(self._session))
+        if self._to_server.queue:
+            self._to_server.flush_soon()
+        self._to_client.flush()
+
+    def _queue(self, events: list[Event]) -> None:
+        for event in events:
+            (self._to_server if event.target == "server" else self._to_client).queue.append(event)
+        if self._session.is_asking:
+            self._asking.set()
+
+    def _write(self, events: list[Event], end: bytes) -> None:
+        data = framed(events, end)
+        try:
+            # A server that died in mid-line must not take the errors that follow with it.
+            write_all(_STDOUT, b"\n" + data if self._in_mid_line else data)
+        except OSError:
+            self._stops.put(signal.SIGTERM)
+        self._in_mid_line = not end
+
+    def _read_client(self) -> None:
+        cause = too_long("client")
+        stream = Lines(lambda: self._act(lambda session: session.tell("oversize", "client", cause)))
+        for chunk in chunks(_STDIN):
+            if lines := stream.feed(chunk):
+                self._from_client(lines)
+        if rest := stream.rest():
+            self._from_client([rest], end=b"")
+        self._wind_down()
+
+    def _from_client(self, lines: list[bytes], end: bytes = b"\n") -> None:
+        with self._lock:
+            if self._closed:
+                return
+            self._queue(self._session.receive("client", lines))
+        if self._to_client.queue:
+            self._to_client.flush_soon()
+        self._to_server.flush(end)
+
+    def _keep_time(self) -> None:
+        """Time out the proxy's own requests."""
+        patience = None
+        while True:
+            if not self._asking.wait(patience):
+                self._act(Session.expire)
+            with self._lock:
+                self._asking.clear()
+                patience = self._session.patience()
+
+    def _watch_client(self) -> None:
+        """Notice a client's death even while its thread is stuck in a write to the server."""
+        if sys.platform != "win32":
+            poll = select.poll()
+            poll.register(_STDOUT, 0)  # errors and hang-ups are reported unasked
+            if poll.poll()[0][1] & (select.POLLERR | select.POLLHUP):
+                self._client_reads = False
+                self._stop_after_grace()
+
+    def _wind_down(self) -> None:
+        """The client has sent all it will. It still gets its answers, if it is there to read."""
+        while self._waits(lambda session: session.is_holding):
+            self._act(lambda session: session.expire(silent="client"))
+        self._to_server.flush()
+        self._back.finish()
+        while self._waits(lambda session: bool(owed_answers(session))):
+            pass
+        self._stop_after_grace()
+
+    def _stop_after_grace(self) -> None:
+        if not self._exited.wait(GRACE_SECONDS):
+            self._stops.put(signal.SIGTERM)
+
+    def _waits(self, unfinished: Callable[[Session], bool]) -> bool:
+        with self._lock:
+            busy = unfinished(self._session)
+        return busy and self._client_reads and not self._exited.wait(_POLL_SECONDS)

@@ -1,0 +1,1 @@
+"""Run the core again on a recording: under its own policy, or under another."""

@@ -1,0 +1,1 @@
+"""A session as a timeline with its loops, in text or JSON."""

@@ -1,0 +1,118 @@
+"""A session's loops: which calls, what they cost, and what would have cut them."""
+
+import glob
+import shlex
+from collections.abc import Container, Mapping
+
+from msgspec import Struct
+
+from recorder.core.loops import TIMES, Finding, LoopKind
+from recorder.core.state import State
+from recorder.tokens import estimate
+from replay.show.rows import Row
+
+_PRECEDENCE: dict[LoopKind, int] = {"cycle": 0, "repeat": 1, "errors": 2}
+
+
+class Loop(Struct):
+    kind: LoopKind
+    tools: list[str]
+    count: int
+    wasted_tokens: int
+    """The full answers that the model was given again."""
+    saved_tokens: int
+    """The full answers that notes stood in for, less the notes."""
+    calls: list[int]
+    """Indexes into the session's tool calls."""
+    cut_by: str | None
+    """The option that would have cut the loop; None if the proxy stepped in, or none would."""
+
+
+class _Run(Struct):
+    kind: LoopKind
+    period: int
+    seqs: set[int] = set()
+
+
+class Runs:
+    """Joins findings that overlap, since each one reaches back only a few calls."""
+
+    def __init__(self) -> None:
+        self._runs: list[_Run] = []
+        self._run_of: dict[tuple[LoopKind, int], _Run] = {}
+
+    def add(self, finding: Finding) -> None:
+        kind = finding.kind
+        run = self._run_of.get((kind, finding.steps[-2].seq))
+        if run is None or run.period != finding.period:
+            self._runs.append(run := _Run(kind, finding.period))
+        for step in finding.steps:
+            run.seqs.add(step.seq)
+            self._run_of[kind, step.seq] = run
+
+    def loops(self, rows: Mapping[int, Row], state: State) -> list[Loop]:
+        """In the order in which they began. Each call is in one loop at most."""
+        if not self._runs:
+            return []
+        calls = [row for row in rows.values() if row.index >= 0]
+        varying = _varying(calls)
+        taken: set[int] = set()
+        loops = []
+        for run in sorted(self._runs, key=lambda run: _PRECEDENCE[run.kind]):
+            own = [rows[seq] for seq in sorted(run.seqs - taken)]
+            if len(own) >= TIMES:
+                taken |= run.seqs
+                if run.kind == "errors" or not _was_a_wait(own, calls):
+                    loops.append(_loop(run, own, _option(run, own, state, varying)))
+        return sorted(loops, key=lambda loop: loop.calls[0])
+
+
+def _varying(calls: list[Row]) -> set[str]:
+    """The tools that gave one question two answers. A note on those could be stale."""
+    answers: dict[int, bytes | None] = {}
+    varying = set()
+    for row in calls:
+        if row.repeat_of is not None and row.outcome == "answered" and row.answer:
+            first = calls[row.repeat_of]
+            known = first.answer if first.outcome == "answered" else row.answer
+            if answers.setdefault(row.repeat_of, known) != row.answer:
+                varying.add(row.name)
+    return varying
+
+
+def _was_a_wait(rows: list[Row], calls: list[Row]) -> bool:
+    """Whether the very next call asked the same again and got news: the polling paid off."""
+    following = rows[-1].index + 1
+    if following == len(calls) or any(row.outcome == "noted" for row in rows):
+        return False
+    after = calls[following]
+    before = {row.answer for row in rows if after.repeat_of in (row.index, row.repeat_of)}
+    is_answer = after.repeat_of is not None and after.outcome == "answered"
+    return is_answer and bool(before) and after.answer not in before
+
+
+def _loop(run: _Run, rows: list[Row], option: str | None) -> Loop:
+    again = rows[run.period :]
+    wasted = sum(row.characters for row in again if row.outcome != "noted" or row.is_appended)
+    return Loop(
+        kind=run.kind,
+        tools=[row.name for row in rows[: run.period]],
+        count=len(rows),
+        wasted_tokens=estimate(wasted),
+        saved_tokens=estimate(sum(row.saved for row in rows)),
+        calls=[row.index for row in rows],
+        cut_by=option,
+    )
+
+
+def _option(run: _Run, rows: list[Row], state: State, varying: Container[str]) -> str | None:
+    if any(row.outcome == "noted" or row.is_warned for row in rows):
+        return "--single-client" if rows[-1].is_appended else None
+    if run.kind != "repeat" or rows[0].outcome != "answered":
+        return "--warn-loops"
+    tool = state.tool(rows[0].name)
+    if tool.name in varying:
+        return None
+    if not state.is_claimed(tool):
+        return f"--deterministic {shlex.quote(glob.escape(tool.name))}"
+    return None if state.start.policy.repeats.notes else "--notes"
