@@ -7,7 +7,6 @@ server. The client does not react, so only the first difference is certain.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from recorder.core.events import Event, Side, Start
@@ -15,38 +14,8 @@ from recorder.core.proxy import Proxy
 from recorder.protocol import wire
 from recorder.protocol.keys import CONFIRM_KEY, ROUND
 from recorder.protocol.wire import Json
-from recorder.tokens import estimate
 from replay.check.rerun import as_input
 from replay.check.standin import StandIn, meaning
-from replay.show.timeline import Timeline
-
-
-class Changes(Struct):
-    """How a what-if differs from its recording. Numbers are indexes of tool calls."""
-
-    changed: list[int]
-    wrong_notes: list[int]
-    """Notes that would have stood for an answer other than the recorded one."""
-    saved_tokens: int
-    first_difference: int | None
-
-
-def changes(recorded: Timeline, tried: Timeline) -> Changes:
-    pairs = list(zip(recorded.calls, tried.calls, strict=True))
-    changed = [
-        new.index
-        for old, new in pairs
-        if (old.outcome, old.is_asked, old.is_warned) != (new.outcome, new.is_asked, new.is_warned)
-    ]
-    wrong = [
-        new.index
-        for old, new in pairs
-        if new.outcome == "noted" and old.outcome in ("answered", "error")
-        if old.answer != new.answer
-    ]
-    both_ran = ((old, new) for old, new in pairs if "refused" not in (old.outcome, new.outcome))
-    saved = sum(old.characters - new.characters for old, new in both_ran)
-    return Changes(changed, wrong, estimate(saved), changed[0] if changed else None)
 
 
 class WhatIf:

@@ -102,18 +102,18 @@ def _follow(
 ) -> None:
     """Runs until it is interrupted, or until the first loop with `fail_on_loop`."""
     last = None
-    for log, timeline, news in follow.news(path, session, name):
-        is_loop = isinstance(news, Loop)
+    for log, timeline, update in follow.updates(path, session, name):
+        is_loop = isinstance(update, Loop)
         if as_json:
             id_ = timeline.start.id
-            told = news if isinstance(news, Loop) else call_fields(log, id_, news)
+            told = update if isinstance(update, Loop) else call_fields(log, id_, update)
             show([encode({"session": id_, "loop" if is_loop else "request": told}).decode()])
         else:
             show([] if timeline is last else ["", *text.heading(timeline)])
-            if isinstance(news, Loop):
-                show(text.loop_lines(timeline, news))
+            if isinstance(update, Loop):
+                show(text.loop_lines(timeline, update))
             else:
-                show(text.row_lines(timeline, news))
+                show(text.row_lines(timeline, update))
         last = timeline
         if fail_on_loop and is_loop:
             raise typer.Exit(1)

@@ -24,7 +24,7 @@ _BATCH_CHARACTERS = 1_000_000
 _VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 
 
-class _Watched(requests.Session):
+class _CheckedSession(requests.Session):
     """Keeps why the last request failed. The SDK gives no cause, and takes a redirect, a web page
     and a partial success for success."""
 
@@ -46,7 +46,7 @@ def send(spans: Iterable[ReadableSpan], endpoint: str | None) -> int:
         raise UserError("--format otlp needs --endpoint URL, such as http://localhost:4318.")
     logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # one line is enough
     sent = 0
-    with _Watched() as session:
+    with _CheckedSession() as session:
         try:
             exporter = OTLPSpanExporter(endpoint and _traces_url(endpoint), session=session)
         except ValueError as error:

@@ -30,7 +30,7 @@ class _Origin(Struct):
     server_info: dict[Any, Any] | None = None
 
 
-class _Message(Struct):
+class _CassetteMessage(Struct):
     t_offset_ms: Decimal
     sender: Side
     payload: dict[Any, Any] | str
@@ -40,7 +40,7 @@ class _Message(Struct):
 
 
 class _Cassette(Struct):
-    messages: list[_Message]
+    messages: list[_CassetteMessage]
 
 
 class _Interaction(Struct):
@@ -53,7 +53,7 @@ class _Interaction(Struct):
         _check_time(self.latency_ms)
 
 
-class _Recording(Struct):
+class _Interactions(Struct):
     metadata: _Origin
     interactions: list[_Interaction]
 
@@ -71,7 +71,7 @@ def mcp_cassette(file: Part) -> Traffic:
 def mcp_recorder(file: Part) -> Traffic:
     if str(file.value.get("version", "1")).partition(".")[0] != "1":
         raise file.fault("This version reads mcp-recorder's format 1", "version")
-    recording = file.read(_Recording)
+    recording = file.read(_Interactions)
     return _traffic(file, recording.metadata, list(_in_turn(recording.interactions)))
 
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from recorder.core.events import Event, Gap, Head, Start
+from recorder.core.events import Event, Exit, Gap, Head, SseFields, Start
 from recorder.log.reader import Log
 from recorder.log.store import Frame
 from recorder.protocol import wire
@@ -21,31 +20,15 @@ from recorder.session import Setup
 from replay.exporters.jsonl import EPOCH, MICROSECOND, Line
 from replay.importers.documents import Fault
 
-
-class _Head(Head, frozen=True, forbid_unknown_fields=True):
-    pass
-
-
-class _Exit(Struct):
-    status: int
-
-
-class _Gap(Struct):
-    lost: int
-
-
-class _Decision(Struct):
-    action: str
-
-
 _BODIES: dict[str, Any] = {
-    "http": _Head,
+    "http": Head,
+    "sse": SseFields,
     "stderr": str,
     "oversize": str,
     "failure": str,
-    "exit": _Exit,
-    "decision": _Decision,
-    "gap": _Gap,
+    "exit": Exit,
+    "decision": dict,
+    "gap": Gap,
 }
 _SOURCES = {
     "message": ("client", "server", "proxy"),

@@ -34,7 +34,7 @@ class _ToolCall(Struct):
     id: str | int | None = None
 
 
-class _Message(Struct):
+class _ChatMessage(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Any = None
     tool_calls: list[_ToolCall] | None = None
@@ -69,10 +69,10 @@ def chats(file: Part, saved: datetime) -> Iterator[Traffic]:
 def _traffic(chat: Part) -> Iterator[Sent]:
     fields = wire.as_object(chat.value)
     place = next((chat.at(key) for key in _MESSAGE_KEYS if key in fields), chat)
-    messages = place.read(list[_Message])
+    messages = place.read(list[_ChatMessage])
     called = {call.function.name: None for message in messages for call in _calls(message)}
     yield from _handshake(_listing(chat, list(called)))
-    waiting = _Waiting()
+    waiting = _OpenCalls()
     rpc_id = 1
     for index, message in enumerate(messages):
         if message.role in ("tool", "function"):
@@ -88,7 +88,7 @@ def _traffic(chat: Part) -> Iterator[Sent]:
             raise place.fault("Only OpenAI-style `tool_calls` can be imported", index, "content")
 
 
-class _Waiting:
+class _OpenCalls:
     """The calls without an answer. Their ids may repeat or be missing: an answer belongs to the
     latest turn that has its id, and there to the earliest call."""
 
@@ -116,7 +116,7 @@ class _Waiting:
         return None
 
 
-def _calls(message: _Message) -> list[_ToolCall]:
+def _calls(message: _ChatMessage) -> list[_ToolCall]:
     legacy = [_ToolCall(message.function_call)] if message.function_call else []
     return message.tool_calls or legacy
 

@@ -15,7 +15,7 @@ from recorder import __version__
 from recorder.protocol import wire
 from recorder.tokens import CHARACTERS_PER_TOKEN, METHOD
 from replay.report.bodies import Text
-from replay.report.sessions import Session
+from replay.report.sessions import PageSession
 
 _SCRIPTS = ("dom", "log", "list", "chart", "detail", "main")
 
@@ -28,7 +28,7 @@ def _hash(source: str) -> str:
     return b64encode(sha256(source.encode()).digest()).decode()
 
 
-def page(title: str, sessions: list[Session], texts: list[Text]) -> bytes:
+def page(title: str, sessions: list[PageSession], texts: list[Text]) -> bytes:
     data = {"charactersPerToken": CHARACTERS_PER_TOKEN, "sessions": sessions, "texts": texts}
     style = _asset("page.css")
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)

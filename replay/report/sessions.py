@@ -15,15 +15,16 @@ from recorder.overlay import Overlay
 from recorder.protocol import wire
 from recorder.tokens import answer_characters
 from replay.calls import Call, Calls
-from replay.check.whatif import WhatIf, changes
+from replay.check.whatif import WhatIf
 from replay.report.bodies import Bodies, Body
 from replay.show import text
+from replay.show.changes import changes
 from replay.show.loops import Loop
 from replay.show.rows import Row
 from replay.show.timeline import Timeline
 
 
-class Aside(Struct):
+class ProxyRequest(Struct):
     """A request that the proxy made itself, for one of the client's."""
 
     to: str
@@ -32,7 +33,7 @@ class Aside(Struct):
     answer: Body | None = None
 
 
-class Request(Struct, omit_defaults=True, rename="camel"):
+class PageRequest(Struct, omit_defaults=True, rename="camel"):
     """What is usual is left out, since there is one of these for every request.
 
     Names and actions are indexes of texts, as the parts of a body are.
@@ -61,10 +62,10 @@ class Request(Struct, omit_defaults=True, rename="camel"):
     said: Body | None = None
     """What the server got and said. None if the same as the client's; empty if nothing."""
     actions: list[int] = []
-    asides: list[Aside] = []
+    asides: list[ProxyRequest] = []
 
 
-class Supposition(Struct):
+class NotesWhatIf(Struct):
     """The what-if that gave a session with no notes its curve with notes."""
 
     options: str
@@ -72,7 +73,7 @@ class Supposition(Struct):
     wrong: list[int]
 
 
-class Session(Struct, rename="camel"):
+class PageSession(Struct, rename="camel"):
     id: str
     name: str
     at: int
@@ -81,19 +82,19 @@ class Session(Struct, rename="camel"):
     client: str
     verdict: list[str]
     is_sound: bool
-    requests: list[Request]
+    requests: list[PageRequest]
     loops: list[Loop]
-    what_if: Supposition | None
+    what_if: NotesWhatIf | None
 
 
 class _Sides:
     """Collects the bodies of each request while the timeline reads the events."""
 
     def __init__(self, bodies: Bodies, began: int) -> None:
-        self.requests: dict[int, Request] = {}
+        self.requests: dict[int, PageRequest] = {}
         self._bodies, self._began = bodies, began
         self._pairs = Calls()
-        self._asides: dict[int, Aside] = {}
+        self._asides: dict[int, ProxyRequest] = {}
 
     def passing(self, events: Iterable[Event]) -> Iterator[Event]:
         pairs = self._pairs
@@ -114,7 +115,7 @@ class _Sides:
     def _open(self, call: Call) -> None:
         event = call.request
         at = (event.at - self._began) // 1000
-        request = Request(self._name(event), at, self._bodies.of(event))
+        request = PageRequest(self._name(event), at, self._bodies.of(event))
         request.got = None if event.target else ()
         request.asks = len(wire.dump(call.arguments).decode()) if call.is_tool_call else 0
         self.requests[event.seq] = request
@@ -129,7 +130,7 @@ class _Sides:
             if event.message.id == call.request.message.id:
                 request.got = None if body == request.sent else body
             else:
-                self._asides[event.seq] = Aside(event.target, self._name(event), body)
+                self._asides[event.seq] = ProxyRequest(event.target, self._name(event), body)
                 request.asides.append(self._asides[event.seq])
 
     def _close(self, call: Call) -> None:
@@ -143,7 +144,7 @@ class _Sides:
             request.spared = full - answer_characters(call.answer.message)
 
 
-def session(log: Log, recorded: Recorded, bodies: Bodies) -> Session:
+def session(log: Log, recorded: Recorded, bodies: Bodies) -> PageSession:
     start, sides = recorded.start, _Sides(bodies, recorded.at)
     timeline = Timeline(start, recorded.at).read(sides.passing(log.events(start.id)))
     loops = timeline.loops()
@@ -156,7 +157,7 @@ def session(log: Log, recorded: Recorded, bodies: Bodies) -> Session:
             request.reads = row.characters
     calls = [sides.requests[row.seq] for row in timeline.calls]
     _trace_notes(timeline.calls, calls)
-    return Session(
+    return PageSession(
         id=start.id,
         name=start.name,
         at=recorded.at // 1000,
@@ -169,9 +170,9 @@ def session(log: Log, recorded: Recorded, bodies: Bodies) -> Session:
     )
 
 
-def _trace_notes(rows: list[Row], calls: list[Request]) -> None:
+def _trace_notes(rows: list[Row], calls: list[PageRequest]) -> None:
     """Lead each note that the server never heard of to the answer that it stands for."""
-    last_heard: dict[tuple[int, bytes | None], Request] = {}
+    last_heard: dict[tuple[int, bytes | None], PageRequest] = {}
     for row, call in zip(rows, calls, strict=True):
         key = row.index if row.repeat_of is None else row.repeat_of, row.answer
         if call.said != ():
@@ -183,8 +184,8 @@ def _trace_notes(rows: list[Row], calls: list[Request]) -> None:
 
 
 def _suppose_notes(
-    log: Log, recorded: Timeline, loops: list[Loop], calls: list[Request]
-) -> Supposition | None:
+    log: Log, recorded: Timeline, loops: list[Loop], calls: list[PageRequest]
+) -> NotesWhatIf | None:
     """Run a recording that has no notes again, with the tools of its loops marked."""
     rows = recorded.calls
     if any(row.outcome == "noted" for row in rows) or all(row.repeat_of is None for row in rows):
@@ -200,4 +201,4 @@ def _suppose_notes(
     for index in noted:
         calls[index].spared = rows[index].characters - tried.calls[index].characters
     options = shlex.join(part for name in globs for part in ("--deterministic", name)) or "--notes"
-    return Supposition(options, noted, changes(recorded, tried).wrong_notes) if noted else None
+    return NotesWhatIf(options, noted, changes(recorded, tried).wrong_notes) if noted else None

@@ -13,11 +13,11 @@ from replay.show.timeline import Timeline
 _POLL_SECONDS = 0.3
 
 
-def news(
+def updates(
     path: Path, session: str | None, name: str | None
 ) -> Iterator[tuple[Log, Timeline, Row | Loop]]:
     """What the log holds, then what is added to it, without end."""
-    watched: dict[str, _Watched] = {}
+    watched: dict[str, _FollowedSession] = {}
     ended: set[str] = set()
     while True:
         with Log(path) as log:  # opening it takes in the journals
@@ -25,15 +25,15 @@ def news(
                 id_ = recorded.start.id
                 if id_ in ended or name not in (None, recorded.start.name):
                     continue
-                one = watched[id_] = watched.get(id_) or _Watched(recorded)
-                yield from ((log, one.timeline, item) for item in one.news(log))
+                one = watched[id_] = watched.get(id_) or _FollowedSession(recorded)
+                yield from ((log, one.timeline, item) for item in one.updates(log))
                 if one.timeline.ended:
                     ended.add(id_)
                     del watched[id_]
         time.sleep(_POLL_SECONDS)
 
 
-class _Watched:
+class _FollowedSession:
     """A session, and how much of it has been shown."""
 
     def __init__(self, session: Recorded) -> None:
@@ -42,7 +42,7 @@ class _Watched:
         self._open: list[Row] = []
         self._counts: dict[int, int] = {}  # of each loop, by its first call
 
-    def news(self, log: Log) -> Iterator[Row | Loop]:
+    def updates(self, log: Log) -> Iterator[Row | Loop]:
         timeline, before = self.timeline, self.timeline.rerun.state.seq
         timeline.read(log.events(timeline.start.id, before))
         if timeline.rerun.state.seq == before:

@@ -28,24 +28,24 @@ class Loop(Struct):
     """The option that would have cut the loop; None if the proxy stepped in, or none would."""
 
 
-class _Run(Struct):
+class _Stretch(Struct):
     kind: LoopKind
     period: int
     seqs: set[int] = set()
 
 
-class Runs:
+class LoopFinder:
     """Joins findings that overlap, since each one reaches back only a few calls."""
 
     def __init__(self) -> None:
-        self._runs: list[_Run] = []
-        self._run_of: dict[tuple[LoopKind, int], _Run] = {}
+        self._runs: list[_Stretch] = []
+        self._run_of: dict[tuple[LoopKind, int], _Stretch] = {}
 
     def add(self, finding: Finding) -> None:
         kind = finding.kind
         run = self._run_of.get((kind, finding.steps[-2].seq))
         if run is None or run.period != finding.period:
-            self._runs.append(run := _Run(kind, finding.period))
+            self._runs.append(run := _Stretch(kind, finding.period))
         for step in finding.steps:
             run.seqs.add(step.seq)
             self._run_of[kind, step.seq] = run
@@ -91,7 +91,7 @@ def _was_a_wait(rows: list[Row], calls: list[Row]) -> bool:
     return is_answer and bool(before) and after.answer not in before
 
 
-def _loop(run: _Run, rows: list[Row], option: str | None) -> Loop:
+def _loop(run: _Stretch, rows: list[Row], option: str | None) -> Loop:
     again = rows[run.period :]
     wasted = sum(row.characters for row in again if row.outcome != "noted" or row.is_appended)
     return Loop(
@@ -105,8 +105,8 @@ def _loop(run: _Run, rows: list[Row], option: str | None) -> Loop:
     )
 
 
-def _option(run: _Run, rows: list[Row], state: State, varying: Container[str]) -> str | None:
-    if any(row.outcome == "noted" or row.is_warned for row in rows):
+def _option(run: _Stretch, rows: list[Row], state: State, varying: Container[str]) -> str | None:
+    if any(row.outcome == "noted" or row.rules_that("warned") for row in rows):
         return "--single-client" if rows[-1].is_appended else None
     if run.kind != "repeat" or rows[0].outcome != "answered":
         return "--warn-loops"

@@ -14,8 +14,9 @@ from recorder.protocol import wire
 from recorder.terminal import inert_json
 from recorder.tokens import estimate
 from replay.calls import Call
-from replay.check import whatif
+from replay.check.whatif import WhatIf
 from replay.show import text
+from replay.show.changes import Changes, changes
 from replay.show.rows import ARGUMENT_BYTES, Row
 from replay.show.timeline import Timeline
 
@@ -28,11 +29,11 @@ class Review:
     def __init__(self, log: Log, session: Recorded, what_if: Start | None = None) -> None:
         self._log = log
         self.recorded = self.shown = Timeline.of(log, session)
-        self.changes: whatif.Changes | None = None
+        self.changes: Changes | None = None
         if what_if:
-            events = whatif.WhatIf(what_if, partial(log.events, what_if.id)).events()
+            events = WhatIf(what_if, partial(log.events, what_if.id)).events()
             self.shown = Timeline(what_if, session.at).read(events)
-            self.changes = whatif.changes(self.recorded, self.shown)
+            self.changes = changes(self.recorded, self.shown)
         self.loops = self.shown.loops()
 
     @property
@@ -46,7 +47,7 @@ class Review:
         yield text.totals(self.shown)
         yield from text.verdict(self.recorded)
         if self.changes:
-            yield from text.what_if(self.shown, self.changes)
+            yield from text.what_if(self.recorded, self.shown, self.changes)
 
     def json(self) -> Iterator[bytes]:
         """One JSON object, in parts, so that a million calls need no more memory."""

@@ -9,11 +9,12 @@ from recorder.core.events import Outcome
 ARGUMENT_BYTES = 400
 
 
-class Action(Struct, frozen=True, gc=False):
+class RuleAction(Struct, frozen=True, gc=False):
     """Something that a rule did for a request."""
 
     rule: str
     reason: str
+    action: str | None
 
 
 class Row(Struct, gc=False):
@@ -37,9 +38,10 @@ class Row(Struct, gc=False):
     """A digest of the answer, or of the one that a note stands for."""
     repeat_of: int | None = None
     """The index of the first identical call."""
-    actions: tuple[Action, ...] = ()
+    actions: tuple[RuleAction, ...] = ()
     is_appended: bool = False
     """The note came after the full answer, not in its place."""
-    is_warned: bool = False
-    is_asked: bool = False
-    """The call needed a confirmation."""
+
+    def rules_that(self, action: str) -> list[str]:
+        """The rules that did this, an `Event.action`, for the request."""
+        return [each.rule for each in self.actions if each.action == action]

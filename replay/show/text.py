@@ -10,7 +10,7 @@ from typer import style
 
 from recorder.terminal import printable
 from recorder.tokens import estimate
-from replay.check.whatif import Changes
+from replay.show.changes import Changes, fate
 from replay.show.loops import Loop
 from replay.show.rows import Row
 from replay.show.timeline import Timeline
@@ -188,17 +188,17 @@ def verdict(timeline: Timeline) -> Iterator[str]:
         yield style(f"  No end is recorded: {text}.", fg="yellow")
 
 
-def what_if(tried: Timeline, changes: Changes) -> Iterator[str]:
+def what_if(recorded: Timeline, tried: Timeline, changes: Changes) -> Iterator[str]:
     if changes.first_difference is None:
         yield "  What if: this policy changes no call."
         return
     fates: dict[str, list[int]] = {}
-    for row in (tried.calls[index] for index in changes.changed):
-        fate: str = "asked about" if row.is_asked else "warned" if row.is_warned else row.outcome
-        fates.setdefault(fate, []).append(row.index)
+    for index in changes.changed:
+        fates.setdefault(fate(recorded.calls[index], tried.calls[index]), []).append(index)
     yield style("  What if, shown above:", bold=True)
-    for fate, indexes in fates.items():
-        yield f"    {counted(len(indexes), 'call')} would have been {fate}: {_numbers(indexes)}"
+    for what, indexes in fates.items():
+        calls = counted(len(indexes), "call")
+        yield f"    {calls} would have been {printable(what)}: {_numbers(indexes)}"
     saves = "saved" if changes.saved_tokens >= 0 else "cost"
     yield f"    It would have {saves} ~{abs(changes.saved_tokens):,} tokens."
     if wrong := changes.wrong_notes:

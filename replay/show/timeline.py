@@ -14,8 +14,8 @@ from recorder.protocol.wire import CLIENT_KEY, VERSION_KEY, as_object
 from recorder.tokens import answer_characters
 from replay.calls import Call, Calls
 from replay.check.rerun import Rerun, steps
-from replay.show.loops import Loop, Runs
-from replay.show.rows import ARGUMENT_BYTES, Action, Row
+from replay.show.loops import Loop, LoopFinder
+from replay.show.rows import ARGUMENT_BYTES, Row, RuleAction
 
 _INTRODUCTIONS = 10  # a client that has not named itself by then will not
 
@@ -44,7 +44,7 @@ class Timeline:
         self.ended = False
         self.others: Counter[str] = Counter()
         """How many lines of `stderr` and `noise` there were."""
-        self._pairs, self._runs = Calls(), Runs()
+        self._pairs, self._runs = Calls(), LoopFinder()
         self._trails: defaultdict[str | None, Trail] = defaultdict(Trail)
         self._questions: dict[int, CallKey] = {}
         self._asked: dict[bytes, _Asked] = {}
@@ -85,11 +85,9 @@ class Timeline:
     def _acted(self, event: Event) -> None:
         row = None if event.request is None else self.rows.get(event.request)
         if row and event.source == "client" and not event.rule:
-            row.actions += (Action("client", "cancelled the request"),)
+            row.actions += (RuleAction("client", "cancelled the request", "cancelled"),)
         elif row and event.rule:
-            row.actions += (Action(event.rule, event.reason or ""),)
-            row.is_warned |= event.action == "warned"
-            row.is_asked |= event.action == "asked"
+            row.actions += (RuleAction(event.rule, event.reason or "", event.action),)
 
     def _opened(self, call: Call) -> None:
         event, message = call.request, call.request.message

@@ -18,7 +18,14 @@ from recorder.protocol.wire import storable
 from recorder.tokens import answer_characters, estimate
 from replay.calls import Call, Calls
 from replay.stats.failures import Failures, Place
-from replay.stats.figures import Determinism, Latency, ServerFigures, Spread, ToolFigures, Verdict
+from replay.stats.figures import (
+    Determinism,
+    Latency,
+    MeanAndRange,
+    ServerFigures,
+    ToolFigures,
+    Verdict,
+)
 
 
 class _Tally:
@@ -123,7 +130,7 @@ class Census:
             sessions=len(self._call_seqs),
             sessions_with_gaps=len(self._with_gaps),
             per_session={
-                figure: Spread(sum(values) / len(values), min(values), max(values))
+                figure: MeanAndRange(sum(values) / len(values), min(values), max(values))
                 for figure, values in self._per_session.items()
             },
             never_used=[tool.name for tool in tools if not tool.calls],

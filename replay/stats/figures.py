@@ -30,7 +30,7 @@ class Determinism(Struct):
     """The first two calls with one question and two answers."""
 
 
-class Usage(Struct, kw_only=True):
+class CallFigures(Struct, kw_only=True):
     calls: int
     errors: int
     noted: int
@@ -42,24 +42,24 @@ class Usage(Struct, kw_only=True):
     latency_ms: Latency | None
 
 
-class ToolFigures(Usage):
+class ToolFigures(CallFigures):
     name: str
     listing_tokens: int | None
     """Its entry in the newest listing that a client got; None if it was in none."""
     determinism: Determinism
 
 
-class Spread(Struct):
+class MeanAndRange(Struct):
     mean: float
     min: int
     max: int
 
 
-class ServerFigures(Usage):
+class ServerFigures(CallFigures):
     name: str
     sessions: int
     sessions_with_gaps: int
-    per_session: dict[str, Spread]
+    per_session: dict[str, MeanAndRange]
     never_used: list[str]
     tools: list[ToolFigures]
     """Those with the most answer tokens first."""

@@ -7,7 +7,7 @@ from typer import style
 
 from replay.show.text import clipped, counted, duration, table
 from replay.stats.failures import Failure, Place, grouped, joined
-from replay.stats.figures import Latency, ServerFigures, Spread, ToolFigures
+from replay.stats.figures import Latency, MeanAndRange, ServerFigures, ToolFigures
 
 _NAME_WIDTH = 40
 _CAUSE_WIDTH = 100
@@ -118,7 +118,7 @@ def _mean(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _spread(spread: Spread) -> str:
+def _spread(spread: MeanAndRange) -> str:
     span = f" ({spread.min:,}-{spread.max:,})" if spread.min != spread.max else ""
     return _mean(spread.mean) + span
 

@@ -19,7 +19,8 @@ from recorder.log import store
 from recorder.policy import Policy
 from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
 from recorder.session import Session, Setup, no_finding
-from replay.check.whatif import WhatIf, changes
+from replay.check.whatif import WhatIf
+from replay.show.changes import changes
 from replay.show.timeline import Timeline
 from tests.support import spec
 

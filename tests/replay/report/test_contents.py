@@ -59,7 +59,7 @@ def test_a_note_points_to_the_answer_that_it_stands_for(shown, bodies):
 def test_a_recording_without_notes_gets_a_what_if(shown, proxy, options):
     session = shown(loop(**proxy))
 
-    assert session.what_if == sessions.Supposition(options, list(range(2, 16)), [])
+    assert session.what_if == sessions.NotesWhatIf(options, list(range(2, 16)), [])
     assert [bool(request.spared) for request in session.requests[1:]] == [False] * 2 + [True] * 14
 
 

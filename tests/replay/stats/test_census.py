@@ -6,7 +6,7 @@ from recorder.protocol import wire
 from recorder.tokens import estimate
 from replay.stats.census import Census
 from replay.stats.failures import Place
-from replay.stats.figures import Latency, Spread
+from replay.stats.figures import Latency, MeanAndRange
 from tests.support.playbook import Playbook, policy, tool
 
 
@@ -91,7 +91,7 @@ def test_a_listing_counts_once_with_all_its_pages():
         proxy.request("tools/list", {"cursor": "2"}).server_returns({"tools": pages[1:]})
 
     size = estimate(sum(len(wire.dump(entry)) for entry in pages))
-    assert figures(proxy).per_session["listing_tokens"] == Spread(size, size, size)
+    assert figures(proxy).per_session["listing_tokens"] == MeanAndRange(size, size, size)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,46 @@
+"""How a what-if differs from its recording, judged from what the events say was done."""
+
+from msgspec import Struct
+
+from recorder.tokens import estimate
+from replay.show.rows import Row
+from replay.show.timeline import Timeline
+
+
+class Changes(Struct):
+    """Numbers are indexes of tool calls."""
+
+    changed: list[int]
+    wrong_notes: list[int]
+    """Notes that would have stood for an answer other than the recorded one."""
+    saved_tokens: int
+    first_difference: int | None
+
+
+def changes(recorded: Timeline, tried: Timeline) -> Changes:
+    changed, wrong, saved = [], [], 0
+    for old, new in zip(recorded.calls, tried.calls, strict=True):
+        if old.outcome != new.outcome or _fates(old) != _fates(new):
+            changed.append(new.index)
+        was_in_full = old.outcome in ("answered", "error")
+        if was_in_full and new.outcome == "noted" and old.answer != new.answer:
+            wrong.append(new.index)
+        if "refused" not in (old.outcome, new.outcome):
+            saved += old.characters - new.characters
+    return Changes(changed, wrong, estimate(saved), min(changed, default=None))
+
+
+def fate(recorded: Row, tried: Row) -> str:
+    """What a call would have been that it was not, such as `noted` or `asked about`."""
+    return next((each for each in _fates(tried) if each not in _fates(recorded)), tried.outcome)
+
+
+def _fates(row: Row) -> list[str]:
+    fates = []
+    if row.rules_that("asked"):
+        fates.append("asked about")
+    if row.rules_that("warned"):
+        fates.append("warned")
+    if row.outcome in ("answered", "error"):
+        return fates + [f"changed by {rule}" for rule in row.rules_that("changed")]
+    return [*fates, row.outcome]
