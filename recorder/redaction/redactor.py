@@ -46,7 +46,7 @@ class Redactor:
     """Safe to share between threads. `on_hide` is told each placeholder made, and its secret."""
 
     def __init__(self, key: bytes, on_hide: Callable[[bytes, bytes], None] | None = None) -> None:
-        self._on_hide = on_hide
+        self.on_hide = on_hide
         self._key = blake2b(key).digest()
         self._known = KnownSecrets()
         self._lock = threading.Lock()
@@ -55,6 +55,11 @@ class Redactor:
 
     def placeholder(self, secret: str) -> str:
         return self._placeholder(to_bytes(secret)).decode()
+
+    def bare_placeholder(self, secret: bytes) -> bytes:
+        """The placeholder, without telling `on_hide`."""
+        digest = blake2b(secret, key=self._key, digest_size=6).hexdigest()
+        return b"[redacted:%b]" % digest.encode()
 
     def learn(self, name_value_pairs: Mapping[str, str]) -> None:
         """Remember the secrets among environment variables or configured headers."""
@@ -241,10 +246,9 @@ class Redactor:
         return data if redacted == data else redacted
 
     def _placeholder(self, secret: bytes) -> bytes:
-        digest = blake2b(secret, key=self._key, digest_size=6).hexdigest()
-        placeholder = b"[redacted:%b]" % digest.encode()
-        if self._on_hide:
-            self._on_hide(placeholder, secret)
+        placeholder = self.bare_placeholder(secret)
+        if self.on_hide:
+            self.on_hide(placeholder, secret)
         return placeholder
 
     def _as_json_placeholder(self, data: bytes) -> bytes:

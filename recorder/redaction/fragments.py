@@ -1,0 +1,187 @@
+"""Hides the pieces of secrets in text that a rule has cut or rewritten.
+
+Rules read live values, and half a token has neither the shape nor the spelling by which the
+redactor knows it. So what such a rule wrote is compared with the secrets hidden lately. A piece is
+
+- 8 or more characters from anywhere in a secret, or
+- 4 to 7 from its start, at the end of a word, or from its end, at the start of a word.
+
+What ordinary text may share with a secret is no piece: one or two plain words, a short number, a
+vendor's prefix such as `ghp_`, and the BEGIN and END lines of a key.
+"""
+
+import json
+from collections.abc import Iterator
+
+from recorder.protocol import wire
+from recorder.redaction.lazy import lazy
+from recorder.redaction.redactor import Redactor
+from recorder.redaction.values import PLACEHOLDER, is_distinctive, is_plain_word, to_bytes
+
+MIN_MIDDLE = 8
+MIN_EDGE = 4
+MAX_BYTES = 64 * 1024
+"""Of secrets. Past this, those that were hidden longest ago are forgotten."""
+MAX_LENGTH = 16 * 1024
+"""Of one secret. A longer one is remembered by its two ends."""
+
+_JSON_STRING = lazy(rb'"(?:[^"\\]++|\\.)*+"')
+_ESCAPE = lazy(r"\\++(u[0-9a-fA-F]{4}|[\"/nrt])?")
+_LINE_BREAK = lazy(r"-----(?:BEGIN|END)[A-Z0-9 ]*-----|[\r\n]")
+_VENDOR_PREFIX = lazy(
+    r"^(?:(?:[a-z]{2,6}[_-]){1,2}(?:api\d\d-|v1_)?|A[KS]IA|AIza|GOCSPX-|ya29\.)(?=[\w.+/-]{16})"
+)
+_ORDINARY = lazy(r"[\W_]*+(?:[A-Za-z][a-z]{0,14}+(?:[\W_]++|\Z)){0,2}|\W*+\d{1,7}\W*+")
+_NOT_WORDS = lazy(r"[a-z]{16}|\A-----BEGIN")
+
+_Range = tuple[int, int]
+
+
+class Fragments:
+    """One for each session. It follows what `redactor` hides, so make it before that is used."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._placeholder = redactor.bare_placeholder
+        redactor.on_hide = self._remember
+        self._secrets: dict[bytes, None] = {}  # the oldest first
+        self._size = 0
+        self._index = _PieceIndex()
+
+    def hide(self, body: bytes) -> bytes:
+        """Redacted JSON without pieces in its strings: the very same object if it has none."""
+        if not self._secrets:
+            return body
+        self._index.extend(self._secrets)
+        hidden = _JSON_STRING().sub(lambda string: self._hide_in_literal(string[0]), body)
+        return body if hidden == body else hidden
+
+    def hide_text(self, text: str) -> str:
+        """Redacted text without pieces: the very same object if it has none."""
+        if not self._secrets:
+            return text
+        self._index.extend(self._secrets)
+        return self._hide_in_text(text)
+
+    def _remember(self, placeholder: bytes, secret: bytes) -> None:
+        if len(secret) > MAX_LENGTH:
+            secret = secret[: MAX_LENGTH // 2] + b"\n" + secret[-MAX_LENGTH // 2 :]
+        if secret in self._secrets:
+            del self._secrets[secret]
+        elif is_distinctive(secret) and not is_plain_word(secret):
+            self._size += len(secret)
+        else:
+            return
+        self._secrets[secret] = None
+        if self._size > MAX_BYTES:
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        for secret in list(self._secrets):
+            if self._size > MAX_BYTES * 0.75:  # leaves room, so that indexing anew is rare
+                del self._secrets[secret]
+                self._size -= len(secret)
+        self._index = _PieceIndex()
+
+    def _hide_in_literal(self, literal: bytes) -> bytes:
+        text = json.loads(literal.decode(errors="surrogateescape"), strict=False)
+        hidden = self._hide_in_text(text)
+        return literal if hidden is text else wire.dump(hidden)
+
+    def _hide_in_text(self, text: str) -> str:
+        # The digits of a placeholder are no piece, whatever they have in common with a secret.
+        plain = _unescape(PLACEHOLDER.sub(lambda found: "\n" * len(found[0]), text))
+        pieces = self._index.find(plain)
+        if not pieces:
+            return text
+        offsets = _offsets(text)
+        parts: list[str] = []
+        done = 0
+        for start, end in pieces:
+            placeholder = self._placeholder(to_bytes(plain[start:end]))
+            parts += text[done : offsets[start]], placeholder.decode()
+            done = offsets[end]
+        return "".join((*parts, text[done:]))
+
+
+class _PieceIndex:
+    """Finds pieces in linear time. Each line of a secret counts as a secret, as diffs quote it."""
+
+    def __init__(self) -> None:
+        self._indexed: set[bytes] = set()
+        self._middles: dict[str, bool] = {}
+        """Each run of `MIN_MIDDLE` characters, and whether its secret may be made of words."""
+        self._starts: set[str] = set()
+        self._ends: set[str] = set()
+
+    def extend(self, secrets: dict[bytes, None]) -> None:
+        for secret in secrets.keys() - self._indexed:
+            self._indexed.add(secret)
+            text = secret.decode(errors="replace")
+            may_be_words = not _NOT_WORDS().search(text)
+            for line in _LINE_BREAK().split(text):
+                self._add(_VENDOR_PREFIX().sub("", _unescape(line).strip()), may_be_words)
+
+    def find(self, text: str) -> list[_Range]:
+        """Where the pieces are, in order."""
+        pieces = list(self._edge_pieces(text))
+        windows = range(len(text) - MIN_MIDDLE + 1)
+        shared = [(i, i + MIN_MIDDLE) for i in windows if text[i : i + MIN_MIDDLE] in self._middles]
+        for start, end in _merge(shared):
+            may_be_words = self._middles[text[start : start + MIN_MIDDLE]]
+            if not (may_be_words and _ORDINARY().fullmatch(text, start, end)):
+                pieces.append((start, end))
+        return _merge(sorted(pieces))
+
+    def _add(self, line: str, may_be_words: bool) -> None:
+        for start in range(len(line) - MIN_MIDDLE + 1):
+            self._middles[line[start : start + MIN_MIDDLE]] = may_be_words
+        for length in range(MIN_EDGE, min(len(line) + 1, MIN_MIDDLE)):
+            self._starts.add(line[:length])
+            self._ends.add(line[-length:])
+
+    def _edge_pieces(self, text: str) -> Iterator[_Range]:
+        for i in range(len(text) - MIN_EDGE + 1):
+            shortest = text[i : i + MIN_EDGE]
+            if shortest in self._starts:
+                for end in range(i + MIN_EDGE, min(i + MIN_MIDDLE, len(text) + 1)):
+                    if _is_edge_piece(text, i, end, self._starts, cut=end):
+                        yield i, end
+            if shortest in self._ends:
+                for start in range(max(i + MIN_EDGE - MIN_MIDDLE + 1, 0), i + 1):
+                    if _is_edge_piece(text, start, i + MIN_EDGE, self._ends, cut=start):
+                        yield start, i + MIN_EDGE
+
+
+def _is_edge_piece(text: str, start: int, end: int, edges: set[str], cut: int) -> bool:
+    cuts_a_word = 0 < cut < len(text) and text[cut - 1 : cut + 1].isalnum()
+    run = text[start:end]
+    return run in edges and not cuts_a_word and not _ORDINARY().fullmatch(run)
+
+
+def _merge(ordered: list[_Range]) -> list[_Range]:
+    merged: list[_Range] = []
+    for start, end in ordered:
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _unescape(text: str) -> str:
+    """Each JSON escape as one character, however many strings deep: cut JSON cannot be parsed."""
+    return _ESCAPE().sub(lambda escape: _character(escape[1]), text)
+
+
+def _character(escape: str | None) -> str:
+    return str(json.loads(f'"\\{escape}"')) if escape else "\\"
+
+
+def _offsets(text: str) -> list[int]:
+    """For each position in `_unescape(text)`, the same position in `text`."""
+    offsets: list[int] = []
+    done = 0
+    for escape in _ESCAPE().finditer(text):
+        offsets += range(done, escape.start() + 1)
+        done = escape.end()
+    return [*offsets, *range(done, len(text) + 1)]
