@@ -28,6 +28,34 @@ def digest(value: Any) -> bytes:
     return sha256(wire.canonical(value)).digest()[:16]
 
 
+def given_fields(fields: Json) -> Json:
+    """An object less its `_meta` and its nulls, which say nothing about what is asked."""
+    return {name: value for name, value in fields.items() if name != "_meta" and value is not None}
+
+
+def asked_params(method: str | None, params: Json) -> Json:
+    """What a request of any method asks, less what tells only which client asked.
+
+    Absent, null and empty arguments are equal: `{}` for a tool call, and absent otherwise.
+    """
+    if method in ("initialize", "server/discover"):
+        return {}
+    asked = given_fields(params)
+    if method == "tools/call":
+        asked.setdefault("arguments", {})
+    elif asked.get("arguments") == {}:
+        del asked["arguments"]
+    return asked
+
+
+def request_key(method: str | None, params: Json) -> bytes:
+    """Canonical JSON that is equal for requests that ask the same.
+
+    For plain tool calls it is equal exactly when `CallKey.exact` is.
+    """
+    return wire.canonical([method, asked_params(method, params)])
+
+
 def _is_blank(value: Any) -> bool:
     return value is None or (type(value) is str and not value.strip())
 
