@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from recorder.errors import UserError
 from recorder.policy import Globs, Policy
+from recorder.protocol import paths
 
 
 class Overlay(Struct, frozen=True):
@@ -50,13 +51,16 @@ def _read(path: Path, base: Policy) -> Policy:
             both = isinstance(section, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | section if both else section
         policy = _with_absolute_folders(msgspec.convert(merged, Policy), path.parent)
+        for group in policy.tools.groups:
+            if group.when and group.when.path:
+                paths.parse(group.when.path)
         if policy.sql.dialect:
             from recorder.rules.statements import check_dialect
 
             check_dialect(policy.sql.dialect)
     except OSError as error:
         raise UserError(f"Cannot read the policy file {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, UserError) as error:
         cause = str(error).replace("Object contains unknown field", "unknown key")
         raise UserError(f"Bad policy file {path}: {cause.replace('`$.', '`')}") from error
     return policy

@@ -17,7 +17,7 @@ from recorder.transports.connect import Upstream
 from recorder.transports.fronts.listening import split_url
 from replay.compare import diff as diffing
 from replay.compare.checks import Change, Check, Report
-from replay.compare.paths import brief
+from replay.compare.differences import brief
 from replay.compare.secrets import Secrets
 from replay.compare.steps import listed_tools
 from replay.mock.command import MockServer

@@ -1,12 +1,12 @@
-"""Which lines differ between two texts, in near-linear time, and a diff to show a person."""
+"""A diff of two texts to show a person, cut to size without cutting a secret in two."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import compress
 from operator import ne
-from typing import NamedTuple
 
+from recorder.sequences import Stretch, align
 from recorder.terminal import printable
 
 CONTEXT = 3  # lines around a change or a nearest block
@@ -14,13 +14,6 @@ _LINE_WIDTH = 300
 _LONGEST_KEY = 60
 # Only blanks end a word, since a password may hold any sign. Compact JSON has none, but has keys.
 _WORD_GAP = re.compile(rf'\A|\Z|(?<=[ \t\n])|(?=[ \t\n])|(?<=,)(?="[\w-]{{1,{_LONGEST_KEY}}}":)')
-
-
-class Change(NamedTuple):
-    """The indexes of some old lines, and of the new lines that take their place."""
-
-    old: range
-    new: range
 
 
 def whole_words(text: str, start: int, stop: int) -> range:
@@ -45,11 +38,7 @@ def clip(line: str, focus: int) -> str:
     return " ".join(filter(None, (before, line[kept.start : kept.stop], after)))
 
 
-def line_changes(old: list[str], new: list[str]) -> list[Change]:
-    return list(changes_within(old, new, Change(range(len(old)), range(len(new)))))
-
-
-def line_origins(changes: list[Change], old_count: int, new_count: int) -> list[int]:
+def line_origins(changes: list[Stretch], old_count: int, new_count: int) -> list[int]:
     """For each new line, the index of the old line that it is, replaces or follows."""
     origins: list[int] = []
     at = 0
@@ -59,45 +48,6 @@ def line_origins(changes: list[Change], old_count: int, new_count: int) -> list[
         at = old.stop
     origins += range(at, at + new_count - len(origins))
     return [min(origin, old_count - 1) for origin in origins]
-
-
-def changes_within(
-    old: list[str], new: list[str], region: Change, run: int = 4
-) -> Iterator[Change]:
-    """The changes within a region. Each ends at the nearest `run` lines that both sides share.
-
-    Long runs come first, so that a stray blank line or brace does not pair unrelated code.
-    """
-    i, j, old_end, new_end = region.old.start, region.new.start, region.old.stop, region.new.stop
-    while i < old_end and j < new_end and old[i] == new[j]:
-        i, j = i + 1, j + 1
-    while i < old_end and j < new_end and old[old_end - 1] == new[new_end - 1]:
-        old_end, new_end = old_end - 1, new_end - 1
-    while i < old_end or j < new_end:
-        if i < old_end and j < new_end and old[i] == new[j]:
-            i, j = i + 1, j + 1
-            continue
-        change = _next_change(old, new, Change(range(i, old_end), range(j, new_end)), run)
-        yield from changes_within(old, new, change, 1) if run > 1 else [change]
-        i, j = change.old.stop, change.new.stop
-
-
-def _next_change(old: list[str], new: list[str], rest: Change, run: int) -> Change:
-    old_seen: dict[tuple[str, ...], int] = {}
-    new_seen: dict[tuple[str, ...], int] = {}
-    for ahead in range(max(len(rest.old), len(rest.new)) - run + 1):
-        i, j = rest.old.start + ahead, rest.new.start + ahead
-        old_run = tuple(old[i : i + run]) if i + run <= rest.old.stop else ()
-        new_run = tuple(new[j : j + run]) if j + run <= rest.new.stop else ()
-        if old_run == new_run:
-            return Change(rest.old[:ahead], rest.new[:ahead])
-        if new_run and new_run in old_seen:
-            return Change(rest.old[: old_seen[new_run]], rest.new[:ahead])
-        if old_run and old_run in new_seen:
-            return Change(rest.old[:ahead], rest.new[: new_seen[old_run]])
-        old_seen.setdefault(old_run, ahead)
-        new_seen.setdefault(new_run, ahead)
-    return rest
 
 
 def diff(path: str, old: str, new: str, limit: int) -> str:
@@ -135,8 +85,8 @@ def diff(path: str, old: str, new: str, limit: int) -> str:
 
 def _diff_rows(old: list[str], new: list[str]) -> Iterator[tuple[str, str, int]]:
     """Each row's sign and text, and the column that matters most in it."""
-    hunks: list[list[Change]] = []
-    for change in line_changes(old, new):
+    hunks: list[list[Stretch]] = []
+    for change in align(old, new):
         if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * CONTEXT:
             hunks.append([])
         hunks[-1].append(change)

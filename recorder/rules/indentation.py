@@ -5,7 +5,8 @@ from bisect import bisect_right
 from itertools import pairwise
 from typing import Literal
 
-from recorder.rules.diffs import line_changes, line_origins
+from recorder.rules.diffs import line_origins
+from recorder.sequences import align
 
 BLANKS = " \t\r"
 _OPENS_BLOCK = re.compile(r"(?:[:{\[(]|: [|>][-+]?|\bdo|\bthen|^<\w[^<>]*(?<!/)>)$")
@@ -63,7 +64,7 @@ def reindent(actual: list[str], sought: list[str], lines: list[str]) -> str:
     depths = sorted(levels)
     columns, step = _indent_step(levels, lines)
     # One depth in `find` may stand for several in the file: the line it grew from then decides.
-    origins = line_origins(line_changes(sought, lines), len(sought), len(lines))
+    origins = line_origins(align(sought, lines), len(sought), len(lines))
     result = []
     for line, origin in zip(lines, origins, strict=True):
         if sought[origin].strip(BLANKS):

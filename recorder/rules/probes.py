@@ -3,20 +3,19 @@
 from typing import Any
 
 from recorder.policy import Group
-from recorder.protocol import wire
+from recorder.protocol import paths, wire
 from recorder.protocol.wire import Json
 from recorder.rules.diffs import whole_words
 
 _LONGEST_VALUE = 400
 
 
-def _at(value: Any, path: str) -> Any:
-    for key in filter(None, path.split(".")):
-        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
-            value = value[int(key)]
-        else:
-            value = wire.as_object(value).get(key)
-    return value
+def _at(answer: Any, path: str) -> Any:
+    """The value at a path, or None. Several matches of a wildcard give those that are not empty."""
+    found = list(paths.find(answer, path)) if path else [answer]
+    if len(found) == 1:
+        return found[0]
+    return list(filter(None, found)) or None
 
 
 def _decoded(text: str) -> Any:

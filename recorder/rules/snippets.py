@@ -14,8 +14,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from recorder.rules.diffs import CONTEXT, Change, changes_within, clip, line_origins
+from recorder.rules.diffs import CONTEXT, clip, line_origins
 from recorder.rules.indentation import BLANKS, measured_from, reindent
+from recorder.sequences import Stretch, align
 
 WHOLE_FILE_LINES = 400
 WHOLE_FILE_CHARACTERS = 200_000
@@ -218,10 +219,10 @@ def _margins(body: str, spans: list[_Span]) -> Iterator[str]:
         yield "" if margin.strip(" \t") else margin
 
 
-def _splice(body: str, pieces: list[_Piece]) -> tuple[list[str], list[Change]]:
+def _splice(body: str, pieces: list[_Piece]) -> tuple[list[str], list[Stretch]]:
     """The lines of `body` with the pieces in place, and which of them changed."""
     parts: list[str] = []
-    touched: list[Change] = []
+    touched: list[Stretch] = []
     at = shift = 0
     firsts = _line_indexes(body, (piece.start for piece in pieces))
     for (start, end, piece, _), first in zip(pieces, firsts, strict=True):
@@ -231,22 +232,22 @@ def _splice(body: str, pieces: list[_Piece]) -> tuple[list[str], list[Change]]:
         shift += piece.count("\n") - removed
         if touched and first < touched[-1].old.stop:
             first, new_first = (lines.start for lines in touched.pop())
-        touched.append(Change(range(first, stop), range(new_first, stop + shift)))
+        touched.append(Stretch(range(first, stop), range(new_first, stop + shift)))
     edited = "".join(parts) + body[at:]
     old, new = _lines(body), _lines(edited if body.endswith("\n") else edited.rstrip("\n"))
     # Keeping the final newline, or its lack, can take blank lines off the end.
-    end_of_file = Change(range(len(old), len(old)), range(len(new), len(new)))
+    end_of_file = Stretch(range(len(old), len(old)), range(len(new), len(new)))
     while touched and (touched[-1].old.stop >= len(old) or touched[-1].new.stop >= len(new)):
         last = touched.pop()
         lost = max(last.new.start - len(new), 0)
-        end_of_file = Change(
+        end_of_file = Stretch(
             range(last.old.start - lost, len(old)), range(last.new.start - lost, len(new))
         )
     touched.append(end_of_file)
-    return new, [change for region in touched for change in changes_within(old, new, region)]
+    return new, [change for region in touched for change in align(old, new, region)]
 
 
-def _with_endings(original: str, lines: list[str], changes: list[Change]) -> str:
+def _with_endings(original: str, lines: list[str], changes: list[Stretch]) -> str:
     """Join the lines, each with the ending of the old line that it is, replaces or follows."""
     endings = re.findall(r"\r?\n", original) or ["\n"]
     origins = line_origins(changes, len(endings), len(lines))
@@ -254,7 +255,7 @@ def _with_endings(original: str, lines: list[str], changes: list[Change]) -> str
     return "".join(parts if original.endswith("\n") else parts[:-1])
 
 
-def _describe(change: Change) -> str:
+def _describe(change: Stretch) -> str:
     old, new = change
     if not new:
         return f"removed {_numbered(old)} of the old text"

@@ -3,8 +3,9 @@
 from decimal import Decimal
 from typing import Any
 
+from recorder.protocol.paths import Path
 from recorder.protocol.wire import Json, as_list, as_object
-from replay.compare.paths import ABSENT, Difference, Path, brief
+from replay.compare.differences import ABSENT, Difference, brief
 
 
 def breaks(difference: Difference, old: Json, new: Json) -> str | None:

@@ -7,9 +7,10 @@ from typing import Literal
 from msgspec import Struct
 
 from recorder.protocol import wire
+from recorder.protocol.paths import Ignored, spell
 from recorder.protocol.wire import Json
 from replay.compare.breaking import breaks
-from replay.compare.paths import ABSENT, Difference, Ignored, differences, spell
+from replay.compare.differences import ABSENT, Difference, differences
 from replay.normalise.tokens import timeless
 from replay.show.text import counted
 

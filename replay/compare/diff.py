@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from recorder.log.reader import Log
+from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import CACHING, HANDSHAKES
-from replay.compare.alignment import align, matches
+from recorder.sequences import align, matches
 from replay.compare.checks import Change, Check, Report, Status, changes
-from replay.compare.paths import Ignored
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Normalised, Transcript, normalised, sent_in, transcripts
 from replay.normalise import Follower, Normaliser

@@ -16,10 +16,10 @@ from syrupy.extensions.json import JSONSnapshotExtension
 
 from recorder.errors import UserError
 from recorder.protocol import wire
+from recorder.protocol.paths import Ignored, held_json, members
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from replay.compare.checks import Check, changes
-from replay.compare.paths import Ignored, held_json, members
 
 _OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
 

@@ -17,7 +17,7 @@ from recorder.protocol import wire
 from recorder.protocol.revisions import HANDSHAKES, INCIDENTAL, SUBSCRIBING, without
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, as_object
-from replay.compare.paths import brief
+from replay.compare.differences import brief
 from replay.compare.secrets import Secrets
 from replay.normalise import Normaliser
 from replay.normalise.times import Window

@@ -8,10 +8,10 @@ from itertools import count
 
 from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
+from recorder.protocol.paths import Ignored
 from recorder.session import Session, Setup
 from recorder.transports.connect import serve
 from recorder.transports.fronts.listening import Listen
-from replay.compare.paths import Ignored
 from replay.mock.back import RecordedServer
 from replay.mock.connection import Connection, over_stdio
 from replay.mock.misses import Misses

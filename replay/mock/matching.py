@@ -9,7 +9,7 @@ from recorder.protocol import wire
 from recorder.protocol.keys import substance
 from recorder.protocol.wire import Json, Message
 from recorder.terminal import printable
-from replay.compare.paths import Difference, differences
+from replay.compare.differences import Difference, differences
 from replay.mock.meaning import Manner, leaves
 from replay.mock.misses import MissError, nearest
 from replay.mock.placeholders import Fillings, filling

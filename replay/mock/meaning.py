@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from recorder.policy import Policy, matches
 from recorder.protocol import wire
+from recorder.protocol.paths import Ignored, Path, members
 from recorder.protocol.revisions import without
 from recorder.protocol.wire import Json, Message, as_object
-from replay.compare.paths import Ignored, Path, members
 
 
 class Manner(Struct, frozen=True, gc=False):

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from recorder.errors import UserError
 from recorder.protocol import wire
+from recorder.protocol.paths import spell
 from recorder.protocol.revisions import without
 from recorder.protocol.wire import Message
 from recorder.terminal import printable, warn
-from replay.compare.paths import Difference, brief, spell
+from replay.compare.differences import Difference, brief
 
 
 class MissError(Exception):

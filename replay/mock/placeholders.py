@@ -10,9 +10,9 @@ from typing import Any
 
 from recorder.protocol import wire
 from recorder.protocol.keys import PLACEHOLDER_START
+from recorder.protocol.paths import Path
 from recorder.protocol.wire import Json
 from recorder.redaction import PLACEHOLDER, Redactor
-from replay.compare.paths import Path
 from replay.mock.meaning import key_of, leaves
 
 _OPENING = PLACEHOLDER_START.decode()

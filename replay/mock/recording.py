@@ -19,11 +19,11 @@ from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
 from recorder.policy import Policy
 from recorder.protocol import wire
+from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import HANDSHAKES, TASK_WRITES, may_write
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
-from replay.compare.paths import Ignored
 from replay.mock.meaning import Manner, asked, key_of
 from replay.mock.takes import CANCELLED, LISTEN, Take, takes
 from replay.mock.timeline import Answers, Writes

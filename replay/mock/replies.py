@@ -9,7 +9,7 @@ from typing import Any
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.protocol.revisions import INCIDENTAL
 from recorder.protocol.wire import Message
-from replay.compare.paths import Difference, differences
+from replay.compare.differences import Difference, differences
 from replay.mock.meaning import gist
 from replay.mock.misses import MissError, nearest
 from replay.mock.recording import Recording

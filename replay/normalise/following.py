@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from replay.compare.alignment import paired
-from replay.compare.paths import differences
+from recorder.sequences import paired
+from replay.compare.differences import differences
 from replay.normalise import shapes
 from replay.normalise.leaves import leaves, replaced
 from replay.normalise.shapes import WORD

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from recorder.protocol import wire
-from replay.compare.paths import held_json
+from recorder.protocol.paths import held_json
 
 Change = Callable[[str, Any], Any]
 """Takes the nearest key and a plain value. A key itself comes with an empty one."""

@@ -8,7 +8,7 @@ import re
 from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
-from replay.compare.paths import Difference
+from replay.compare.differences import Difference
 from replay.compare.steps import Step
 from replay.normalise import Follower
 from replay.normalise.following import Unbound

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from recorder.log.reader import Log
 from recorder.protocol import wire
+from recorder.protocol.paths import Ignored
 from recorder.protocol.wire import Json
 from recorder.transports.connect import Upstream
 from replay.compare.checks import Change, Check, Report, Status
-from replay.compare.paths import Ignored
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Normalised, Step, listed_tools, normalised, sent_in, transcripts
 from replay.normalise import Normaliser

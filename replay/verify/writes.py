@@ -13,7 +13,7 @@ from recorder.protocol import wire
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json
 from replay.compare.checks import Status
-from replay.compare.paths import ABSENT, Difference
+from replay.compare.differences import ABSENT, Difference
 from replay.compare.steps import Normalised
 from replay.normalise.leaves import leaves
 from replay.normalise.shapes import is_id_key, is_numeric_id

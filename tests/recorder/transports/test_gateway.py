@@ -13,9 +13,9 @@ from recorder.core.events import Head, Start
 from recorder.log import store
 from recorder.log.reader import Log
 from recorder.policy import Policy
+from recorder.protocol.paths import Ignored
 from recorder.transports.connect import Upstream
 from recorder.transports.framing.exchanges import POSTING
-from replay.compare.paths import Ignored
 from replay.mock.http import RecordedHttpServer
 from replay.mock.recording import Recording
 from tests.support import playbook, server

@@ -2,8 +2,8 @@
 
 import pytest
 
+from recorder.protocol.paths import Ignored
 from replay.compare.checks import changes
-from replay.compare.paths import Ignored
 
 
 def called_out(key, old, new):

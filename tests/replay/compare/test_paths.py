@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from recorder.errors import UserError
 from recorder.protocol import wire
-from replay.compare.alignment import matches, paired
-from replay.compare.paths import Ignored, differences, spell
+from recorder.protocol.paths import Ignored, spell
+from recorder.sequences import matches, paired
+from replay.compare.differences import differences
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from(["", "a", "[1]", "[ 1]"]),

@@ -9,9 +9,9 @@ import pytest
 from recorder.core.events import Head
 from recorder.log.reader import Log
 from recorder.policy import Policy
+from recorder.protocol.paths import Ignored
 from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
 from recorder.transports.framing.headers import logged
-from replay.compare.paths import Ignored
 from replay.mock.http import RecordedHttpServer
 from replay.mock.recording import Recording
 from tests.support.playbook import LEGACY, Playbook, text_result

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recorder.protocol.paths import Ignored
 from replay.compare.checks import changes
-from replay.compare.paths import Ignored
 from replay.normalise import Follower, Normaliser
 from replay.normalise.following import Unbound
 from replay.normalise.times import Window
