@@ -10,9 +10,10 @@ from msgspec import Struct
 
 from recorder.core.events import Event, Outcome
 from recorder.errors import UserError
-from recorder.log.calls import CANCELLED, Loader, RecordedCall, pair_calls
+from recorder.log.calls import Loader, RecordedCall, pair_calls
 from recorder.log.reader import Log
 from recorder.log.store import COLUMNS
+from recorder.protocol.methods import CANCELLED
 
 _IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
     and (source = 'server' or outcome is not null)"""

@@ -19,13 +19,9 @@ from recorder.core.catalog import Catalog
 from recorder.core.events import Event, Head, Outcome, SseFields
 from recorder.core.recent import remember
 from recorder.protocol import wire
+from recorder.protocol.methods import ACKNOWLEDGED, CANCELLED, LISTEN, PROGRESS
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Message
-
-LISTEN = "subscriptions/listen"
-ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
-CANCELLED = "notifications/cancelled"
-PROGRESS = "notifications/progress"
 
 MAX_CANCELLED = 1024
 """How many cancelled calls wait for a late answer."""
@@ -207,21 +203,22 @@ class CallPairing:
 
     def _from_proxy(self, event: Event) -> None:
         call = self._find(event.request)
-        if call and event.outcome:
-            self._answer(call, event)
+        if event.outcome or event.message.kind == "response":
+            if call and event.target == "client":
+                self._answer(call, event)
             return
+        if event.action == "forwarded" and event.target == "client":
+            return  # a copy of what the server said
         if call:
             call.decisions = _appended(call.decisions, event)
-        if event.outcome:
-            return  # it answers a cancelled call, or a line that was no request
         if event.method == CANCELLED:
             if call:
                 self._end(call, "cancelled", event)
         elif event.action == "forwarded":
-            if call:
-                self._send(call, event)
-            elif event.message.kind == "notification":
+            if event.message.kind == "notification":
                 self._notify(event)
+            elif call:
+                self._send(call, event)
         elif event.message.kind == "request":
             own = self._own[event.seq] = self._new_call(event)
             if call:
@@ -245,7 +242,7 @@ class CallPairing:
         self._settle(call, event)
         if event.method == "tools/list" and not (page := call.read(event)).failed:
             cursor = wire.typed_id(call.request.message.params.get("cursor"))
-            self.catalog.read_page(page.result(), cursor)
+            self.catalog.read_page(wire.as_object(page.read().get("result")), cursor)
         if call.ended_by:
             call.late_answer = event
             return
@@ -373,13 +370,13 @@ class _ServerMessages:
         self._working.pop(call, None)
 
     def add(self, event: Event) -> None:
-        *others, call = self._owners(event) or [None]
-        if call is None:
+        owners = [call for call in self._owners(event) if call]
+        if not owners:
             return
-        message = ServerMessage(event)
+        message, call = ServerMessage(event), owners.pop()
         if event.message.kind == "request":
             self._unanswered[event.seq] = message
-            for other in filter(None, others):
+            for other in owners:
                 message.is_guessed = True
                 other.maybe_during = _appended(other.maybe_during, message)
         if call in self._working:
@@ -392,7 +389,7 @@ class _ServerMessages:
             message.reply = event
 
     def add_framing(self, event: Event) -> None:
-        call = self._by_exchange.get(event.exchange)
+        call = self._on_stream(event)
         if event.source == "client":
             if b"last-event-id" in event.body:
                 self._resume(event)
@@ -406,6 +403,10 @@ class _ServerMessages:
                 call.is_resumable = True
                 remember(self._by_event_id, fields.id, call, _MAX_REMEMBERED)
 
+    def _on_stream(self, event: Event) -> RecordedCall | None:
+        call = self._by_exchange.get(event.exchange)
+        return call if call and call.server_request else None
+
     def _resume(self, event: Event) -> None:
         call = self._by_event_id.get(Head.of(event).headers.get("last-event-id"))
         if call and call in self._working:
@@ -414,7 +415,7 @@ class _ServerMessages:
 
     def _owners(self, event: Event) -> Sequence[RecordedCall | None]:
         """The calls that a message may belong to. The likeliest is the last."""
-        message, on_stream = event.message, self._by_exchange.get(event.exchange)
+        message, on_stream = event.message, self._on_stream(event)
         if event.method == PROGRESS:
             return [self._by_token.get(wire.typed_id(message.params.get("progressToken")))]
         if on_stream and (event.method == ACKNOWLEDGED or on_stream.request.method != LISTEN):
