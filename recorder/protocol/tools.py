@@ -1,5 +1,6 @@
 """What a listing says of a tool, and the one judgment of whether the tool may write."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +10,7 @@ from recorder.protocol.keys import digest
 from recorder.protocol.wire import Json, as_list, as_object, dump, load
 
 MARK = "recorder/deterministic"
+_READING_NAME = r"(?i:get|list|read|search|find|show|describe|view|poll)(?![a-z])"
 
 
 class Tool(Struct, frozen=True, gc=False):
@@ -53,6 +55,14 @@ class Tool(Struct, frozen=True, gc=False):
         """Only the server can vouch that a tool changes nothing: by `readOnlyHint`, or by a
         deterministic mark that neither its annotations nor its answers (`revoked`) contradict."""
         return not (self.read_only or (self.marked and not revoked and not self.declares_writes))
+
+    def guess_writes(self, revoked: bool = False) -> bool:
+        """`may_write`, but where the server says nothing, a name such as `get_x` counts as a read.
+
+        This guess explains recorded answers. It must never decide whether a call is safe to run.
+        """
+        reads_by_name = not self.declares_writes and re.match(_READING_NAME, self.name)
+        return self.may_write(revoked) and not reads_by_name
 
 
 @lru_cache(maxsize=4)  # the sessions of one server nearly always get the same listing
