@@ -103,18 +103,21 @@ def _add_learning_tables(db: Database) -> None:
     )
 
 
+# Messages are matched as text: one nested too deeply for `json_extract` would fail the whole step.
 _FORMAT_1_ACTION = """
 case
   when kind = 'decision' then replace(json_extract(body, '$.action'), 'waiting', 'asked')
   when method = 'notifications/cancelled' then 'notified'
   when target = 'server' then iif(
-    json_extract(body, '$.id') glob 'recorder-' || session_id || '-*', 'requested', 'forwarded'
+    body glob '{"jsonrpc":"2.0","id":"recorder-' || session_id || '-*', 'requested', 'forwarded'
   )
   when outcome is null then iif(method = 'elicitation/create', 'asked', 'notified')
   when rule glob '*loops*' then 'warned'
-  when json_extract(body, '$.result.requestState') glob 'recorder-confirm*' then 'asked'
-  when outcome in ('answered', 'error') and rule != 'proxy' then 'changed'
-  else 'answered'
+  when reason = 'held, then passed on unchanged' then 'answered'
+  when rule = 'confirm' and body glob '*"requestState":"recorder-confirm-*' then 'asked'
+  when outcome = 'refused' or (outcome = 'error' and rule in ('proxy', 'edits')) then 'answered'
+  when reason glob 'answered in full *' or reason glob 'loaded the group *' then 'answered'
+  else 'changed'
 end
 """
 
