@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
@@ -34,13 +35,14 @@ def recording(
         url=upstream.url,
     )
     with contextlib.ExitStack() as stack:
-        if policy.repeats.learn and policy.repeats.notes:
-            from recorder.log.learning.learner import Learner
-
-            stack.callback(Learner(log, setup).close)
         writer = stack.enter_context(contextlib.closing(Writer(log)))
         setup.sink, setup.journal = writer.append, writer.owner
         setup.look_up = Host(writer.log).look_up
+        if policy.repeats.learn and policy.repeats.notes:
+            from recorder.log.learning import Learner  # other starts need no model of a call
+
+            learner = stack.enter_context(contextlib.closing(Learner(log, setup)))
+            setup.sink = partial(learner.append, writer.append)
         yield setup
 
 

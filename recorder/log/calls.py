@@ -19,6 +19,7 @@ from recorder.core.catalog import Catalog
 from recorder.core.events import Event, Head, Outcome, SseFields
 from recorder.core.recent import remember
 from recorder.protocol import wire
+from recorder.protocol.keys import CallKey, key_of
 from recorder.protocol.methods import ACKNOWLEDGED, CANCELLED, LISTEN, PROGRESS
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Message
@@ -102,6 +103,11 @@ class RecordedCall(Struct, eq=False, gc=False):
     @property
     def tool(self) -> Tool:
         return self.listed or Tool(self.request.tool or "")
+
+    @property
+    def key(self) -> CallKey:
+        """Equal for tool calls that ask the same."""
+        return key_of(self.request.message, self.request.tool or "", self.tool.required)
 
     @property
     def may_write(self) -> bool:
@@ -194,6 +200,7 @@ class CallPairing:
             call = self.open[event.seq] = self._new_call(event)
             if event.method == "tools/call":
                 call.number = self.tool_calls = self.tool_calls + 1
+                call.listed = self.catalog.tools.get(event.tool or "")
             if event.exchange is not None:
                 self._by_exchange[event.exchange] = call
             if event.target:
@@ -269,7 +276,7 @@ class CallPairing:
         elif kind in ("failure", "timeout") and call:
             self._fail(call, event)
         elif kind == "end":
-            self._ended += self.finish(event)
+            self._ended = list(self.finish(event))
         if self._messages and kind in ("http", "sse"):
             self._messages.add_framing(event)
 

@@ -137,6 +137,18 @@ def m002_actions(db: Database) -> None:
         " when new.source = 'proxy' and new.action is null"
         f" begin {fill} where rowid = new.rowid; end"
     )
+    _drop_learning_tables(db)
+
+
+def _drop_learning_tables(db: Database) -> None:
+    """`--learn` now reads a server's newest sessions. An old proxy that runs stops learning."""
+    db.execute("drop trigger learning_forgets")
+    for table in ("learning_servers", "learning_sessions", "learning_answers"):
+        db.execute(f"drop table {table}")
+    db.execute("drop index events_servers")
+    db.execute(
+        "create index events_servers on events (json_extract(body, '$.name'), at) where seq = 0"
+    )
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from recorder.cli.options import policy_options, with_options
 from recorder.core.events import Start
 from recorder.errors import UserError
+from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
 from recorder.places import log_path
@@ -83,18 +84,15 @@ def _what_ifs(log: Log, sessions: list[Recorded], overlay: Overlay) -> list[Star
     if overlay == Overlay():
         return [None] * len(sessions)
     overlay.over()  # a bad policy file is reported even if the log is empty
-    starts = [replace(each.start, policy=overlay.over(each.start.policy)) for each in sessions]
-    learned = {}
-    if any(start.policy.repeats.learn for start in starts):
-        from recorder.log.learning.evidence import learned_before
-
-        learned = learned_before(log, log.sessions())
-    return [
-        replace(start, learned=learned[start.id])
-        if start.policy.repeats.learn and not each.start.policy.repeats.learn
-        else start
-        for start, each in zip(starts, sessions, strict=True)
-    ]
+    recent = RecentCalls(log.connection)
+    starts: list[Start | None] = []
+    for each in sessions:
+        start = replace(each.start, policy=overlay.over(each.start.policy))
+        if start.policy.repeats.learn and not each.start.policy.repeats.learn:
+            with log.explained():
+                start = replace(start, learned=recent.learned(start.name, before=each.at))
+        starts.append(start)
+    return starts
 
 
 def _follow(
@@ -103,17 +101,19 @@ def _follow(
     """Runs until it is interrupted, or until the first loop with `fail_on_loop`."""
     last = None
     for log, timeline, update in follow.updates(path, session, name):
-        is_loop = isinstance(update, Loop)
-        if as_json:
-            id_ = timeline.start.id
-            told = update if isinstance(update, Loop) else call_fields(log, id_, update)
-            show([encode({"session": id_, "loop" if is_loop else "request": told}).decode()])
-        else:
-            show([] if timeline is last else ["", *text.heading(timeline)])
-            if isinstance(update, Loop):
-                show(text.loop_lines(timeline, update))
-            else:
-                show(text.row_lines(timeline, update))
+        id_ = timeline.start.id
+        if timeline is not last and not as_json:
+            show(["", *text.heading(timeline)])
         last = timeline
-        if fail_on_loop and is_loop:
-            raise typer.Exit(1)
+        if isinstance(update, Loop):
+            show(_json_line(id_, loop=update) if as_json else text.loop_lines(timeline, update))
+            if fail_on_loop:
+                raise typer.Exit(1)
+        elif as_json:
+            show(_json_line(id_, request=call_fields(log, id_, update)))
+        else:
+            show(text.row_lines(timeline, update))
+
+
+def _json_line(session_id: str, **fields: object) -> list[str]:
+    return [encode({"session": session_id, **fields}).decode()]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from recorder.errors import UserError
+from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
 from recorder.progress import working
@@ -74,10 +75,12 @@ def _by_server(sessions: list[Recorded]) -> list[list[Recorded]]:
 
 
 def _count(log: Log, sessions: list[Recorded]) -> ServerFigures:
-    census = Census(sessions[0].start.name)
+    name = sessions[0].start.name
+    census = Census(name)
     for session in sessions:
         census.read(session.start.id, log.events(session.start.id))
-    return census.figures()
+    with log.explained():
+        return census.figures(RecentCalls(log.connection).learned(name))
 
 
 def _named(log: Log, name_or_id: str) -> list[Recorded]:

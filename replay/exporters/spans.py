@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from functools import cache
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
@@ -18,13 +18,12 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from recorder import __version__
-from recorder.core.events import Event, Head
+from recorder.log.calls import RecordedCall, pair_calls
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
 from recorder.protocol.wire import storable
 from recorder.rules.repeats import REPEAT_KEY
 from recorder.tokens import estimate
-from replay.calls import Call, Calls
 from replay.show.loops import Loop
 from replay.show.rows import Row
 from replay.show.timeline import Timeline
@@ -45,13 +44,6 @@ _NETWORK = {
 }
 
 
-class _Settled(NamedTuple):
-    call: Call
-    by: Event
-    """Its answer, its cancellation, or the end of the session."""
-    headers: dict[str, str]
-
-
 def spans(log: Log, session: Recorded, since: int, bodies: bool) -> Iterator[ReadableSpan]:
     """The spans of the requests that were settled from `since` on."""
     start, timeline = session.start, Timeline.of(log, session)
@@ -61,38 +53,19 @@ def spans(log: Log, session: Recorded, since: int, bodies: bool) -> Iterator[Rea
         "mcp.protocol.version": timeline.revision,
         **_NETWORK.get(start.transport, {}),
     }
-    for settled in _settled(log.events(start.id)):
-        row = timeline.rows.get(settled.call.request.seq)  # None if it was made a moment ago
-        if row and settled.by.at >= since:
-            attributes = shared | _conventional(settled) | _own(settled, row, loops.get(row.index))
-            said = _bodies(settled.call, row) if bodies else {}
-            yield _span(session, settled, attributes | said)
+    for call in pair_calls(log.events(start.id)):
+        row = timeline.rows.get(call.request.seq)  # None if it was made a moment ago
+        if row and call.ended_by and call.ended_by.at >= since:
+            attributes = shared | _conventional(call) | _own(call, row, loops.get(row.index))
+            if bodies:
+                attributes |= _bodies(call, row)
+            yield _span(session, call, call.ended_by.at, attributes)
 
 
-def _settled(events: Iterator[Event]) -> Iterator[_Settled]:
-    calls = Calls()
-    by_exchange: dict[int | None, dict[str, str]] = {}
-    by_request: dict[int, dict[str, str]] = {}
-    for event in events:
-        done = []
-        if call := calls.add(event):
-            done = [call]
-        elif event.seq in calls.open:
-            by_request[event.seq] = by_exchange.get(event.exchange, {})
-        elif event.kind == "http" and event.source == "client":
-            by_exchange[event.exchange] = Head.of(event).headers
-        elif event.kind == "closed":
-            by_exchange.pop(event.exchange, None)
-        elif event.kind == "end":
-            done = [calls.open.pop(seq) for seq in list(calls.open)]
-        elif event.source == "client" and event.request in calls.open:  # a cancellation
-            done = [calls.open.pop(event.request)]
-        for call in done:
-            yield _Settled(call, event, by_request.pop(call.request.seq))
-
-
-def _span(session: Recorded, settled: _Settled, attributes: Attributes) -> ReadableSpan:
-    request = settled.call.request
+def _span(
+    session: Recorded, call: RecordedCall, ended_at: int, attributes: Attributes
+) -> ReadableSpan:
+    request = call.request
     attributes = {
         key: storable(value[:MAX_CHARACTERS]) if isinstance(value, str) else value
         for key, value in attributes.items()
@@ -100,7 +73,7 @@ def _span(session: Recorded, settled: _Settled, attributes: Attributes) -> Reada
     }
     target = attributes.get("gen_ai.tool.name") or attributes.get("gen_ai.prompt.name") or ""
     description = attributes.pop("description", None)
-    caller, carrier = _context_in(request.message.meta), _context_in(settled.headers)
+    caller, carrier = _context_in(request.message.meta), _context_in(call.headers)
     parent = caller or carrier
     digest = blake2b(f"{session.start.id}/{request.seq}".encode(), digest_size=24).digest()
     context = SpanContext(
@@ -120,7 +93,7 @@ def _span(session: Recorded, settled: _Settled, attributes: Attributes) -> Reada
         kind=SpanKind.SERVER,
         status=Status(StatusCode.ERROR, description) if "error.type" in attributes else Status(),
         start_time=request.at * 1000,
-        end_time=max(request.at, settled.by.at) * 1000,
+        end_time=max(request.at, ended_at) * 1000,
         instrumentation_scope=_SCOPE,
     )
 
@@ -138,8 +111,8 @@ def _resource(server: str) -> Resource:
     return Resource.create({SERVICE_NAME: os.environ.get("OTEL_SERVICE_NAME") or server})
 
 
-def _conventional(settled: _Settled) -> Attributes:
-    call, request = settled.call, settled.call.request
+def _conventional(call: RecordedCall) -> Attributes:
+    request = call.request
     method, message = request.method or "", request.message
     attributes = {"mcp.method.name": method, "jsonrpc.request.id": _text(message.id)}
     if call.is_tool_call:
@@ -154,7 +127,7 @@ def _conventional(settled: _Settled) -> Attributes:
     if message.modern:
         attributes["mcp.protocol.version"] = _text(message.meta[wire.VERSION_KEY])
     if call.answer is None:
-        attributes["error.type"] = "unanswered" if settled.by.kind == "end" else "cancelled"
+        attributes["error.type"] = "cancelled" if call.ending == "cancelled" else "unanswered"
     elif call.outcome in ("error", "refused"):  # a note may have `isError`, and is no failure
         error = _protocol_error(call)
         code = attributes["rpc.response.status_code"] = _text(error.get("code"))
@@ -162,17 +135,17 @@ def _conventional(settled: _Settled) -> Attributes:
     return attributes
 
 
-def _own(settled: _Settled, row: Row, loop: Loop | None) -> Attributes:
+def _own(call: RecordedCall, row: Row, loop: Loop | None) -> Attributes:
     """What only the proxy knows. Tokens are estimates."""
     attributes: Attributes = {
         "recorder.seq": row.seq,
-        "recorder.outcome": settled.call.outcome,
+        "recorder.outcome": call.outcome,
         "recorder.rules": list(dict.fromkeys(action.rule for action in row.actions)) or None,
         "recorder.answer.tokens": estimate(row.characters) or None,
         "recorder.repeat_of": row.repeat_of,
     }
-    if settled.call.outcome == "noted":
-        note = wire.as_object(settled.by.message.result().get("_meta")).get(REPEAT_KEY)
+    if call.answer and call.outcome == "noted":
+        note = wire.as_object(call.answer.message.result().get("_meta")).get(REPEAT_KEY)
         attributes["recorder.note.times_asked"] = wire.as_object(note).get("timesAsked")
         attributes["recorder.note.saved_tokens"] = estimate(row.saved)
     if loop:
@@ -183,7 +156,7 @@ def _own(settled: _Settled, row: Row, loop: Loop | None) -> Attributes:
     return attributes
 
 
-def _bodies(call: Call, row: Row) -> Attributes:
+def _bodies(call: RecordedCall, row: Row) -> Attributes:
     """What may hold users' data. Reasons and errors often quote the arguments."""
     attributes = {
         "recorder.reason": "; ".join(filter(None, (each.reason for each in row.actions))) or None,
@@ -196,7 +169,7 @@ def _bodies(call: Call, row: Row) -> Attributes:
     return attributes
 
 
-def _protocol_error(call: Call) -> wire.Json:
+def _protocol_error(call: RecordedCall) -> wire.Json:
     if not (call.answer and call.answer.message.failed):
         return {}
     return wire.as_object(call.answer.message.document().get("error"))

@@ -6,6 +6,7 @@ It never goes live and reads no clock, so the same requests give the same bytes.
 from collections.abc import Iterable
 from itertools import count
 
+from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
 from recorder.protocol.paths import Ignored
@@ -37,9 +38,8 @@ class Mock:
         self._recording = Recording(log, sessions, Ignored(ignore), policy)
         learned = start.learned if policy.repeats.learn else ()
         if policy.repeats.learn and (overlay.learn or not start.policy.repeats.learn):
-            from recorder.log.learning.evidence import ledger_of
-
-            learned = tuple(ledger_of(log, start.name).learned)
+            with log.explained():
+                learned = RecentCalls(log.connection).learned(start.name)
         self._setup = Setup(
             start.name, policy, learned=learned, clock=lambda: 0, new_id=lambda: f"mock{next(ids)}"
         )

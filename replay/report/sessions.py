@@ -2,7 +2,6 @@
 
 import glob
 import shlex
-from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec import Struct
@@ -10,11 +9,11 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from recorder.core.events import Event
+from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
 from recorder.protocol import wire
 from recorder.tokens import answer_characters
-from replay.calls import Call, Calls
 from replay.check.whatif import WhatIf
 from replay.report.bodies import Bodies, Body
 from replay.show import text
@@ -87,75 +86,48 @@ class PageSession(Struct, rename="camel"):
     what_if: NotesWhatIf | None
 
 
-class _Sides:
-    """Collects the bodies of each request while the timeline reads the events."""
+def _request(call: RecordedCall, row: Row, began: int, bodies: Bodies) -> PageRequest:
+    def body(event: Event | None) -> Body:
+        return bodies.of(event) if event else ()
 
-    def __init__(self, bodies: Bodies, began: int) -> None:
-        self.requests: dict[int, PageRequest] = {}
-        self._bodies, self._began = bodies, began
-        self._pairs = Calls()
-        self._asides: dict[int, ProxyRequest] = {}
+    def if_other(server_side: Event | None, client_side: Event | None, shown: Body) -> Body | None:
+        other = shown if server_side is client_side else body(server_side)
+        return None if other == shown else other
 
-    def passing(self, events: Iterable[Event]) -> Iterator[Event]:
-        pairs = self._pairs
-        for event in events:
-            if call := pairs.add(event):
-                self._close(call)
-            elif event.seq in pairs.open:
-                self._open(pairs.open[event.seq])
-            elif event.kind == "message" and event.request is not None:
-                self._follow(event, event.request)
-            yield event
-        for call in pairs.open.values():
-            self._close(call)
-
-    def _name(self, request: Event) -> int:
-        return self._bodies.text(request.tool or request.method or "")
-
-    def _open(self, call: Call) -> None:
-        event = call.request
-        at = (event.at - self._began) // 1000
-        request = PageRequest(self._name(event), at, self._bodies.of(event))
-        request.got = None if event.target else ()
-        request.asks = len(wire.dump(call.arguments).decode()) if call.is_tool_call else 0
-        self.requests[event.seq] = request
-
-    def _follow(self, event: Event, seq: int) -> None:
-        """What the proxy sent on for a request, what it asked besides, and the answers to that."""
-        kind = event.message.kind
-        if kind == "response" and seq in self._asides:
-            self._asides.pop(seq).answer = self._bodies.of(event)
-        elif kind == "request" and event.target and (call := self._pairs.open.get(seq)):
-            request, body = self.requests[seq], self._bodies.of(event)
-            if event.message.id == call.request.message.id:
-                request.got = None if body == request.sent else body
-            else:
-                self._asides[event.seq] = ProxyRequest(event.target, self._name(event), body)
-                request.asides.append(self._asides[event.seq])
-
-    def _close(self, call: Call) -> None:
-        request = self.requests[call.request.seq]
-        request.saw = self._bodies.of(call.answer) if call.answer else ()
-        if call.server_answer is not call.answer:
-            said = self._bodies.of(call.server_answer) if call.server_answer else ()
-            request.said = None if said == request.saw else said
-        if call.answer and call.server_answer and call.outcome == "noted":
-            full = answer_characters(call.server_answer.message)
-            request.spared = full - answer_characters(call.answer.message)
+    sent, saw = body(call.request), body(call.answer)
+    request = PageRequest(
+        name=bodies.text(row.name),
+        at=(row.at - began) // 1000,
+        sent=sent,
+        outcome=row.outcome,
+        took=row.duration_ms,
+        saw=saw,
+        got=if_other(call.server_request, call.request, sent),
+        said=if_other(call.server_answer, call.answer, saw),
+    )
+    if call.is_tool_call:
+        request.call, request.repeat_of, request.reads = row.index, row.repeat_of, row.characters
+        request.asks = len(wire.dump(call.arguments).decode())
+    if call.server_answer and row.outcome == "noted":
+        request.spared = answer_characters(call.server_answer.message) - row.characters
+    for own in call.own_requests:
+        asked = own.request
+        name = bodies.text(asked.tool or asked.method or "")
+        answer = body(own.answer) or None
+        request.asides.append(ProxyRequest(asked.target or "", name, body(asked), answer))
+    return request
 
 
 def session(log: Log, recorded: Recorded, bodies: Bodies) -> PageSession:
-    start, sides = recorded.start, _Sides(bodies, recorded.at)
-    timeline = Timeline(start, recorded.at).read(sides.passing(log.events(start.id)))
+    start, timeline = recorded.start, Timeline(recorded.start, recorded.at)
+    requests = {}
+    for call in timeline.ended_calls(log.events(start.id), finish=True):
+        seq = call.request.seq
+        requests[seq] = _request(call, timeline.rows[seq], recorded.at, bodies)
+    for seq, row in timeline.rows.items():
+        requests[seq].actions = [bodies.text(f"{each.rule}: {each.reason}") for each in row.actions]
     loops = timeline.loops()
-    for row in timeline.rows.values():
-        request = sides.requests[row.seq]
-        request.outcome, request.took = row.outcome, row.duration_ms
-        request.actions = [bodies.text(f"{each.rule}: {each.reason}") for each in row.actions]
-        if row.index >= 0:
-            request.call, request.repeat_of = row.index, row.repeat_of
-            request.reads = row.characters
-    calls = [sides.requests[row.seq] for row in timeline.calls]
+    calls = [requests[row.seq] for row in timeline.calls]
     _trace_notes(timeline.calls, calls)
     return PageSession(
         id=start.id,
@@ -164,7 +136,7 @@ def session(log: Log, recorded: Recorded, bodies: Bodies) -> PageSession:
         **text.peers(timeline),
         verdict=[Text.from_ansi(line).plain.strip() for line in text.verdict(timeline)],
         is_sound=timeline.is_complete and not timeline.rerun.differences,
-        requests=list(sides.requests.values()),
+        requests=[requests[seq] for seq in timeline.rows],
         loops=loops,
         what_if=_suppose_notes(log, timeline, loops, calls),
     )

@@ -52,7 +52,7 @@ class _FollowedSession:
         loop_of = {index: loop for loop in timeline.loops() for index in loop.calls}
         for row in rows:
             loop = loop_of.get(row.index)
-            if row.outcome == "unanswered" and not timeline.ended:
+            if row.seq in timeline.pairing.open:
                 self._open.append(row)
             elif loop is None:
                 yield row

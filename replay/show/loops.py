@@ -38,46 +38,35 @@ class LoopFinder:
     """Joins findings that overlap, since each one reaches back only a few calls."""
 
     def __init__(self) -> None:
-        self._runs: list[_Stretch] = []
-        self._run_of: dict[tuple[LoopKind, int], _Stretch] = {}
+        self._stretches: list[_Stretch] = []
+        self._stretch_of: dict[tuple[LoopKind, int], _Stretch] = {}
 
     def add(self, finding: Finding) -> None:
         kind = finding.kind
-        run = self._run_of.get((kind, finding.steps[-2].seq))
-        if run is None or run.period != finding.period:
-            self._runs.append(run := _Stretch(kind, finding.period))
+        stretch = self._stretch_of.get((kind, finding.steps[-2].seq))
+        if stretch is None or stretch.period != finding.period:
+            stretch = _Stretch(kind, finding.period)
+            self._stretches.append(stretch)
         for step in finding.steps:
-            run.seqs.add(step.seq)
-            self._run_of[kind, step.seq] = run
+            stretch.seqs.add(step.seq)
+            self._stretch_of[kind, step.seq] = stretch
 
-    def loops(self, rows: Mapping[int, Row], state: State) -> list[Loop]:
-        """In the order in which they began. Each call is in one loop at most."""
-        if not self._runs:
-            return []
-        calls = [row for row in rows.values() if row.index >= 0]
-        varying = _varying(calls)
+    def loops(
+        self, rows: Mapping[int, Row], calls: list[Row], state: State, varying: Container[str]
+    ) -> list[Loop]:
+        """In the order in which they began. Each call is in one loop at most.
+
+        `varying` are the tools that gave one call two answers. A note on those could be stale.
+        """
         taken: set[int] = set()
         loops = []
-        for run in sorted(self._runs, key=lambda run: _PRECEDENCE[run.kind]):
-            own = [rows[seq] for seq in sorted(run.seqs - taken)]
+        for stretch in sorted(self._stretches, key=lambda stretch: _PRECEDENCE[stretch.kind]):
+            own = [rows[seq] for seq in sorted(stretch.seqs - taken)]
             if len(own) >= TIMES:
-                taken |= run.seqs
-                if run.kind == "errors" or not _was_a_wait(own, calls):
-                    loops.append(_loop(run, own, _option(run, own, state, varying)))
+                taken |= stretch.seqs
+                if stretch.kind == "errors" or not _was_a_wait(own, calls):
+                    loops.append(_loop(stretch, own, _option(stretch, own, state, varying)))
         return sorted(loops, key=lambda loop: loop.calls[0])
-
-
-def _varying(calls: list[Row]) -> set[str]:
-    """The tools that gave one question two answers. A note on those could be stale."""
-    answers: dict[int, bytes | None] = {}
-    varying = set()
-    for row in calls:
-        if row.repeat_of is not None and row.outcome == "answered" and row.answer:
-            first = calls[row.repeat_of]
-            known = first.answer if first.outcome == "answered" else row.answer
-            if answers.setdefault(row.repeat_of, known) != row.answer:
-                varying.add(row.name)
-    return varying
 
 
 def _was_a_wait(rows: list[Row], calls: list[Row]) -> bool:
@@ -91,12 +80,12 @@ def _was_a_wait(rows: list[Row], calls: list[Row]) -> bool:
     return is_answer and bool(before) and after.answer not in before
 
 
-def _loop(run: _Stretch, rows: list[Row], option: str | None) -> Loop:
-    again = rows[run.period :]
+def _loop(stretch: _Stretch, rows: list[Row], option: str | None) -> Loop:
+    again = rows[stretch.period :]
     wasted = sum(row.characters for row in again if row.outcome != "noted" or row.is_appended)
     return Loop(
-        kind=run.kind,
-        tools=[row.name for row in rows[: run.period]],
+        kind=stretch.kind,
+        tools=[row.name for row in rows[: stretch.period]],
         count=len(rows),
         wasted_tokens=estimate(wasted),
         saved_tokens=estimate(sum(row.saved for row in rows)),
@@ -105,10 +94,12 @@ def _loop(run: _Stretch, rows: list[Row], option: str | None) -> Loop:
     )
 
 
-def _option(run: _Stretch, rows: list[Row], state: State, varying: Container[str]) -> str | None:
+def _option(
+    stretch: _Stretch, rows: list[Row], state: State, varying: Container[str]
+) -> str | None:
     if any(row.outcome == "noted" or row.rules_that("warned") for row in rows):
         return "--single-client" if rows[-1].is_appended else None
-    if run.kind != "repeat" or rows[0].outcome != "answered":
+    if stretch.kind != "repeat" or rows[0].outcome != "answered":
         return "--warn-loops"
     tool = state.tool(rows[0].name)
     if tool.name in varying:

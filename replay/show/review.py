@@ -9,11 +9,11 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from recorder.core.events import Start
+from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
 from recorder.terminal import inert_json
 from recorder.tokens import estimate
-from replay.calls import Call
 from replay.check.whatif import WhatIf
 from replay.show import text
 from replay.show.changes import Changes, changes
@@ -77,7 +77,7 @@ class Review:
 def call_fields(log: Log, session_id: str, row: Row) -> dict[str, object]:
     arguments = row.arguments or b"{}"
     if len(arguments) >= ARGUMENT_BYTES:
-        arguments = wire.dump(Call(log.event(session_id, row.seq)).arguments)
+        arguments = wire.dump(RecordedCall(log.event(session_id, row.seq)).arguments)
     return {
         "tool": row.name,
         "arguments": Raw(wire.strict(arguments)),

@@ -5,18 +5,17 @@ No body is kept, and no decision is checked: that is `replay`'s work, and takes 
 
 import math
 from array import array
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 from recorder.core.events import Event
-from recorder.log.learning.evidence import Evidence, Ledger, Witness
-from recorder.protocol.keys import digest
+from recorder.log.calls import CallPairing, RecordedCall
+from recorder.log.learning import Evidence, Ledger, observe
 from recorder.protocol.tools import Tool, tools_on
 from recorder.protocol.wire import storable
 from recorder.tokens import answer_characters, estimate
-from replay.calls import Call, Calls
+from replay.repeats import RepeatFinder
 from replay.stats.failures import Failures, Place
 from replay.stats.figures import (
     Determinism,
@@ -66,68 +65,71 @@ class Census:
         self._tools: defaultdict[str, _Tally] = defaultdict(_Tally)
         self._listed: dict[str, Tool] = {}
         self._marked: set[str] = set()
+        self._read_only: dict[str, bool] = {}
         self._ledger, self._failures = Ledger(), Failures()
-        self._call_seqs: dict[str, array[int]] = {}
+        self._sessions = 0
         self._per_session: defaultdict[str, list[int]] = defaultdict(list)
         self._with_gaps: set[str] = set()
 
     def read(self, session_id: str, events: Iterable[Event]) -> None:
         """Take in one session. Give them oldest first."""
-        witness, pairs, tally = Witness(self._ledger, session_id), Calls(), _Tally()
-        seqs = self._call_seqs[session_id] = array("q")
-        asked: set[bytes] = set()
+        pairing, repeats, tally = CallPairing(), RepeatFinder(), _Tally()
         offered: dict[str, Tool] = {}
-        for event in events:
-            witness.add(event)
-            if call := pairs.add(event):
+
+        def count(calls: Iterable[RecordedCall]) -> None:
+            for call in calls:
                 if call.is_tool_call:
-                    self._count(session_id, call, tally, asked)
-                elif call.request.method == "tools/list":
-                    offered |= {storable(t.name): t for t in tools_on(event.message.result())}
-            elif event.method == "tools/call" and event.seq in pairs.open:
-                seqs.append(event.seq)
+                    self._count(session_id, call, tally, repeats.ended(call) is not None)
+                elif call.request.method == "tools/list" and call.answer:
+                    page = tools_on(call.answer.message.result())
+                    offered.update((storable(tool.name), tool) for tool in page)
+
+        for event in events:
+            if ended := pairing.add(event):
+                count(ended)
+            elif event.method == "tools/call" and event.seq in pairing.open:
+                repeats.opened(pairing.open[event.seq])
             elif event.kind == "gap":
                 self._with_gaps.add(session_id)
-        for call in pairs.open.values():
-            if call.is_tool_call:
-                self._count(session_id, call, tally, asked)
+        count(pairing.finish())
+        self._sessions += 1
         self._listed |= offered
         self._marked.update(name for name, tool in offered.items() if tool.marked)
+        for name, tool in pairing.catalog.tools.items():
+            self._read_only[storable(name)] = tool.read_only
         listing = estimate(sum(tool.characters for tool in offered.values()))
         for figure, value in (tally.counts() | {"listing_tokens": listing}).items():
             self._per_session[figure].append(value)
 
-    def _count(self, session_id: str, call: Call, session: _Tally, asked: set[bytes]) -> None:
+    def _count(self, session_id: str, call: RecordedCall, session: _Tally, is_repeat: bool) -> None:
         name, outcome, answer = call.request.tool or "", call.outcome, call.answer
-        tool, arguments = self._tools[name], call.arguments
-        asks = digest([name, arguments])
-        is_repeat = asks in asked and "requestState" not in call.request.message.params
-        asked.add(asks)
+        tool = self._tools[name]
         characters = answer_characters(answer.message) if answer else 0
         for tally in (tool, session):
             tally.outcomes[outcome] += 1
             tally.repeats += is_repeat
             tally.characters += characters
+        if seen := observe(call, session_id):
+            self._ledger.add(seen)
         if answer and outcome in ("answered", "error"):
-            tool.latencies.append((answer.at - _sent(call).at) / 1000)
+            # The wait for a confirmation is not the server's time.
+            tool.latencies.append((answer.at - (call.server_request or call.request).at) / 1000)
         if answer and outcome in ("error", "refused"):
             # The server's own words, without a warning that the proxy may have added.
             said = (call.server_answer or answer).message
-            place = self._place(session_id, call.request.seq)
-            self._failures.add(name, outcome, said, arguments, place)
+            self._failures.add(name, outcome, said, call.arguments, _place(session_id, call.number))
 
-    def _place(self, session_id: str, seq: int) -> Place:
-        return Place(session_id, bisect_left(self._call_seqs[session_id], seq))
-
-    def figures(self) -> ServerFigures:
+    def figures(self, learned: Container[str]) -> ServerFigures:
+        """`learned` is what `--learn` would take from the server's recent calls."""
         whole = _Tally()
         for tally in self._tools.values():
             whole.include(tally)
-        tools = [self._tool(name) for name in self._tools.keys() | self._listed.keys()]
+        names = self._tools.keys() | self._listed.keys()
+        tools = [self._tool(name, name in learned) for name in names]
         tools.sort(key=lambda t: (-t.answer_tokens, -t.calls, -(t.listing_tokens or 0), t.name))
         return ServerFigures(
             name=self._name,
-            sessions=len(self._call_seqs),
+            sessions=self._sessions,
             sessions_with_gaps=len(self._with_gaps),
             per_session={
                 figure: MeanAndRange(sum(values) / len(values), min(values), max(values))
@@ -140,14 +142,15 @@ class Census:
             **whole.counts(),
         )
 
-    def _tool(self, name: str) -> ToolFigures:
+    def _tool(self, name: str, is_learned: bool) -> ToolFigures:
         tally, listed = self._tools.get(name) or _Tally(), self._listed.get(name)
         evidence = self._ledger.tools.get(name) or Evidence()
-        pair = [self._place(each.session_id, each.seq) for each in evidence.contradiction or ()]
+        pair = [_place(each.session_id, each.number) for each in evidence.contradiction or ()]
+        read_only = self._read_only.get(name, False)
         determinism = Determinism(
-            verdict=_verdict(evidence),
+            verdict=_verdict(evidence, is_learned and read_only),
             marked=name in self._marked,
-            read_only=evidence.read_only,
+            read_only=read_only,
             same=evidence.same,
             different=evidence.different,
             sessions=len(evidence.sessions),
@@ -162,15 +165,14 @@ class Census:
         )
 
 
-def _sent(call: Call) -> Event:
-    """When a call left for the server. The wait for a confirmation is not the server's time."""
-    for event in call.decisions:
-        if event.target == "server" and event.method == "tools/call":
-            return event
-    return call.request
+def _place(session_id: str, number: int | None) -> Place:
+    assert number
+    return Place(session_id, number - 1)
 
 
-def _verdict(evidence: Evidence) -> Verdict:
+def _verdict(evidence: Evidence, is_learned: bool) -> Verdict:
     if evidence.different:
         return "varies"
-    return "learned" if evidence.learned else "consistent" if evidence.same else "unknown"
+    if evidence.is_enough and is_learned:
+        return "learned"
+    return "consistent" if evidence.same else "unknown"

@@ -37,7 +37,7 @@ class CallFigures(Struct, kw_only=True):
     refused: int
     unanswered: int
     repeats: int
-    """Calls with the tool and arguments of an earlier call in their session."""
+    """As `replay.repeats` counts them."""
     answer_tokens: int
     latency_ms: Latency | None
 

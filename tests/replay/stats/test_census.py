@@ -14,7 +14,7 @@ def figures(*proxies):
     census = Census("docs")
     for proxy in proxies:
         census.read(proxy.session.id, proxy.stored())
-    return census.figures()
+    return census.figures(learned=["doc"])
 
 
 def of(name, *proxies):

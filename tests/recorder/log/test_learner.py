@@ -1,12 +1,16 @@
 """`recorder --learn`, as a user runs it, and the learner of a proxy that stays up."""
 
 import contextlib
+import shutil
 import sqlite3
 import threading
+from pathlib import Path
 
-from recorder.log.learning import learner, tables
+from recorder.log import learning as learner
 from recorder.overlay import Overlay
+from recorder.policy import Policy
 from recorder.recording import recording
+from recorder.session import Session, Setup
 from recorder.transports.connect import Upstream
 from tests.support.commands import proxy, replayed, rows
 from tests.support.playbook import Playbook, tool
@@ -41,7 +45,6 @@ def test_the_third_session_is_learned_and_never_stale(log):
     for _ in range(2):
         with proxy(log) as client:
             assert reads(client, 3) == (False, 0)
-    assert rows(log, "select * from learning_servers") == []
 
     with proxy(log, "--learn") as client:
         assert reads(client, 4) == (True, 2)
@@ -61,28 +64,28 @@ def test_sessions_that_were_killed_count(log):
             client.kill()
 
 
-def test_a_backlog_is_read_by_the_worker_and_nothing_is_learned_from_part_of_it(
-    log, monkeypatch, capsys
-):
-    monkeypatch.setattr(tables, "STEP_BYTES", 50_000)
-    monkeypatch.setattr(learner, "POLL_SECONDS", 0.01)
-    saved(log)
-    saved(log, calls=100)
+def test_a_proxy_that_stays_up_learns_and_unlearns_for_its_later_sessions(log, monkeypatch):
+    monkeypatch.setattr(learner, "REFRESH_SECONDS", 0)
+
+    def later_session_learns(tools):
+        session = Session(setup)
+        session.close()
+        return session.state.start.learned == tools
 
     with learning(log) as setup:
         assert setup.learned == ()
-        assert "still reading" in capsys.readouterr().err
-        until(lambda: setup.learned == ("doc",))
-
-
-def test_a_proxy_that_stays_up_learns_and_unlearns_for_its_later_sessions(log, monkeypatch):
-    monkeypatch.setattr(learner, "POLL_SECONDS", 0.01)
-    with learning(log) as setup:
         saved(log)
         saved(log)
-        until(lambda: setup.learned == ("doc",))
+        until(lambda: later_session_learns(("doc",)))
         saved(log, "the new manual")
-        until(lambda: setup.learned == ())
+        until(lambda: later_session_learns(()))
+
+
+def test_a_start_does_not_wait_for_the_upgrade_of_a_large_log(log, monkeypatch):
+    shutil.copy(Path(__file__).parents[2] / "logs/format-1.db", log)
+    monkeypatch.setattr(learner, "BUDGET", 1000)
+    learner.Learner(log, Setup("docs", Policy()))
+    assert rows(log, "pragma user_version") == [(1,)]
 
 
 def test_a_locked_log_teaches_nothing_and_says_so(log, capsys):
@@ -100,7 +103,7 @@ def test_an_event_that_cannot_be_read_teaches_nothing_and_says_so(log, capsys):
     saved(log)
     saved(log)
     with contextlib.closing(sqlite3.connect(log, isolation_level=None)) as db:
-        db.execute("update events set kind = 'exit' where kind = 'end'")
+        db.execute("update events set request = 1, method = 'tools/list', raw = 5 where seq = 4")
     with learning(log) as setup:
         assert setup.learned == ()
     assert "cannot be read" in capsys.readouterr().err

@@ -1,20 +1,18 @@
-"""What counts as evidence. Every case is weighed twice: in memory, and in the log's tables."""
+"""What counts as evidence that a tool is deterministic, and how much of a log is read for it."""
 
 import contextlib
+import shutil
+from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from recorder.log import store
-from recorder.log.learning import tables
-from recorder.log.learning.evidence import learned_before, ledger_of
+from recorder.log import learning
+from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
-from tests.support.commands import rows
+from replay.stats.census import Census
+from tests.support.commands import replayed, rows
 from tests.support.playbook import Playbook, tool
-
-TABLES = ("learning_servers", "learning_sessions", "learning_answers")
 
 
 @contextlib.contextmanager
@@ -32,22 +30,17 @@ def repeats(log, answer="the manual", page="sql", **options):
     return proxy.session.id
 
 
-def evidence(log, name="docs"):
+def evidence(log):
+    census = Census("docs")
     with Log(log) as opened:
-        return ledger_of(opened, name)
-
-
-def kept(log, name="docs"):
-    with contextlib.closing(store.connect(log)) as connection:
-        connection.execute("pragma synchronous = off")
-        while not (progress := tables.step(connection, name)).complete:
-            pass
-        return progress.learned
+        for each in opened.sessions():
+            census.read(each.start.id, opened.events(each.start.id))
+    return census.figures(learned(log)).tools[0].determinism
 
 
 def learned(log, name="docs"):
-    assert kept(log, name) == evidence(log, name).learned
-    return kept(log, name)
+    with Log(log) as opened:
+        return RecentCalls(opened.connection).learned(name)
 
 
 def test_repeats_in_two_sessions_teach_a_tool_and_in_one_do_not(log):
@@ -88,16 +81,16 @@ def test_another_server_is_no_evidence_for_or_against(log):
     assert (learned(log), learned(log, "other")) == (("doc",), ())
 
 
-def test_another_answer_in_another_session_counts_against_it_for_good(log):
+def test_another_answer_in_another_session_counts_against_it(log):
     first, _ = repeats(log), repeats(log)
     assert learned(log) == ("doc",)
     third = repeats(log, answer="the new manual")
     repeats(log)
 
     assert learned(log) == ()
-    doc = evidence(log).tools["doc"]
+    doc = evidence(log)
     assert (doc.same, doc.different) == (5, 2)
-    assert [answer.session_id for answer in doc.contradiction] == [first, third]
+    assert [place.session for place in doc.contradiction] == [first, third]
 
 
 def test_another_answer_within_a_session_counts_against_it(log):
@@ -143,88 +136,85 @@ def test_a_note_is_no_evidence_but_the_answer_behind_it_is(log):
         with session(log, **options) as proxy:
             calls = [proxy.call("doc").answered("the manual") for _ in range(4)]
             assert calls[-1].outcome == "noted"
-    doc = evidence(log).tools["doc"]
+    doc = evidence(log)
     assert (doc.same, doc.different) == (1 + 4, 0)
 
 
 def test_what_if_gives_each_session_what_the_earlier_ones_showed(log):
-    ids = [repeats(log), repeats(log), repeats(log, answer="the new manual"), repeats(log)]
-    with Log(log) as opened:
-        before = learned_before(opened, opened.sessions()[1:])
-    assert before == {ids[1]: (), ids[2]: ("doc",), ids[3]: ()}
+    for answer in ["the manual"] * 3 + ["the new manual"] * 2:
+        with session(log) as proxy:
+            for _ in range(3):
+                proxy.call("doc").server_answers(answer)
+
+    changed = [each["what_if"]["changed"] for each in replayed(log, "--learn")]
+
+    assert changed == [[], [], [2], [2], []]
 
 
-def test_a_deleted_session_leaves_nothing_behind(log):
-    gone = repeats(log, answer="the old manual", end=False)
+def test_a_contradiction_is_forgotten_once_enough_calls_have_followed(log, monkeypatch):
+    monkeypatch.setattr(learning, "BUDGET", 40 * learning.EVENT_COST)
+    repeats(log, answer="the old manual")
     repeats(log)
     repeats(log)
-    repeats(log, name="other")
-    assert learned(log) == learned(log, "other") == ()
+    assert learned(log) == ()
+    for _ in range(4):
+        repeats(log)
+    assert learned(log) == ("doc",)
+    assert evidence(log).verdict == "varies", "stats reads every session"
 
-    with contextlib.closing(store.connect(log)) as connection:
-        connection.execute("delete from events where session_id = ?", [gone])
-        connection.execute("vacuum")
 
-    assert gone.encode() not in log.read_bytes()
-    assert {row for t in TABLES for row in rows(log, f"select server from {t}")} == {("other",)}
+def test_stats_promises_only_what_learn_would_do(log, monkeypatch):
+    monkeypatch.setattr(learning, "BUDGET", 40 * learning.EVENT_COST)
+    repeats(log)
+    repeats(log)
+    assert evidence(log).verdict == "learned"
+    for _ in range(12):
+        with session(log):
+            pass
+    assert (learned(log), evidence(log).verdict) == ((), "consistent")
+
+
+def test_a_long_session_leaves_room_for_others(log, monkeypatch):
+    monkeypatch.setattr(learning, "BUDGET", 40 * learning.EVENT_COST)
+    for _ in range(2):
+        with session(log) as proxy:
+            for _ in range(100):
+                proxy.call("doc").server_answers("the manual")
     assert learned(log) == ("doc",)
 
 
-def test_the_place_in_the_log_survives_renumbering(log):
-    gone = [repeats(log, name="other") for _ in range(3)]
-    repeats(log)
-    assert learned(log) == ()
+def test_the_work_does_not_grow_with_the_log(log, monkeypatch):
+    def steps():
+        ticks = []
+        with Log(log) as opened:
+            opened.connection.set_progress_handler(lambda: ticks.append(1), 1)
+            assert RecentCalls(opened.connection).learned("docs") == ("doc",)
+        return len(ticks)
 
-    with contextlib.closing(store.connect(log)) as connection:
-        connection.execute("delete from events where session_id in (?, ?, ?)", gone)
-        connection.execute("update events set rowid = rowid - (select min(rowid) - 1 from events)")
+    def grow(calls):
+        for name in ("docs", "other") * 8:
+            with session(log, name=name) as proxy:
+                for _ in range(calls):
+                    proxy.call("doc").server_answers("the manual")
 
-    assert learned(log) == ()
-    repeats(log)
-    assert learned(log) == ("doc",)
+    monkeypatch.setattr(learning, "BUDGET", 8 * learning.EVENT_COST * 2)
+    grow(calls=3)
+    grow(calls=3)
+    before = steps()
+    grow(calls=50)
+    assert steps() == before
 
 
-def test_a_log_that_is_caught_up_is_not_written_to(log):
+def test_learning_writes_nothing(log):
     repeats(log)
     repeats(log, end=False)
-    kept(log)
     before = log.read_bytes()
-    assert kept(log) == ("doc",)
+    assert learned(log) == ("doc",)
     assert log.read_bytes() == before
 
 
-MOVES = st.tuples(
-    st.sampled_from(["ask", "ask", "answer", "answer", "fail", "cancel", "weigh"]),
-    st.integers(0, 1),
-    st.integers(1, 3),
-    st.sampled_from("aaab"),
-)
-
-
-@settings(max_examples=60)
-@given(st.lists(MOVES, min_size=20, max_size=50), st.sampled_from([1, 3, 100]))
-def test_the_tables_agree_with_one_reading_wherever_the_steps_fall(tmp_path_factory, moves, events):
-    log = tmp_path_factory.mktemp("log") / "session.db"
-    proxies = [Playbook(), Playbook()]
-    with (
-        contextlib.closing(store.connect(log, create=True)) as connection,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        connection.execute("pragma synchronous = off")
-        patch.setattr(tables, "STEP_BYTES", events * 2048)
-        for move, which, rpc_id, text in [*moves, ("weigh", 0, 0, "")]:
-            proxy = proxies[which]
-            if move == "ask":
-                proxy.call("doc", _id=rpc_id, page=text)
-            elif move == "cancel":
-                proxy.client_sends(method="notifications/cancelled", params={"requestId": rpc_id})
-            elif move == "weigh":
-                store.append(connection, [(each.session.id, each.log) for each in proxies])
-                tables.step(connection, "docs")
-            else:
-                proxy.server_replies(rpc_id, {"content": [], "isError": move == "fail"})
-        kept(log)
-
-    whole = evidence(log).tools.get("doc")
-    stored = "select json_extract(tools, '$.doc.same') from learning_servers"
-    assert rows(log, stored) == [(whole and whole.same,)]
+def test_an_old_log_loses_its_learning_tables_and_still_takes_deletions(log):
+    shutil.copy(Path(__file__).parents[2] / "logs/format-1.db", log)
+    with Log(log) as opened:
+        opened.connection.execute("delete from events")
+    assert rows(log, "select name from sqlite_master where name glob 'learning*'") == []
