@@ -124,7 +124,7 @@ class RecordedCall(Struct, eq=False, gc=False):
     @property
     def server_failed(self) -> bool:
         """Whether the server answered with a protocol error or a tool's error."""
-        if self.server_answer is None or self.outcome == "answered":
+        if self.server_answer is None or self.outcome in ("answered", "noted"):
             return False
         return self.server_answer.outcome == "error" or self.read(self.server_answer).failed
 

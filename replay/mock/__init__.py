@@ -1,6 +1,7 @@
-"""A recording as an MCP server: one more upstream behind the proxy's own core.
+"""A recording as an MCP server, behind the proxy's own core.
 
-It never goes live and reads no clock, so the same requests give the same bytes.
+It never goes live and reads no clock, so the same requests give the same bytes. `recording` indexes
+the calls, `history` chooses among those that ask the same, and `player` plays the chosen one.
 """
 
 from collections.abc import Iterable
@@ -54,10 +55,11 @@ class Mock:
 
     def serve(self, listen: Listen | None = None) -> None:
         """Serve on stdio or at `listen`, until the client leaves or a signal comes."""
+        was_http = any(each.start.transport == "http" for each in self._recording.sessions)
         if listen is None:
             over_stdio(self.connect())
-        elif listen.transport == "http" and self._recording.is_of_http:
-            from replay.mock.http import RecordedHttpServer
+        elif listen.transport == "http" and was_http:
+            from replay.mock.http import RecordedHttpServer  # asyncio is slow to import
 
             http = RecordedHttpServer(self._recording, self.misses.add)
             serve(self._setup, listen, self.server, http)

@@ -5,66 +5,65 @@ from collections.abc import Callable, Iterator
 
 from recorder.core.events import Event
 from recorder.protocol import wire
+from recorder.protocol.methods import PROGRESS
 from recorder.protocol.wire import Json
 from recorder.transports import Listener
+from replay.mock.candidates import Candidate
 from replay.mock.player import Player
 from replay.mock.recording import Recording
-from replay.mock.takes import PROGRESS, Take
 
 _PAUSE_SECONDS = 0.05
 
 
-class _Lines:
-    """The channel of a transport that has one stream for everything."""
+class _SingleStream:
+    """The return path of a transport that has one stream for everything."""
 
-    def __init__(self, say: Callable[[bytes], None]) -> None:
-        self._say = say
-        self.gathered: list[Json] | None = None
+    def __init__(self) -> None:
+        self.sent: list[bytes] = []
+        self.batch: list[Json] | None = None
         """The answers to a batch, which leave together."""
 
-    def plays(self, take: Take) -> None:
+    def begin(self, candidate: Candidate) -> None:
         pass
 
-    def say(self, body: bytes) -> None:
-        self._say(body)
+    def send(self, body: bytes) -> None:
+        self.sent.append(body)
 
     def cut(self) -> None:
         pass
 
     def answer(self, response: Json) -> None:
-        if self.gathered is None:
-            self._say(wire.dump(response))
+        if self.batch is None:
+            self.send(wire.dump(response))
         else:
-            self.gathered.append(response)
+            self.batch.append(response)
 
 
 class RecordedServer:
     def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
         self._lock = recording.lock
-        self._said: list[bytes] = []
-        self._channel = _Lines(self._said.append)
-        self._player = Player(recording, self._said.append, missed)
+        self._path = _SingleStream()
+        self._player = Player(recording, self._path.send, missed)
 
     def answer(self, lines: list[bytes]) -> list[bytes]:
-        """All that the server says on hearing these lines."""
+        """All that the server sends on receiving these lines."""
         with self._lock:
             for line in lines:
-                self._hear(line)
-        said = self._said.copy()
-        self._said.clear()
-        return said
+                self._receive(line)
+        sent, self._path.sent = self._path.sent, []
+        return sent
 
-    def _hear(self, line: bytes) -> None:
-        message, channel = wire.parse(line), self._channel
+    def _receive(self, line: bytes) -> None:
+        message, path = wire.parse(line), self._path
         if message.kind == "noise" and (members := wire.batch_members(line)):
-            channel.gathered = []
+            path.batch = []
             for member in members:
-                self._player.hear(member, channel)
-            answers, channel.gathered = channel.gathered, None
+                self._player.receive(member, path)
+            answers, path.batch = path.batch, None
             if answers:
-                channel.say(wire.dump(answers))
+                path.send(wire.dump(answers))
         elif line.strip():
-            self._player.hear(message, channel)
+            self._player.receive(message, path)
 
     def start(self, listener: Listener) -> None:
         self._listener = listener

@@ -14,13 +14,14 @@ from itertools import count
 from recorder.core.events import Head
 from recorder.core.recent import remember
 from recorder.protocol import wire
+from recorder.protocol.revisions import http_status
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.transports.framing.exchanges import EVENT_STREAM, JSON, SESSION_ID, Reply, refusal
 from recorder.transports.framing.frames import Frame
 from recorder.transports.framing.headers import logged
+from replay.mock.candidates import Candidate
 from replay.mock.player import Player
 from replay.mock.recording import Recording
-from replay.mock.takes import Take
 
 MAX_CLIENTS = 4096
 MAX_STREAMS = 64
@@ -29,24 +30,24 @@ MAX_UNREAD = 1024
 """How many messages wait for a client that has no GET stream open."""
 
 
-class _Stream:
-    """The channel of one POST, or the stream of a session's GET."""
+class _SseStream:
+    """The return path of one POST, or the stream of a session's GET."""
 
     def __init__(self, name: str = "", owed: int = 1, room: int | None = None) -> None:
         self.name, self.owed = name, owed
-        self.take: Take | None = None
+        self.candidate: Candidate | None = None
         self.answers: list[Json] = []
         self.unread: deque[Frame | None] = deque(maxlen=room)
         """None is where the stream is cut."""
         self.numbered: list[Frame] = []
         self._changed = asyncio.Event()
 
-    def plays(self, take: Take) -> None:
-        self.take = take
-        if take.resumable and self.name and not self.numbered:
-            self._add(Frame(retry=take.retry), numbers=True)
+    def begin(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+        if candidate.call.is_resumable and self.name and not self.numbered:
+            self._add(Frame(retry=candidate.call.retry), numbers=True)
 
-    def say(self, body: bytes) -> None:
+    def send(self, body: bytes) -> None:
         self._add(Frame(body, name="message"), numbers=bool(self.numbered))
 
     def cut(self) -> None:
@@ -56,7 +57,7 @@ class _Stream:
     def answer(self, response: Json) -> None:
         self.owed -= 1
         self.answers.append(response)
-        self.say(wire.dump(response))
+        self.send(wire.dump(response))
 
     def close(self) -> None:
         self.owed = 0
@@ -87,21 +88,21 @@ class _Stream:
                 return
 
 
-class _Client:
+class _HttpClient:
     """A legacy session, or all the clients that have none."""
 
     def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
-        self.aside = _Stream(room=MAX_UNREAD)
-        self.player = Player(recording, self.aside.say, missed)
-        self.resumable: dict[str, _Stream] = {}
-        self.open: set[_Stream] = set()
+        self.get_stream = _SseStream(room=MAX_UNREAD)
+        self.player = Player(recording, self.get_stream.send, missed)
+        self.resumable: dict[str, _SseStream] = {}
+        self.open: set[_SseStream] = set()
         self.headers: dict[str, str] = {}
 
 
 class RecordedHttpServer:
     def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
-        self._new_client = partial(_Client, recording, missed)
-        self._sessions: dict[str, _Client] = {}
+        self._new_client = partial(_HttpClient, recording, missed)
+        self._sessions: dict[str, _HttpClient] = {}
         self._modern, self._sessionless = self._new_client(), self._new_client()
         self._session_ids, self._stream_ids = count(1), count(1)
 
@@ -118,26 +119,27 @@ class RecordedHttpServer:
             yield _get(client, head.headers.get("last-event-id", ""))
         elif head.verb == "DELETE" and client and session_id:
             del self._sessions[session_id]
-            for stream in client.aside, *client.open, *client.resumable.values():
+            for stream in client.get_stream, *client.open, *client.resumable.values():
                 stream.close()
             yield Reply(200)
         else:
             yield Reply(405, {"allow": "GET, POST, DELETE" if client else "POST"})
 
     @contextlib.contextmanager
-    def _post(self, client: _Client | None, head: Head, body: bytes) -> Iterator[Reply]:
+    def _post(self, client: _HttpClient | None, head: Head, body: bytes) -> Iterator[Reply]:
         first = wire.parse(body)
         members = wire.batch_members(body) if first.kind == "noise" else []
         messages = members or [first]
         opens = client is None and first.method == "initialize" and not first.modern
-        if client is None:
+        if opens:
+            client = self._new_client()
+        elif client is None:
             client = self._modern if first.modern else self._sessionless
-            client = self._new_client() if opens else client
         owed = sum(message.kind in ("request", "noise") for message in messages)
-        stream = _Stream("" if first.modern else str(next(self._stream_ids)), owed)
+        stream = _SseStream("" if first.modern else str(next(self._stream_ids)), owed)
         headers = logged(head.headers, body)  # in the form of those that they are compared with
         for message in messages:
-            client.player.hear(message, stream, headers)
+            client.player.receive(message, stream, headers)
         if opens:
             self._open(client, stream)
         if stream.numbered:
@@ -150,36 +152,33 @@ class RecordedHttpServer:
             if first.modern:
                 client.player.hang_up(stream)
 
-    def _open(self, client: _Client, stream: _Stream) -> None:
+    def _open(self, client: _HttpClient, stream: _SseStream) -> None:
         """Give a client that was let in a session, unless the recorded server gave none."""
-        recorded = stream.take and stream.take.response
+        recorded = stream.candidate.http_head if stream.candidate else Head()
         if any("error" in answer for answer in stream.answers):
             return
-        if recorded and SESSION_ID not in recorded.headers:
+        if recorded.status and SESSION_ID not in recorded.headers:
             self._sessionless = client
         else:
             client.headers[SESSION_ID] = session_id = f"mock-session-{next(self._session_ids)}"
             remember(self._sessions, session_id, client, MAX_CLIENTS)
 
 
-def _get(client: _Client, last_id: str) -> Reply:
+def _get(client: _HttpClient, last_id: str) -> Reply:
     resumed = client.resumable.get(last_id.partition("-")[0])
-    stream = resumed if resumed and resumed.rewind(last_id) else client.aside
+    stream = resumed if resumed and resumed.rewind(last_id) else client.get_stream
     return Reply(200, EVENT_STREAM | client.headers, stream=stream.frames())
 
 
-def _reply(client: _Client, stream: _Stream, request: Message, is_batch: bool) -> Reply:
-    take = stream.take if stream.take and stream.take.manner.modern == request.modern else None
-    recorded = take.response.headers if take and take.response else {}
-    was_stream = recorded.get("content-type", "").startswith("text/event-stream")
+def _reply(client: _HttpClient, stream: _SseStream, request: Message, is_batch: bool) -> Reply:
+    recorded = Head()
+    if stream.candidate and stream.candidate.profile.modern == request.modern:
+        recorded = stream.candidate.http_head
+    was_stream = recorded.headers.get("content-type", "").startswith("text/event-stream")
     if was_stream or stream.owed or len(stream.unread) > len(stream.answers):
         return Reply(200, EVENT_STREAM | client.headers, stream=stream.frames())
     if is_batch:
         return Reply(200, JSON | client.headers, wire.dump(stream.answers))
     code = as_object(stream.answers[0].get("error")).get("code")
-    status = 400 if code in (wire.PARSE_ERROR, wire.UNSUPPORTED_VERSION) else 200
-    if request.modern and code == wire.METHOD_NOT_FOUND:
-        status = 404  # to a legacy client it would mean that the session is over
-    return Reply(
-        take.status if take else status, JSON | client.headers, wire.dump(stream.answers[0])
-    )
+    status = recorded.status or http_status(code, request.modern)
+    return Reply(status, JSON | client.headers, wire.dump(stream.answers[0]))

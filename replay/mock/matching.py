@@ -10,21 +10,15 @@ from recorder.protocol.keys import substance
 from recorder.protocol.wire import Json, Message
 from recorder.terminal import printable
 from replay.compare.differences import Difference, differences
-from replay.mock.meaning import Manner, leaves
+from replay.mock.candidates import ClientProfile, leaves
+from replay.mock.history import Choices
 from replay.mock.misses import MissError, nearest
 from replay.mock.placeholders import Fillings, filling
 from replay.mock.recording import Recording
-from replay.mock.timeline import Answers
-
-_REFUSED = "The server refused {}, which came with other headers or capabilities."
-_UNANSWERED = {
-    "withheld": "The proxy answered {} itself, so the server's answer was never recorded.",
-    "open": "The recording ends before the answer to {}.",
-}
 
 
 class Matcher:
-    """All that an exact key does not find, for one client. Most runs never need it."""
+    """Matches one client's requests that have no exact match."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._index = recording, recording.whole
@@ -39,16 +33,16 @@ class Matcher:
         marks = (session.start.key_mark for session in self._recording.sessions)
         return {index for index, theirs in enumerate(marks) if mark and theirs == mark}
 
-    def find(self, request: Message, manner: Manner) -> Answers:
+    def find(self, request: Message, profile: ClientProfile) -> Choices:
         """The answers to a request whose secrets the log hides. Raises MissError."""
-        index, params = self._index, self._recording.asked(request)
+        index, params = self._index, self._recording.live_params(request)
         logged = self._templates.redacted_key(request.method, params)
-        if answers := index.answers(logged or b"", manner):
-            return answers
+        if choices := index.choices(logged or b"", profile):
+            return choices
         fitting = self._templates.fitting(request.method, params)
         keys = [key for key in fitting if self._templates.proves(fitting[key])]
         keys = keys or [key for key in fitting if not self._is_checkable(key)]
-        found = {key: answers for key in keys if (answers := index.answers(key, manner))}
+        found = {key: choices for key in keys if (choices := index.choices(key, profile))}
         if not found:
             raise MissError(*self._nearest(request, params))
         agreement = {key: _agreement(fitting[key], self._guesses) for key in found}
@@ -56,7 +50,8 @@ class Matcher:
         first, *rivals = (key for key in found if agreement[key] == best)
         for rival in rivals:
             if self._outcomes(found[rival]) != self._outcomes(found[first]):
-                one, other = (self._recording.name(found[k].takes[0]) for k in (first, rival))
+                one = self._recording.name(found[first].candidates[0])
+                other = self._recording.name(found[rival].candidates[0])
                 raise MissError(
                     f"It matches both {one} and {other}, which differ only in a redacted secret "
                     "and have different answers.",
@@ -75,28 +70,31 @@ class Matcher:
     def _is_checkable(self, key: bytes) -> bool:
         return self._index.by_key[key][0].session in self._own_sessions
 
-    def _outcomes(self, answers: Answers) -> set[bytes]:
-        responses = map(self._recording.answer, answers.takes)
-        return {wire.canonical(substance(each)) for each in responses}
+    def _outcomes(self, choices: Choices) -> set[bytes]:
+        return {wire.canonical(substance(each.response())) for each in choices.candidates}
 
     def _nearest(self, request: Message, params: Json) -> Iterator[str]:
-        """One pass over the recorded questions, each at the cost of its own size."""
+        """One pass over the recorded requests, each at the cost of its own size."""
         firsts = [same[0] for same in self._index.by_key.values()]
-        near = [take for take in firsts if take.request.method == request.method]
-        near = [take for take in near if take.request.tool == request.tool] or near
+        near = [each for each in firsts if each.request.method == request.method]
+        near = [each for each in near if each.request.tool == request.tool] or near
         if not near:
             yield f"The recording has no {printable(request.method or '')} request."
             return
-        asked_in, values = self._recording.asked_in, dict(leaves(params))
-        take = min(near, key=lambda take: _distance(asked_in(take), values))
-        name = self._recording.name(take)
+        recorded, values = self._recording.recorded_params, dict(leaves(params))
+        closest = min(near, key=lambda each: _distance(recorded(each), values))
+        name = self._recording.name(closest)
         bare: Json = {"arguments": {}}  # so that a lone argument is named
-        found = list(differences(bare | asked_in(take), bare | params))
+        found = list(differences(bare | recorded(closest), bare | params))
         if found:
             found.sort(key=lambda each: (each.path != ("name",), _may_be_same_secret(each)))
             yield from nearest(name, found)
+        elif closest.call.server_request is None:
+            yield f"The proxy answered {name} itself, so the server's answer was never recorded."
+        elif closest.call.server_answer or closest.is_broken or closest.is_cancelled:
+            yield f"The server refused {name}, which came with other headers or capabilities."
         else:
-            yield _UNANSWERED.get(take.ending, _REFUSED).format(name)
+            yield f"The recording ends before the answer to {name}."
 
 
 def _may_be_same_secret(difference: Difference) -> bool:

@@ -15,9 +15,6 @@ from replay.compare.differences import Difference, brief
 class MissError(Exception):
     """Its arguments are sentences that say why, and what to do."""
 
-    def explained(self, request: Message) -> str:
-        return "\n".join([f"No recorded answer for {_title(request)}.", *self.args])
-
 
 class Misses(list[str]):
     """The text of each miss. It is on stderr, and in `file`, before the client has its error."""
@@ -41,17 +38,22 @@ class Misses(list[str]):
                 raise UserError(f"Cannot write to {self._file}: {error.strerror}.") from error
 
 
+def explain_miss(request: Message, *sentences: str) -> str:
+    return "\n".join([f"No recorded answer for {_title(request)}.", *sentences])
+
+
 def nearest(name: str, found: list[Difference]) -> list[str]:
     """How the nearest recorded call differs. Only the recorded value is shown: it is redacted."""
     first, others = found[0], len(found) - 1
     path = printable(spell(first.path))
-    more = f" and in {others} more {'place' if others == 1 else 'places'}" if others else ""
-    what = "argument" if first.path[0] == "arguments" else "value"
-    advice = f", or leave the {what} out of matching with --ignore {path}"
-    return [
-        f"Nearest: {name}, which differs at {path} ({brief(first.old)}){more}.",
-        f"Record this call{advice if len(first.path) > 1 else ''}.",
-    ]
+    where = f"{path} ({brief(first.old)})"
+    if others:
+        where += f" and in {others} more {'place' if others == 1 else 'places'}"
+    advice = "Record this call"
+    if len(first.path) > 1:
+        what = "argument" if first.path[0] == "arguments" else "value"
+        advice += f", or leave the {what} out of matching with --ignore {path}"
+    return [f"Nearest: {name}, which differs at {where}.", f"{advice}."]
 
 
 def _title(request: Message) -> str:

@@ -9,11 +9,11 @@ from decimal import Decimal
 from typing import Any
 
 from recorder.protocol import wire
-from recorder.protocol.keys import PLACEHOLDER_START
+from recorder.protocol.keys import PLACEHOLDER_START, asked_params, request_key
 from recorder.protocol.paths import Path
 from recorder.protocol.wire import Json
 from recorder.redaction import PLACEHOLDER, Redactor
-from replay.mock.meaning import key_of, leaves
+from replay.mock.candidates import leaves
 
 _OPENING = PLACEHOLDER_START.decode()
 
@@ -23,7 +23,7 @@ Fillings = dict[str, str]
 _Margins = tuple[tuple[Path, int, int], ...]
 """For each string with placeholders, how much text stands before the first and after the last."""
 _Family = dict[_Margins, dict[tuple[str, ...], dict[bytes, dict[Path, str]]]]
-"""Questions that differ only in such strings: by the text in the margins, then by their key."""
+"""Requests that differ only in such strings: by the text in the margins, then by their key."""
 
 
 def filling(recorded: Any, live: Any) -> Fillings | None:
@@ -46,7 +46,7 @@ def filling(recorded: Any, live: Any) -> Fillings | None:
 
 
 class Templates:
-    """The recorded questions that hold placeholders, found by all that they say outside them."""
+    """The recorded requests that hold placeholders, found by all that they say outside them."""
 
     def __init__(self, keys: Iterable[bytes], key: bytes | None) -> None:
         self._redactor = Redactor(key) if key else None
@@ -66,11 +66,11 @@ class Templates:
         if not self._redactor:
             return None
         logged = wire.parse(self._redactor.message(wire.request(0, method or "", params)))
-        return key_of(method, logged.params)
+        return request_key(method, logged.params)
 
     def fitting(self, method: str | None, params: Json) -> dict[bytes, Fillings]:
         """The recorded keys that a request would match if any text could be a secret."""
-        values = dict(leaves([method, params]))
+        values = dict(leaves([method, asked_params(method, params)]))
         found = {}
         for recorded, holed in self._candidates(values):
             parts = [filling(text, values[path]) or {} for path, text in holed.items()]

@@ -1,4 +1,4 @@
-"""Follow a client's reply to a request of the server into the take that recorded such a reply.
+"""Follow a client's reply to a request of the server into the call that recorded such a reply.
 
 A user who declines must not get the answer that was recorded after one who accepted.
 """
@@ -6,68 +6,69 @@ A user who declines must not get the answer that was recorded after one who acce
 from itertools import filterfalse
 from typing import Any
 
+from recorder.log.calls import ServerMessage
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.protocol.revisions import INCIDENTAL
 from recorder.protocol.wire import Message
 from replay.compare.differences import Difference, differences
-from replay.mock.meaning import gist
+from replay.mock.candidates import Candidate, matched_reply
+from replay.mock.history import Choices
 from replay.mock.misses import MissError, nearest
 from replay.mock.recording import Recording
-from replay.mock.takes import Beat, Take
-from replay.mock.timeline import Answers
 
 
-def dialogue(take: Take) -> list[tuple[str, int]]:
-    """The method and the place of each request on whose reply the take depends."""
+def server_requests(candidate: Candidate, until: int | None = None) -> list[ServerMessage]:
+    """The requests on whose replies the call depends."""
     return [
-        (beat.message.method or "", place)
-        for place, beat in enumerate(take.during)
-        if beat.message and beat.message.kind == "request"
-        if beat.message.method not in INCIDENTAL
+        message
+        for message in candidate.call.during[:until]
+        if message.event.message.kind == "request" and message.event.method not in INCIDENTAL
     ]
 
 
-def branch(
-    recording: Recording, answers: Answers, take: Take, place: int, reply: Message
-) -> tuple[Take, int]:
-    """The take, and the place in it, at which to go on after a reply. Raises MissError."""
-    so_far = [take.during[at] for _, at in dialogue(take) if at <= place]
-    if not so_far or so_far[-1] is not take.during[place]:
-        return take, place
-    live = [*so_far[:-1], Beat(so_far[-1].message, reply)]
+def follow_reply(
+    recording: Recording, choices: Choices, playing: Candidate, place: int, reply: Message
+) -> tuple[Candidate, int]:
+    """The candidate, and the place in its `during`, at which to go on. Raises MissError."""
+    if playing.call.during[place].event.method in INCIDENTAL:
+        return playing, place
+    asked = server_requests(playing, place + 1)
+    replies = [*map(_reply_to, asked[:-1]), _content(reply)]
     options = []
-    for other in take, *answers.takes:
-        places = [at for _, at in dialogue(other)][: len(live)]
-        beats = [other.during[at] for at in places]
-        if len(beats) == len(live) and all(map(_asks_same, beats, live)):
-            pairs = zip(beats, live, strict=True)
-            found = [d for old, new in pairs for d in _differences(recording, old.reply, new.reply)]
-            is_verbatim = _said(beats[-1].reply) == _said(reply)
-            if is_verbatim and not found:
-                return other, places[-1]
-            options.append((found, other, places[-1]))
-    found, other, place = min(options, key=lambda option: len(option[0]))
+    for other in playing, *choices.candidates:
+        recorded = server_requests(other)[: len(asked)]
+        if list(map(_question, recorded)) != list(map(_question, asked)):
+            continue
+        found = []
+        for request, live in zip(recorded, replies, strict=True):
+            found += _differences(recording, request, live)
+        other_place = other.call.during.index(recorded[-1])
+        if not found and _reply_to(recorded[-1]) == replies[-1]:
+            return other, other_place
+        options.append((found, other, other_place))
+    found, other, other_place = min(options, key=lambda option: len(option[0]))
     if found:
         raise MissError(*nearest(recording.name(other), found))
-    return other, place
+    return other, other_place
 
 
-def _asks_same(one: Beat, other: Beat) -> bool:
-    asked = [beat.message and (beat.message.method, beat.message.params) for beat in (one, other)]
-    return asked[0] == asked[1]
+def _question(request: ServerMessage) -> tuple[Any, ...]:
+    return request.event.method, request.event.message.params
 
 
-def _said(reply: Message | None) -> Any:
-    return reply and reply.document().get("result", "an error")
+def _content(reply: Message) -> Any:
+    return reply.document().get("result", "an error")
 
 
-def _differences(
-    recording: Recording, recorded: Message | None, live: Message | None
-) -> list[Difference]:
-    old, new = (recording.ignored.without({"reply": gist(_said(r))}) for r in (recorded, live))
-    found = list(differences(old, new))
-    if found and recorded and PLACEHOLDER_START in recorded.raw:
-        from replay.mock.matching import Matcher
+def _reply_to(request: ServerMessage) -> Any:
+    return _content(request.reply.message) if request.reply else None
+
+
+def _differences(recording: Recording, request: ServerMessage, live: Any) -> list[Difference]:
+    replies = ({"reply": matched_reply(reply)} for reply in (_reply_to(request), live))
+    found = list(differences(*map(recording.ignored.without, replies)))
+    if found and request.reply and PLACEHOLDER_START in request.reply.body:
+        from replay.mock.matching import Matcher  # it brings redaction, which slows a start
 
         return list(filterfalse(Matcher(recording).is_same_secret, found))
     return found

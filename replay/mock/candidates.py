@@ -1,0 +1,142 @@
+"""A recorded call as a candidate answer to a live request: what it asks, and who asked it.
+
+Two requests match when they ask the same. The client's profile (revision, capabilities, HTTP
+headers) never causes a miss: it chooses among the candidates for one request, since a server may
+answer two clients differently.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from recorder.core.events import Head
+from recorder.core.state import exit_reason
+from recorder.log.calls import RecordedCall
+from recorder.policy import Policy, matches
+from recorder.protocol import methods, wire
+from recorder.protocol.keys import asked_params, given_fields
+from recorder.protocol.paths import Ignored, Path, members
+from recorder.protocol.revisions import without
+from recorder.protocol.wire import Json, Message, as_object
+
+
+class ClientProfile(Struct, frozen=True, gc=False):
+    modern: bool = False
+    version: str | None = None
+    capabilities: bytes = b"null"
+    samples: bytes = b""
+    """What the client's model said in an `input_required` round."""
+    headers: tuple[tuple[str, str], ...] = ()
+    """Those that a server checks against the body."""
+
+    def of(self, request: Message, headers: Mapping[str, str] | None) -> "ClientProfile":
+        """The profile of a request on a connection whose `initialize` had this one."""
+        params, meta = request.params, request.meta
+        checked = _checked_headers(headers) if headers else ()
+        if wire.VERSION_KEY in meta:
+            replies = as_object(params.get("inputResponses")).values()
+            samples = b"".join(wire.canonical(reply) for reply in replies if _is_sample(reply))
+            capabilities = wire.canonical(meta.get(wire.CAPABILITIES_KEY))
+            return ClientProfile(True, str(meta[wire.VERSION_KEY]), capabilities, samples, checked)
+        if request.method == methods.INITIALIZE:
+            version = str(params.get("protocolVersion"))
+            capabilities = wire.canonical(params.get("capabilities"))
+            return ClientProfile(False, version, capabilities, b"", checked)
+        if checked == self.headers:
+            return self
+        return ClientProfile(False, self.version, self.capabilities, b"", checked)
+
+    def offers(self, capability: str) -> bool:
+        return capability in as_object(wire.load(self.capabilities))
+
+
+class Candidate(Struct, eq=False, gc=False):
+    call: RecordedCall
+    request: Message
+    """As the server received it, if it did."""
+    profile: ClientProfile
+    key: bytes
+    session: int
+    position: int
+    """The index of its session, and its own among the calls of all sessions."""
+
+    @property
+    def http_head(self) -> Head:
+        event = self.call.http_response
+        return Head.of(event) if event else Head()
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether the server or the connection failed before the answer."""
+        failure = self.call.failure
+        return bool(failure and failure.kind != "timeout" and self.request.method != methods.LISTEN)
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether the client gave up on it. A closed stream counts only for a tool call."""
+        end = self.call.ended_by
+        if end is None or self.call.ending != "cancelled" or self.call.server_answer:
+            return False
+        if end.kind == "closed":
+            return self.call.is_tool_call
+        return end.source == "client" and self.request.method != methods.LISTEN
+
+    @property
+    def failed(self) -> bool:
+        return self.is_broken or self.call.server_failed
+
+    def response(self) -> Json:
+        """The server's whole response, decoded afresh. Empty if there was none."""
+        answer, failure = self.call.server_answer, self.call.failure
+        if answer:
+            return self.call.read(answer).document()
+        if failure and self.is_broken:
+            cause = exit_reason(failure) if failure.kind == "exit" else failure.text
+            return {"error": {"code": wire.INTERNAL_ERROR, "message": cause}}
+        return {}
+
+
+def matched_params(request: Message, ignored: Ignored, policy: Policy) -> Json:
+    """The parameters on which a request is matched, once it has passed that policy's rules."""
+    params = asked_params(request.method, request.params)
+    for tools, body in policy.arguments_as_body.items():
+        if request.tool is not None and matches(request.tool, [tools]):
+            # It only repeats the others, in the client's key order and past any ignored path.
+            params["arguments"] = without(request.arguments, body)
+            break
+    if replies := as_object(params.get("inputResponses")):
+        params["inputResponses"] = {name: matched_reply(reply) for name, reply in replies.items()}
+    matched: Json = ignored.without(params)
+    return matched
+
+
+def matched_reply(reply: Any) -> Any:
+    """The part of a client's reply to the server on which the rest of a call depends."""
+    if _is_sample(reply):
+        return "a sample"
+    return given_fields(reply) if type(reply) is dict else reply
+
+
+def leaves(value: Any) -> Iterator[tuple[Path, Any]]:
+    """Each string, number, boolean and null in a value, with its path."""
+    todo: list[tuple[Path, Any]] = [((), value)]
+    while todo:
+        path, item = todo.pop()
+        if isinstance(item, dict | list):
+            todo += [((*path, step), member) for step, member in members(item)]
+        else:
+            yield path, item
+
+
+def _checked_headers(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple(
+        (name, "" if name == "mcp-session-id" else value)  # the mock makes its own session ids
+        for name, value in sorted(headers.items())
+        if name.startswith("mcp-") or name in ("accept", "content-type")
+    )
+
+
+def _is_sample(reply: Any) -> bool:
+    """Whether this is a model's answer to a sampling request, which no two runs share."""
+    return type(reply) is dict and "model" in reply and "role" in reply

@@ -1,0 +1,178 @@
+"""Which of a request's recorded answers a client gets, given the writes that it has made.
+
+Each answer has a trigger: the last write that was recorded since the same request was made before.
+A client gets the answer whose trigger it has made most recently, and the earliest until it has
+made one. An answer without a trigger changed by itself, as a poll's does, and follows the one
+before it.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from operator import attrgetter
+
+from msgspec import Struct
+
+from replay.mock.candidates import Candidate, ClientProfile, leaves
+
+WriteKey = tuple[bytes, int]
+"""A request's key, and how often its session had made it before. Sessions share their writes."""
+
+
+class RecordedWrites:
+    """The recorded calls that may have changed the server's state."""
+
+    def __init__(self, writes: Iterable[Candidate]) -> None:
+        self._by_position = {write.position: write for write in writes}
+        self._positions = list(self._by_position)
+        self.keys: dict[Candidate, WriteKey] = {}
+        made: Counter[tuple[int, bytes]] = Counter()
+        for write in self._by_position.values():
+            self.keys[write] = write.key, made[write.session, write.key]
+            made[write.session, write.key] += 1
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        """For each string among their arguments, the positions of the writes that hold it."""
+        by_name: dict[str, list[int]] = {}
+        for position, write in self._by_position.items():
+            for name in _names(write):
+                by_name.setdefault(name, []).append(position)
+        return by_name
+
+    def last_before(self, read: Candidate, since: int) -> Candidate | None:
+        """The last write from a position on that names what `read` names, else the last of all."""
+        last = self._last(self._positions, since, read)
+        if last is None:
+            return None
+        # The rarest name says most: every call to a git server names the same repository.
+        for positions in sorted((self._by_name.get(name, []) for name in _names(read)), key=len):
+            if related := self._last(positions, since, read):
+                return related
+        return last
+
+    def _last(self, positions: list[int], since: int, read: Candidate) -> Candidate | None:
+        index = bisect_left(positions, read.position) - 1
+        if index < 0 or positions[index] < since:
+            return None
+        return self._by_position[positions[index]]
+
+
+def _names(candidate: Candidate) -> list[str]:
+    request = candidate.request
+    named = request.params.get("arguments" if request.tool else "uri")
+    return list(dict.fromkeys(leaf for _, leaf in leaves(named) if type(leaf) is str and leaf))
+
+
+class Choices(Struct, eq=False):
+    """The candidates for one request, arranged for a client with one profile."""
+
+    candidates: list[Candidate]
+    profile: ClientProfile
+    initial: set[Candidate] = set()
+    """Those that a client can get before it has made any write."""
+    following: dict[Candidate, Candidate] = {}
+    triggered: dict[WriteKey, list[Candidate]] = {}
+    incidental: set[Candidate] = set()
+    """Those whose trigger names something else, while another's names what was asked for."""
+    best_likeness: tuple[bool, ...] = ()
+
+    def arrange(self, writes: RecordedWrites, session_starts: list[int]) -> None:
+        latest: dict[tuple[int, ClientProfile], Candidate] = {}
+        names, has_related_trigger = set(_names(self.candidates[0])), False
+        for index, candidate in enumerate(self.candidates):
+            before = latest.get((candidate.session, candidate.profile))
+            latest[candidate.session, candidate.profile] = candidate
+            since = before.position + 1 if before else session_starts[candidate.session]
+            trigger = writes.last_before(candidate, since)
+            if not (trigger or before) and index:  # the state may have outlived its session
+                trigger = writes.last_before(candidate, self.candidates[index - 1].position + 1)
+            if trigger:
+                self.triggered.setdefault(writes.keys[trigger], []).append(candidate)
+                written = _names(trigger) if names else ()
+                if not names.isdisjoint(written):
+                    has_related_trigger = True
+                elif written:
+                    self.incidental.add(candidate)
+            elif before:
+                self.following[before] = candidate
+            else:
+                self.initial.add(candidate)
+        if not has_related_trigger:
+            self.incidental.clear()
+        self.best_likeness = max(map(self.likeness, self.candidates))
+
+    def triggered_by(self, write: WriteKey, session: int) -> list[Candidate]:
+        """Of the many sessions that may share a write, the client's will do if none beats it."""
+        found, key = self.triggered[write], attrgetter("session")
+        own = found[bisect_left(found, session, key=key) : bisect_right(found, session, key=key)]
+        return own if self.best_likeness in map(self.likeness, own) else found
+
+    def likeness(self, candidate: Candidate) -> tuple[bool, ...]:
+        """How much the client that was recorded is like this one."""
+        live, recorded = self.profile, candidate.profile
+        return (
+            live.modern == recorded.modern,
+            live.samples == recorded.samples,
+            live.capabilities == recorded.capabilities,
+            live == recorded,
+        )
+
+
+class ClientHistory:
+    """The writes that one client has made, and the answer that it last got to each request."""
+
+    def __init__(self) -> None:
+        self._session = 0
+        self._writes: list[WriteKey] = []
+        self._made_at: dict[WriteKey, int] = {}
+        self._last: dict[Choices, tuple[Candidate, int]] = {}
+
+    def choose(self, choices: Choices) -> Candidate:
+        if len(choices.candidates) == 1:
+            return choices.candidates[0]
+        last, since = self._last.get(choices, (None, 0))
+        chosen = self._triggered(choices, last, since)
+        if chosen is None:
+            chosen = choices.following.get(last, last) if last else self._first(choices)
+        self._last[choices] = chosen, len(self._writes)
+        return chosen
+
+    def played(self, choices: Choices, candidate: Candidate, write: WriteKey | None) -> None:
+        self._session = candidate.session
+        if write:
+            self._made_at[write] = len(self._writes)
+            self._writes.append(write)
+        if choices in self._last:
+            self._last[choices] = candidate, len(self._writes)
+
+    def _triggered(self, choices: Choices, last: Candidate | None, since: int) -> Candidate | None:
+        """The candidate that the client's writes lead to. The shorter side is the one searched."""
+        triggered, made_at = choices.triggered, self._made_at
+        if len(self._writes) - since < len(triggered):
+            fresh = [write for write in self._writes[since:] if write in triggered]
+        else:
+            fresh = [write for write in triggered if made_at.get(write, -1) >= since]
+        ranked = {
+            candidate: (choices.likeness(candidate), candidate.session == self._session)
+            for write in sorted(fresh, key=made_at.__getitem__)
+            for candidate in reversed(choices.triggered_by(write, self._session))
+        }
+        best, chosen = max(ranked.values(), default=None), None
+        for each, rank in ranked.items():
+            now = chosen or last
+            goes_back = now and now.session == each.session and now.position > each.position
+            if rank == best and not (goes_back and each in choices.incidental):
+                chosen = each
+        return chosen
+
+    def _first(self, choices: Choices) -> Candidate:
+        def rank(candidate: Candidate) -> tuple[bool, ...]:
+            modern, samples, *rest = choices.likeness(candidate)
+            is_initial = candidate in choices.initial
+            is_early = is_initial or candidate is choices.candidates[0]
+            is_of_this_session = is_initial and candidate.session == self._session
+            return modern, samples, is_early, *rest, is_of_this_session
+
+        return max(choices.candidates, key=rank)
