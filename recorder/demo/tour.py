@@ -3,6 +3,7 @@
 Both commands run as subprocesses, as they do for users; `recorder` never imports `replay`.
 """
 
+import asyncio
 import json
 import os
 import shlex
@@ -12,7 +13,6 @@ import tempfile
 from itertools import groupby
 from pathlib import Path
 
-import anyio
 from mcp import MCPError
 
 from recorder.demo.client import ARGUMENTS, CALLS, TOOL, ask_again_and_again
@@ -47,7 +47,7 @@ def _record(log: Path, environment: dict[str, str]) -> list[str]:
     options = ["--db", os.fspath(log), "--name", "catalog"]
     proxy = [*PYTHON, "recorder", *options, "--", *PYTHON, "recorder.demo.server"]
     try:
-        return anyio.run(ask_again_and_again, proxy, environment)
+        return asyncio.run(ask_again_and_again(proxy, environment))
     except* MCPError as failure:
         raise UserError("The demo's proxy stopped; its reason is above.") from failure
 

@@ -18,6 +18,7 @@ Text = TypeVar("Text", str, str | None)
 Kind = Literal["request", "notification", "response", "noise"]
 
 MAX_MESSAGE_BYTES = 128 * 1024 * 1024
+_QUOTED_CHARS = 300
 
 MODERN = "2026-07-28"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -279,6 +280,32 @@ def batch_members(raw: bytes) -> list[Message]:
         except ValueError:
             return []
     return members if any(member.kind != "noise" for member in members) else []
+
+
+def members(message: Message) -> list[Message]:
+    """The messages of a batch, or else the message itself. A line of noise has none."""
+    if message.kind != "noise":
+        return [message]
+    return batch_members(message.raw)
+
+
+def ids(message: Message, kind: Kind) -> set[Any]:
+    """The ids of the requests, or of the responses, in a message or a batch."""
+    return {member.id for member in members(message) if member.kind == kind}
+
+
+def error_code(response: Message) -> Any:
+    return typed_id(as_object(response.document().get("error")).get("code"))
+
+
+def quoted(body: bytes) -> str:
+    """What an error or any other body says, in brackets, to end a sentence with."""
+    error = parse(body).document().get("error")
+    words = as_object(error).get("message") or body[: 4 * _QUOTED_CHARS].decode(errors="replace")
+    words = " ".join(str(words).split())
+    if len(words) > _QUOTED_CHARS:  # cut between words: half a secret would not be redacted
+        words = words[:_QUOTED_CHARS].rpartition(" ")[0] + " …"
+    return f" ({words})" if words else ""
 
 
 def id_value(rpc_id: Any) -> Any:

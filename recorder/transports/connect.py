@@ -35,13 +35,13 @@ def open_back(upstream: Upstream, echo: bool = True) -> Back:
             env = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
         return Process(upstream.command, env, echo)
 
-    from recorder.transports.backs.remote import Remote
+    from recorder.transports.backs.remote import RemoteServer
 
     if _is_http(upstream):
         from recorder.transports.backs.http import connect
     else:
-        from recorder.transports.websocket import connect
-    return Remote(functools.partial(connect, upstream.url, upstream.headers), echo)
+        from recorder.transports.backs.websocket import connect
+    return RemoteServer(functools.partial(connect, upstream.url, upstream.headers), echo)
 
 
 def http_server(upstream: Upstream) -> "HttpServer | None":

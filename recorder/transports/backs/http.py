@@ -7,18 +7,16 @@ for its turn holds up no answer or cancellation: those in flight may be waiting 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterable, Mapping
+from functools import partial
 from typing import Any
 
-import anyio
-from anyio.abc import TaskGroup
-
 from recorder.core.events import Event, Head
-from recorder.protocol import wire
+from recorder.protocol import methods, revisions, wire
 from recorder.protocol.wire import Message
 from recorder.transports import ServerError
 from recorder.transports.backs.client import HttpClient
-from recorder.transports.backs.posting import Post, error_code, why_refused
-from recorder.transports.backs.remote import Report
+from recorder.transports.backs.posting import Post, why_refused
+from recorder.transports.backs.remote import Reporter
 from recorder.transports.framing.exchanges import JSON, POSTING, SESSION_ID, OlderTransportError
 from recorder.transports.framing.headers import METHOD, VERSION, Headers, Mirror
 from recorder.transports.framing.mailbox import QUEUED_BYTES
@@ -32,94 +30,96 @@ _TASK_COST = 2048
 
 
 async def connect(
-    url: str, headers: Mapping[str, str], outgoing: AsyncIterable[Event], report: Report
+    url: str, headers: Mapping[str, str], outgoing: AsyncIterable[Event], reporter: Reporter
 ) -> None:
     client = HttpClient(url, headers)
-    caller = _Caller(client, report)
-    try:
-        async with anyio.create_task_group() as tasks:
-            await caller.run(outgoing, tasks)
-            tasks.cancel_scope.cancel()
-    finally:
-        with anyio.move_on_after(_GOODBYE_SECONDS, shield=True):
-            await caller.end_session()
-        with anyio.CancelScope(shield=True):
-            await client.close()
+    connection = _HttpConnection(client, reporter)
+    async with contextlib.aclosing(connection):
+        await connection.run(outgoing)
 
 
-class _Caller:
-    def __init__(self, client: HttpClient, report: Report) -> None:
-        self._client, self._report = client, report
+class _HttpConnection:
+    def __init__(self, client: HttpClient, reporter: Reporter) -> None:
+        self._client, self._reporter = client, reporter
         self._mirror = Mirror()
+        self._tasks = asyncio.TaskGroup()
         self._session: Headers = {}
         self._modern = False
         self._endpoint = ""  # where an HTTP+SSE server takes messages
-        self._streams: dict[Any, anyio.CancelScope] = {}  # by the request's id
+        self._posts: dict[Any, asyncio.Task[None]] = {}  # by the request's id, to hang up on it
         self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
-        self._waiting: dict[anyio.CancelScope, int] = {}  # what each unsent message costs
-        self._queued = 0
+        self._unsent: dict[object, int] = {}  # the memory that each waiting task holds
+        self._unsent_bytes = 0
         self._moved = asyncio.Event()
 
-    async def run(self, outgoing: AsyncIterable[Event], tasks: TaskGroup) -> None:
-        self._tasks = tasks
-        last = asyncio.Event()  # the last message that nothing may overtake is through
-        last.set()
-        async for event in outgoing:
-            message, through = event.message, asyncio.Event()
-            if message.method == "notifications/cancelled":
-                by_hanging_up = self._modern and not self._endpoint
-                if stream := self._streams.get(wire.typed_id(message.params.get("requestId"))):
-                    at_once = by_hanging_up or (
-                        stream in self._waiting and self._in_flight.locked()
-                    )
-                    stream.deadline = anyio.current_time() + (0 if at_once else _LATE_SECONDS)
-                if by_hanging_up:
+    async def run(self, outgoing: AsyncIterable[Event]) -> None:
+        barrier = None  # the task of the last message that nothing may overtake
+        async with self._tasks:
+            async for event in outgoing:
+                message = event.message
+                if message.method == methods.CANCELLED and self._cancel_by_hanging_up(message):
                     continue
-            scope = anyio.CancelScope()
-            if message.kind == "request":
-                self._modern = message.modern
-                self._streams[message.id] = scope
-            self._waiting[scope] = len(message.raw) + _TASK_COST
-            self._queued += self._waiting[scope]
-            tasks.start_soon(self._send_in_turn, event, scope, last, through)
-            if message.kind == "notification" or message.method == "initialize":
-                last = through
-            while self._queued > QUEUED_BYTES:
-                self._moved.clear()
-                await self._moved.wait()
-        await last.wait()
-        await self._report.all_answered()
+                task = self._tasks.create_task(self._send_after(barrier, event))
+                task.add_done_callback(partial(self._forget, message.id))
+                self._unsent[task] = len(message.raw) + _TASK_COST
+                self._unsent_bytes += self._unsent[task]
+                if message.kind == "request":
+                    self._modern = message.modern
+                    self._posts[message.id] = task
+                if message.kind == "notification" or message.method == methods.INITIALIZE:
+                    barrier = task
+                while self._unsent_bytes > QUEUED_BYTES:
+                    self._moved.clear()
+                    await self._moved.wait()
+            if barrier:
+                await asyncio.wait([barrier])
+            await self._reporter.finish()
 
-    async def end_session(self) -> None:
+    async def aclose(self) -> None:
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._end_session(), _GOODBYE_SECONDS)
+        finally:
+            await self._client.close()
+
+    async def _end_session(self) -> None:
         if SESSION_ID in self._session:
             with contextlib.suppress(ServerError):
                 async with self._client.exchange(Head(self._session, "DELETE"), b""):
                     pass
 
-    async def _send_in_turn(
-        self, event: Event, scope: anyio.CancelScope, last: asyncio.Event, through: asyncio.Event
-    ) -> None:
-        message = event.message
-        is_request = message.kind == "request"
-        with scope:
-            if message.kind != "response":  # the handshake may be waiting for this one
-                await last.wait()
-            try:
-                async with self._in_flight if is_request else contextlib.nullcontext():
-                    self._dequeue(scope)
-                    await self._send(message)
-            except _SessionGoneError:
-                raise
-            except ServerError as error:
-                await self._report.failed(event, str(error))
-        self._dequeue(scope)
-        through.set()
-        if is_request:
-            self._streams.pop(message.id, None)
+    def _cancel_by_hanging_up(self, cancellation: Message) -> bool:
+        """End a request's POST, now or soon. Returns whether that replaces the notification."""
+        is_enough = self._modern and not self._endpoint
+        if task := self._posts.get(wire.typed_id(cancellation.params.get("requestId"))):
+            if is_enough or (task in self._unsent and self._in_flight.locked()):
+                task.cancel()
+            else:
+                asyncio.get_running_loop().call_later(_LATE_SECONDS, task.cancel)
+        return is_enough
 
-    def _dequeue(self, scope: anyio.CancelScope) -> None:
-        self._queued -= self._waiting.pop(scope, 0)
+    async def _send_after(self, barrier: asyncio.Task[None] | None, event: Event) -> None:
+        message = event.message
+        # A response goes at once: the handshake may be waiting for it.
+        if barrier and not barrier.done() and message.kind != "response":
+            await asyncio.wait([barrier])
+        try:
+            async with self._in_flight if message.kind == "request" else contextlib.nullcontext():
+                self._dequeue(asyncio.current_task())
+                await self._send(message)
+        except _SessionGoneError:
+            raise
+        except ServerError as error:
+            await self._reporter.failed(event, str(error))
+
+    def _dequeue(self, task: object) -> None:
+        self._unsent_bytes -= self._unsent.pop(task, 0)
         self._moved.set()
+
+    def _forget(self, rpc_id: Any, task: asyncio.Task[None]) -> None:
+        self._dequeue(task)
+        if self._posts.get(rpc_id) is task:
+            del self._posts[rpc_id]
 
     async def _send(self, message: Message) -> None:
         if not self._endpoint:
@@ -131,7 +131,7 @@ class _Caller:
                     older.close()
                 else:
                     self._endpoint = older.endpoint
-                    self._tasks.start_soon(self._read_older, older)
+                    self._tasks.create_task(self._read_older(older))
         async with self._client.exchange(Head(JSON, "POST"), message.raw, self._endpoint) as reply:
             if reply.status >= 300:
                 raise ServerError(why_refused(reply))
@@ -140,22 +140,22 @@ class _Caller:
         with contextlib.closing(older):
             async for frame in older.stream:
                 if frame.is_message:
-                    await self._report.message(wire.parse(frame.data))
+                    await self._reporter.message(wire.parse(frame.data))
         raise ServerError("The server ended its event stream.")
 
     async def _post(self, message: Message) -> None:
-        if message.method == "initialize":
-            await self.end_session()
+        if message.method == methods.INITIALIZE:
+            await self._end_session()
             self._session = {}
         elif message.modern and message.tool and not self._mirror.knows(message.tool):
             await self._call_unlisted(message)
             return
 
         async def take(answer: Message) -> None:
-            if SESSION_ID in post.headers and message.method == "initialize":
+            if SESSION_ID in post.headers and message.method == methods.INITIALIZE:
                 self._session[SESSION_ID] = post.headers[SESSION_ID]
             self._learn(message, answer)
-            await self._report.message(answer)
+            await self._reporter.message(answer)
 
         post = Post(self._client, self._headers(message), take)
         try:
@@ -164,7 +164,7 @@ class _Caller:
             if post.status == 404 and SESSION_ID in post.headers:
                 raise _SessionGoneError(f"{error} It has ended the session.") from error
             raise
-        if message.method == "notifications/initialized":
+        if message.method == methods.INITIALIZED:
             await self._start_listening()
 
     async def _call_unlisted(self, call: Message) -> None:
@@ -172,15 +172,15 @@ class _Caller:
         refused: list[Message] = []
 
         async def take(answer: Message) -> None:
-            if answer.failed and error_code(answer) == wire.HEADER_MISMATCH:
+            if answer.failed and wire.error_code(answer) == wire.HEADER_MISMATCH:
                 refused.append(answer)
             else:
-                await self._report.message(answer)
+                await self._reporter.message(answer)
 
         await Post(self._client, self._headers(call), take).send(call)
         if refused:  # before it ran, so the specification lets it be sent again
             await self._list_tools(call)
-            await Post(self._client, self._headers(call), self._report.message).send(call)
+            await Post(self._client, self._headers(call), self._reporter.message).send(call)
 
     async def _list_tools(self, call: Message) -> None:
         keys = (wire.VERSION_KEY, wire.CAPABILITIES_KEY, wire.CLIENT_KEY)
@@ -191,7 +191,7 @@ class _Caller:
             params["cursor"] = page.result().get("nextCursor")
 
         for _ in range(_MAX_PAGES):
-            request = wire.parse(wire.request("recorder-headers", "tools/list", params))
+            request = wire.parse(wire.request("recorder-headers", methods.LIST_TOOLS, params))
             await Post(self._client, self._headers(request), take).send(request)
             if params["cursor"] is None or self._mirror.knows(call.tool):
                 return
@@ -200,28 +200,28 @@ class _Caller:
         if message.modern:
             return self._mirror.headers(message, POSTING)
         if self._modern and message.kind == "notification":
-            return POSTING | {VERSION: wire.MODERN, METHOD: message.method or ""}
+            return POSTING | {VERSION: revisions.MODERN, METHOD: message.method or ""}
         return POSTING | self._session
 
     def _learn(self, request: Message, answer: Message) -> None:
-        if request.method == "initialize":
+        if request.method == methods.INITIALIZE:
             if isinstance(revision := answer.result().get("protocolVersion"), str):
                 self._session[VERSION] = revision
-        elif request.method == "tools/list" and request.modern:
+        elif request.method == methods.LIST_TOOLS and request.modern:
             self._mirror.learn(answer)
 
     async def _start_listening(self) -> None:
         """Wait a moment for the stream: a server drops what it has to say before that is open."""
-        post = Post(self._client, dict(self._session), self._report.message)
+        post = Post(self._client, dict(self._session), self._reporter.message)
 
         async def listen() -> None:
             with contextlib.suppress(ServerError):  # a server need not offer one
                 await post.listen()
             post.opened.set()
 
-        self._tasks.start_soon(listen)
-        with anyio.move_on_after(_LISTENING_SECONDS):
-            await post.opened.wait()
+        self._tasks.create_task(listen())
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(post.opened.wait(), _LISTENING_SECONDS)
 
 
 class _SessionGoneError(ServerError):

@@ -8,7 +8,7 @@ from typing import Any
 
 from recorder.core.events import Head
 from recorder.protocol import wire
-from recorder.protocol.wire import Message, as_object
+from recorder.protocol.wire import Message
 from recorder.terminal import warn
 from recorder.transports import ServerError
 from recorder.transports.framing.exchanges import SESSION_ID, HttpServer, Reply
@@ -24,40 +24,13 @@ _SIGN_IN = (
 _RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 30.0
 _MOMENT_SECONDS = 0.1
-_EXCERPT = 300
 
-Take = Callable[[Message], Awaitable[None]]
-
-
-def members(message: Message) -> list[Message]:
-    """The messages of a batch, or the message itself."""
-    if message.kind != "noise":
-        return [message]
-    return wire.batch_members(message.raw)
-
-
-def ids(message: Message, kind: wire.Kind) -> set[Any]:
-    """The ids of the requests, or the responses, in a message or a batch."""
-    return {member.id for member in members(message) if member.kind == kind}
-
-
-def error_code(answer: Message) -> Any:
-    return wire.typed_id(as_object(answer.document().get("error")).get("code"))
-
-
-def servers_words(body: bytes) -> str:
-    """What an error or any other body says, in brackets, to end a sentence with."""
-    error = wire.parse(body).document().get("error")
-    words = as_object(error).get("message") or body[: 4 * _EXCERPT].decode(errors="replace")
-    words = " ".join(str(words).split())
-    if len(words) > _EXCERPT:
-        words = words[:_EXCERPT].rpartition(" ")[0] + " …"  # half a secret would not be redacted
-    return f" ({words})" if words else ""
+OnMessage = Callable[[Message], Awaitable[None]]
 
 
 def why_refused(reply: Reply) -> str:
     """A reply that holds no answer, in a sentence."""
-    cause = f"The server answered HTTP {reply.status}{servers_words(reply.body)}."
+    cause = f"The server answered HTTP {reply.status}{wire.quoted(reply.body)}."
     if reply.status != 401:
         return cause
     _warn_of_sign_in()
@@ -73,21 +46,21 @@ def _warn_of_sign_in() -> None:
 class Post:
     """One message's exchange, and the GETs that resume it. The message is never sent twice."""
 
-    def __init__(self, server: HttpServer, headers: Headers, take: Take) -> None:
+    def __init__(self, server: HttpServer, headers: Headers, on_message: OnMessage) -> None:
         self.status = 0
         self.opened = asyncio.Event()
         self.headers = headers
         """They gain the session id that the server gives."""
-        self._server, self._take = server, take
-        self._owed: set[Any] = set()
+        self._server, self._on_message = server, on_message
+        self._unanswered: set[Any] = set()
         self._last_event: str | None = None
         self._retry = _RETRY_SECONDS
 
     async def send(self, message: Message) -> None:
         """Returns when every request in it is answered. Raises ServerError if one never will be."""
-        self._owed = ids(message, "request")
+        self._unanswered = wire.ids(message, "request")
         await self._exchange(Head(self.headers, "POST"), message.raw)
-        while self._owed:
+        while self._unanswered:
             if not self._last_event:
                 raise ServerError(CUT_SHORT)
             await asyncio.sleep(self._retry)
@@ -123,20 +96,21 @@ class Post:
             self.opened.set()
             if reply.status < 300 and SESSION_ID in reply.headers:
                 self.headers[SESSION_ID] = reply.headers[SESSION_ID]
-            if reply.stream and (self._owed or head.verb == "GET"):
+            if reply.stream and (self._unanswered or head.verb == "GET"):
                 await self._read(reply.stream)
-            elif reply.stream:  # nothing is owed, and later messages wait for this one
+            elif reply.stream:  # no answer is due, and later messages wait for this one
                 await _briefly(self._read(reply.stream))
-            elif (
-                ids(answer := wire.parse(reply.body), "response") & self._owed
-                and reply.status != 401
-            ):
-                await self._took(answer)
-            elif reply.status >= 300 or head.verb == "GET" or (self._owed and reply.body):
+            elif self._is_answer(reply):
+                await self._receive(wire.parse(reply.body))
+            elif reply.status >= 300 or head.verb == "GET" or (self._unanswered and reply.body):
                 raise ServerError(why_refused(reply))
 
+    def _is_answer(self, reply: Reply) -> bool:
+        answered = wire.ids(wire.parse(reply.body), "response")
+        return reply.status != 401 and bool(answered & self._unanswered)
+
     async def _read(self, stream: AsyncIterator[Frame]) -> None:
-        awaits_answers = bool(self._owed)
+        awaits_answers = bool(self._unanswered)
         try:
             async for frame in stream:
                 if frame.id is not None:
@@ -144,20 +118,20 @@ class Post:
                 if frame.retry is not None:
                     self._retry = max(frame.retry / 1000, _MOMENT_SECONDS)
                 if frame.is_message:
-                    await self._took(wire.parse(frame.data))
-                    if awaits_answers and not self._owed:
+                    await self._receive(wire.parse(frame.data))
+                    if awaits_answers and not self._unanswered:
                         return await _briefly(_skip(stream))
         except ServerError:
             if awaits_answers and not self._last_event:
                 raise
 
-    async def _took(self, message: Message) -> None:
-        self._owed -= ids(message, "response")
-        await self._take(message)
+    async def _receive(self, message: Message) -> None:
+        self._unanswered -= wire.ids(message, "response")
+        await self._on_message(message)
 
 
 async def _briefly(reading: Awaitable[None]) -> None:
-    """A server should end a stream that owes nothing, which keeps the connection for reuse."""
+    """A server should end a stream after its last answer, which keeps the connection for reuse."""
     with contextlib.suppress(TimeoutError, ServerError):
         async with asyncio.timeout(_MOMENT_SECONDS):
             await reading

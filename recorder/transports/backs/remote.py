@@ -2,107 +2,131 @@
 
 import asyncio
 import contextlib
+import queue
 import threading
-from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent import futures
+from functools import partial
 from typing import Any
 
-import anyio
-from anyio import to_thread
-
 from recorder.core.events import Event
-from recorder.protocol import wire
+from recorder.protocol import methods, wire
 from recorder.protocol.wire import Message
 from recorder.terminal import warn
 from recorder.transports import STOPPED, Listener, ServerError
-from recorder.transports.backs.posting import ids, members
 from recorder.transports.framing.lines import one_line
 
 
-class Report:
-    """The listener as a connection sees it. It keeps track of the answers that are owed."""
+class _AllAnsweredError(Exception):
+    """Ends a connection's tasks when there is nothing left to send or to wait for."""
+
+
+class Reporter:
+    """Passes what a connection reads to the listener, on a thread, since a listener may block.
+
+    It knows which answers are still due, because `replay verify` uses a back with no session.
+    """
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
-        self._owed: dict[Any, int] = {}  # by id: the `seq` by which the request is known
-        self._progress = asyncio.Event()
-        self._in_turn = anyio.CapacityLimiter(1)
+        self.due: dict[Any, int] = {}
+        """The `seq` of the event that sent each unanswered request, by the request's id."""
+        self._settled = asyncio.Event()
+        self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._make_calls, daemon=True).start()
 
     def sent(self, event: Event) -> None:
-        for index, message in enumerate(members(event.message)):
-            if message.kind == "request" and message.method != "subscriptions/listen":
-                self._owed[message.id] = asked_in(event) + index
-            elif message.method == "notifications/cancelled":
-                self._settle({wire.typed_id(message.params.get("requestId"))})
+        for message in wire.members(event.message):
+            if message.kind == "request" and message.method != methods.LISTEN:
+                self.due[message.id] = event.seq
+            elif message.method == methods.CANCELLED:
+                self.due.pop(wire.typed_id(message.params.get("requestId")), None)
 
     async def message(self, message: Message) -> None:
+        answered = {rpc_id: self.due.get(rpc_id) for rpc_id in wire.ids(message, "response")}
         await self.call(self._listener.lines, [one_line(message.raw)])
-        self._settle(ids(message, "response"))
+        for rpc_id, seq in answered.items():
+            self._settle(rpc_id, seq)
 
     async def failed(self, event: Event, cause: str) -> None:
         """This message did not get through, or will get no answer."""
-        for index, message in enumerate(members(event.message)):
+        first = event.seq
+        if event.action == "forwarded" and event.request is not None:
+            first = event.request
+        for seq, message in enumerate(wire.members(event.message), first):
             if message.kind == "request":
-                await self.call(self._listener.failed, cause, asked_in(event) + index)
-                self._settle({message.id})
+                await self.call(self._listener.failed, cause, seq)
+                self._settle(message.id, event.seq)
             else:
                 await self.call(self._listener.stderr, [cause.encode(errors="replace")])
 
-    def give_up(self) -> None:
-        if self._owed:
-            self._listener.failed(STOPPED)
-
-    async def all_answered(self) -> None:
-        while self._owed:
-            self._progress.clear()
-            await self._progress.wait()
+    async def finish(self) -> None:
+        """Wait for the last answer, and then end the connection by raising through its tasks."""
+        while self.due:
+            self._settled.clear()
+            await self._settled.wait()
+        raise _AllAnsweredError
 
     async def call(self, function: Callable[..., None], *args: Any) -> None:
-        """A listener may block, and the loop must not."""
-        await to_thread.run_sync(function, *args, limiter=self._in_turn, abandon_on_cancel=True)
+        done: futures.Future[None] = futures.Future()
 
-    def _settle(self, answered: set[Any]) -> None:
-        for rpc_id in answered:
-            self._owed.pop(rpc_id, None)
-        self._progress.set()
+        def run() -> None:
+            if not done.set_running_or_notify_cancel():
+                return
+            try:
+                function(*args)
+                done.set_result(None)
+            except Exception as error:  # the caller raises it
+                done.set_exception(error)
+
+        self._calls.put(run)
+        await asyncio.wrap_future(done)
+
+    def close(self) -> None:
+        self._calls.put(None)
+
+    def _make_calls(self) -> None:
+        """Not in an executor: Python would wait at exit for a write that a client never reads."""
+        while run := self._calls.get():
+            run()
+
+    def _settle(self, rpc_id: Any, seq: int | None) -> None:
+        if self.due.get(rpc_id) == seq:  # else the listener has sent this id again meanwhile
+            self.due.pop(rpc_id, None)
+        self._settled.set()
 
 
-def asked_in(event: Event) -> int:
-    """The `seq` of the request that an event sends: the client's, if a rule passes that on."""
-    if event.source != "proxy" or event.request is None:
-        return event.seq
-    rpc_id = str(event.message.id)
-    is_own = rpc_id.startswith("recorder-") and rpc_id.endswith(f"-{event.seq}")
-    return event.seq if is_own else event.request
+Connect = Callable[[AsyncIterable[Event], Reporter], Awaitable[None]]
+"""Sends the events, and then awaits `Reporter.finish`. Raises ServerError if the server is gone."""
 
 
-Connect = Callable[[AsyncIterable[Event], Report], Awaitable[None]]
-"""Sends the events, and returns after the last answer. ServerError: the server is gone."""
-
-
-class Remote:
+class RemoteServer:
     def __init__(self, connect: Connect, echo: bool) -> None:
         """With `echo`, why the server was lost is said on stderr too."""
         self._connect, self._echo = connect, echo
         self._running = threading.Event()
         self._over: futures.Future[None] = futures.Future()
-        self._outbox, self._outgoing = anyio.create_memory_object_stream[Event]()
+        self._outbox: asyncio.Queue[Event | None] = asyncio.Queue()
 
     def start(self, listener: Listener) -> None:
         threading.Thread(target=self._run, args=[listener], daemon=True).start()
         self._running.wait()
 
     def send(self, events: list[Event], end: bytes = b"\n") -> None:
-        self._in_loop(self._send(events))
+        self._wait_for(self._send(events))
 
     def finish(self) -> None:
-        self._in_loop(self._outbox.aclose())
+        self._soon(partial(self._outbox.put_nowait, None))
 
     def stop(self, signal: int) -> None:
-        self._in_loop(self._cancel())
+        self._soon(self._task.cancel)
         self._over.result()
 
-    def _in_loop(self, work: Coroutine[Any, Any, None]) -> None:
+    def _soon(self, callback: Callable[[], object]) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop is over
+            self._loop.call_soon_threadsafe(callback)
+
+    def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:
         """The loop may end at any moment, and then never finishes what it was last given."""
         with contextlib.suppress(RuntimeError):
             done = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -113,32 +137,45 @@ class Remote:
     async def _send(self, events: list[Event]) -> None:
         for event in events:
             if event.body.strip():
-                self._report.sent(event)
-                await self._outbox.send(event)
+                self._reporter.sent(event)
+                self._outbox.put_nowait(event)
+        await self._outbox.join()
 
-    async def _cancel(self) -> None:
-        self._scope.cancel()
+    async def _outgoing(self) -> AsyncIterator[Event]:
+        while event := await self._outbox.get():
+            self._outbox.task_done()
+            yield event
 
     def _run(self, listener: Listener) -> None:
+        self._reporter = Reporter(listener)
         status = 1
         try:
-            status = anyio.run(self._main, listener)
+            status = asyncio.run(self._main(listener))
         finally:
             self._over.set_result(None)
-            if status == 0:
-                self._report.give_up()
+            self._reporter.close()
+            if status == 0 and self._reporter.due:
+                listener.failed(STOPPED)
             listener.exited(status)
 
     async def _main(self, listener: Listener) -> int:
-        self._loop, self._report = asyncio.get_running_loop(), Report(listener)
+        self._loop = asyncio.get_running_loop()
+        self._task = asyncio.create_task(self._converse(listener))
+        self._running.set()
+        try:
+            return await self._task
+        except asyncio.CancelledError:
+            return 0
+
+    async def _converse(self, listener: Listener) -> int:
         status = 0
-        with self._outbox, self._outgoing, anyio.CancelScope() as self._scope:
-            self._running.set()
-            try:
-                await self._connect(self._outgoing, self._report)
-            except* ServerError as errors:
-                status, cause = 1, str(errors.exceptions[0])
-                if self._echo:
-                    warn(cause)
-                await self._report.call(listener.failed, cause)
+        try:
+            await self._connect(self._outgoing(), self._reporter)
+        except* _AllAnsweredError:
+            pass
+        except* ServerError as errors:
+            status, cause = 1, str(errors.exceptions[0])
+            if self._echo:
+                warn(cause)
+            await self._reporter.call(listener.failed, cause)
         return status

@@ -14,9 +14,8 @@ from msgspec import Struct
 
 from recorder.core.events import Event, Head
 from recorder.protocol import wire
-from recorder.protocol.wire import Message
+from recorder.protocol.wire import Message, error_code, ids, members
 from recorder.transports import Back, ServerError
-from recorder.transports.backs.posting import error_code, ids, members
 from recorder.transports.bridge import aliases
 from recorder.transports.bridge.link import Link
 from recorder.transports.bridge.suspects import Suspects

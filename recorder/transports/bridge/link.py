@@ -16,8 +16,6 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError
 from typing import Any, Protocol
 
-import anyio
-from anyio import from_thread, lowlevel, to_thread
 from msgspec.structs import replace
 
 from recorder.core.events import Event
@@ -48,7 +46,7 @@ class Receiver(Protocol):
 class Link:
     def __init__(self, back: Back, receiver: Receiver) -> None:
         self._back, self._receiver = back, receiver
-        self._loop, self._token = asyncio.get_running_loop(), lowlevel.current_token()
+        self._loop = asyncio.get_running_loop()
         self._unpaced = 0
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._queued = self._written = 0  # each has one thread that adds to it
@@ -60,7 +58,8 @@ class Link:
     def send(self, event: Event) -> None:
         """Never waits: a sender awaits `room` before it takes any more from the client."""
         line = one_line(event.body)
-        event = event if line is event.body else replace(event, body=line)
+        if line is not event.body:
+            event = replace(event, body=line)
         back = self._back
         if self._queued == self._written and isinstance(back, Process) and back.has_room_for(line):
             back.send([event])  # waking the thread would take longer than all the rest
@@ -75,10 +74,10 @@ class Link:
     async def close(self) -> None:
         """End the server's input, and then the server if that does not."""
         self._events.put(None)
-        if not await self._exits():
-            alone = anyio.CapacityLimiter(1)  # servers that are slow to stop do not queue up
-            await to_thread.run_sync(self._back.stop, signal.SIGTERM, limiter=alone)
-            await self._exits()
+        if not await self._exits_within(GRACE_SECONDS):
+            # A thread for each, so that servers that are slow to stop do not queue up.
+            threading.Thread(target=self._back.stop, args=[signal.SIGTERM], daemon=True).start()
+            await self._exits_within(2 * GRACE_SECONDS)
 
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
         self._report(self._receiver.lines, lines)
@@ -117,9 +116,9 @@ class Link:
         await self._receiver.exited(status)
         self._exited.set()
 
-    async def _exits(self) -> bool:
-        with anyio.move_on_after(GRACE_SECONDS):
-            await self._exited.wait()
+    async def _exits_within(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._exited.wait(), seconds)
         return self._exited.is_set()
 
     def _report(self, function: Callable[..., None], *args: Any) -> None:
@@ -134,8 +133,14 @@ class Link:
             self._await(self._receiver.room)
 
     def _await(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
-        with contextlib.suppress(anyio.RunFinishedError, CancelledError):
-            from_thread.run(function, *args, token=self._token)
+        """From one of the back's threads: run a coroutine in the loop, unless that is over."""
+        work = function(*args)
+        try:
+            asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        except CancelledError:
+            pass
+        except RuntimeError:
+            work.close()
 
     def _write(self) -> None:
         self._back.start(self)

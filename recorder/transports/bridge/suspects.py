@@ -7,8 +7,7 @@ it, and those that are left get the errors. So no request fails while another co
 from collections.abc import Iterable
 
 from recorder.protocol import wire
-from recorder.protocol.wire import Message
-from recorder.transports.backs.posting import error_code, servers_words
+from recorder.protocol.wire import Message, error_code
 from recorder.transports.framing.mailbox import Mailbox
 
 
@@ -23,7 +22,7 @@ class Suspects:
         if error_code(error) == wire.METHOD_NOT_FOUND:
             return  # the server could read the message, so it had no id: it was a notification
         self._streams |= dict.fromkeys(streams)
-        self._causes.append(f"The server sent an error with no id{servers_words(error.raw)}.")
+        self._causes.append(f"The server sent an error with no id{wire.quoted(error.raw)}.")
         self._settle()
 
     def clear(self, stream: Mailbox) -> None:

@@ -7,8 +7,6 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 
-import anyio
-
 from recorder.errors import UserError
 from recorder.session import Setup
 from recorder.terminal import warn
@@ -21,6 +19,13 @@ from recorder.transports.fronts.gateway import Gateway
 from recorder.transports.fronts.listening import BACKLOG, Listen
 from recorder.transports.fronts.sse import SseServer
 from recorder.transports.fronts.stdio import STOP_SIGNALS
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    import resource
+
+    from uvloop import new_event_loop
 
 _FILES_PER_SESSION = 16
 
@@ -37,7 +42,8 @@ def run(setup: Setup, listen: Listen, new_back: Callable[[], Back], http: HttpSe
                 signal.signal(number, signal.SIG_IGN)
 
     _allow_open_files(listen.max_sessions * _FILES_PER_SESSION)
-    anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(main())
     return 0
 
 
@@ -59,7 +65,7 @@ async def serving(
             if listen.transport == "sse":
                 front = http_front.front(sock, listen, SseServer(listen.path, connections))
             else:
-                from recorder.transports import websocket
+                from recorder.transports.fronts import websocket  # slow to import
 
                 front = websocket.front(sock, listen, connections)
         stack.push_async_callback(sessions.close)
@@ -71,8 +77,6 @@ async def serving(
 def _allow_open_files(wanted: int) -> None:
     """The usual limits, 256 on macOS and 1,024 on Linux, are reached long before ours."""
     if sys.platform != "win32":
-        import resource
-
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= soft < wanted:  # no limit is -1 on Linux
             with contextlib.suppress(ValueError, OSError):

@@ -117,7 +117,7 @@ def belongings():
     return {
         "processes": len(process.children()),
         "descriptors": process.num_handles() if psutil.WINDOWS else process.num_fds(),
-        "threads": sum("AnyIO" not in thread.name for thread in threading.enumerate()),
+        "threads": threading.active_count(),
         "sessions": sum(type(thing) is Session for thing in gc.get_objects()),
     }
 
