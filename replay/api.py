@@ -12,19 +12,23 @@ from msgspec.structs import replace
 from recorder import tokens
 from recorder.errors import UserError
 from recorder.protocol import wire
+from recorder.protocol.revisions import MODERN
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
 from recorder.transports.fronts.listening import split_url
+from replay.client import NoAnswer
 from replay.compare import diff as diffing
 from replay.compare.checks import Change, Check, Report
 from replay.compare.differences import brief
 from replay.compare.secrets import Secrets
-from replay.compare.steps import listed_tools
+from replay.compare.snapshots import Snapshots, folder_of
+from replay.compare.steps import listed_tools, whole_listing
+from replay.compare.transcripts import read_transcripts
 from replay.mock.command import MockServer
 from replay.verify import TIMEOUT_SECONDS
-from replay.verify.client import MODERN_META, OPENING, Client, NoAnswer
-from replay.verify.recording import Recording
+from replay.verify.baseline import Baseline
 from replay.verify.run import run
+from replay.verify.server import LiveServer
 
 __all__ = [
     "Change",
@@ -61,8 +65,8 @@ def verify(
     expressions for more text to normalise.
     """
     live = _upstream(server)
-    recording = Recording(Path(log), session, name, _each(ignore), _each(patterns), live)
-    return run(recording, live, _each(allow), timeout)
+    baseline = _baseline(log, session, name, ignore, patterns, live)
+    return run(baseline, live, _each(allow), timeout)
 
 
 def snapshot(
@@ -79,21 +83,9 @@ def snapshot(
     name: str | None = None,
 ) -> Report:
     """Hold a live server's answers, or else the recorded ones, against the files in `folder`."""
-    from replay.compare.snapshots import Snapshots, folder_of  # it brings pytest, which is slow
-
-    if server is None:
-        report = Recording(Path(log), session, name, _each(ignore), _each(patterns)).as_recorded()
-    else:
-        report = verify(
-            log,
-            server,
-            allow=allow,
-            ignore=ignore,
-            patterns=patterns,
-            timeout=timeout,
-            session=session,
-            name=name,
-        )
+    live = None if server is None else _upstream(server)
+    baseline = _baseline(log, session, name, ignore, patterns, live)
+    report = run(baseline, live, _each(allow), timeout) if live else baseline.as_recorded()
     files = Snapshots(folder_of(Path(folder), Path(log), session, name), update, "--update")
     return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
 
@@ -119,14 +111,16 @@ def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SE
     __tracebackhide__ = True  # for pytest
     live = _upstream(server)
     try:
-        with Client(live, Secrets(live), timeout) as client:
-            is_legacy = "result" in client.ask("initialize", OPENING)
-            listing = client.pages({} if is_legacy else {"_meta": MODERN_META})[-1]
+        with LiveServer(live, Secrets(live), timeout) as client:
+            params: wire.Json = {}
+            if client.initialize().get("error") is not None:
+                params["_meta"] = {wire.VERSION_KEY: MODERN, wire.CAPABILITIES_KEY: {}}
+            listing = whole_listing(client.list_tools(params))
     except NoAnswer as error:
         raise AssertionError(f"The server gave no tool listing: {error}.") from None
     if "error" in listing:
         raise AssertionError(f"The server gave no tool listing: {brief(listing['error'])}.")
-    sizes = {name: len(wire.dump(tool).decode()) for name, tool in listed_tools(listing).items()}
+    sizes = {name: tool.characters for name, tool in listed_tools(listing).items()}
     total = tokens.estimate(sum(sizes.values()))
     if total > budget:
         largest = sorted(sizes, key=lambda name: -sizes[name])[:5]
@@ -138,6 +132,19 @@ def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SE
             f"{budget:,}. Largest: {shares}. {tokens.METHOD}"
         )
     return total
+
+
+def _baseline(
+    log: File,
+    session: str | None,
+    name: str | None,
+    ignore: Sequence[str],
+    patterns: Sequence[str],
+    live: Upstream | None,
+) -> Baseline:
+    secrets = Secrets(live)
+    transcripts = read_transcripts(Path(log), session, name, "server", secrets)
+    return Baseline(transcripts, secrets, _each(ignore), _each(patterns))
 
 
 def _upstream(server: Server) -> Upstream:

@@ -19,16 +19,21 @@ from filelock import FileLock
 from recorder.errors import UserError
 from replay import api
 from replay.compare.checks import Check, Report
+from replay.compare.secrets import Secrets
 from replay.compare.snapshots import Snapshots, folder_of
+from replay.compare.transcripts import read_transcripts
 from replay.mock.command import MockServer
-from replay.verify.recording import Recording
 
 _MOCKS = pytest.StashKey[contextlib.ExitStack]()
 _Replayed = Callable[[str, Callable[[], Report]], Report]
 _OWNERS = pytest.StashKey[dict[Path, Path]]()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    # Syrupy has the same option, and only one may add it. With `-p` it would load after us.
+    pluginmanager.load_setuptools_entrypoints("pytest11", name="syrupy")
+    if not pluginmanager.has_plugin("syrupy"):
+        parser.addoption("--snapshot-update", action="store_true", help="Write replay's snapshots.")
     parser.addini("replay_snapshots", "The folder of replay's snapshots.", default="snapshots")
 
 
@@ -45,7 +50,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.option.ignore_file_extensions = [*ignored, "json"]
 
 
-class Replay:
+class _Mark:
     """One `replay` mark: a log, its options and its folder of snapshots."""
 
     def __init__(self, node: pytest.Item, mark: pytest.Mark) -> None:
@@ -69,16 +74,17 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         mark = metafunc.definition.get_closest_marker("replay")
         if mark is None:
             raise UserError("recorded_call needs @pytest.mark.replay(LOG, server=...).")
-        replay = Replay(metafunc.definition, mark)
-        recording = Recording(replay.log, mark.kwargs.get("session"), mark.kwargs.get("name"))
-        steps = [recorded.step for recorded in recording.steps]
+        replay = _Mark(metafunc.definition, mark)
+        session, name = mark.kwargs.get("session"), mark.kwargs.get("name")
+        transcripts = read_transcripts(replay.log, session, name, "server", Secrets())
+        steps = [step for transcript in transcripts for step in transcript.steps]
         if not any(step.is_call for step in steps):
             raise UserError(f"{replay.log} holds no call to check.")
     calls = [pytest.param((replay, index), id=step.name) for index, step in enumerate(steps)]
     metafunc.parametrize("recorded_call", calls, indirect=True)
 
 
-class RecordedCall:
+class CheckedCall:
     """One recorded request, with what the live server has answered to it."""
 
     def __init__(self, check: Check, snapshots: Snapshots, all_checks: list[Check] | None) -> None:
@@ -97,7 +103,7 @@ class RecordedCall:
 
 
 @pytest.fixture
-def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> RecordedCall:
+def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> CheckedCall:
     """Each call of the log that the test's `replay` mark names."""
     replay, index = request.param
     options = dict(replay.options)
@@ -115,9 +121,9 @@ def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> Recor
         pytest.skip(check.reason)
     # The first test that runs also answers for the snapshots that belong to none.
     is_first = check is next(each for each in report.checks if each.status != "skipped")
-    update = request.config.getoption("update_snapshots", False)
+    update = request.config.getoption("--snapshot-update")
     snapshots = Snapshots(replay.folder, update, "--snapshot-update")
-    return RecordedCall(check, snapshots, report.checks if is_first else None)
+    return CheckedCall(check, snapshots, report.checks if is_first else None)
 
 
 @pytest.fixture(scope="session")

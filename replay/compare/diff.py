@@ -7,13 +7,13 @@ out, so that sessions of two clients or two eras can be compared.
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from recorder.log.reader import Log
 from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import CACHING, HANDSHAKES
 from recorder.sequences import align, matches
 from replay.compare.checks import Change, Check, Report, Status, changes
 from replay.compare.secrets import Secrets
-from replay.compare.steps import Normalised, Transcript, normalised, sent_in, transcripts
+from replay.compare.steps import Normalised, Transcript, normalised, sent_in
+from replay.compare.transcripts import read_transcripts
 from replay.normalise import Follower, Normaliser
 from replay.normalise.tokens import unnumbered
 
@@ -21,9 +21,7 @@ _NO_ANSWER = {"unanswered": True}
 
 
 def read(log: Path, session: str | None, name: str | None) -> list[Transcript]:
-    with Log(log) as opened:
-        events = (opened.events(each.start.id) for each in opened.sessions(session, name))
-        found = transcripts(events, "client", Secrets())
+    found = read_transcripts(log, session, name, "client", Secrets())
     for transcript in found:
         transcript.steps = [step for step in transcript.steps if step.method not in HANDSHAKES]
     return found

@@ -1,4 +1,4 @@
-"""Checks as files that a person can review: `snapshots/LOG/TOOL-N.json`, stored by syrupy.
+"""Checks as files that a person can review: `snapshots/LOG/TOOL-N.json`.
 
 The command and the pytest plugin both come here, so they write the same bytes. A snapshot holds
 tokens in place of secrets and of what differs by run, so it is the same on every machine.
@@ -11,11 +11,10 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from syrupy.data import Snapshot, SnapshotCollection
-from syrupy.extensions.json import JSONSnapshotExtension
 
 from recorder.errors import UserError
 from recorder.protocol import wire
+from recorder.protocol.keys import asked_params, substance
 from recorder.protocol.paths import Ignored, held_json, members
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
@@ -24,11 +23,18 @@ from replay.compare.checks import Check, changes
 _OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
 
 
-class CallExtension(JSONSnapshotExtension):
-    """Syrupy's JSON files, but with every number exact and no limit on depth."""
+def _serialised(document: Json) -> str:
+    return msgspec.json.format(wire.strict(wire.canonical(_unfolded(document)))) + "\n"
 
-    def serialize(self, data: Any, **_filters: Any) -> str:
-        return msgspec.json.format(wire.strict(wire.canonical(_unfolded(data)))) + "\n"
+
+def _stored(text: str) -> Any:
+    """A file's document, less fields that only spell out a default, such as `isError: null`."""
+    document = wire.load(text.encode())
+    if "result" in as_object(document) and "error" not in document:
+        document |= substance(document)
+    if isinstance(as_object(document).get("params"), dict):
+        document["params"] = asked_params(document.get("method"), document["params"])
+    return document
 
 
 def _unfolded(document: Json) -> Json:
@@ -38,9 +44,10 @@ def _unfolded(document: Json) -> Json:
     while todo:
         item = todo.pop()
         if isinstance(item, dict) and isinstance(text := item.get("text"), str):
-            item["text"] = held_json(text) or (
-                {"lines": text.split("\n")} if "\n" in text else text
-            )
+            if held := held_json(text):
+                item["text"] = held
+            elif "\n" in text:
+                item["text"] = {"lines": text.split("\n")}
         todo += (member for _, member in members(item))
     return copy
 
@@ -56,20 +63,20 @@ class Snapshots:
 
     def __init__(self, folder: Path, update: bool, how: str) -> None:
         self._folder, self._update, self._how = folder, update, how
-        self._storage = CallExtension()
 
     def match(self, check: Check) -> Check:
         """The check, held against its snapshot and no longer against the recording."""
         if check.document is None:
             return check
         file = self._folder / f"{check.name}.json"
-        text = self._storage.serialize(check.document)
+        text = _serialised(check.document)
         try:
             verdict = self._verdict(check, file, text)
             if not verdict.ok and check.status == "unsure":
                 return check  # what a skipped write may have changed is neither a fault nor kept
             if not verdict.ok and self._update:
-                self._write(file, text)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(text.encode())
                 return replace(check, status="written", reason="", changes=[])
         except OSError as error:
             raise UserError(f"Cannot use the snapshot {file}: {error.strerror}.") from error
@@ -81,7 +88,7 @@ class Snapshots:
             stored = file.read_text(encoding="utf-8-sig", errors="replace")
             if stored == text:
                 return check
-            found = changes(wire.load(stored.encode()), wire.load(text.encode()), Ignored())
+            found = changes(_stored(stored), _stored(text), Ignored())
         except FileNotFoundError:
             reason = f"{shown} is missing; {self._how} adds it"
             return replace(check, status="failed", reason=reason)
@@ -98,17 +105,9 @@ class Snapshots:
             if _OUR_NAME.fullmatch(file.stem) and file.stem not in names:
                 check = Check(file.stem, printable(str(file)), "failed", is_call=False)
                 if self._update:
-                    self._storage.delete_snapshots(
-                        snapshot_location=str(file), snapshot_names={file.stem}
-                    )
+                    file.unlink(missing_ok=True)
                     found.append(replace(check, status="deleted"))
                 else:
                     reason = f"stale, as the log has no such call; {self._how} deletes it"
                     found.append(replace(check, reason=reason))
         return found
-
-    def _write(self, file: Path, text: str) -> None:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        collection = SnapshotCollection(location=str(file))
-        collection.add(Snapshot(name=file.stem, data=text))
-        self._storage.write_snapshot_collection(snapshot_collection=collection)

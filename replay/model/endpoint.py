@@ -46,7 +46,7 @@ class Usage(Struct, frozen=True):
     completion_tokens: int
 
 
-class Reply(Struct, frozen=True):
+class Completion(Struct, frozen=True):
     message: Json
     cut_off: bool
     usage: Usage | None
@@ -79,11 +79,11 @@ class Endpoint(Struct, frozen=True):
         """The URL without its query, where some services take a key."""
         return self.url.partition("?")[0]
 
-    def ask(self, request: Json) -> Reply:
+    def ask(self, request: Json) -> Completion:
         """The model's next message. Raises EndpointError."""
         return asyncio.run(self._ask_patiently(wire.strict(wire.dump(self.fields | request))))
 
-    async def _ask_patiently(self, body: str) -> Reply:
+    async def _ask_patiently(self, body: str) -> Completion:
         for pause in RETRY_SECONDS:
             try:
                 return await self._ask(body)
@@ -93,7 +93,7 @@ class Endpoint(Struct, frozen=True):
                 await asyncio.sleep(min(max(pause, error.wait), _LONGEST_WAIT))
         return await self._ask(body)
 
-    async def _ask(self, body: str) -> Reply:
+    async def _ask(self, body: str) -> Completion:
         headers = {"Content-Type": "application/json"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
@@ -115,11 +115,11 @@ class Endpoint(Struct, frozen=True):
         except aiohttp.ClientError as error:
             raise EndpointError(f"the reply broke off ({type(error).__name__})", wait=0) from error
 
-    def _reply(self, response: aiohttp.ClientResponse, body: bytes) -> Reply:
+    def _reply(self, response: aiohttp.ClientResponse, body: bytes) -> Completion:
         document = wire.parse(body).document()
         choice = as_object(next(iter(as_list(document.get("choices"))), None))
         if response.status == 200 and (message := as_object(choice.get("message"))):
-            return Reply(message, choice.get("finish_reason") == "length", _usage(document))
+            return Completion(message, choice.get("finish_reason") == "length", _usage(document))
         error = document.get("error")
         said = str(as_object(error).get("message") or error or body.decode(errors="replace"))
         said = " ".join((said.replace(self.key, "[redacted]") if self.key else said).split())[:300]

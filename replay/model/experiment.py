@@ -24,7 +24,7 @@ from recorder.protocol.wire import Json
 from recorder.session import Session, Setup
 from recorder.terminal import warn
 from replay.mock import Connection, Mock
-from replay.model.endpoint import Endpoint, Reply
+from replay.model.endpoint import Completion, Endpoint
 from replay.model.passes import Conversation, Pass, Task
 from replay.model.toolbox import Toolbox
 
@@ -95,7 +95,7 @@ class Experiment(Struct, frozen=True):
         seeded = {} if self.seed is None else {"seed": self.seed + result.number - 1}
         about = msgspec.to_builtins(self.task) | self.endpoint.fields | seeded
 
-        def ask(request: Json) -> Reply:
+        def ask(request: Json) -> Completion:
             place = (
                 f"Pass {result.number} of {self.passes}, {result.arm}: round {result.rounds + 1}"
             )

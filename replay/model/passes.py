@@ -14,8 +14,8 @@ from recorder.protocol import wire
 from recorder.protocol.keys import call_key
 from recorder.protocol.wire import Json, as_list, as_object
 from recorder.tokens import estimate
-from replay.model.endpoint import ContextFullError, EndpointError, Reply, Usage
-from replay.model.toolbox import Result, Toolbox
+from replay.model.endpoint import Completion, ContextFullError, EndpointError, Usage
+from replay.model.toolbox import Toolbox, ToolResult
 
 Ending = Literal["finished", "out of rounds", "out of context", "cut off", "silent", "failed"]
 
@@ -61,7 +61,7 @@ class Conversation:
         if system := "\n\n".join(filter(None, [task.system, toolbox.instructions])):
             self._messages.insert(0, {"role": "system", "content": system})
 
-    def run(self, ask: Callable[[Json], Reply]) -> None:
+    def run(self, ask: Callable[[Json], Completion]) -> None:
         try:
             while self._pass.rounds < self._task.rounds:
                 request = {"messages": self._messages, "tools": self._toolbox.functions()}
@@ -75,7 +75,7 @@ class Conversation:
             self._pass.ending = "out of context" if is_full else "failed"
             self._pass.cause = str(error)
 
-    def _count_tokens(self, request: Json, reply: Reply) -> None:
+    def _count_tokens(self, request: Json, reply: Completion) -> None:
         usage = reply.usage or Usage(
             *(estimate(len(wire.dump(p))) for p in (request, reply.message))
         )
@@ -84,12 +84,14 @@ class Conversation:
         self._pass.completion_tokens += usage.completion_tokens
         self._pass.estimated |= reply.usage is None
 
-    def _follow(self, reply: Reply) -> Ending | None:
+    def _follow(self, reply: Completion) -> Ending | None:
         """Make the calls of a reply. Returns the ending, if the reply is one."""
         wanted = [as_object(call) for call in as_list(reply.message.get("tool_calls"))]
         if not wanted:
             self._pass.answer = _words(reply.message.get("content")) or None
-            return "cut off" if reply.cut_off else "finished" if self._pass.answer else "silent"
+            if reply.cut_off:
+                return "cut off"
+            return "finished" if self._pass.answer else "silent"
         calls: list[Json] = []
         # The model's other fields go back as they came: some endpoints need their reasoning again.
         self._messages.append(reply.message | {"role": "assistant", "tool_calls": calls})
@@ -110,10 +112,10 @@ class Conversation:
             self._messages.append({"role": "tool", "tool_call_id": call_id, "content": result.text})
         return None
 
-    def _call(self, name: str, arguments: Json | None, as_sent: Any) -> Result:
+    def _call(self, name: str, arguments: Json | None, as_sent: Any) -> ToolResult:
         if arguments is None:
             text = f"Error: the arguments are not a JSON object: {str(as_sent)[:200]}"
-            result = Result(text, "broken")
+            result = ToolResult(text, "broken")
         else:
             result = self._toolbox.call(name, arguments)
         asked = call_key(name, as_sent if arguments is None else arguments).exact

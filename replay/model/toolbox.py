@@ -1,5 +1,7 @@
-"""The MCP client of one pass: the mock's tools, in the form that a chat model takes."""
+"""The mock's tools, in the form that a chat model takes."""
 
+import contextlib
+import math
 import re
 from collections import deque
 from itertools import count
@@ -7,12 +9,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from recorder import __version__
-from recorder.protocol import wire
-from recorder.protocol.revisions import LEGACY
+from recorder.protocol import methods, wire
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_list, as_object
 from recorder.rules.repeats import REPEAT_KEY
+from replay.client import Client, NoAnswer
 from replay.mock import Connection
 
 PASS_KEY = "recorder/pass"
@@ -20,25 +21,37 @@ PASS_KEY = "recorder/pass"
 _LONGEST_NAME = 64
 
 
-class Result(Struct, frozen=True):
+class ToolResult(Struct, frozen=True):
     """What the model is told of a call."""
 
     text: str
     kind: Literal["answered", "noted", "missed", "broken"]
 
 
+class _MockTransport:
+    """The mock answers within `send`, so there is never anything to wait for."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._inbox: deque[bytes] = deque()
+
+    def send(self, body: bytes, request_id: int = 0) -> None:
+        self._inbox += self._connection.send(body)
+
+    def receive(self, seconds: float) -> Message | None:
+        return wire.parse(self._inbox.popleft()) if self._inbox else None
+
+
 class Toolbox:
     def __init__(self, connection: Connection, misses: list[str], about: Json) -> None:
         """`about` describes the pass, and goes into the log with the handshake."""
-        self._connection, self._misses = connection, misses
-        self._ids = count(1)
-        self._listed: dict[str, Json] | None = None
-        client = {"name": "replay model", "version": __version__}
-        hello = {"protocolVersion": LEGACY[-1], "capabilities": {}, "clientInfo": client}
-        welcome = self._ask("initialize", hello | {"_meta": {PASS_KEY: about}})
-        instructions = welcome and welcome.result().get("instructions")
-        self.instructions = instructions if isinstance(instructions, str) else None
-        self._send(wire.notification("notifications/initialized", {}))
+        self._client, self._misses = Client(_MockTransport(connection)), misses
+        self._listed: dict[str, Json] = {}
+        self.instructions: str | None = None
+        with contextlib.suppress(NoAnswer):
+            welcome = _result(self._client.initialize("replay model", {PASS_KEY: about}))
+            if isinstance(welcome.get("instructions"), str):
+                self.instructions = welcome["instructions"]
 
     def functions(self) -> list[Json]:
         """The tools on offer now."""
@@ -48,53 +61,39 @@ class Toolbox:
         """The server's name for what the model calls `name`."""
         return str(self._tools().get(name, {}).get("name", name))
 
-    def call(self, name: str, arguments: Json) -> Result:
+    def call(self, name: str, arguments: Json) -> ToolResult:
         """A tool that is not on offer is called too: the policy may have a word to say."""
         entry, missed = self._tools().get(name), len(self._misses)
-        answer = self._ask("tools/call", {"name": self.real_name(name), "arguments": arguments})
-        if answer and not (answer.failed and len(self._misses) > missed):
-            is_noted = REPEAT_KEY in as_object(answer.result().get("_meta"))
-            return Result(_text(answer), "noted" if is_noted else "answered")
+        params = {"name": self.real_name(name), "arguments": arguments}
+        with contextlib.suppress(NoAnswer):  # a call that was cancelled in the recording
+            response = self._client.request(methods.CALL_TOOL, params)
+            self._client.idle(math.inf)
+            result = _result(response)
+            failed = "error" in response or result.get("isError") is True
+            if not (failed and len(self._misses) > missed):
+                is_noted = REPEAT_KEY in as_object(result.get("_meta"))
+                return ToolResult(_text(response), "noted" if is_noted else "answered")
         # The mock's own words are for a developer, and would tell the model what was recorded.
         if entry:
-            return Result("Error: there is no answer for these arguments.", "missed")
-        return Result(f"Error: there is no tool named {name}.", "broken")
+            return ToolResult("Error: there is no answer for these arguments.", "missed")
+        return ToolResult(f"Error: there is no tool named {name}.", "broken")
 
     def _tools(self) -> dict[str, Json]:
         """The listing, by the names that the model knows."""
-        if self._listed is None:
-            listed: dict[str, Json] = {}
-            cursors = [None]
-            while answer := self._ask("tools/list", {"cursor": cursors[-1]} if cursors[1:] else {}):
-                page = answer.result()
-                for entry in entries(page):
-                    listed[_free_name(entry["name"], listed)] = entry
-                if page.get("nextCursor") in cursors:
-                    break
-                cursors.append(page["nextCursor"])
-            self._listed = listed
+        if self._client.needs_listing:
+            by_name: dict[str, Json] = {}
+            with contextlib.suppress(NoAnswer):  # the pages so far will do
+                for page in self._client.list_tools({}):
+                    by_name |= {entry["name"]: entry for entry in entries(_result(page))}
+            self._listed = {}
+            for name, entry in by_name.items():
+                self._listed[_free_name(name, self._listed)] = entry
+            self._client.idle(math.inf)
         return self._listed
 
-    def _ask(self, method: str, params: Json) -> Message | None:
-        """The answer; None for a request that was cancelled in the recording, and is now again."""
-        answer = self._send(wire.request(rpc_id := next(self._ids), method, params))
-        if answer is None:
-            self._send(wire.notification("notifications/cancelled", {"requestId": rpc_id}))
-        return answer
 
-    def _send(self, line: bytes) -> Message | None:
-        answer, to_send = None, deque([line])
-        while to_send:
-            for message in map(wire.parse, self._connection.send(to_send.popleft())):
-                if message.kind == "response":
-                    answer = message
-                elif message.method == "notifications/tools/list_changed":
-                    self._listed = None
-                elif message.method == "ping":
-                    to_send.append(wire.response(message.id, {}))
-                elif message.kind == "request":
-                    to_send.append(wire.error(message.id, wire.METHOD_NOT_FOUND, "Not supported."))
-        return answer
+def _result(response: Json) -> Json:
+    return as_object(response.get("result"))
 
 
 def _free_name(name: str, taken: dict[str, Json]) -> str:
@@ -111,12 +110,11 @@ def _function(name: str, entry: Json) -> Json:
     return {"type": "function", "function": described | {"parameters": parameters}}
 
 
-def _text(answer: Message) -> str:
+def _text(response: Json) -> str:
     """An answer as text. A block that has none is named, so that the model knows it was there."""
-    document = answer.document()
-    if "error" in document:
-        return f"Error: {as_object(document['error']).get('message')}"
-    result = as_object(document.get("result"))
+    if "error" in response:
+        return f"Error: {as_object(response['error']).get('message')}"
+    result = _result(response)
     parts = []
     for block in map(as_object, as_list(result.get("content"))):
         text = as_object(block.get("resource", block)).get("text")

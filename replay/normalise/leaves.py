@@ -9,7 +9,7 @@ from typing import Any
 from recorder.protocol import wire
 from recorder.protocol.paths import held_json
 
-Change = Callable[[str, Any], Any]
+Replacer = Callable[[str, Any], Any]
 """Takes the nearest key and a plain value. A key itself comes with an empty one."""
 
 
@@ -28,7 +28,7 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
             yield key, item
 
 
-def replaced(value: Any, change: Change, respell: bool = False) -> Any:
+def replaced(value: Any, change: Replacer, respell: bool = False) -> Any:
     """A changed copy. JSON in text gets one spelling if it changed, or with `respell`."""
     root = [value]
     todo: list[tuple[Any, Any, str]] = [(root, 0, "")]

@@ -47,21 +47,21 @@ _BIG_BINARY = 256
 _SMALL_BLOB = 1024
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     start: int
     end: int
     kind: str
 
 
-def shaped(text: str) -> Iterator[Span]:
+def shaped(text: str) -> Iterator[TextSpan]:
     """The values that their shape gives away. They may overlap."""
     for match in PLACEHOLDER.finditer(text):
-        yield Span(*match.span(), "secret")
+        yield TextSpan(*match.span(), "secret")
     for match in _UUID_TAIL.finditer(text):
-        yield Span(match.start() - _UUID_HEAD, match.end(), "uuid")
+        yield TextSpan(match.start() - _UUID_HEAD, match.end(), "uuid")
     if any(hint in text for hint in _TEMP_HINTS):
         for match in _TEMP_PATH.finditer(text):
-            yield Span(*match.span(), "tmp")
+            yield TextSpan(*match.span(), "tmp")
 
 
 def looks_random(path: str) -> bool:
@@ -94,12 +94,12 @@ def is_numeric_id(key: str, leaf: Any) -> bool:
     return type(leaf) in (int, str) and is_id_key(key) and str(leaf).isdecimal()
 
 
-def numeric_id_spans(key: str, text: str) -> Iterator[Span]:
+def numeric_id_spans(key: str, text: str) -> Iterator[TextSpan]:
     """The numbers that stand where an id would: elsewhere, a 7 is as likely to be a count."""
     if is_numeric_id(key, text):
-        yield Span(0, len(text), "id")
+        yield TextSpan(0, len(text), "id")
     else:
-        yield from (Span(*match.span(1), "id") for match in _ID_IN_PROSE.finditer(text))
+        yield from (TextSpan(*match.span(1), "id") for match in _ID_IN_PROSE.finditer(text))
 
 
 def possible_ids(requests: Iterable[Any]) -> tuple[set[str], set[str]]:

@@ -15,7 +15,7 @@ from recorder.errors import UserError
 from recorder.protocol import wire
 from replay.normalise import shapes
 from replay.normalise.leaves import replaced
-from replay.normalise.shapes import WORD, Span
+from replay.normalise.shapes import WORD, TextSpan
 from replay.normalise.times import Window, timestamps
 
 _KINDS = ("uuid", "tmp", "id", "secret")
@@ -38,7 +38,7 @@ def compiled(patterns: Iterable[str]) -> list[re.Pattern[str]]:
         raise UserError(f"{error.pattern!r} is no regular expression: {error.msg}.") from error
 
 
-def spliced(text: str, spans: Iterable[Span], change: Callable[[str, str], str]) -> str:
+def spliced(text: str, spans: Iterable[TextSpan], change: Callable[[str, str], str]) -> str:
     """The text with `change(kind, value)` in place of each span."""
     parts: list[str] = []
     done = 0
@@ -88,7 +88,7 @@ class Normaliser:
         """`mints` is false for a listing, whose only ids are its cursors."""
         return replaced(value, lambda key, leaf: self._received(key, leaf, mints), respell=True)
 
-    def spans(self, key: str, text: str, is_sent: bool = False) -> list[Span]:
+    def spans(self, key: str, text: str, is_sent: bool = False) -> list[TextSpan]:
         """Where a string holds values that may need a token, in order and without overlap."""
         found = [*self._own_patterns(text)] if self.patterns else []
         is_plain = _is_plain(text)
@@ -101,10 +101,10 @@ class Normaliser:
             found += (span for span in numbers if text[span.start : span.end] in self._numeric_ids)
         for start, end, kind, is_within in () if is_plain else timestamps(text, self.window):
             if self.clock_readings.setdefault(text[start:end], is_within and not is_sent):
-                found.append(Span(start, end, kind))
+                found.append(TextSpan(start, end, kind))
         if len(found) < 2:
             return found
-        kept: list[Span] = []
+        kept: list[TextSpan] = []
         for span in sorted(found, key=lambda span: (span.start, -span.end)):
             if not kept or span.start >= kept[-1].end:
                 kept.append(span)
@@ -121,18 +121,20 @@ class Normaliser:
         self._numbers[kind] += 1
         return f"<{kind}-{self._numbers[kind]}>"
 
-    def _own_patterns(self, text: str) -> Iterator[Span]:
+    def _own_patterns(self, text: str) -> Iterator[TextSpan]:
         for number, pattern in enumerate(self.patterns, 1):
             matches = (match for match in pattern.finditer(text) if match[0])
-            yield from (Span(*match.span(), f"pattern-{number}") for match in matches)
+            yield from (TextSpan(*match.span(), f"pattern-{number}") for match in matches)
 
-    def _id_spans(self, key: str, text: str) -> Iterator[Span]:
+    def _id_spans(self, key: str, text: str) -> Iterator[TextSpan]:
         if text in self._ids and (shapes.is_handle_key(key) or shapes.is_distinctive(text)):
-            yield Span(0, len(text), "id")
+            yield TextSpan(0, len(text), "id")
         elif ids := set(filter(shapes.is_distinctive, self._ids.intersection(WORD.findall(text)))):
-            yield from (Span(*word.span(), "id") for word in WORD.finditer(text) if word[0] in ids)
+            yield from (
+                TextSpan(*word.span(), "id") for word in WORD.finditer(text) if word[0] in ids
+            )
 
-    def _below_known_folder(self, text: str, span: Span, is_sent: bool) -> Span:
+    def _below_known_folder(self, text: str, span: TextSpan, is_sent: bool) -> TextSpan:
         """A plain name in a temp folder that was seen before is no temp name: it may be news."""
         path = text[span.start : span.end]
         if span.kind != "tmp" or path in self.tokens:

@@ -15,8 +15,8 @@ from replay.normalise.following import Unbound
 from replay.normalise.leaves import leaves
 from replay.normalise.shapes import is_numeric_id
 from replay.normalise.tokens import NUMBERED
-from replay.verify.connection import Skip
-from replay.verify.recording import Recording
+from replay.verify.baseline import Baseline
+from replay.verify.session import Skip
 
 _SMALL_NUMBER = re.compile(r"\d{1,4}")
 _OWNER = re.compile(r"(.+?)[_-]?(?:id|Id|ID)s?")
@@ -24,10 +24,10 @@ _NUMBER = re.compile(r"\d+")
 
 
 class LiveIds:
-    def __init__(self, recording: Recording, follower: Follower) -> None:
+    def __init__(self, baseline: Baseline, follower: Follower) -> None:
         self.skipped: set[str] = set()
         """The names of the steps that were not run."""
-        self._recording, self._follower = recording, follower
+        self._baseline, self._follower = baseline, follower
         self._changed: dict[str, str] = {}
 
     def require_unchanged(self, request: Json) -> None:
@@ -56,21 +56,21 @@ class LiveIds:
         """The old text, with the ids that the new one lacks spelled out, and no other token."""
 
         def spelled(token: re.Match[str]) -> str:
-            value = self._recording.normaliser.values.get(token[0], "")
+            value = self._baseline.normaliser.values.get(token[0], "")
             return value if value.isdecimal() and token[0] not in str(difference.new) else ""
 
         return NUMBERED.sub(spelled, str(difference.old))
 
     def _origin(self, token: str) -> Step:
         """Raises `Skip` if it did not run: what stood in the id's place later is another thing."""
-        origin = self._recording.origins[token]
+        origin = self._baseline.origins[token]
         if origin.name in self.skipped:
             raise Skip(f"it depends on {origin.name}, which was skipped")
         return origin
 
     def _vet(self, key: str, token: str) -> None:
         """Small numbers recur: order 7 may have become order 8, while product 7 is still 7."""
-        origin, recorded = self._origin(token), self._recording.normaliser.values[token]
+        origin, recorded = self._origin(token), self._baseline.normaliser.values[token]
         if _SMALL_NUMBER.fullmatch(recorded) and (owner := _OWNER.fullmatch(key)):
             said = wire.dump([origin.subject, origin.answer]).decode()
             if owner[1].lower() not in said.lower():

@@ -5,66 +5,65 @@ Requests go one at a time, in the order in which the server first got them.
 
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
 
 from recorder.policy import matches
 from recorder.progress import tracked
 from recorder.protocol import wire
-from recorder.protocol.revisions import TASK_WRITES, may_write
+from recorder.protocol.revisions import TASK_WRITES
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
+from replay.client import NoAnswer
 from replay.compare.checks import Check, Report, changes
 from replay.compare.secrets import MissingSecret
 from replay.compare.steps import Normalised, Step
 from replay.normalise import Follower
 from replay.normalise.times import Window
 from replay.verify import safety
-from replay.verify.client import Client, NoAnswer, ServerGone
-from replay.verify.connection import Connection, Skip
+from replay.verify.baseline import Baseline
 from replay.verify.ids import LiveIds
-from replay.verify.recording import Recording
+from replay.verify.server import LiveServer, ServerGone
+from replay.verify.session import LiveSession, Skip
 from replay.verify.writes import SkippedWrites
 
 
-def run(recording: Recording, upstream: Upstream, allow: Sequence[str], timeout: float) -> Report:
-    live = _Run(recording, allow)
-    checks = list(tracked(live.checks(upstream, timeout), "Verifying", len(recording.steps)))
-    return recording.report(checks, live.follower.count)
+def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: float) -> Report:
+    live = _Run(baseline, allow)
+    checks = list(tracked(live.checks(upstream, timeout), "Verifying", len(baseline.steps)))
+    return baseline.report(checks, live.follower.count)
 
 
 class _Run:
     """What lasts from one session to the next, as a server's files and ids do."""
 
-    def __init__(self, recording: Recording, allow: Sequence[str]) -> None:
-        self.follower = Follower(recording.normaliser)
-        self._recording, self._allow = recording, allow
-        self._writes = SkippedWrites(recording)
-        self._ids = LiveIds(recording, self.follower)
-        self._may_write = cache(partial(may_write, listed=recording.tools))
+    def __init__(self, baseline: Baseline, allow: Sequence[str]) -> None:
+        self.follower = Follower(baseline.normaliser)
+        self._baseline, self._allow = baseline, allow
+        self._writes = SkippedWrites(baseline)
+        self._ids = LiveIds(baseline, self.follower)
         self._began = time.time()
 
     def checks(self, upstream: Upstream, timeout: float) -> Iterator[Check]:
-        recording = self._recording
-        for transcript, steps in zip(recording.transcripts, recording.sessions, strict=True):
+        baseline = self._baseline
+        for transcript, steps in zip(baseline.transcripts, baseline.sessions, strict=True):
             if steps:
-                with Client(upstream, recording.secrets, timeout) as client:
-                    connection = Connection(client, transcript, self._sendable)
-                    yield from (self._check(connection, recorded) for recorded in steps)
+                with LiveServer(upstream, baseline.secrets, timeout) as client:
+                    session = LiveSession(client, transcript, self._sendable)
+                    yield from (self._check(session, recorded) for recorded in steps)
 
-    def _check(self, connection: Connection, recorded: Normalised) -> Check:
+    def _check(self, session: LiveSession, recorded: Normalised) -> Check:
         step = recorded.step
         try:
-            check = self._ask(connection, recorded)
+            check = self._ask(session, recorded)
         except NoAnswer as error:
-            if isinstance(error, ServerGone) or not connection.is_open:
-                connection.ended_at = step.name
-            check = self._recording.check(recorded, "failed", str(error))
+            if isinstance(error, ServerGone) or not session.is_open:
+                session.ended_at = step.name
+            check = self._baseline.check(recorded, "failed", str(error))
         except Skip as skip:
             self._ids.skipped.add(step.name)
             if self._wrote(recorded):
                 self._writes.skip(recorded)
-            return self._recording.check(recorded, "skipped", str(skip))
+            return self._baseline.check(recorded, "skipped", str(skip))
         if self._wrote(recorded):
             self._writes.run()
         return check
@@ -75,45 +74,41 @@ class _Run:
         if step.refused or step.failed:
             return False
         if step.method == "tools/call":
-            return self._may_write(step.subject)
+            tool = self._baseline.tool(step.subject)
+            return tool.guess_writes(revoked=tool.name in self._baseline.revoked)
         return step.method in TASK_WRITES or not safety.is_harmless(recorded)
 
-    def _ask(self, connection: Connection, recorded: Normalised) -> Check:
+    def _ask(self, session: LiveSession, recorded: Normalised) -> Check:
         step = recorded.step
-        if step.lack:
-            raise Skip(step.lack)
-        if connection.ended_at:
-            raise Skip(f"the session ended at {connection.ended_at}")
-        connection.prepare(step)
+        if step.why_unanswered:
+            raise Skip(step.why_unanswered)
+        if session.ended_at:
+            raise Skip(f"the session ended at {session.ended_at}")
+        session.prepare(step)
+        danger = self._why_unsafe(session, recorded)
         if not matches(step.subject, self._allow):
-            if self._is_gone(connection, step):
+            if self._is_gone(session, step):
                 raise NoAnswer("the server no longer lists this tool")
-            self._require_safe(connection, recorded)
-        if not safety.is_marked_safe(connection.tools.get(step.subject)):
+            if danger:
+                raise Skip(f"{danger}; --allow {printable(step.subject)} runs it")
+        if danger or step.method != "tools/call":
             self._ids.require_unchanged(step.params)
-        answer, asks = connection.exchange(step, self._sendable(step.params))
-        return self._compare(recorded, step.outcome(answer, asks))
+        answer, asked = session.exchange(step, self._sendable(step.params))
+        return self._compare(recorded, step.outcome(answer, asked))
 
-    def _is_gone(self, connection: Connection, step: Step) -> bool:
-        was_listed = step.method == "tools/call" and step.subject in self._recording.tools
-        return was_listed and step.subject not in connection.tools
+    def _is_gone(self, session: LiveSession, step: Step) -> bool:
+        was_listed = step.method == "tools/call" and step.subject in self._baseline.tools
+        return was_listed and step.subject not in session.tools
 
-    def _require_safe(self, connection: Connection, recorded: Normalised) -> None:
-        step = recorded.step
-        listed = self._recording.tools.get(step.subject)
-        hint = f"--allow {printable(step.subject)} runs it"
-        if step.method != "tools/call":
-            if not safety.is_harmless(recorded):
-                raise Skip(f"it may write; {hint}")
-        elif not safety.is_marked_safe(connection.tools.get(step.subject)):
-            raise Skip(f"the server does not mark it read-only or deterministic; {hint}")
-        elif listed and not safety.is_marked_safe(listed):
-            raise Skip(f"the server did not mark it read-only when it was recorded; {hint}")
+    def _why_unsafe(self, session: LiveSession, recorded: Normalised) -> str | None:
+        if recorded.step.method == "tools/call":
+            return safety.why_unsafe(recorded.step.subject, session.tools, self._baseline)
+        return None if safety.is_harmless(recorded) else "it may write"
 
     def _sendable(self, value: Json) -> Json:
         """Recorded JSON, with this run's ids and with secrets in place of placeholders."""
         try:
-            return as_object(self._recording.secrets.reveal(self._ids.rebound(value)))
+            return as_object(self._baseline.secrets.reveal(self._ids.rebound(value)))
         except MissingSecret as missing:
             raise Skip(f"it holds a secret that is not at hand; set {missing} to it") from None
 
@@ -121,18 +116,18 @@ class _Run:
         step, expected = recorded.step, recorded.outcome or {}
         self.follower.window = Window(self._began, time.time())
         is_plainly_same = not recorded.count and wire.canonical(live) == wire.canonical(
-            step.outcome(step.answer or {}, step.asks)
+            step.outcome(step.answer or {}, step.server_requests)
         )
         outcome, found = expected, []
         if not is_plainly_same:
             outcome = self.follower.answer_like(expected, live, step.mints)
-            found = changes(expected, outcome, self._recording.ignored)
+            found = changes(expected, outcome, self._baseline.ignored)
         if not found:
             self._writes.saw(recorded)
-            return self._recording.check(recorded, "same", outcome=expected)
+            return self._baseline.check(recorded, "same", outcome=expected)
         differences = [change.difference for change in found]
         self._ids.differ(step, differences)
         status, reason = self._writes.judge(recorded, outcome, differences)
         if status == "skipped":
-            return self._recording.check(recorded, status, reason)
-        return self._recording.check(recorded, status, reason, outcome, found)
+            return self._baseline.check(recorded, status, reason)
+        return self._baseline.check(recorded, status, reason, outcome, found)

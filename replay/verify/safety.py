@@ -1,9 +1,9 @@
-"""Which recorded requests may run again."""
+"""Which recorded requests may run again without `--allow`."""
 
 from recorder.protocol.revisions import HANDSHAKES, SUBSCRIBING, TASK_WRITES
 from recorder.protocol.tools import Tool
-from recorder.protocol.wire import Json
 from replay.compare.steps import Normalised
+from replay.verify.baseline import Baseline
 
 _READS = frozenset(
     {
@@ -14,9 +14,18 @@ _READS = frozenset(
 )
 
 
-def is_marked_safe(entry: Json | None) -> bool:
-    """Whether a server's listing calls this tool read-only or deterministic."""
-    return entry is not None and ((tool := Tool.of(entry)).read_only or tool.marked)
+def why_unsafe(name: str, live_tools: dict[str, Tool], baseline: Baseline) -> str | None:
+    """Why a tool may write. The live server must vouch for it, and the recording not object."""
+    live = live_tools.get(name) or Tool(name)
+    if live.may_write():
+        if live.marked:
+            return "the server marks it deterministic, but also says that it writes"
+        return "the server does not mark it read-only or deterministic"
+    if name in baseline.tools and baseline.tool(name).may_write():
+        return "the server did not mark it read-only when it was recorded"
+    if live.may_write(revoked=name in baseline.revoked):
+        return "its deterministic mark was revoked, as its recorded answers varied"
+    return None
 
 
 def is_harmless(recorded: Normalised) -> bool:

@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from recorder.protocol import wire
-from recorder.protocol.tools import Tool
+from recorder.protocol.keys import request_key
 from recorder.protocol.wire import Json
 from replay.compare.checks import Status
 from replay.compare.differences import ABSENT, Difference
@@ -18,7 +17,7 @@ from replay.compare.steps import Normalised
 from replay.normalise.leaves import leaves
 from replay.normalise.shapes import is_id_key, is_numeric_id
 from replay.normalise.tokens import NUMBERED, unnumbered
-from replay.verify.recording import Recording
+from replay.verify.baseline import Baseline
 
 _WORD = re.compile(r"\w+(?:\.\d+)?")
 _ERROR_PATHS = (("error",), ("result", "isError"))
@@ -33,8 +32,8 @@ class _Checked(NamedTuple):
 
 
 class SkippedWrites:
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, baseline: Baseline) -> None:
+        self._baseline = baseline
         self._skipped: list[str] = []
         self._run = 0
         self._checked: dict[bytes, _Checked] = {}
@@ -76,12 +75,13 @@ class SkippedWrites:
         return "changed", f"{last} was skipped before it"
 
     def _gist(self, outcome: Json | None) -> str:
-        return unnumbered(self._recording.ignored.without(outcome))
+        return unnumbered(self._baseline.ignored.without(outcome))
 
     def _link(self, read: Normalised, found: list[Difference]) -> str | None:
         """A skipped write that has something in common with a read, or with what differs."""
-        entry = self._recording.tools.get(read.step.subject)
-        if (entry and Tool.of(entry).marked) or _loses_its_structure(found):
+        name = read.step.subject
+        is_deterministic = self._baseline.tool(name).marked and name not in self._baseline.revoked
+        if is_deterministic or _loses_its_structure(found):
             return None
         words = (word for each in found for word in sorted(_words(each.old) ^ _words(each.new)))
         by_word = next(filter(None, map(self._by_word.get, words)), None)
@@ -110,7 +110,7 @@ def _loses_its_structure(found: list[Difference]) -> bool:
 
 
 def _question(call: Normalised) -> bytes:
-    return wire.canonical([call.step.method, call.request])
+    return request_key(call.step.method, call.request)
 
 
 def _arguments(call: Normalised) -> Any:

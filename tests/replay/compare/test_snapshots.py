@@ -166,6 +166,20 @@ def test_of_plain_syrupy_in_the_same_folder(snapshot):
     assert len((project / "calls").read_text().splitlines()) == 4
 
 
+@pytest.mark.parametrize("syrupy", [(), ("-p", "no:syrupy")])
+@pytest.mark.parametrize("early", [(), ("-p", "replay.pytest_plugin")])
+def test_the_plugin_updates_with_or_without_syrupy(log, project, syrupy, early):
+    source = f"""
+@pytest.mark.replay("shop.db", server={shop()!r})
+def test_shop(recorded_call):
+    recorded_call.assert_matches_snapshot()
+"""
+    done = pytest_in(project, source, *syrupy, *early, "--snapshot-update", "-k", "price")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert list(files(project / "snapshots")) == ["price-1.json"]
+
+
 def test_the_plugin_fails_what_should_fail(log, project):
     with shopping(project / "writes.db") as client:
         client.call("delete")

@@ -1,40 +1,33 @@
-"""The server's view of a log, normalised: all that a live run is held against."""
+"""The recorded steps, normalised: all that a live run is held against."""
 
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 
-from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.paths import Ignored
+from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json
-from recorder.transports.connect import Upstream
 from replay.compare.checks import Change, Check, Report, Status
 from replay.compare.secrets import Secrets
-from replay.compare.steps import Normalised, Step, listed_tools, normalised, sent_in, transcripts
+from replay.compare.steps import Normalised, Step, Transcript, listed_tools, normalised, sent_in
 from replay.normalise import Normaliser
 from replay.normalise.tokens import NUMBERED
 
 
-class Recording:
+class Baseline:
     def __init__(
         self,
-        log: Path,
-        session: str | None = None,
-        name: str | None = None,
+        transcripts: list[Transcript],
+        secrets: Secrets,
         ignore: Iterable[str] = (),
         patterns: Iterable[str] = (),
-        upstream: Upstream | None = None,
     ) -> None:
-        self.ignored, self.secrets = Ignored(ignore), Secrets(upstream)
-        with Log(log) as opened:
-            chosen = opened.sessions_of_one_server(session, name)
-            events = (opened.events(each.start.id) for each in chosen)
-            self.transcripts = transcripts(events, "server", self.secrets)
+        self.transcripts, self.secrets, self.ignored = transcripts, secrets, Ignored(ignore)
+        self.revoked = {name for each in transcripts for name in each.revoked}
         self.normaliser = Normaliser(sent_in(self.transcripts), patterns)
         self.sessions = [list(normalised(each, self.normaliser)) for each in self.transcripts]
         self.steps = [recorded for session in self.sessions for recorded in session]
-        self.tools: Json = {}
+        self.tools: dict[str, Tool] = {}
         """Each tool as it was last listed."""
         for recorded in self.steps:
             if recorded.step.method == "tools/list":
@@ -48,6 +41,9 @@ class Recording:
             for recorded in reversed(self.steps)
             for token in NUMBERED.finditer(wire.dump(recorded.outcome).decode())
         }
+
+    def tool(self, name: str) -> Tool:
+        return self.tools.get(name) or Tool(name)
 
     def check(
         self,
@@ -67,8 +63,8 @@ class Recording:
 
     def as_recorded(self) -> Report:
         """The recorded answers, in the form that a live run gives its own."""
-        checks = [
-            self.check(each, "skipped" if (why := each.step.lack) else "same", why, each.outcome)
-            for each in self.steps
-        ]
+        checks = []
+        for each in self.steps:
+            why = each.step.why_unanswered
+            checks.append(self.check(each, "skipped" if why else "same", why, each.outcome))
         return self.report(checks, self.normaliser.count)

@@ -1,0 +1,145 @@
+"""A log's recorded calls as the steps that can be checked.
+
+Left out are pings, subscription streams, a `server/discover` probe that the server refused, and
+the polls of a task that was still working. The pages of a tool listing are one step.
+"""
+
+import re
+from bisect import bisect
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from recorder.core.events import Event, Side
+from recorder.errors import UserError
+from recorder.log.calls import CallPairing, RecordedCall, ServerMessage
+from recorder.log.reader import Log
+from recorder.protocol import wire
+from recorder.protocol.revisions import INCIDENTAL
+from recorder.protocol.wire import Json, as_object
+from replay.calls import in_server_order
+from replay.client import ServerRequest
+from replay.compare.secrets import Secrets
+from replay.compare.steps import Step, Transcript, comparable, is_working, next_cursor, with_page
+from replay.normalise.times import Window
+
+
+def read_transcripts(
+    log: Path, session: str | None, name: str | None, side: Side, secrets: Secrets
+) -> list[Transcript]:
+    """Each chosen session as that side saw it. The server's side must be one server's."""
+    with Log(log) as opened:
+        choose = opened.sessions_of_one_server if side == "server" else opened.sessions
+        chosen = choose(session, name)
+        found = [_transcript(opened.events(each.start.id), side, secrets) for each in chosen]
+    seen: Counter[str] = Counter()
+    for transcript in found:
+        for step in transcript.steps:
+            slug = re.sub(r"[^A-Za-z0-9_-]", "_", step.subject)[:80]
+            seen[slug.lower()] += 1  # some file systems ignore case
+            step.name = f"{slug}-{seen[slug.lower()]}"
+    return found
+
+
+def _transcript(events: Iterable[Event], side: Side, secrets: Secrets) -> Transcript:
+    pairing = CallPairing(everything=True)
+    calls: list[RecordedCall] = []
+    start, end, has_gap = 0, 0, False
+    for event in events:
+        start, end = start or event.at, event.at
+        has_gap |= event.kind == "gap"
+        calls += pairing.add(event)
+    calls += pairing.finish()
+    roots: dict[int, Json] = {}
+    if side == "server":
+        roots = _roots(calls, secrets)
+        steps = _as_server(calls, roots, secrets)
+    else:
+        calls.sort(key=lambda call: call.request.seq)
+        asked = (call for call in calls if call.request.source == "client" and _is_request(call))
+        steps = (_step(call.request, call.answer, secrets) for call in asked)
+    window, first_roots = Window(start / 1e6, end / 1e6), next(iter(roots.values()), None)
+    return Transcript(_folded(steps), window, first_roots, has_gap, pairing.revoked)
+
+
+def _as_server(
+    calls: list[RecordedCall], roots: dict[int, Json], secrets: Secrets
+) -> Iterator[Step]:
+    """The requests that the server got, and those that the proxy refused."""
+    replied_at = list(roots)
+    for call in filter(_is_request, in_server_order(calls)):
+        refused = call.server_request is None
+        if refused and call.outcome != "refused":
+            continue
+        request = call.server_request or call.request
+        step = _step(request, call.server_answer, secrets)
+        step.refused = refused
+        if earlier := bisect(replied_at, request.seq):
+            step.roots = roots[replied_at[earlier - 1]]
+        for message in sorted([*call.during, *call.maybe_during], key=lambda each: each.event.seq):
+            event = message.event
+            if step.is_call and event.message.kind == "request" and event.method not in INCIDENTAL:
+                step.server_requests.append(_server_request(message, secrets))
+                step.overlapped |= message.is_guessed
+        yield step
+
+
+def _roots(calls: list[RecordedCall], secrets: Secrets) -> dict[int, Json]:
+    """The client's replies to `roots/list`, by rising `seq`."""
+    replies = {
+        message.reply.seq: _server_request(message, secrets).reply or {}
+        for call in calls
+        for message in (*call.during, *call.after)
+        if message.reply and message.event.method == "roots/list"
+    }
+    return dict(sorted(replies.items()))
+
+
+def _is_request(call: RecordedCall) -> bool:
+    return call.request.message.kind == "request"
+
+
+def _step(request: Event, answer: Event | None, secrets: Secrets) -> Step:
+    asked = _document(request, secrets)
+    step = Step(str(asked.get("method")), as_object(asked.get("params")))
+    if answer:
+        step.answer = comparable(step.method, _document(answer, secrets))
+    return step
+
+
+def _server_request(message: ServerMessage, secrets: Secrets) -> ServerRequest:
+    asked = _document(message.event, secrets)
+    request = ServerRequest(asked["method"], as_object(asked.get("params")))
+    if message.reply:
+        reply = _document(message.reply, secrets)
+        request.reply = {key: reply[key] for key in ("result", "error") if key in reply}
+    return request
+
+
+def _document(event: Event, secrets: Secrets) -> Json:
+    try:
+        return as_object(wire.load(secrets.hide(event.body)))
+    except ValueError as error:
+        raise UserError(f"Event {event.seq} cannot be compared: it holds {error}.") from error
+
+
+def _folded(steps: Iterable[Step]) -> list[Step]:
+    """The steps that can be checked, with the pages of each listing joined."""
+    kept: list[Step] = []
+    listing: Step | None = None
+    for step in steps:
+        answer, cursor = step.answer or {}, step.params.get("cursor")
+        if step.method == "tools/list":
+            if listing and cursor is not None and cursor == next_cursor(listing.answer):
+                if answer:
+                    listing.answer = with_page(listing.answer or {}, answer)
+                    listing.pages += 1
+                continue
+            listing = step
+        if not (
+            step.method in ("ping", "subscriptions/listen")
+            or (step.method == "server/discover" and "result" not in answer)
+            or (step.method == "tasks/get" and is_working(answer))
+        ):
+            kept.append(step)
+    return kept
