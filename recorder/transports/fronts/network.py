@@ -20,13 +20,6 @@ from recorder.transports.fronts.listening import BACKLOG, Listen
 from recorder.transports.fronts.sse import SseServer
 from recorder.transports.fronts.stdio import STOP_SIGNALS
 
-if sys.platform == "win32":
-    from asyncio import new_event_loop
-else:
-    import resource
-
-    from uvloop import new_event_loop
-
 _FILES_PER_SESSION = 16
 
 
@@ -42,7 +35,7 @@ def run(setup: Setup, listen: Listen, new_back: Callable[[], Back], http: HttpSe
                 signal.signal(number, signal.SIG_IGN)
 
     _allow_open_files(listen.max_sessions * _FILES_PER_SESSION)
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
         runner.run(main())
     return 0
 
@@ -74,9 +67,19 @@ async def serving(
         yield listen.url(sock.getsockname()[1])
 
 
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop  # there is none for Windows
+
+    return uvloop.new_event_loop()
+
+
 def _allow_open_files(wanted: int) -> None:
     """The usual limits, 256 on macOS and 1,024 on Linux, are reached long before ours."""
     if sys.platform != "win32":
+        import resource
+
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= soft < wanted:  # no limit is -1 on Linux
             with contextlib.suppress(ValueError, OSError):
