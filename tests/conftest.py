@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.playbook import Playbook, policy  # noqa: E402
-from tests.support.spec import SPEC  # noqa: E402
+from tests.support.spec import ABSENT, SPEC  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -14,6 +14,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not SPEC.is_dir():
+        terminalreporter.write_line(ABSENT, yellow=True)
 
 
 @pytest.fixture(autouse=True)

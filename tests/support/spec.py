@@ -12,8 +12,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-SPEC = Path(os.environ.get("MCP_SPEC") or Path(__file__).parents[3] / "shared/spec")
-needs_spec = pytest.mark.skipif(not SPEC.is_dir(), reason="the MCP schemas are absent")
+SHARED = Path(__file__).parents[3] / "shared"
+SPEC = Path(os.environ.get("MCP_SPEC") or SHARED / "spec")
+ABSENT = f"No message was checked against MCP's schemas: {SPEC} is absent. Set MCP_SPEC."
+needs_spec = pytest.mark.skipif(not SPEC.is_dir(), reason=ABSENT)
 
 
 @cache
