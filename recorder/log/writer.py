@@ -19,7 +19,7 @@ from recorder.terminal import warn
 
 BATCH_SECONDS = 0.25
 LOCK_SECONDS = 1.0
-PATIENCE_SECONDS = 4.0
+GIVE_UP_SECONDS = 4.0
 """How long the log may be locked before the user is told, or before an exit leaves it be."""
 
 
@@ -28,12 +28,14 @@ class Writer:
         self.log = log.resolve()
         self._journal = Journal(self.log)
         self.owner = self._journal.owner
-        self._owed: dict[str, list[Event]] = {}  # by session: its start, if lost, and its gap
-        self._starts: dict[str, list[Event]] = {}  # for a log that is replaced while we write
+        self._starts: dict[str, list[Event]] = {}
+        """By session. A start is written again after a loss, or if the log is replaced."""
+        self._gaps: dict[str, list[Event]] = {}
+        """By session whose last write failed: its gap, or nothing if only its start was lost."""
         self._ended: list[str] = []
         self._connection: sqlite3.Connection | None = None
         self._unusable = self._warned = False
-        self._dirty = self._is_new = False
+        self._dirty = self._was_replaced = False
         self._work, self._closing = threading.Event(), threading.Event()
         self._mover = threading.Thread(target=self._move_in_batches, name="log", daemon=True)
         self._mover.start()
@@ -42,13 +44,16 @@ class Writer:
         """When this returns, the events would survive `kill -9`."""
         if events[0].kind == "start":
             self._starts[session_id] = events[:1]
-        owed = self._owed.pop(session_id, []) if self._owed else []
         try:
-            self._journal.append(session_id, owed + events if owed else events)
+            if session_id in self._gaps:
+                self._journal.append(session_id, self._stand_ins(session_id) + events)
+                del self._gaps[session_id]
+            else:
+                self._journal.append(session_id, events)
         except OSError as error:
-            self._owed[session_id] = _with_gap(owed, events)
+            self._gaps[session_id] = _widened(self._gaps.get(session_id, []), events)
             self._warn(f"Cannot write beside {self.log} ({error.strerror or error})", lost=True)
-        if events[-1].kind == "end":
+        if events[-1].kind == "end" and session_id not in self._gaps:
             self._ended.append(session_id)
         if not self._dirty:
             self._dirty = True
@@ -63,6 +68,10 @@ class Writer:
         if self._connection:
             self._connection.close()
 
+    def _stand_ins(self, session_id: str) -> list[Event]:
+        """What takes the place of lost events. A start that is in the log already is ignored."""
+        return self._starts.get(session_id, []) + self._gaps[session_id]
+
     def _move_in_batches(self) -> None:
         while self._work.wait() and not self._closing.wait(BATCH_SECONDS):
             self._work.clear()
@@ -75,43 +84,47 @@ class Writer:
 
     def _move(self, sealed: Callable[[], list[Path]]) -> bool:
         """Move sealed segments into SQLite. Returns whether all went in."""
-        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        give_up_at = time.monotonic() + GIVE_UP_SECONDS
         while not self._unusable:
             try:
-                self._take_in(sealed)
+                self._move_once(sealed)
             except (UserError, sqlite3.Error, OSError, UnicodeDecodeError) as error:
                 if self._connection and store.has_moved(error) and time.monotonic() < give_up_at:
                     self._connection.close()
-                    self._connection, self._is_new = None, True
+                    self._connection, self._was_replaced = None, True
                     continue
                 if store.is_locked(error) and time.monotonic() < give_up_at:
                     if self._closing.is_set() and threading.current_thread() is self._mover:
                         return False
                     continue
                 self._unusable = not isinstance(error, sqlite3.OperationalError | OSError)
-                plain = isinstance(error, UserError)
-                self._warn(str(error)[:-1] if plain else f"Cannot write to {self.log} ({error})")
+                if isinstance(error, UserError):
+                    self._warn(str(error).removesuffix("."))
+                else:
+                    self._warn(f"Cannot write to {self.log} ({error})")
                 return False
             return True
         return False
 
-    def _take_in(self, sealed: Callable[[], list[Path]]) -> None:
-        fresh, ended = self._connection is None, len(self._ended)
+    def _move_once(self, sealed: Callable[[], list[Path]]) -> None:
+        is_first_move = self._connection is None
+        ended = len(self._ended)
         connection = self._connection or store.connect(self.log, LOCK_SECONDS, create=True)
         self._connection = connection
         with store.transaction(connection):  # while the log is locked, make no more segments
             segments = sealed()
-            store.append(connection, list(self._starts.items()) if self._is_new else [])
-        self._is_new = False
+            if self._was_replaced:
+                store.append(connection, list(self._starts.items()))
+        self._was_replaced = False
         for segment in segments:
             store.take_in(connection, segment)
             self._journal.discard(segment)
         for _ in range(ended):
             self._starts.pop(self._ended.pop(0), None)
-        if self._closing.is_set() and self._owed:
+        if self._closing.is_set() and self._gaps:
             with store.transaction(connection):
-                store.append(connection, self._owed.items())
-        if fresh or self._closing.is_set():
+                store.append(connection, [(id_, self._stand_ins(id_)) for id_ in list(self._gaps)])
+        if is_first_move or self._closing.is_set():
             store.recover(connection, self.log)
 
     def _warn(self, cause: str, lost: bool = False) -> None:
@@ -121,12 +134,10 @@ class Writer:
             warn(f"{cause}. Traffic goes on; {fate}.")
 
 
-def _with_gap(owed: list[Event], lost: list[Event]) -> list[Event]:
-    """What stands in for lost events: one gap, after the session's start if that was lost too."""
-    if lost[0].kind == "start":
-        owed, lost = lost[:1], lost[1:]
-    if not lost:
-        return owed
-    first = owed.pop() if owed and owed[-1].kind == "gap" else lost[0]
-    count = lost[-1].seq - first.seq + 1
-    return [*owed, Event(first.seq, first.at, "gap", "host", wire.dump(Gap(count)))]
+def _widened(gap: list[Event], lost: list[Event]) -> list[Event]:
+    """One gap for the events lost so far and these too. A session's start is never part of it."""
+    covered = [event for event in gap + lost if event.kind != "start"]
+    if not covered:
+        return []
+    count = covered[-1].seq - covered[0].seq + 1
+    return [Event(covered[0].seq, covered[0].at, "gap", "host", wire.dump(Gap(count)))]

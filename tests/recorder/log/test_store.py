@@ -12,6 +12,7 @@ import pytest
 from recorder.errors import UserError
 from recorder.log import journal, migrations, store
 from recorder.log.reader import Log
+from recorder.log.writer import Writer
 from tests.support.commands import REPLAY, one_line_error, proxy, replay, replayed, rows, run
 from tests.support.playbook import Playbook
 
@@ -181,3 +182,26 @@ def test_a_session_goes_on_if_its_log_is_deleted_or_emptied(log, lose):
 
     (session,) = replayed(log)
     assert session["gaps"] and session["calls"][-1]["arguments"] == {"text": "after"}
+
+
+@pytest.mark.parametrize("resumes", [True, False], ids=["next-write", "close"])
+@pytest.mark.parametrize("lost", [1, 3])
+def test_a_lost_start_is_written_once_the_folder_can_be(tmp_path, lost, resumes):
+    book, log = Playbook(), tmp_path / "folder" / "session.db"
+    book.call("doc").answered("one")
+    book.call("doc").answered("two")
+    log.parent.touch()
+    writer = Writer(log)
+    for event in book.log[:lost]:
+        writer.append(book.session.id, [event])
+
+    log.parent.unlink()
+    log.parent.mkdir()
+    kept = book.log[lost:] if resumes else []
+    for event in kept:
+        writer.append(book.session.id, [event])
+    writer.close()
+
+    gap = [(1, "gap")] if lost > 1 else []
+    expected = [(0, "start"), *gap, *((event.seq, event.kind) for event in kept)]
+    assert rows(log, "select seq, kind from events order by seq") == expected
