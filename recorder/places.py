@@ -23,7 +23,7 @@ def default_log() -> Path:
 
 
 def log_path(chosen: Path | None) -> Path:
-    """A client's config is no shell, so a `~` in it reaches us as it is."""
+    """The log to use. `~` is expanded here, since no shell reads a client's config."""
     path = (chosen or default_log()).expanduser()
     if os.path.isdir(path):
         raise UserError(

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @cache
 def _console() -> "Console":
-    """One for all, so that a bar inside a spinner's work does not fight it for the line."""
+    """Shared, so that a bar started under a spinner does not draw over it."""
     from rich.console import Console
 
     return Console(stderr=True)

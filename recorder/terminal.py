@@ -35,7 +35,7 @@ def show(lines: Iterable[str]) -> None:
 
 
 def warn(text: str, program: str = "recorder") -> None:
-    """Say one line on stderr. A closed stderr is no reason to stop traffic."""
+    """Print one line on stderr. A closed stderr is ignored, so that it cannot stop traffic."""
     with contextlib.suppress(OSError):
         sys.stderr.write(f"{program}: {printable(text)}\n")
         sys.stderr.flush()

@@ -43,10 +43,12 @@ def upstream_options(
         raise UserError("Give either a command or --url, not both.")
     if (header or header_env) and not url:
         raise UserError("--header and --header-env need --url.")
+    if not command and not url:
+        return None
     if url:
         split_url(url, "--url", ("http", "https", "ws", "wss"))
     headers = dict([*map(_header, header or ()), *map(_header_from_env, header_env or ())])
-    return Upstream(tuple(command or ()), url, headers) if command or url else None
+    return Upstream(tuple(command or ()), url, headers)
 
 
 def listen_options(
@@ -85,6 +87,7 @@ def _header(text: str) -> tuple[str, str]:
 
 def _header_from_env(text: str) -> tuple[str, str]:
     name, _, variable = text.partition("=")
-    if not (value := os.environ.get(variable)):
+    value = os.environ.get(variable)
+    if not value:
         raise UserError("--header-env takes Name=VARIABLE, and the variable must be set.")
     return _header(f"{name}:{value}")

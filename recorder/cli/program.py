@@ -6,6 +6,7 @@ import io
 import os
 import re
 import sys
+from difflib import get_close_matches
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -31,9 +32,12 @@ class Program(NamedTuple):
         args = sys.argv[1:]
         if args == ["--version"]:
             return print(self.name, __version__)
-        args = ["--help"] if args in (["help"], ["-h"]) else args
-        chosen = args.pop(0) if args and args[0] in self.subcommands else None
-        title = f"{self.name} {chosen}" if chosen else self.name
+        if args in (["help"], ["-h"]):
+            args = ["--help"]
+        chosen, title = None, self.name
+        if args and args[0] in self.subcommands:
+            chosen = args.pop(0)
+            title += f" {chosen}"
         command = self.command(chosen, list_others=not chosen and "--help" in args)
         try:
             if args and not chosen:
@@ -50,8 +54,9 @@ class Program(NamedTuple):
             sys.exit(130)
         except typer.TyperException as error:
             complaint = error.format_message()
-            stop = "" if complaint.endswith((".", "?")) else "."
-            warn(f"{complaint}{stop} See '{title} --help'.", self.name)
+            if not complaint.endswith((".", "?")):
+                complaint += "."
+            warn(f"{complaint} See '{title} --help'.", self.name)
         except UserError as error:
             warn(str(error), self.name)
         sys.exit(2)
@@ -71,8 +76,6 @@ class Program(NamedTuple):
 
     def _refuse_misspelling(self, word: str) -> None:
         if word.isalpha() and not os.path.isfile(word):
-            from difflib import get_close_matches
-
             for meant in get_close_matches(word.lower(), self.subcommands[1:], 1, cutoff=0.7):
                 raise UserError(f"There is no command {word}. Did you mean '{self.name} {meant}'?")
 

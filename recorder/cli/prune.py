@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from recorder.cli.options import LogFile
 from recorder.cli.quantities import moment, size
@@ -42,8 +43,6 @@ def command(
 
         recorder prune --older-than 30d --max-size 500MB
     """
-    from rich.filesize import decimal
-
     from recorder.log.prune import Criteria, plan, prune
 
     if not (older_than or max_size or session) or "" in (session or ()):
@@ -53,18 +52,21 @@ def command(
     log = log_path(db)
     before = moment(older_than, "--older-than") if older_than else None
     limit = size(max_size, "--max-size") if max_size else None
+    criteria = Criteria(session or (), before, limit, name)
     with working("Pruning"):
-        result = (plan if dry_run else prune)(log, Criteria(session or (), before, limit, name))
-    for each in result.removed if dry_run else ():
-        last = datetime.fromtimestamp(each.last_at // 10**6)
-        print(printable(f"{each.id}  last active {last}  {each.name}"))
+        result = plan(log, criteria) if dry_run else prune(log, criteria)
+    if dry_run:
+        for each in result.removed:
+            last = datetime.fromtimestamp(each.last_at // 10**6)
+            print(printable(f"{each.id}  last active {last}  {each.name}"))
     summary = f"{'Would remove' if dry_run else 'Removed'} {_sessions(len(result.removed))}."
     if result.running:
         summary += f" Kept {_sessions(len(result.running))} that may still be running."
-    taken = log.stat().st_size
-    is_over = not dry_run and limit is not None and taken > limit
-    over = ", which is still over the limit" if is_over else ""
-    print(printable(f"{summary} {log} takes {decimal(taken)}{over}."))
+    file_size = log.stat().st_size
+    summary += f" {log} takes {decimal(file_size)}"
+    if not dry_run and limit is not None and file_size > limit:
+        summary += ", which is still over the limit"
+    print(printable(f"{summary}."))
 
 
 def _sessions(count: int) -> str:

@@ -26,7 +26,8 @@ def moment(text: str, option: str) -> int:
 
 def size(text: str, option: str) -> int:
     """A size in bytes. It needs a unit: a bare 500, taken as bytes, would empty a log."""
-    if not (found := _SIZE.fullmatch(text)):
+    found = _SIZE.fullmatch(text)
+    if not found:
         raise UserError(f"{option} takes a size such as 500MB or 2GiB, not {text}.")
     unit = found[2].lower()
     step: int = (1024 if "i" in unit else 1000) ** "bkmgt".index(unit[0])

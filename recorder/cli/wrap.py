@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from recorder.cli.options import Deterministic, Learn, WarnLoops
+from recorder.overlay import Overlay
+from recorder.places import log_path
 
 Config = Annotated[
     str,
@@ -54,15 +56,13 @@ def command(
     from recorder.configs import plan
     from recorder.configs.launch import Launch, installed_recorder
     from recorder.configs.rewrite import rewrite
-    from recorder.overlay import Overlay
-    from recorder.places import log_path
 
     options = []
     if db:
-        options.append(("--db", str(log_path(Path(_absolute(db))))))
+        options.append(("--db", str(log_path(_absolute(db)))))
     if policy:
-        options.append(("--policy", _absolute(policy)))
-        Overlay(Path(_absolute(policy))).over()  # a mistake in it would stop every server
+        options.append(("--policy", str(_absolute(policy))))
+        Overlay(_absolute(policy)).over()  # a mistake in it would stop every server
     options += [("--deterministic", glob) for glob in deterministic or ()]
     switches = [flag for flag, given in (("--learn", learn), ("--warn-loops", warn_loops)) if given]
     planner = partial(plan.wrap, launch=Launch(installed_recorder(), options, no_oauth, switches))
@@ -70,5 +70,5 @@ def command(
         raise typer.Exit(1)
 
 
-def _absolute(path: Path) -> str:
-    return str(Path(os.path.expanduser(path)).absolute())
+def _absolute(path: Path) -> Path:
+    return Path(os.path.expanduser(path)).absolute()

@@ -8,52 +8,52 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
-from recorder.configs.plan import Step
-from recorder.configs.spans import Edit, Node, apply
+from recorder.configs.plan import EntryPlan
+from recorder.configs.spans import Node, TextEdit, apply
 
 _STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')|(?://|#).*|/\*(?s:.*?)(?:\*/|$)""")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
-def diff(text: str, steps: Sequence[Step]) -> Iterator[str]:
+def diff(text: str, plans: Sequence[EntryPlan]) -> Iterator[str]:
     starts = [0, *(found.end() for found in _LINE_BREAK.finditer(text)), len(text) + 1]
-    for step in steps:
-        masks = [mask for mask in _masks(step.entry.node) if not _is_edited(mask, step)]
-        masks += _block_comments(step.entry.node)
-        for first, last, edits in _hunks(starts, step):
-            start, end = _within_entry(starts[first - 1], starts[last] - 1, step.entry.node)
+    for plan in plans:
+        masks = [mask for mask in _masks(plan.entry.node) if not _is_edited(mask, plan)]
+        masks += _block_comments(plan.entry.node)
+        for first, last, edits in _hunks(starts, plan):
+            start, end = _within_entry(starts[first - 1], starts[last] - 1, plan.entry.node)
             hidden = [mask for mask in masks if mask.start < end and mask.end > start]
-            yield f"@@ {step.entry.label}, line {first} @@"
+            yield f"@@ {plan.entry.label}, line {first} @@"
             for sign, shown in (("-", hidden), ("+", hidden + edits)):
                 for line in _LINE_BREAK.split(apply(text, shown, start, end).rstrip()):
                     yield sign + _STRING_OR_COMMENT.sub(r"\1", line).rstrip().expandtabs(4)
 
 
-def _masks(node: Node) -> Iterator[Edit]:
+def _masks(node: Node) -> Iterator[TextEdit]:
     if node.parts:
         for part in node.parts:
             yield from _masks(part)
     elif node.value and not isinstance(node.value, bool):
-        yield Edit(node.start, node.end, '"…"')
+        yield TextEdit(node.start, node.end, '"…"')
 
 
-def _block_comments(entry: Node) -> Iterator[Edit]:
+def _block_comments(entry: Node) -> Iterator[TextEdit]:
     """A line alone does not show that it begins inside one of these."""
     for found in _STRING_OR_COMMENT.finditer(entry.source, entry.lead, entry.end):
         if found[0].startswith("/*"):
-            yield Edit(*found.span(), "")
+            yield TextEdit(*found.span(), "")
 
 
-def _is_edited(mask: Edit, step: Step) -> bool:
-    return any(edit.start < mask.end and edit.end > mask.start for edit in step.edits)
+def _is_edited(mask: TextEdit, plan: EntryPlan) -> bool:
+    return any(edit.start < mask.end and edit.end > mask.start for edit in plan.edits)
 
 
-def _hunks(starts: list[int], step: Step) -> list[tuple[int, int, list[Edit]]]:
+def _hunks(starts: list[int], plan: EntryPlan) -> list[tuple[int, int, list[TextEdit]]]:
     """The edits in runs of neighbouring lines, with each run's first and last line number."""
-    hunks: list[tuple[int, int, list[Edit]]] = []
-    for edit in sorted(step.edits, key=lambda edit: edit[:2]):
+    hunks: list[tuple[int, int, list[TextEdit]]] = []
+    for edit in sorted(plan.edits, key=lambda edit: edit[:2]):
         first, last = bisect_right(starts, edit.start), bisect_right(starts, edit.end)
-        earlier: list[Edit] = []
+        earlier: list[TextEdit] = []
         if hunks and first <= hunks[-1][1] + 1:
             first, _, earlier = hunks.pop()
         hunks.append((first, last, [*earlier, edit]))

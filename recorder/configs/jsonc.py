@@ -21,7 +21,7 @@ _decode = json.JSONDecoder().raw_decode
 
 def parse(text: str) -> Node:
     """The root value. Raises ValueError, with line and column, for a syntax error."""
-    plain = text.replace("\ufeff", " ", 1) if text.startswith("\ufeff") else text
+    plain = re.sub(r"\A\ufeff", " ", text)
     try:
         value = json.loads(plain)
     except ValueError:

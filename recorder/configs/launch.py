@@ -11,7 +11,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from recorder.configs.entries import Entry, LeftAlone
-from recorder.configs.spans import Edit, Node, prepend, quote, remove, replace
+from recorder.configs.spans import Node, TextEdit, prepend, quote, remove, replace
 from recorder.errors import UserError
 from recorder.terminal import printable, warn
 
@@ -31,10 +31,11 @@ class Launch:
 
     def words(self, entry: Entry, *, joined: bool = False) -> list[str]:
         """The command line up to the server, quoted. `joined` spells the name `--name=NAME`."""
-        # Variables meant for a Python server would also steer the proxy's own imports.
+        # Variables meant for a Python server would also change the proxy's own imports.
         env = entry.node.value.get("env")
-        steered = isinstance(env, dict) and env.keys() & {"PYTHONPATH", "PYTHONHOME"}
-        program = [sys.executable, "-E", self.recorder] if steered else [self.recorder]
+        program = [self.recorder]
+        if isinstance(env, dict) and env.keys() & {"PYTHONPATH", "PYTHONHOME"}:
+            program = [sys.executable, "-E", self.recorder]
         name = printable(entry.name).lstrip("-") or "server"
         naming = [f"--name={name}"] if joined else ["--name", name]
         return [*map(quote, [*program, *naming, *self.switches]), *_quoted(self.options)]
@@ -90,7 +91,7 @@ def option_values(args: Node, flag: str) -> list[tuple[str, list[Node]]]:
     return found
 
 
-def refresh(entry: Entry, launch: Launch) -> tuple[list[Edit], list[Option]]:
+def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]:
     """Bring a wrapped entry up to date: the options now given, and a recorder that has moved.
 
     Also returns the options that the entry loses by that.

@@ -11,21 +11,20 @@ import shutil
 
 from recorder.configs.entries import Entry, LeftAlone
 from recorder.configs.launch import Launch, arguments
-from recorder.configs.spans import Edit, add_after, array, prepend, quote, remove, replace
+from recorder.configs.spans import TextEdit, add_after, array, prepend, quote, remove, replace
 
 
-def wrap(entry: Entry, launch: Launch) -> list[Edit]:
+def wrap(entry: Entry, launch: Launch) -> list[TextEdit]:
     _check(entry)
     command, args = entry.node.members["command"], entry.node.members.get("args")
     program, *words = launch.words(entry, joined=args is None)
     words += [quote("--"), command.raw]
-    return [
-        replace(command, program),
-        prepend(args, words) if args else add_after(entry.node, command, "args", array(words)),
-    ]
+    if args is None:
+        return [replace(command, program), add_after(entry.node, command, "args", array(words))]
+    return [replace(command, program), prepend(args, words)]
 
 
-def unwrap(entry: Entry) -> list[Edit]:
+def unwrap(entry: Entry) -> list[TextEdit]:
     command, args = entry.node.members["command"], entry.node.members["args"]
     ours = args.parts[: args.value.index("--") + 2]
     if ours[-1].value == "--":

@@ -1,89 +1,88 @@
-"""Decide the edits to one config's text. No file is read or written here.
-
-An entry is wrapped only after unwrapping the result has given back the text exactly.
-"""
+"""Decide the edits to one config's text. No file is read or written here."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from recorder.configs import local, remote
 from recorder.configs.entries import Entry, LeftAlone, find_entries
 from recorder.configs.launch import Launch, arguments, is_wrapped, refresh
-from recorder.configs.spans import Edit, Node, apply
+from recorder.configs.spans import Node, TextEdit, apply
 
 Parser = Callable[[str], Node]
 
+_IRREVERSIBLE = "it is written in a way that unwrap could not restore exactly"
 
-@dataclass(frozen=True)
-class Step:
+
+@dataclass
+class EntryPlan:
     """What happens to one entry."""
 
     entry: Entry
     outcome: str
-    edits: Collection[Edit] = ()
+    edits: Collection[TextEdit] = ()
     reason: str = ""
 
 
-def wrap(text: str, parse: Parser, names: Collection[str], launch: Launch) -> list[Step]:
-    def step(entry: Entry) -> Step:
-        if is_wrapped(entry.node.value):
-            edits, lost = refresh(entry, launch)
-            dropping = "".join(f", dropping {flag} {value}" for flag, value in lost)
-            return Step(entry, f"updated{dropping}" if edits else "already wrapped", edits)
-        kind = local if "command" in entry.node.value else remote
-        return Step(entry, "wrapped", kind.wrap(entry, launch))
-
-    steps = _steps(parse(text), names, step)
-    lossy = _lossy(text, parse, [step for step in steps if step.outcome == "wrapped"])
-    reason = "it is written in a way that unwrap could not restore exactly"
-    return [
-        replace(step, outcome="left alone", edits=(), reason=reason)
-        if step.entry.path in lossy
-        else step
-        for step in steps
-    ]
+def wrap(text: str, parse: Parser, names: Collection[str], launch: Launch) -> list[EntryPlan]:
+    plans = _plan_each(parse(text), names, lambda entry: _wrap(entry, launch))
+    for plan in _irreversible(text, parse, [plan for plan in plans if plan.outcome == "wrapped"]):
+        plan.outcome, plan.edits, plan.reason = "left alone", (), _IRREVERSIBLE
+    return plans
 
 
-def unwrap(text: str, parse: Parser, names: Collection[str]) -> list[Step]:
-    return _steps(parse(text), names, _unwrap)
+def unwrap(text: str, parse: Parser, names: Collection[str]) -> list[EntryPlan]:
+    return _plan_each(parse(text), names, _unwrap)
 
 
-def edited(text: str, steps: Iterable[Step]) -> str:
-    return apply(text, (edit for step in steps for edit in step.edits))
+def edited(text: str, plans: Iterable[EntryPlan]) -> str:
+    return apply(text, (edit for plan in plans for edit in plan.edits))
 
 
-def _unwrap(entry: Entry) -> Step:
+def _wrap(entry: Entry, launch: Launch) -> EntryPlan:
     if not is_wrapped(entry.node.value):
-        return Step(entry, "not wrapped")
+        kind = local if "command" in entry.node.value else remote
+        return EntryPlan(entry, "wrapped", kind.wrap(entry, launch))
+    edits, lost = refresh(entry, launch)
+    if not edits:
+        return EntryPlan(entry, "already wrapped")
+    dropping = "".join(f", dropping {flag} {value}" for flag, value in lost)
+    return EntryPlan(entry, f"updated{dropping}", edits)
+
+
+def _unwrap(entry: Entry) -> EntryPlan:
+    if not is_wrapped(entry.node.value):
+        return EntryPlan(entry, "not wrapped")
     kind = local if "--" in arguments(entry.node.value) else remote
-    return Step(entry, "unwrapped", kind.unwrap(entry))
+    return EntryPlan(entry, "unwrapped", kind.unwrap(entry))
 
 
-def _steps(root: Node, names: Collection[str], step: Callable[[Entry], Step]) -> list[Step]:
-    steps = []
+def _plan_each(
+    root: Node, names: Collection[str], plan: Callable[[Entry], EntryPlan]
+) -> list[EntryPlan]:
+    plans = []
     for entry in find_entries(root):
         if entry.name in names or not names:
             try:
-                steps.append(step(entry))
+                plans.append(plan(entry))
             except LeftAlone as reason:
-                steps.append(Step(entry, "left alone", reason=str(reason)))
-    return steps
+                plans.append(EntryPlan(entry, "left alone", reason=str(reason)))
+    return plans
 
 
-def _lossy(text: str, parse: Parser, steps: list[Step]) -> set[tuple[str, ...]]:
-    """The entries that would not come back as they were, found by halving."""
-    paths = {step.entry.path for step in steps}
-    if not steps or _undone(edited(text, steps), parse, paths) == text:
-        return set()
-    if len(steps) == 1:
-        return paths
-    half = len(steps) // 2
-    return _lossy(text, parse, steps[:half]) | _lossy(text, parse, steps[half:])
+def _irreversible(text: str, parse: Parser, plans: list[EntryPlan]) -> list[EntryPlan]:
+    """The plans that unwrapping would not undo exactly, found by bisection."""
+    if not plans or _round_trips(text, parse, plans):
+        return []
+    if len(plans) == 1:
+        return plans
+    half = len(plans) // 2
+    return _irreversible(text, parse, plans[:half]) + _irreversible(text, parse, plans[half:])
 
 
-def _undone(wrapped: str, parse: Parser, paths: set[tuple[str, ...]]) -> str | None:
+def _round_trips(text: str, parse: Parser, plans: list[EntryPlan]) -> bool:
+    wrapped, paths = edited(text, plans), {plan.entry.path for plan in plans}
     try:
-        steps = unwrap(wrapped, parse, ())
+        undoing = [plan for plan in unwrap(wrapped, parse, ()) if plan.entry.path in paths]
     except ValueError:
-        return None
-    return edited(wrapped, (step for step in steps if step.entry.path in paths))
+        return False
+    return edited(wrapped, undoing) == text

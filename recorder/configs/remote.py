@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from recorder.configs.entries import Entry, LeftAlone
 from recorder.configs.launch import Launch, option_values
 from recorder.configs.spans import (
-    Edit,
+    TextEdit,
     add_after,
     add_to,
     array,
@@ -42,7 +42,7 @@ _VARIABLE = re.compile(r"\$\{[^}]*\}|\$\w+")
 _OPAQUE = re.compile(r"(?<![\w.%+~-])(?=[\w.%+~-]*\d)[\w.%+~-]{24,}|[A-Za-z]{24}")
 
 
-def wrap(entry: Entry, launch: Launch) -> list[Edit]:
+def wrap(entry: Entry, launch: Launch) -> list[TextEdit]:
     fields, members = entry.node.value, entry.node.members
     url_key = _one_of(_URLS, fields)
     if not url_key:
@@ -77,7 +77,7 @@ def wrap(entry: Entry, launch: Launch) -> list[Edit]:
     return [*edits, rename(headers, "env"), add_to(headers, _UNDO, undo, url)]
 
 
-def unwrap(entry: Entry) -> list[Edit]:
+def unwrap(entry: Entry) -> list[TextEdit]:
     members = entry.node.members
     command, args, env = members["command"], members["args"], members.get("env")
     undo = str(env.members[_UNDO].value).split() if env and _UNDO in env.members else []
@@ -101,7 +101,8 @@ def unwrap(entry: Entry) -> list[Edit]:
     if not headers_key and not pairs and env.commas:
         return [*edits, *remove(entry.node, [args, env])]
     edits += [rename(env.members[variable], header) for header, variable in pairs]
-    edits.append(rename(env, headers_key or ("headers" if entry.node.commas else "http_headers")))
+    usual_key = "headers" if entry.node.commas else "http_headers"  # in JSON, and in Codex's TOML
+    edits.append(rename(env, headers_key or usual_key))
     return [*edits, *remove(env, [env.members[_UNDO]]), *remove(entry.node, [args])]
 
 

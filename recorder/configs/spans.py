@@ -15,7 +15,7 @@ _GAP = re.compile(r"(?:\s+|(?://|#)[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
 _SPACE = " \t\r\n"
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     start: int
     end: int
     text: str
@@ -58,7 +58,7 @@ class Node:
         return self.key.lead if self.key else self.start
 
 
-def apply(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+def apply(text: str, edits: Iterable[TextEdit], start: int = 0, end: int | None = None) -> str:
     """`text[start:end]` with the edits made. Insertions at one place keep their order."""
     pieces = []
     for edit in sorted(edits, key=lambda edit: edit[:2]):
@@ -76,18 +76,18 @@ def array(items: Iterable[str]) -> str:
     return f"[{', '.join(items)}]"
 
 
-def replace(node: Node, raw: str) -> Edit:
-    return Edit(node.start, node.end, raw)
+def replace(node: Node, raw: str) -> TextEdit:
+    return TextEdit(node.start, node.end, raw)
 
 
-def reword(node: Node, word: str) -> Edit:
+def reword(node: Node, word: str) -> TextEdit:
     """Give a string another plain word, between the quotes that it has."""
     return replace(node, node.raw[0] + word + node.raw[-1])
 
 
-def rename(member: Node, name: str) -> Edit:
+def rename(member: Node, name: str) -> TextEdit:
     assert member.key
-    return Edit(member.key.start, member.key.end, _key_like(member, name))
+    return TextEdit(member.key.start, member.key.end, _key_like(member, name))
 
 
 def member_like(model: Node, name: str, raw: str) -> str:
@@ -97,55 +97,58 @@ def member_like(model: Node, name: str, raw: str) -> str:
     return _key_like(model, name) + (": " if sign == ":" else " = ") + raw
 
 
-def prepend(items: Node, raws: Sequence[str], before: int = 0) -> Edit:
+def prepend(items: Node, raws: Sequence[str], before: int = 0) -> TextEdit:
     """Insert into an array, one to a line if its items stand so."""
     if not items.parts:
-        return Edit(items.start + 1, items.start + 1, ", ".join(raws))
+        return TextEdit(items.start + 1, items.start + 1, ", ".join(raws))
     at = items.parts[before].start
     separator = "," + (_line_break_before(items.source, at) or " ")
-    return Edit(at, at, "".join(raw + separator for raw in raws))
+    return TextEdit(at, at, "".join(raw + separator for raw in raws))
 
 
-def add_after(table: Node, member: Node, name: str, raw: str) -> Edit:
+def add_after(table: Node, member: Node, name: str, raw: str) -> TextEdit:
     assert member.key
     text = member.source
-    space = _line_break_before(text, member.lead) or (" " if table.commas else "\n")
+    line_break = _line_break_before(text, member.lead)
+    separator = f",{line_break or ' '}" if table.commas else (line_break or "\n")
     dotted = text[member.lead : member.key.start]
-    added = ("," if table.commas else "") + space + dotted + member_like(member, name, raw)
-    return Edit(member.end, member.end, added)
+    added = separator + dotted + member_like(member, name, raw)
+    return TextEdit(member.end, member.end, added)
 
 
-def add_to(table: Node, name: str, raw: str, model: Node) -> Edit:
+def add_to(table: Node, name: str, raw: str, model: Node) -> TextEdit:
     if table.parts:
         return add_after(table, table.parts[-1], name, raw)
-    return Edit(table.start + 1, table.start + 1, member_like(model, name, raw))
+    return TextEdit(table.start + 1, table.start + 1, member_like(model, name, raw))
 
 
-def remove(container: Node, doomed: Sequence[Node]) -> list[Edit]:
+def remove(container: Node, unwanted: Sequence[Node]) -> list[TextEdit]:
     """Take parts out, each with one comma. Comments beside them stay."""
     text = container.source
     edits = []
     previous = None  # the part before this one, once some part has been kept
     for part in container.parts:
-        if part not in doomed:
+        if part not in unwanted:
             previous = part
         elif not container.commas:
             start = part.lead - len(_line_break_before(text, part.lead))
-            edits.append(Edit(start, part.end, ""))
+            edits.append(TextEdit(start, part.end, ""))
         elif previous:
             comma = _past_gap(text, previous.end)
-            start = _back(text, part.lead)
+            start = _before_blanks(text, part.lead)
             # After a comment, the line break may be all that ends it.
-            start = start if start == comma + 1 else part.lead
-            edits += [Edit(comma, comma + 1, ""), Edit(start, part.end, "")]
+            if start != comma + 1:
+                start = part.lead
+            edits += [TextEdit(comma, comma + 1, ""), TextEdit(start, part.end, "")]
             previous = part
         else:
-            edits.append(Edit(part.lead, part.end, ""))
-            if text[comma := _past_gap(text, part.end)] == ",":
-                edits.append(Edit(comma, _forward(text, comma + 1), ""))
+            edits.append(TextEdit(part.lead, part.end, ""))
+            comma = _past_gap(text, part.end)
+            if text[comma] == ",":
+                edits.append(TextEdit(comma, _after_blanks(text, comma + 1), ""))
     start, end = container.start + 1, container.end - 1
     if container.commas and text[start].isspace() and apply(text, edits, start, end).isspace():
-        return [Edit(start, end, "")]  # a formatter spread these over lines; close the brackets
+        return [TextEdit(start, end, "")]  # a formatter spread these over lines; close the brackets
     return edits
 
 
@@ -161,13 +164,13 @@ def _past_gap(text: str, at: int) -> int:
     return gap.end()
 
 
-def _back(text: str, at: int) -> int:
+def _before_blanks(text: str, at: int) -> int:
     while at and text[at - 1] in _SPACE:
         at -= 1
     return at
 
 
-def _forward(text: str, at: int) -> int:
+def _after_blanks(text: str, at: int) -> int:
     while text[at] in _SPACE:
         at += 1
     return at
@@ -175,5 +178,5 @@ def _forward(text: str, at: int) -> int:
 
 def _line_break_before(text: str, at: int) -> str:
     """The line ending and indent that stand before `at`, if it opens its line."""
-    found = re.search(r"(?:\r\n|\r|\n)[ \t]*\Z", text[_back(text, at) : at])
+    found = re.search(r"(?:\r\n|\r|\n)[ \t]*\Z", text[_before_blanks(text, at) : at])
     return found[0] if found else ""

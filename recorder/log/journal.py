@@ -30,7 +30,10 @@ def frames(segment: Path) -> Iterator[tuple[str, list[Event]]]:
     """The whole frames of a segment, which its owner may be writing to or have removed."""
     with contextlib.suppress(FileNotFoundError, msgspec.DecodeError), segment.open("rb") as file:
         left = os.fstat(file.fileno()).st_size
-        while (size := int.from_bytes(file.read(4), "big")) and (left := left - 4 - size) >= 0:
+        while size := int.from_bytes(file.read(4), "big"):
+            left -= 4 + size
+            if left < 0:
+                return
             yield _decode(file.read(size))
 
 
@@ -93,7 +96,9 @@ class Journal:
                 self._write(frame)
 
     def _write(self, frame: bytearray) -> None:
-        fd = self._start_segment() if self._fd is None or self._size >= SEGMENT_BYTES else self._fd
+        fd = self._fd
+        if fd is None or self._size >= SEGMENT_BYTES:
+            fd = self._start_segment()
         try:
             written = os.write(fd, frame)
             while written < len(frame):

@@ -23,7 +23,7 @@ _ROW_BYTES = 100
 
 
 class Criteria(Struct, frozen=True):
-    """A session goes if any of the first three says so."""
+    """A session is removed if it meets any of the first three."""
 
     sessions: Sequence[str] = ()
     before: int | None = None
@@ -46,7 +46,7 @@ class Candidate(Struct, frozen=True):
 class Plan(Struct):
     removed: list[Candidate] = []
     running: list[Candidate] = []
-    """Those that would have gone too."""
+    """Those that meet the criteria, but may still be running."""
 
 
 class _Writers:
@@ -73,8 +73,10 @@ def plan(path: Path, criteria: Criteria) -> Plan:
         candidates = [_candidate(log, each) for each in log.sessions(name=criteria.name)]
         with log.explained():
             writers = _Writers(path)
-        sizes = {} if criteria.max_bytes is None else _sizes(log)
-        excess = _used_bytes(log) - criteria.max_bytes if criteria.max_bytes is not None else 0.0
+        sizes: dict[str, float] = {}
+        excess = 0.0
+        if criteria.max_bytes is not None:
+            sizes, excess = _sizes(log), _used_bytes(log) - criteria.max_bytes
 
     def is_due(session: Candidate) -> bool:
         is_old = criteria.before is not None and session.last_at < criteria.before
@@ -124,7 +126,10 @@ def _remove(path: Path, chosen: Plan) -> Plan:
             with store.transaction(connection):
                 writers = _Writers(path)
                 for session in chosen.removed:
-                    (done.running if writers.may_add_to(session) else done.removed).append(session)
+                    if writers.may_add_to(session):
+                        done.running.append(session)
+                    else:
+                        done.removed.append(session)
                 connection.executemany(
                     "delete from events where session_id = ?", ([s.id] for s in done.removed)
                 )

@@ -1,4 +1,4 @@
-"""The SQLite file. Events are only appended, and appending one twice changes nothing.
+"""Open the SQLite file, and append events to it.
 
 The file uses SQLite's rollback journal, not WAL, so between two writes it is always the whole
 log: it can be copied alone, and read from a read-only folder.

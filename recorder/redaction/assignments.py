@@ -19,7 +19,7 @@ from recorder.redaction.values import (
     PLACEHOLDER_BYTES,
     RANDOM,
     SCHEME,
-    Span,
+    SecretSpan,
     looks_random,
     secret_in,
     to_bytes,
@@ -95,7 +95,7 @@ def secret_name_at(data: bytes, cue: int) -> tuple[int, int] | None:
     return (start, end) if data[start - 1 : end] == b";PWD" else None
 
 
-def assigned_value(data: bytes, start: int, end: int) -> Span | None:
+def assigned_value(data: bytes, start: int, end: int) -> SecretSpan | None:
     """The secret that the text gives to the name at `start:end`, if it gives one."""
     link = _LINK().match(data, end)
     if link is None:
@@ -130,7 +130,7 @@ def _is_verdict(data: bytes, start: int, at: int) -> bool:
     return bool(is_report or _TEST_NAME().search(word)) and not looks_random(word)
 
 
-def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> Span | None:
+def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> SecretSpan | None:
     value = _read(_QUOTED.get(quote, _ESCAPED_QUOTED)(), data, at)
     if not is_data:
         # In `input("Password: ")` the quote ends a string; in a lexer, `token = "("` is no secret.
@@ -150,7 +150,7 @@ def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> Spa
     return span._replace(secret=secret)
 
 
-def _unquoted(data: bytes, name: str, at: int, before: bytes, sign: bytes) -> Span | None:
+def _unquoted(data: bytes, name: str, at: int, before: bytes, sign: bytes) -> SecretSpan | None:
     lowered = name.lower()
     if sign == b"=" and before in (b"?", b"&"):
         return _span(name, at, _read(_PARAMETER(), data, at))
@@ -206,8 +206,8 @@ def _read(pattern: re.Pattern[bytes], data: bytes, at: int, limit: int | None = 
     return match[0] if match else b""
 
 
-def _span(name: str, at: int, value: bytes) -> Span | None:
+def _span(name: str, at: int, value: bytes) -> SecretSpan | None:
     span = secret_in(name, value)
     if span is None:
         return None
-    return Span(at + span.start, at + span.end, span.secret)
+    return SecretSpan(at + span.start, at + span.end, span.secret)

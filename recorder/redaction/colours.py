@@ -5,13 +5,13 @@ from collections.abc import Callable
 from itertools import accumulate
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.values import Span
+from recorder.redaction.values import SecretSpan
 
 ESCAPE = 0x1B
 _COLOUR = lazy(rb"(\x1b\[[\d;]*+[mK])")
 
 
-def under_colours(find: Callable[[bytes], list[Span]], data: bytes) -> list[Span]:
+def under_colours(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
     """What `find` sees once the colours are taken out, placed in the text that has them."""
     if ESCAPE not in data:
         return []
@@ -23,4 +23,4 @@ def under_colours(find: Callable[[bytes], list[Span]], data: bytes) -> list[Span
         return at + shifts[bisect_right(ends, at)]
 
     spans = find(b"".join(parts[::2]))
-    return [Span(place(span.start), place(span.end - 1) + 1, span.secret) for span in spans]
+    return [SecretSpan(place(span.start), place(span.end - 1) + 1, span.secret) for span in spans]

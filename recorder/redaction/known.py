@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.values import Span, is_distinctive
+from recorder.redaction.values import SecretSpan, is_distinctive
 
 MAX_SECRETS = 1000
 MAX_BYTES = 512 * 1024
@@ -99,11 +99,11 @@ class KnownSecrets:
                 return True
         return False
 
-    def find(self, data: bytes) -> list[Span]:
+    def find(self, data: bytes) -> list[SecretSpan]:
         spans = []
         for finder in self._finders:
             for index, start, end in finder.matches(data):
-                spans.append(Span(start, end, finder.owners[index]))
+                spans.append(SecretSpan(start, end, finder.owners[index]))
         return spans
 
     def _fullness(self) -> float:

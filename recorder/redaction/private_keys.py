@@ -2,7 +2,7 @@
 
 from recorder.redaction.lazy import lazy
 from recorder.redaction.shapes import KEY_BEGIN, KEY_END
-from recorder.redaction.values import Span
+from recorder.redaction.values import SecretSpan
 
 # An 8192-bit RSA key has about 100 lines. The bound ends a key whose last line never comes.
 _MAX_LINES = 200
@@ -19,12 +19,12 @@ class KeyLines:
     def __init__(self) -> None:
         self.lines_left = 0
 
-    def feed(self, line: bytes) -> list[Span]:
+    def feed(self, line: bytes) -> list[SecretSpan]:
         """The key material in the next line."""
         spans = []
         if self.lines_left:
             self.lines_left -= 1
-            spans = [Span(*run.span(), run[0]) for run in _BASE64().finditer(line)]
+            spans = [SecretSpan(*run.span(), run[0]) for run in _BASE64().finditer(line)]
         if b"-----" in line:
             if KEY_END().search(line):
                 self.lines_left = 0

@@ -22,7 +22,7 @@ from recorder.redaction.private_keys import KeyLines
 from recorder.redaction.scan import find_secrets, may_hold_secret
 from recorder.redaction.values import (
     PLACEHOLDER_BYTES,
-    Span,
+    SecretSpan,
     is_plain_word,
     secret_in,
     to_bytes,
@@ -213,10 +213,10 @@ class Redactor:
         spans = self._find(data) + under_colours(self._find, data)
         return self._replace(data, spans) if spans else data
 
-    def _find(self, data: bytes) -> list[Span]:
+    def _find(self, data: bytes) -> list[SecretSpan]:
         return self._discover(data) + self._known.find(data)
 
-    def _discover(self, data: bytes, only_in_urls: bool = False) -> list[Span]:
+    def _discover(self, data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
         found = find_secrets(data, only_in_urls)
         for span in found:
             # Manuals are full of `user:password@host`, and that word must stay readable elsewhere.
@@ -232,9 +232,9 @@ class Redactor:
             for line in _KEY_LINE().findall(secret):  # a diff may quote some lines of a key alone
                 self._known.add(line, configured=False)
 
-    def _replace(self, data: bytes, spans: list[Span]) -> bytes:
+    def _replace(self, data: bytes, spans: list[SecretSpan]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""
-        kept = [Span(*match.span(), b"") for match in PLACEHOLDER_BYTES().finditer(data)]
+        kept = [SecretSpan(*match.span(), b"") for match in PLACEHOLDER_BYTES().finditer(data)]
         parts: list[bytes] = []
         done = 0
         for start, end, secret in sorted(kept + spans, key=lambda span: (span.start, -span.end)):

@@ -11,7 +11,7 @@ from recorder.redaction.assignments import QUERY_CUES, assigned_value, secret_na
 from recorder.redaction.lazy import lazy
 from recorder.redaction.names import KINDS_OF_KEY, LONGEST_NAME, NAME_CUES, is_secret_name
 from recorder.redaction.shapes import KEY_CUE, SHAPE_CUES, URL_CUES, shape_at
-from recorder.redaction.values import Span
+from recorder.redaction.values import SecretSpan
 
 _NAMES = frozenset((*NAME_CUES, *QUERY_CUES))
 _SHAPES = frozenset(SHAPE_CUES)
@@ -58,12 +58,12 @@ def may_hold_secret(body: bytes) -> bool:
     return colours.ESCAPE in body
 
 
-def find_secrets(data: bytes, only_in_urls: bool = False) -> list[Span]:
+def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
     """The secrets in some text that show by their shape or by the name they are given to."""
     lowered = data.lower()
     hits = [(start, cues[index]) for cues, find in _PASSES for index, start, _ in find(lowered)]
     spans = []
-    furthest = Span(0, 0, b"")
+    furthest = SecretSpan(0, 0, b"")
     for start, cue in sorted(hits):
         if furthest.start <= start < furthest.end or (
             cue == b"key" and _is_lookup_key(data, start)

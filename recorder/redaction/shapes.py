@@ -4,7 +4,7 @@ Each pattern is tried only where the fast scan found its cue, and fails within a
 """
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.values import Span, is_stand_in
+from recorder.redaction.values import SecretSpan, is_stand_in
 
 _RANDOM = rb"(?=[\w-]{0,60}\d|[\w-]{0,60}[a-z][A-Z])"
 # Each cue is the start of its token, in lower case.
@@ -54,22 +54,22 @@ _KEY = lazy(
 _KEY_MATERIAL = lazy(rb"[A-Za-z0-9+/]{16}")
 
 
-def shape_at(data: bytes, start: int, cue: bytes) -> Span | None:
+def shape_at(data: bytes, start: int, cue: bytes) -> SecretSpan | None:
     """The secret that begins with the cue found at `start`, if there is one."""
     if cue in URL_CUES:
         has_at_sign = data.find(b"@", start, start + _LONGEST_USERINFO) >= 0
         return _url_credential(data, start) if has_at_sign else None
     if cue == KEY_CUE:
         key = _KEY().match(data, start)
-        return Span(*key.span(), key[0]) if key and _KEY_MATERIAL().search(key[0]) else None
+        return SecretSpan(*key.span(), key[0]) if key and _KEY_MATERIAL().search(key[0]) else None
     token = _PATTERNS[cue]().match(data, start)
     if token is None:
         return None
     part = token.lastgroup or 0
-    return None if is_stand_in(token[part]) else Span(*token.span(part), token[part])
+    return None if is_stand_in(token[part]) else SecretSpan(*token.span(part), token[part])
 
 
-def _url_credential(data: bytes, start: int) -> Span | None:
+def _url_credential(data: bytes, start: int) -> SecretSpan | None:
     userinfo = _USERINFO().match(data, start)
     if userinfo is None:
         return None
@@ -79,4 +79,4 @@ def _url_credential(data: bytes, start: int) -> Span | None:
     is_login = part == "user" and (len(value) < 8 or not any(d in value for d in b"0123456789"))
     if (is_login and len(value) < 20) or is_stand_in(value):
         return None
-    return Span(*userinfo.span(part), value)
+    return SecretSpan(*userinfo.span(part), value)

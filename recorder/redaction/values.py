@@ -33,7 +33,7 @@ RANDOM = lazy(rb"[A-Za-z]\d+[A-Za-z]+\d|\d{3}|(?:[a-z][A-Z]{2}.*){2}")
 _PADDING = lazy(rb"\s*(?:" + SCHEME + b")?")
 
 
-class Span(NamedTuple):
+class SecretSpan(NamedTuple):
     """Where a secret stands in some text, and the secret itself with JSON's escapes undone."""
 
     start: int
@@ -71,14 +71,14 @@ def looks_random(value: bytes) -> bool:
     return any(not run.isdigit() and RANDOM().search(run) for run in _RUNS().findall(value))
 
 
-def secret_in(name: str, value: bytes) -> Span | None:
+def secret_in(name: str, value: bytes) -> SecretSpan | None:
     """The part to hide of a secret name's value: all but blanks and a scheme like `Bearer`."""
     padding = _PADDING().match(value)
     start = padding.end() if padding else 0
     secret = value[start:].rstrip()
     if is_stand_in(secret) or _is_ordinary(name, secret):
         return None
-    return Span(start, start + len(secret), secret)
+    return SecretSpan(start, start + len(secret), secret)
 
 
 def _is_ordinary(name: str, value: bytes) -> bool:

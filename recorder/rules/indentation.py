@@ -25,29 +25,29 @@ def measured_from(
     counts on a plain replace, and gives those lines the file's indentation. Another writes a block
     that stands alone, level with `found`. A wrong guess can give a valid file with another meaning.
     """
-    own, real = _depth(found), _depth(margin + found)
+    found_depth, file_depth = _depth(found), _depth(margin + found)
     later = [line for line in lines[1:] if line.strip(BLANKS)]
     depths = list(map(_depth, later))
     head, second, depth = lines[0].strip(), later[0].strip(), depths[0]
     is_item = second.startswith("- ")  # YAML lets a list stand level with its key
     ends_block = _ENDS_BLOCK.match(second) is not None
     opens_block = _OPENS_BLOCK.search(head) is not None
+    lacks_body = opens_block and depth == file_depth and not (is_item or ends_block)
 
-    if min(depths) >= real:
-        # Only a writer who has shown a wrong indentation is doubted here.
-        lacks_body = opens_block and depth == real and not (is_item or ends_block)
-        return "snippet" if own and lacks_body else "file"
-    if opens_block and (depth < real or (depth == real and not (is_item or ends_block))):
+    if min(depths) >= file_depth:
+        # The lines fit the file, so they are doubted only if `found` was itself indented wrongly.
+        return "snippet" if found_depth and lacks_body else "file"
+    if lacks_body or (opens_block and depth < file_depth):
         return "snippet"
-    if head.startswith("- ") and depth == own + 2 and not is_item:
+    if head.startswith("- ") and depth == found_depth + 2 and not is_item:
         return None  # more of this list item, or a key of an outer level
-    if own not in depths or (depth == real and not opens_block):
+    if found_depth not in depths or (depth == file_depth and not opens_block):
         return "file"
-    if depth != own:
+    if depth != found_depth:
         return None
     if ends_block:
-        return None if own else "file"
-    if own or lines[1].strip(BLANKS):
+        return None if found_depth else "file"
+    if found_depth or lines[1].strip(BLANKS):
         return "snippet"
     # After a blank line may come the next statement, or a new function at the left edge.
     word = _FIRST_WORD.findall(later[0])[0]
@@ -74,11 +74,10 @@ def reindent(actual: list[str], sought: list[str], lines: list[str]) -> str:
         elif line.strip(BLANKS):
             nearest = depths[max(bisect_right(depths, _depth(line)) - 1, 0)]
             steps, rest = divmod(_depth(line) - nearest, columns)
-            indent = (
-                levels[nearest] + step * steps
-                if steps >= 0
-                else levels[nearest][: steps * len(step)]
-            )
+            if steps >= 0:
+                indent = levels[nearest] + step * steps
+            else:
+                indent = levels[nearest][: steps * len(step)]
             result.append(indent + " " * rest + line.lstrip(" \t"))
         else:
             result.append("")

@@ -44,7 +44,7 @@ _BLOCK_LINES = 60
 _LISTED = 10
 
 
-class Edit(msgspec.Struct, frozen=True):
+class EditedText(msgspec.Struct, frozen=True):
     text: str
     summary: str
 
@@ -53,17 +53,19 @@ class Miss(msgspec.Struct, frozen=True):
     message: str
 
 
-_Span = tuple[int, int]
+_Match = tuple[int, int]
 
 
-class _Piece(NamedTuple):
+class _Replacement(NamedTuple):
     start: int
     end: int
     text: str  # what takes the place of the text from start to end
     reindented: bool = False
 
 
-def replace_snippet(text: str, find: str, replace: str, count: int | None = None) -> Edit | Miss:
+def replace_snippet(
+    text: str, find: str, replace: str, count: int | None = None
+) -> EditedText | Miss:
     """Replace `find`, which must occur exactly once, or `count` times."""
     bom = "\ufeff" if text.startswith("\ufeff") else ""
     original = text.removeprefix(bom)
@@ -84,7 +86,8 @@ def replace_snippet(text: str, find: str, replace: str, count: int | None = None
             continue
         if miss := _miscounted(body, spans, wanted):
             return miss
-        pieces = (_fit_lines if by_line else _fit_exact)(body, spans, meant_find, meant_replace)
+        fit = _fit_lines if by_line else _fit_exact
+        pieces = fit(body, spans, meant_find, meant_replace)
         if isinstance(pieces, Miss):
             return pieces
         if any(piece.reindented for piece in pieces):
@@ -93,11 +96,14 @@ def replace_snippet(text: str, find: str, replace: str, count: int | None = None
         if not changes:
             return Miss("No change: the replacement is the same as the text that it replaces.")
         summary = _listed(map(_describe, changes), len(changes)).capitalize()
-        return Edit(bom + _with_endings(original, lines, changes), f"{summary}.{_HOW[matched]}")
+        return EditedText(
+            bom + _with_endings(original, lines, changes), f"{summary}.{_HOW[matched]}"
+        )
     return _not_found(body, _unescape(find, _BREAKS))
 
 
 def _readings(find: str, replace: str) -> Iterator[tuple[Matched, str, str]]:
+    """The ways in which the two texts may have been meant, the most literal first."""
     yield "exact", find, replace
     yield "indentation", find, replace
     if _unescape(find, _BREAKS) != find:
@@ -124,11 +130,11 @@ def _occurrences(text: str, part: str) -> Iterator[int]:
                 period = part[previous - at :]
 
 
-def _exact_spans(body: str, find: str) -> list[_Span]:
+def _exact_spans(body: str, find: str) -> list[_Match]:
     return [(at, at + len(find)) for at in islice(_occurrences(body, find), MAX_MATCHES + 1)]
 
 
-def _line_spans(body: str, find: str) -> list[_Span]:
+def _line_spans(body: str, find: str) -> list[_Match]:
     """The runs of whole lines that equal those of `find` but for the blanks around each."""
     if find.isspace():
         return []
@@ -156,7 +162,7 @@ def _line_indexes(text: str, offsets: Iterable[int]) -> Iterator[int]:
     return accumulate(text.count("\n", start, end) for start, end in pairwise([0, *offsets]))
 
 
-def _miscounted(body: str, spans: list[_Span], wanted: int) -> Miss | None:
+def _miscounted(body: str, spans: list[_Match], wanted: int) -> Miss | None:
     overlap = any(start < end for (_, end), (start, _) in pairwise(spans))
     found = len(spans)
     if found == wanted and not overlap:
@@ -176,15 +182,17 @@ def _miscounted(body: str, spans: list[_Span], wanted: int) -> Miss | None:
     )
 
 
-def _fit_lines(body: str, spans: list[_Span], find: str, replace: str) -> list[_Piece]:
+def _fit_lines(body: str, spans: list[_Match], find: str, replace: str) -> list[_Replacement]:
     sought, lines = _snippet_lines(find, find), _snippet_lines(replace, find)
     return [
-        _Piece(start, end, reindent(_lines(body[start:end]), sought, lines), True)
+        _Replacement(start, end, reindent(_lines(body[start:end]), sought, lines), True)
         for start, end in spans
     ]
 
 
-def _fit_exact(body: str, spans: list[_Span], find: str, replace: str) -> list[_Piece] | Miss:
+def _fit_exact(
+    body: str, spans: list[_Match], find: str, replace: str
+) -> list[_Replacement] | Miss:
     """A match may leave out some indentation, and the replacement may or may not allow for that."""
     first, _, rest = find.partition("\n")
     lines = replace.rstrip(BLANKS + "\n").split("\n")
@@ -192,7 +200,7 @@ def _fit_exact(body: str, spans: list[_Span], find: str, replace: str) -> list[_
     in_doubt = len(lines) > 1 and not rest.strip()
     removes_lines = not replace and find.endswith("\n")
     if not first.strip() or not (in_doubt or removes_lines):
-        return [_Piece(start, end, replace) for start, end in spans]
+        return [_Replacement(start, end, replace) for start, end in spans]
 
     @cache
     def fitted(margin: str) -> str | None:
@@ -207,11 +215,13 @@ def _fit_exact(body: str, spans: list[_Span], find: str, replace: str) -> list[_
         text = "" if removes_lines else fitted(margin)
         if text is None:
             return Miss(_WHICH_DEPTH.format(len(margin + first) - len(first.lstrip(BLANKS))))
-        pieces.append(_Piece(start - len(margin), end, text, text not in ("", margin + replace)))
+        pieces.append(
+            _Replacement(start - len(margin), end, text, text not in ("", margin + replace))
+        )
     return pieces
 
 
-def _margins(body: str, spans: list[_Span]) -> Iterator[str]:
+def _margins(body: str, spans: list[_Match]) -> Iterator[str]:
     """For each span that starts within a line's indentation, the part that it leaves out."""
     for (_, previous), (start, _) in pairwise([(0, 0), *spans]):
         line = body.rfind("\n", max(previous - 1, 0), start) + 1
@@ -219,7 +229,7 @@ def _margins(body: str, spans: list[_Span]) -> Iterator[str]:
         yield "" if margin.strip(" \t") else margin
 
 
-def _splice(body: str, pieces: list[_Piece]) -> tuple[list[str], list[Stretch]]:
+def _splice(body: str, pieces: list[_Replacement]) -> tuple[list[str], list[Stretch]]:
     """The lines of `body` with the pieces in place, and which of them changed."""
     parts: list[str] = []
     touched: list[Stretch] = []
@@ -261,9 +271,9 @@ def _describe(change: Stretch) -> str:
         return f"removed {_numbered(old)} of the old text"
     if not old:
         return f"added {_numbered(new)}"
-    return f"changed {_numbered(new)}" + (
-        f" (was {_numbered(old)})" if len(old) != len(new) else ""
-    )
+    if len(old) == len(new):
+        return f"changed {_numbered(new)}"
+    return f"changed {_numbered(new)} (was {_numbered(old)})"
 
 
 def _numbered(lines: range) -> str:

@@ -25,7 +25,6 @@ from recorder.terminal import printable
 
 MAX_LENGTH = 100_000
 DIALECTS = ("postgres", "mysql", "sqlite")
-_ALIASES = {"postgresql": "postgres"}
 
 _LETTER = r"[^\x00-@\[-^`{-\x7f]"  # A-Z, a-z, _ and all that is not ASCII
 _NAME_PART = rf"(?:{_LETTER}|[0-9$])"
@@ -137,18 +136,17 @@ class _Refused(Exception):
     """One dialect's finding, which no other dialect can overrule."""
 
 
-def check_dialect(name: str) -> None:
-    """Raise ValueError unless `why_not_a_read` knows this dialect."""
-    if _ALIASES.get(name.lower(), name.lower()) not in DIALECTS:
+def check_dialect(name: str) -> str:
+    """The dialect's usual name. Raises ValueError if it is unknown."""
+    dialect = name.lower().replace("postgresql", "postgres")
+    if dialect not in DIALECTS:
         raise ValueError(f"unknown SQL dialect {name!r}: choose postgres, mysql or sqlite")
+    return dialect
 
 
 def why_not_a_read(sql: str, dialect: str | None = None) -> str | None:
     """None if `sql` is one statement that only reads, else the cause as a short phrase."""
-    dialects: tuple[str, ...] = DIALECTS
-    if dialect is not None:
-        check_dialect(dialect)
-        dialects = (_ALIASES.get(dialect.lower(), dialect.lower()),)
+    dialects = DIALECTS if dialect is None else (check_dialect(dialect),)
     if len(sql) > MAX_LENGTH:
         return f"it is longer than {MAX_LENGTH:,} characters"
     if "\0" in sql:
@@ -160,7 +158,8 @@ def why_not_a_read(sql: str, dialect: str | None = None) -> str | None:
             _refuse_writes(tokens, name)
         doubts = []
         for name, tokens in readings.items():
-            if (doubt := _why_unparsed(sql, tokens, name)) is None:
+            doubt = _why_unparsed(sql, tokens, name)
+            if doubt is None:
                 return None
             doubts.append(doubt)
     except _Refused as refusal:
@@ -272,14 +271,18 @@ def _refuse_side_effects(tokens: list[_Token]) -> None:
         before, after = words[index], words[index + 2]
         if before == "&" and words[index - 1] == "U" and token.text.startswith('"'):
             raise _Refused('it holds a U&"..." name, whose escapes could hide a function')
-        if (
-            ((after == "(" or before == ".") and _POSTGRES_SIDE_EFFECTS.fullmatch(token.name))
-            or (after == "(" and _OTHER_SIDE_EFFECTS.fullmatch(token.name))
-            or token.name.lower() == "pragma_optimize"
-        ):
+        if _has_side_effects(token.name, is_called=after == "(", is_field=before == "."):
             if token.word and len(token.name) <= _LONGEST_FUNCTION:
                 raise _Refused(f"it calls {token.name.lower()}(), which has side effects")
             raise _Refused("it calls a function that has side effects")
+
+
+def _has_side_effects(name: str, *, is_called: bool, is_field: bool) -> bool:
+    if (is_called or is_field) and _POSTGRES_SIDE_EFFECTS.fullmatch(name):
+        return True
+    if is_called and _OTHER_SIDE_EFFECTS.fullmatch(name):
+        return True
+    return name.lower() == "pragma_optimize"
 
 
 def _refuse_writing_pragma(tokens: list[_Token]) -> None:

@@ -1,13 +1,15 @@
 """Tell whether an edit broke a YAML, JSON, TOML or XML file.
 
-Only syntax is checked: no YAML object is constructed, and no XML entity is fetched. Each parser is
-imported when a file first needs it, and its complaint is raised as a ValueError. A complaint gives
-the cause and the place, and none of the text: redaction would miss a secret that it cut or escaped.
+Only syntax is checked: no YAML object is constructed, and no XML entity is fetched. Each parser
+raises its complaint as a ValueError. A complaint gives the cause and the place, and none of the
+text, which may hold a secret. The parsers that are slow to import wait until a file needs them.
 """
 
+import json
 import posixpath
 import re
 from collections.abc import Callable
+from xml.parsers import expat
 
 from recorder.terminal import printable
 
@@ -44,8 +46,6 @@ def _without_quotations(complaint: str) -> str:
 
 
 def _parse_json(text: str) -> None:
-    import json
-
     def refuse(constant: str) -> None:
         raise ValueError(f"{constant} is not a JSON value")
 
@@ -59,8 +59,6 @@ def _parse_toml(text: str) -> None:
 
 
 def _parse_xml(text: str) -> None:
-    from xml.parsers import expat
-
     parser = expat.ParserCreate(namespace_separator=" ")
     # With a default handler expat leaves entities in text unexpanded; it caps those in attributes.
     parser.DefaultHandler = lambda _text: None

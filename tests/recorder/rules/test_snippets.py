@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from recorder.rules.diffs import clip, diff
-from recorder.rules.snippets import Edit, Miss, replace_snippet
+from recorder.rules.snippets import EditedText, Miss, replace_snippet
 
 ROUTES = """\
 - route:
@@ -35,7 +35,7 @@ def numbered(count):
 def test_a_step_is_added_without_copying_the_line_that_the_model_cannot_copy():
     edit = replace_snippet(ROUTES, "- log: done", "- split:\n          simple: ${body}")
 
-    assert edit == Edit(WITH_SPLIT, "Changed lines 10-11 (was line 10).")
+    assert edit == EditedText(WITH_SPLIT, "Changed lines 10-11 (was line 10).")
 
 
 def test_literal_escapes_are_read_as_meant_in_the_replacement_too():
@@ -54,7 +54,7 @@ def test_a_match_at_another_indentation_is_reindented():
         "- to: direct:stock\n- split:\n    simple: ${body}",
     )
 
-    assert edit == Edit(
+    assert edit == EditedText(
         WITH_SPLIT,
         "Changed lines 10-11 (was line 10). "
         "The text matched at another indentation, so the replacement was re-indented.",
