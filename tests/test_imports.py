@@ -1,4 +1,4 @@
-"""No module imports itself by way of others, not even inside a function or for types alone."""
+"""The source's structure. An import counts even inside a function, or for types alone."""
 
 import ast
 from graphlib import CycleError, TopologicalSorter
@@ -12,6 +12,7 @@ FILES = {
     for package in ("recorder", "replay", "tests/support")
     for file in (ROOT / package).rglob("*.py")
 }
+SOURCE = {name: file for name, file in FILES.items() if not name.startswith("tests")}
 
 
 def imported_in(source):
@@ -39,3 +40,10 @@ def test_there_is_no_import_circle():
 @pytest.mark.parametrize("back", ["import a", "def late():\n    from a import name"])
 def test_the_check_finds_a_circle(back):
     assert set(circle({"a": "import b", "b": back})) == {"a", "b"}
+
+
+def test_no_file_uses_both_anyio_and_asyncio():
+    def packages(file):
+        return {name.partition(".")[0] for name in imported_in(file.read_bytes())}
+
+    assert [name for name, file in SOURCE.items() if {"anyio", "asyncio"} <= packages(file)] == []

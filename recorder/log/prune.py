@@ -34,7 +34,7 @@ class Criteria(Struct, frozen=True):
     """Only this server's sessions may go."""
 
 
-class Candidate(Struct, frozen=True):
+class Prunable(Struct, frozen=True):
     id: str
     name: str
     last_at: int
@@ -44,8 +44,8 @@ class Candidate(Struct, frozen=True):
 
 
 class Plan(Struct):
-    removed: list[Candidate] = []
-    running: list[Candidate] = []
+    removed: list[Prunable] = []
+    running: list[Prunable] = []
     """Those that meet the criteria, but may still be running."""
 
 
@@ -61,7 +61,7 @@ class _Writers:
             for session_id, _ in journal.frames(segment)
         }
 
-    def may_add_to(self, session: Candidate) -> bool:
+    def may_add_to(self, session: Prunable) -> bool:
         has_proxy = session.owner in self._owners if session.owner else bool(self._owners)
         return session.id in self._waiting or (has_proxy and not session.ended)
 
@@ -70,7 +70,7 @@ def plan(path: Path, criteria: Criteria) -> Plan:
     """What `prune` would remove now. For a limit on the size, that is an estimate."""
     with Log(path) as log:
         named = {log.sessions(prefix, criteria.name)[0].start.id for prefix in criteria.sessions}
-        candidates = [_candidate(log, each) for each in log.sessions(name=criteria.name)]
+        candidates = [_prunable(log, each) for each in log.sessions(name=criteria.name)]
         with log.explained():
             writers = _Writers(path)
         sizes: dict[str, float] = {}
@@ -78,7 +78,7 @@ def plan(path: Path, criteria: Criteria) -> Plan:
         if criteria.max_bytes is not None:
             sizes, excess = _sizes(log), _used_bytes(log) - criteria.max_bytes
 
-    def is_due(session: Candidate) -> bool:
+    def is_due(session: Prunable) -> bool:
         is_old = criteria.before is not None and session.last_at < criteria.before
         return is_old or session.id in named
 
@@ -142,10 +142,10 @@ def _remove(path: Path, chosen: Plan) -> Plan:
     return done
 
 
-def _candidate(log: Log, recorded: Recorded) -> Candidate:
+def _prunable(log: Log, recorded: Recorded) -> Prunable:
     start = recorded.start
     last = log.last(start.id)
-    return Candidate(start.id, start.name, last.at, last.kind == "end", start.journal)
+    return Prunable(start.id, start.name, last.at, last.kind == "end", start.journal)
 
 
 def _used_bytes(log: Log) -> float:

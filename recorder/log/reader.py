@@ -71,6 +71,7 @@ class Log:
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
+        """Turn any failure to read the log into a UserError."""
         try:
             yield
         except (sqlite3.Error, UnicodeDecodeError) as error:

@@ -116,7 +116,10 @@ def append(connection: sqlite3.Connection, frames: Iterable[Frame]) -> None:
     for session_id, events in frames:
         for event in events:
             body = event.body
-            text, raw = (body.decode(), None) if wire.is_strict(body) else (wire.strict(body), body)
+            if wire.is_strict(body):
+                text, raw = body.decode(), None
+            else:
+                text, raw = wire.strict(body), body
             values += session_id, raw, *astuple(event)
             values[_BODY + 2 - width] = text
             size += len(body)
