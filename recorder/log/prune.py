@@ -107,14 +107,10 @@ def prune(path: Path, criteria: Criteria) -> Plan:
         if limit is None or not removed.removed or path.stat().st_size <= limit:
             return done
         # The estimate fell short. The last session of a server may be gone, and its name with it.
-        if criteria.name and not _has_sessions_of(path, criteria.name):
-            return done
+        with Log(path) as log:
+            if criteria.name not in (None, *(each.start.name for each in log.sessions())):
+                return done
         criteria = Criteria(max_bytes=limit, name=criteria.name)
-
-
-def _has_sessions_of(path: Path, name: str) -> bool:
-    with Log(path) as log:
-        return bool(log.query("select 1 from sessions where name = ? limit 1", [name]))
 
 
 def _remove(path: Path, chosen: Plan) -> Plan:

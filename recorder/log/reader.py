@@ -66,7 +66,7 @@ class Log:
         store.upgrade(copy, self.path)
         for segments in journal.segments(self._file).values():
             for segment in segments:
-                store.take_in(copy, segment)
+                store.ingest(copy, segment)
         return copy
 
     @contextlib.contextmanager
@@ -76,9 +76,8 @@ class Log:
             yield
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
-                raise UserError(
-                    f"{self.path} is not a recorder log, nor any SQLite file."
-                ) from error
+                cause = "is not a recorder log, nor any SQLite file"
+                raise UserError(f"{self.path} {cause}.") from error
             raise UserError(f"Cannot read {self.path}: {error}.") from error
         except OSError as error:
             raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from error
@@ -148,7 +147,7 @@ def _catch_up(connection: sqlite3.Connection, log: Path) -> None:
     for segment in store.recover(connection, log):
         with contextlib.suppress(FileNotFoundError):
             if segment.stat().st_size:
-                store.take_in(connection, segment)
+                store.ingest(connection, segment)
 
 
 def _names(sessions: list[Recorded]) -> str:

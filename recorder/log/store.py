@@ -136,13 +136,14 @@ def _flush(connection: sqlite3.Connection, values: list[Any], width: int) -> Non
         del values[: rows * width]
 
 
-def take_in(connection: sqlite3.Connection, segment: Path) -> None:
+def ingest(connection: sqlite3.Connection, segment: Path) -> None:
+    """Copy a journal segment's events into the log, in one transaction."""
     with transaction(connection):
         append(connection, journal.frames(segment))
 
 
 def recover(connection: sqlite3.Connection, log: Path) -> list[Path]:
-    """Take in and remove the journals of dead processes. Returns the segments of live ones."""
+    """Ingest and remove the journals of dead processes. Returns the segments of live ones."""
     live = []
     for owner, segments in journal.segments(log).items():
         try:
@@ -152,7 +153,7 @@ def recover(connection: sqlite3.Connection, log: Path) -> list[Path]:
             continue
         try:
             for segment in journal.segments(log).get(owner, []):  # it may have written more
-                take_in(connection, segment)
+                ingest(connection, segment)
                 segment.unlink(missing_ok=True)
         finally:
             lock.release()

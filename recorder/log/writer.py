@@ -34,8 +34,7 @@ class Writer:
         """By session whose last write failed: its gap, or nothing if only its start was lost."""
         self._ended: list[str] = []
         self._connection: sqlite3.Connection | None = None
-        self._unusable = self._warned = False
-        self._dirty = self._was_replaced = False
+        self._unusable = self._warned = self._was_replaced = False
         self._work, self._closing = threading.Event(), threading.Event()
         self._mover = threading.Thread(target=self._move_in_batches, name="log", daemon=True)
         self._mover.start()
@@ -55,8 +54,7 @@ class Writer:
             self._warn(f"Cannot write beside {self.log} ({error.strerror or error})", lost=True)
         if events[-1].kind == "end" and session_id not in self._gaps:
             self._ended.append(session_id)
-        if not self._dirty:
-            self._dirty = True
+        if not self._work.is_set():  # `set` takes a lock
             self._work.set()
 
     def close(self) -> None:
@@ -75,7 +73,6 @@ class Writer:
     def _move_in_batches(self) -> None:
         while self._work.wait() and not self._closing.wait(BATCH_SECONDS):
             self._work.clear()
-            self._dirty = False
             if self._closing.is_set():
                 return
             if not self._move(self._journal.seal) and not self._unusable:
@@ -117,7 +114,7 @@ class Writer:
                 store.append(connection, list(self._starts.items()))
         self._was_replaced = False
         for segment in segments:
-            store.take_in(connection, segment)
+            store.ingest(connection, segment)
             self._journal.discard(segment)
         for _ in range(ended):
             self._starts.pop(self._ended.pop(0), None)

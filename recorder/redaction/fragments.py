@@ -11,7 +11,7 @@ vendor's prefix such as `ghp_`, and the BEGIN and END lines of a key.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from recorder.protocol import wire
 from recorder.redaction.lazy import lazy
@@ -45,13 +45,12 @@ class Fragments:
         redactor.on_hide = self._remember
         self._secrets: dict[bytes, None] = {}  # the oldest first
         self._size = 0
-        self._index = _PieceIndex()
+        self._index: _PieceIndex | None = None  # made when a rule first writes
 
     def hide(self, body: bytes) -> bytes:
         """Redacted JSON without pieces in its strings: the very same object if it has none."""
         if not self._secrets:
             return body
-        self._index.extend(self._secrets)
         hidden = _JSON_STRING().sub(lambda string: self._hide_in_literal(string[0]), body)
         return body if hidden == body else hidden
 
@@ -59,35 +58,7 @@ class Fragments:
         """Redacted text without pieces: the very same object if it has none."""
         if not self._secrets:
             return text
-        self._index.extend(self._secrets)
-        return self._hide_in_text(text)
-
-    def _remember(self, placeholder: bytes, secret: bytes) -> None:
-        if len(secret) > MAX_LENGTH:
-            secret = secret[: MAX_LENGTH // 2] + b"\n" + secret[-MAX_LENGTH // 2 :]
-        if secret in self._secrets:
-            del self._secrets[secret]
-        elif is_distinctive(secret) and not is_plain_word(secret):
-            self._size += len(secret)
-        else:
-            return
-        self._secrets[secret] = None
-        if self._size > MAX_BYTES:
-            self._forget_oldest()
-
-    def _forget_oldest(self) -> None:
-        for secret in list(self._secrets):
-            if self._size > MAX_BYTES * 0.75:  # leaves room, so that indexing anew is rare
-                del self._secrets[secret]
-                self._size -= len(secret)
-        self._index = _PieceIndex()
-
-    def _hide_in_literal(self, literal: bytes) -> bytes:
-        text = json.loads(literal.decode(errors="surrogateescape"), strict=False)
-        hidden = self._hide_in_text(text)
-        return literal if hidden is text else wire.dump(hidden)
-
-    def _hide_in_text(self, text: str) -> str:
+        self._index = self._index or _PieceIndex(self._secrets)
         # The digits of a placeholder are no piece, whatever they have in common with a secret.
         plain = _unescape(PLACEHOLDER.sub(lambda found: "\n" * len(found[0]), text))
         pieces = self._index.find(plain)
@@ -102,24 +73,55 @@ class Fragments:
             done = offsets[end]
         return "".join((*parts, text[done:]))
 
+    def _remember(self, placeholder: bytes, secret: bytes) -> None:
+        if len(secret) > MAX_LENGTH:
+            secret = secret[: MAX_LENGTH // 2] + b"\n" + secret[-MAX_LENGTH // 2 :]
+        if secret in self._secrets:
+            del self._secrets[secret]
+        elif is_distinctive(secret) and not is_plain_word(secret):
+            self._size += len(secret)
+            if self._index:
+                self._index.add(secret)
+        else:
+            return
+        self._secrets[secret] = None
+        if self._size > MAX_BYTES:
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        for secret in list(self._secrets):
+            if self._size > MAX_BYTES * 0.75:  # leaves room, so that indexing anew is rare
+                del self._secrets[secret]
+                self._size -= len(secret)
+        self._index = None
+
+    def _hide_in_literal(self, literal: bytes) -> bytes:
+        text = json.loads(literal.decode(errors="surrogateescape"), strict=False)
+        hidden = self.hide_text(text)
+        return literal if hidden is text else wire.dump(hidden)
+
 
 class _PieceIndex:
     """Finds pieces in linear time. Each line of a secret counts as a secret, as diffs quote it."""
 
-    def __init__(self) -> None:
-        self._indexed: set[bytes] = set()
+    def __init__(self, secrets: Iterable[bytes]) -> None:
         self._middles: dict[str, bool] = {}
         """Each run of `MIN_MIDDLE` characters, and whether its secret may be made of words."""
         self._starts: set[str] = set()
         self._ends: set[str] = set()
+        for secret in secrets:
+            self.add(secret)
 
-    def extend(self, secrets: dict[bytes, None]) -> None:
-        for secret in secrets.keys() - self._indexed:
-            self._indexed.add(secret)
-            text = secret.decode(errors="replace")
-            may_be_words = not _NOT_WORDS().search(text)
-            for line in _LINE_BREAK().split(text):
-                self._add(_VENDOR_PREFIX().sub("", _unescape(line).strip()), may_be_words)
+    def add(self, secret: bytes) -> None:
+        text = secret.decode(errors="replace")
+        may_be_words = not _NOT_WORDS().search(text)
+        for written in _LINE_BREAK().split(text):
+            line = _VENDOR_PREFIX().sub("", _unescape(written).strip())
+            for start in range(len(line) - MIN_MIDDLE + 1):
+                self._middles[line[start : start + MIN_MIDDLE]] = may_be_words
+            for length in range(MIN_EDGE, min(len(line) + 1, MIN_MIDDLE)):
+                self._starts.add(line[:length])
+                self._ends.add(line[-length:])
 
     def find(self, text: str) -> list[_Range]:
         """Where the pieces are, in order."""
@@ -131,13 +133,6 @@ class _PieceIndex:
             if not (may_be_words and _ORDINARY().fullmatch(text, start, end)):
                 pieces.append((start, end))
         return _merge(sorted(pieces))
-
-    def _add(self, line: str, may_be_words: bool) -> None:
-        for start in range(len(line) - MIN_MIDDLE + 1):
-            self._middles[line[start : start + MIN_MIDDLE]] = may_be_words
-        for length in range(MIN_EDGE, min(len(line) + 1, MIN_MIDDLE)):
-            self._starts.add(line[:length])
-            self._ends.add(line[-length:])
 
     def _edge_pieces(self, text: str) -> Iterator[_Range]:
         for i in range(len(text) - MIN_EDGE + 1):

@@ -74,17 +74,7 @@ _EXPLAINS = {"EXPLAIN", "DESCRIBE", "DESC"}
 _ANALYZE = {"ANALYZE", "ANALYSE"}
 _EXPLAIN_OPTIONS = _ANALYZE | {"QUERY", "PLAN", "VERBOSE", "EXTENDED", "PARTITIONS"}
 # Verbs that sqlglot does not have as keywords in every dialect.
-_OTHER_VERBS = {
-    "ATTACH",
-    "DETACH",
-    "DO",
-    "LOAD",
-    "LOCK",
-    "REINDEX",
-    "REPLACE",
-    "SAVEPOINT",
-    "START",
-}
+_OTHER_VERBS = re.compile("ATTACH|DETACH|DO|LOAD|LOCK|REINDEX|REPLACE|SAVEPOINT|START")
 # Each verb, and the word that must follow somewhere if it is more than a column's name.
 _WRITES = {"DELETE": "FROM", "UPDATE": "SET", "INSERT": "INTO", "REPLACE": "INTO", "MERGE": "INTO"}
 _ROW_LOCK = re.compile(r" (FOR (?:NO KEY UPDATE|KEY SHARE|UPDATE|SHARE)|LOCK IN SHARE MODE) ")
@@ -239,7 +229,7 @@ def _refuse_writes(tokens: list[_Token], dialect: str, subject: str = "it is") -
         _refuse_writing_clauses([token.word for token in tokens])
         _refuse_side_effects(tokens)
     elif verb[:1].isalpha():  # No database runs a statement that starts otherwise.
-        known = verb in _OTHER_VERBS or verb in _keywords(dialect)
+        known = _OTHER_VERBS.fullmatch(verb) or verb in _keywords(dialect)
         raise _Refused(f"{subject} {_a(verb) if known else 'an unknown kind of'} statement")
 
 

@@ -20,6 +20,6 @@ store.upgrade(_log, Path("memory"))
 def one_input(data):
     with tempfile.NamedTemporaryFile() as file, contextlib.closing(_log.cursor()) as rows:
         Path(file.name).write_bytes(data)
-        store.take_in(_log, Path(file.name))
+        store.ingest(_log, Path(file.name))
         read = {(id_, e.seq) for id_, events in journal.frames(Path(file.name)) for e in events}
         assert rows.execute("delete from events where true").rowcount == len(read)

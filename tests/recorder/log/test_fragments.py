@@ -99,3 +99,14 @@ def test_the_secrets_hidden_longest_ago_are_forgotten(monkeypatch):
     old, *others = [random.Random(seed).randbytes(16).hex() for seed in range(20)]
     pieces = after_hiding(old, *(secret for other in others for secret in (TOKEN, other)))
     assert masked(pieces.hide_text(f"{old[:20]} {TOKEN[4:20]}")) == f"{old[:20]} @"
+
+
+def test_a_secret_that_is_hidden_after_a_rule_first_wrote_counts_too():
+    redactor = Redactor(b"key")
+    pieces = Fragments(redactor)
+    redactor.learn({"API_TOKEN": "f3Hd81LqPz07"})
+    assert pieces.hide_text(TOKEN[:20]) == TOKEN[:20]
+
+    redactor.text(TOKEN)
+
+    assert masked(pieces.hide_text(TOKEN[:20])) == "ghp_@"

@@ -90,7 +90,7 @@ def live_journal(log):
     yield journal
     with contextlib.closing(store.connect(log)) as db:
         for segment in journal.end():
-            store.take_in(db, segment)
+            store.ingest(db, segment)
             journal.discard(segment)
 
 
