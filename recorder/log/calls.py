@@ -301,15 +301,20 @@ class CallPairing:
             self._settle(call)
             call.server_answer = call.http_response = call.failure = None
         call.server_request = event
-        for other in list(self._owed.get(event.message.id, ())):
-            if other.request.exchange == event.exchange:
+        request = event.message
+        if request.id in self._owed:
+            self._doubt(call, event)
+        self._owed.setdefault(request.id, []).append(call)
+        if self._messages:
+            self._messages.sent(call, request)
+
+    def _doubt(self, call: RecordedCall, sent: Event) -> None:
+        for other in self._owed[sent.message.id].copy():
+            if other.request.exchange == sent.exchange:
                 other.is_doubtful = call.is_doubtful = True
                 if other.ended_by:  # its id is in use again, so it gets no late answer
                     self._settle(other)
                     self.cancelled.pop(other.request.seq, None)
-        self._owed.setdefault(event.message.id, []).append(call)
-        if self._messages:
-            self._messages.sent(call, event.message)
 
     def _settle(self, call: RecordedCall, answer: Event | None = None) -> None:
         """The server owes this call nothing more."""
@@ -370,7 +375,7 @@ class _ServerMessages:
 
     def sent(self, call: RecordedCall, request: Message) -> None:
         self.last_sent, self._working[call] = call, request
-        if (token := request.meta.get("progressToken")) is not None:
+        if "_meta" in request.params and (token := request.meta.get("progressToken")) is not None:
             remember(self._by_token, wire.typed_id(token), call, _MAX_REMEMBERED)
 
     def settled(self, call: RecordedCall) -> None:

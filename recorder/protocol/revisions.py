@@ -5,11 +5,8 @@ modern one has none of that: each request carries its revision and the client's 
 `_meta`, and a server that needs input says so in a result. No other module compares revisions.
 """
 
-import re
-
 from recorder.protocol import methods, wire
-from recorder.protocol.tools import Tool
-from recorder.protocol.wire import Json, as_object
+from recorder.protocol.wire import Json
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """The revisions that open with `initialize`, oldest first."""
@@ -81,22 +78,6 @@ def is_cacheable(method: str) -> bool:
 def needs_input(result: Json) -> bool:
     """Whether a modern server asks for the request again, with the client's input."""
     return result.get("resultType") == "input_required"
-
-
-_READING_NAME = r"(?i:get|list|read|search|find|show|describe|view|poll)(?![a-z])"
-
-
-def may_write(name: str, listed: Json) -> bool:
-    """The server's word on a tool, or where it gives none, what the name says.
-
-    This guess explains recorded answers. It never decides whether a call is safe to run.
-    """
-    entry = listed.get(name, {"name": name})
-    tool = Tool.of(entry)
-    if tool.read_only or tool.marked:
-        return False
-    says = "readOnlyHint" in as_object(entry.get("annotations"))
-    return says or not re.match(_READING_NAME, name)
 
 
 def without(fields: Json, *names: str) -> Json:

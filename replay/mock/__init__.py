@@ -15,11 +15,11 @@ from recorder.session import Session, Setup
 from recorder.transports.connect import serve
 from recorder.transports.fronts.listening import Listen
 from replay.mock.back import RecordedServer
-from replay.mock.connection import Connection, over_stdio
+from replay.mock.connection import MockConnection, over_stdio
 from replay.mock.misses import Misses
 from replay.mock.recording import Recording
 
-__all__ = ["Connection", "Misses", "Mock"]
+__all__ = ["Misses", "Mock", "MockConnection"]
 
 
 class Mock:
@@ -49,9 +49,9 @@ class Mock:
         """The bare server, with no rules before it, for one client from the start."""
         return RecordedServer(self._recording, self.misses.add)
 
-    def connect(self) -> Connection:
+    def connect(self) -> MockConnection:
         """A new client's connection, in this process."""
-        return Connection(Session(self._setup), self.server())
+        return MockConnection(Session(self._setup), self.server())
 
     def serve(self, listen: Listen | None = None) -> None:
         """Serve on stdio or at `listen`, until the client leaves or a signal comes."""

@@ -15,7 +15,7 @@ from recorder.core.state import exit_reason
 from recorder.log.calls import RecordedCall
 from recorder.policy import Policy, matches
 from recorder.protocol import methods, wire
-from recorder.protocol.keys import asked_params, given_fields
+from recorder.protocol.keys import given_fields
 from recorder.protocol.paths import Ignored, Path, members
 from recorder.protocol.revisions import without
 from recorder.protocol.wire import Json, Message, as_object
@@ -98,17 +98,17 @@ class Candidate(Struct, eq=False, gc=False):
 
 
 def matched_params(request: Message, ignored: Ignored, policy: Policy) -> Json:
-    """The parameters on which a request is matched, once it has passed that policy's rules."""
-    params = asked_params(request.method, request.params)
+    """A request's parameters, less what the user or that policy's rules leave out of matching."""
+    params = request.params
     for tools, body in policy.arguments_as_body.items():
         if request.tool is not None and matches(request.tool, [tools]):
             # It only repeats the others, in the client's key order and past any ignored path.
-            params["arguments"] = without(request.arguments, body)
+            params = params | {"arguments": without(request.arguments, body)}
             break
-    if replies := as_object(params.get("inputResponses")):
-        params["inputResponses"] = {name: matched_reply(reply) for name, reply in replies.items()}
-    matched: Json = ignored.without(params)
-    return matched
+    if "inputResponses" in params:
+        replies = as_object(params["inputResponses"]).items()
+        params = params | {"inputResponses": {name: matched_reply(each) for name, each in replies}}
+    return ignored.without(params) if ignored else params
 
 
 def matched_reply(reply: Any) -> Any:

@@ -16,7 +16,7 @@ from replay.mock.back import RecordedServer, paced
 _STDIN, _STDOUT = 0, 1
 
 
-class Connection:
+class MockConnection:
     def __init__(self, session: Session, server: RecordedServer) -> None:
         self.session, self._server = session, server
 
@@ -34,7 +34,7 @@ class Connection:
         return received
 
 
-def over_stdio(connection: Connection) -> None:
+def over_stdio(connection: MockConnection) -> None:
     """Serve until the client closes either pipe, or a signal comes. Call it on the main thread."""
     session = connection.session
 

@@ -6,7 +6,7 @@ from os.path import commonprefix
 from typing import Any
 
 from recorder.protocol import wire
-from recorder.protocol.keys import substance
+from recorder.protocol.keys import asked_params, substance
 from recorder.protocol.wire import Json, Message
 from recorder.terminal import printable
 from replay.compare.differences import Difference, differences
@@ -35,7 +35,10 @@ class Matcher:
 
     def find(self, request: Message, profile: ClientProfile) -> Choices:
         """The answers to a request whose secrets the log hides. Raises MissError."""
-        index, params = self._index, self._recording.live_params(request)
+        index, params = (
+            self._index,
+            asked_params(request.method, self._recording.live_params(request)),
+        )
         logged = self._templates.redacted_key(request.method, params)
         if choices := index.choices(logged or b"", profile):
             return choices

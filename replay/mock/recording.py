@@ -6,24 +6,24 @@ and an answer stays in the log until it is played.
 
 import gc
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from recorder.core.events import Event, Gap
-from recorder.log.calls import RecordedCall, pair_calls
+from recorder.log.calls import RecordedCall
 from recorder.log.key import existing_key
 from recorder.log.reader import Log, Recorded
 from recorder.policy import Policy
 from recorder.protocol import methods, wire
-from recorder.protocol.keys import request_key
+from recorder.protocol.keys import asked_params, request_key
 from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import HANDSHAKES, TASK_WRITES
 from recorder.protocol.tools import Tool, tools_on
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
-from replay.calls import events_without_answers, in_server_order, loader
+from replay.calls import EventFilter, in_server_order, read_calls
 from replay.mock.candidates import Candidate, ClientProfile, matched_params
 from replay.mock.history import Choices, RecordedWrites
 from replay.mock.notifications import drop_copies
@@ -67,8 +67,8 @@ class Recording:
         return matched_params(request, self.ignored, self._policy)
 
     def recorded_params(self, candidate: Candidate) -> Json:
-        policy = self.sessions[candidate.session].start.policy
-        return matched_params(candidate.request, self.ignored, policy)
+        request, policy = candidate.request, self.sessions[candidate.session].start.policy
+        return asked_params(request.method, matched_params(request, self.ignored, policy))
 
     def choices(self, request: Message, profile: ClientProfile) -> Choices | None:
         """The candidates that ask exactly what this request asks."""
@@ -90,13 +90,12 @@ class Recording:
             name += f" of session {self.sessions[candidate.session].start.id}"
         return name
 
-    def _index(self, select: Callable[[Iterator[Event]], Iterable[Event]]) -> "CallIndex":
+    def _index(self, select: EventFilter) -> "CallIndex":
         index, collects = CallIndex(self.ignored), gc.isenabled()
         gc.disable()  # there is no garbage here to find, only many objects to look at
         try:
             for start in (session.start for session in self.sessions):
-                events = select(events_without_answers(self._log, start.id))
-                calls = pair_calls(events, everything=True, load=loader(self._log, start.id))
+                calls = read_calls(self._log, start.id, everything=True, select=select)
                 index.add_session(calls, start.policy)
         finally:
             if collects:
@@ -162,8 +161,8 @@ class CallIndex:
         return RecordedWrites(
             candidate
             for candidate in self.candidates
-            if candidate.request.tool in writing or candidate.request.method in TASK_WRITES
-            if candidate.call.server_request and not candidate.failed
+            if (sent := candidate.call.server_request)
+            if (sent.tool in writing or sent.method in TASK_WRITES) and not candidate.failed
         )
 
     def choices(self, key: bytes, profile: ClientProfile) -> Choices | None:

@@ -23,7 +23,7 @@ from recorder.progress import working
 from recorder.protocol.wire import Json
 from recorder.session import Session, Setup
 from recorder.terminal import warn
-from replay.mock import Connection, Mock
+from replay.mock import Mock, MockConnection
 from replay.model.endpoint import Completion, Endpoint
 from replay.model.passes import Conversation, Pass, Task
 from replay.model.toolbox import Toolbox
@@ -102,7 +102,7 @@ class Experiment(Struct, frozen=True):
             with working(place):
                 return self.endpoint.ask(request | seeded)
 
-        toolbox = Toolbox(Connection(session, self.mock.server()), self.mock.misses, about)
+        toolbox = Toolbox(MockConnection(session, self.mock.server()), self.mock.misses, about)
         Conversation(self.task, toolbox, result).run(ask)
         return result
 

@@ -14,7 +14,7 @@ from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_list, as_object
 from recorder.rules.repeats import REPEAT_KEY
 from replay.client import Client, NoAnswer
-from replay.mock import Connection
+from replay.mock import MockConnection
 
 PASS_KEY = "recorder/pass"
 
@@ -31,7 +31,7 @@ class ToolResult(Struct, frozen=True):
 class _MockTransport:
     """The mock answers within `send`, so there is never anything to wait for."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: MockConnection) -> None:
         self._connection = connection
         self._inbox: deque[bytes] = deque()
 
@@ -43,7 +43,7 @@ class _MockTransport:
 
 
 class Toolbox:
-    def __init__(self, connection: Connection, misses: list[str], about: Json) -> None:
+    def __init__(self, connection: MockConnection, misses: list[str], about: Json) -> None:
         """`about` describes the pass, and goes into the log with the handshake."""
         self._client, self._misses = Client(_MockTransport(connection)), misses
         self._listed: dict[str, Json] = {}
