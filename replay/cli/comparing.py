@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from replay.cli.options import ServerName, SessionId
+from replay.output import print_json
 from replay.verify import TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
@@ -41,8 +42,6 @@ def verify_options(
 
 
 def conclude(report: "Report", as_json: bool) -> None:
-    from replay.output import print_json
-
     if as_json:
         print_json(report.as_json())
     else:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from recorder.progress import working
 from replay.cli.comparing import Ignore, Patterns, conclude
 from replay.cli.options import AsJson, ServerName
 
@@ -32,7 +33,6 @@ def command(
 
         replay diff before.db after.db
     """
-    from recorder.progress import working
     from replay.api import diff
 
     with working("Comparing"):

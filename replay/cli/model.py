@@ -11,6 +11,7 @@ import typer
 
 from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
+from recorder.log.reader import Log
 from recorder.overlay import Overlay
 from recorder.terminal import printable, show
 from replay.cli.options import AsJson, LogPath, ServerName, SessionId
@@ -85,7 +86,6 @@ def command(
         replay model session.db --endpoint http://localhost:11434 --model qwen3 \\
             --prompt 'Which option sets the batch size?' --passes 10
     """
-    from recorder.log.reader import Log
     from replay.mock import Mock
     from replay.model.endpoint import Endpoint
     from replay.model.experiment import Experiment, log_of_passes

@@ -7,6 +7,7 @@ import typer
 
 from recorder.cli.endpoints import upstream_options
 from recorder.cli.options import with_options
+from recorder.progress import working
 from recorder.transports.connect import Upstream
 from replay.cli.comparing import conclude, verify_options
 from replay.cli.options import AsJson, LogPath
@@ -35,7 +36,6 @@ def command(
 
         replay snapshot session.db --update -- python server.py
     """
-    from recorder.progress import working
     from replay.api import snapshot
 
     with working("Comparing"):

@@ -92,7 +92,9 @@ class Report(Struct, frozen=True):
 
     def __str__(self) -> str:
         shown = [str(check) for check in self.checks if check.status != "same"]
-        return "\n".join([*shown, *([""] if shown else []), *self._summary()])
+        if shown:
+            shown.append("")
+        return "\n".join([*shown, *self._summary()])
 
     def _summary(self) -> Iterator[str]:
         if self.has_gap:
@@ -106,7 +108,9 @@ class Report(Struct, frozen=True):
             yield "No recorded call was checked, so this is no pass."
         calls = [check for check in self.checks if check.is_call]
         others = [check for check in self.checks if not check.is_call]
-        parts = [_tally(calls, "call"), *([_tally(others, "other request")] if others else [])]
+        parts = [_tally(calls, "call")]
+        if others:
+            parts.append(_tally(others, "other request"))
         parts.append(f"{counted(self.normalised, 'value')} normalised")
         yield f"{'OK' if self.ok else 'FAILED'}. {'. '.join(parts)}."
 

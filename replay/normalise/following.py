@@ -24,6 +24,8 @@ class Unbound(LookupError):
 
 
 class Follower(Normaliser):
+    _token_suffix = "-new"  # for a value that has no counterpart
+
     def __init__(self, leader: Normaliser, requests: Iterable[Any] = ()) -> None:
         super().__init__(requests)
         self._leader = leader
@@ -67,9 +69,6 @@ class Follower(Normaliser):
 
         return replaced(request, change) if self._leader.tokens else request
 
-    def _new_token(self, kind: str) -> str:
-        return super()._new_token(f"{kind}-new")
-
     def _adopt(self, model: Any, value: Any) -> None:
         """Bind tokens: to the same value if it is there, else by place, else by order."""
         wanted = {
@@ -93,7 +92,9 @@ class Follower(Normaliser):
             same = self._leader.values[token]
             if same in (numbers if self._is_only_a_number(same) else present):
                 self._take(wanted, token, same)
-        for difference in differences(model, value) if wanted else ():
+        if not wanted:
+            return
+        for difference in differences(model, value):
             key = next((step for step in difference.path[::-1] if isinstance(step, str)), "")
             old, new = difference.old, as_text(key, difference.new)
             if isinstance(old, str) and new is not None:

@@ -63,6 +63,8 @@ def unnumbered(value: Any) -> str:
 
 
 class Normaliser:
+    _token_suffix = ""
+
     def __init__(self, requests: Iterable[Any] = (), patterns: Iterable[str] = ()) -> None:
         """`requests` is all that the client will send: it shows which strings are ids."""
         self.window = Window(0, 0)
@@ -99,9 +101,10 @@ class Normaliser:
         if self._numeric_ids:
             numbers = shapes.numeric_id_spans(key, text)
             found += (span for span in numbers if text[span.start : span.end] in self._numeric_ids)
-        for start, end, kind, is_within in () if is_plain else timestamps(text, self.window):
-            if self.clock_readings.setdefault(text[start:end], is_within and not is_sent):
-                found.append(TextSpan(start, end, kind))
+        if not is_plain:
+            for start, end, kind, is_within in timestamps(text, self.window):
+                if self.clock_readings.setdefault(text[start:end], is_within and not is_sent):
+                    found.append(TextSpan(start, end, kind))
         if len(found) < 2:
             return found
         kept: list[TextSpan] = []
@@ -113,9 +116,6 @@ class Normaliser:
     def bind(self, value: str, token: str) -> str:
         self.tokens[value], self.values[token] = token, value
         return token
-
-    def _new_token(self, kind: str) -> str:
-        return self._numbered(kind)
 
     def _numbered(self, kind: str) -> str:
         self._numbers[kind] += 1
@@ -135,7 +135,7 @@ class Normaliser:
             )
 
     def _below_known_folder(self, text: str, span: TextSpan, is_sent: bool) -> TextSpan:
-        """A plain name in a temp folder that was seen before is no temp name: it may be news."""
+        """A plain name in a temp folder that was seen before is compared, not replaced."""
         path = text[span.start : span.end]
         if span.kind != "tmp" or path in self.tokens:
             return span
@@ -182,7 +182,7 @@ class Normaliser:
         if value in self.literal and kind != "secret":
             return value
         if kind in _KINDS:
-            return self.bind(value, self._new_token(kind))
+            return self.bind(value, self._numbered(kind + self._token_suffix))
         if value not in self._unbound:
             is_pattern = kind.startswith("pattern")
             self._unbound[value] = f"<{kind}>" if is_pattern else self._numbered(kind)

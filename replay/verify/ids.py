@@ -32,7 +32,9 @@ class LiveIds:
 
     def require_unchanged(self, request: Json) -> None:
         """Raises `Skip` if a numeric id was in an answer that differed, and so was not rebound."""
-        for key, leaf in leaves(request) if self._changed else ():
+        if not self._changed:
+            return
+        for key, leaf in leaves(request):
             if is_numeric_id(key, leaf) and (name := self._changed.get(str(leaf))):
                 raise Skip(f"it depends on {name}, where id {leaf} changed")
 
