@@ -88,7 +88,7 @@ class _SseStream:
                 return
 
 
-class _HttpClient:
+class _HttpSession:
     """A legacy session, or all the clients that have none."""
 
     def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
@@ -101,8 +101,8 @@ class _HttpClient:
 
 class RecordedHttpServer:
     def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
-        self._new_client = partial(_HttpClient, recording, missed)
-        self._sessions: dict[str, _HttpClient] = {}
+        self._new_client = partial(_HttpSession, recording, missed)
+        self._sessions: dict[str, _HttpSession] = {}
         self._modern, self._sessionless = self._new_client(), self._new_client()
         self._session_ids, self._stream_ids = count(1), count(1)
 
@@ -126,7 +126,7 @@ class RecordedHttpServer:
             yield Reply(405, {"allow": "GET, POST, DELETE" if client else "POST"})
 
     @contextlib.contextmanager
-    def _post(self, client: _HttpClient | None, head: Head, body: bytes) -> Iterator[Reply]:
+    def _post(self, client: _HttpSession | None, head: Head, body: bytes) -> Iterator[Reply]:
         first = wire.parse(body)
         members = wire.batch_members(body) if first.kind == "noise" else []
         messages = members or [first]
@@ -152,7 +152,7 @@ class RecordedHttpServer:
             if first.modern:
                 client.player.hang_up(stream)
 
-    def _open(self, client: _HttpClient, stream: _SseStream) -> None:
+    def _open(self, client: _HttpSession, stream: _SseStream) -> None:
         """Give a client that was let in a session, unless the recorded server gave none."""
         recorded = stream.candidate.http_head if stream.candidate else Head()
         if any("error" in answer for answer in stream.answers):
@@ -164,13 +164,13 @@ class RecordedHttpServer:
             remember(self._sessions, session_id, client, MAX_CLIENTS)
 
 
-def _get(client: _HttpClient, last_id: str) -> Reply:
+def _get(client: _HttpSession, last_id: str) -> Reply:
     resumed = client.resumable.get(last_id.partition("-")[0])
     stream = resumed if resumed and resumed.rewind(last_id) else client.get_stream
     return Reply(200, EVENT_STREAM | client.headers, stream=stream.frames())
 
 
-def _reply(client: _HttpClient, stream: _SseStream, request: Message, is_batch: bool) -> Reply:
+def _reply(client: _HttpSession, stream: _SseStream, request: Message, is_batch: bool) -> Reply:
     recorded = Head()
     if stream.candidate and stream.candidate.profile.modern == request.modern:
         recorded = stream.candidate.http_head

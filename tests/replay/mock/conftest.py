@@ -17,6 +17,6 @@ def serve(tmp_path):
                 playbook.save(tmp_path / "session.db")
             log = stack.enter_context(Log(tmp_path / "session.db"))
             mock = Mock(log, log.sessions(), **options)
-            return lambda **manner: Client(mock, **manner)
+            return lambda **profile: Client(mock, **profile)
 
         yield serve

@@ -11,7 +11,7 @@ PROMPT = {"messages": [], "maxTokens": 5}
 LOG = {"method": "notifications/message", "params": {"level": "info", "data": "working"}}
 LEVEL = "io.modelcontextprotocol/logLevel"
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
-ERAS = pytest.mark.parametrize("modern", [False, True])
+REVISIONS = pytest.mark.parametrize("modern", [False, True])
 RECORDED_ERAS = pytest.mark.parametrize("recorded_modern", [False, True])
 
 
@@ -34,7 +34,7 @@ def methods(messages):
     return [message.get("method", "answer") for message in messages]
 
 
-@ERAS
+@REVISIONS
 @RECORDED_ERAS
 def test_progress_comes_in_order_with_the_clients_token_and_only_if_asked(
     serve, recorded_modern, modern
@@ -63,12 +63,12 @@ def test_logs_keep_their_place_and_a_modern_client_gets_those_it_asks_for(serve)
     proxy.server_sends(**LOG)
     connect = serve(proxy)
 
-    def heard(modern, **meta):
+    def received(modern, **meta):
         return methods(connect(modern=modern).request("tools/call", name="work", _meta=meta))
 
-    assert heard(False) == [LOG["method"], "answer", LOG["method"]]
-    assert heard(True, **{LEVEL: "debug"}) == [LOG["method"], "answer"]
-    assert heard(True) == heard(True, **{LEVEL: "error"}) == ["answer"]
+    assert received(False) == [LOG["method"], "answer", LOG["method"]]
+    assert received(True, **{LEVEL: "debug"}) == [LOG["method"], "answer"]
+    assert received(True) == received(True, **{LEVEL: "error"}) == ["answer"]
 
 
 def asking(*rounds, method="elicitation/create", params=FORM):
@@ -187,14 +187,14 @@ def test_each_subscription_hears_what_it_asked_for_under_its_own_id(serve, recor
         (ack,) = client.request("subscriptions/listen", _id=name, notifications=wish)
         assert ack["params"] == {"_meta": {SUBSCRIPTION_KEY: name}, "notifications": wish}
 
-    def heard():
-        _, *news = client.request("tools/call", name="touch")
-        return [(each["method"], each["params"]["_meta"][SUBSCRIPTION_KEY]) for each in news]
+    def received():
+        _, *changes = client.request("tools/call", name="touch")
+        return [(each["method"], each["params"]["_meta"][SUBSCRIPTION_KEY]) for each in changes]
 
     updated = ("notifications/resources/updated", "R")
-    assert heard() == [("notifications/tools/list_changed", "T"), updated]
+    assert received() == [("notifications/tools/list_changed", "T"), updated]
     client.send(method="notifications/cancelled", params={"requestId": "T"})
-    assert heard() == [updated]
+    assert received() == [updated]
 
 
 @RECORDED_ERAS
@@ -204,11 +204,11 @@ def test_a_legacy_client_hears_of_a_resource_while_it_subscribes(serve, recorded
 
     assert methods(client.request("tools/call", name="touch")) == always
     assert client.ask("resources/subscribe", uri="doc://a") == {}
-    heard = methods(client.request("tools/call", name="touch"))
-    assert heard == [*always, "notifications/resources/updated"]
+    received = methods(client.request("tools/call", name="touch"))
+    assert received == [*always, "notifications/resources/updated"]
 
 
-@ERAS
+@REVISIONS
 @RECORDED_ERAS
 def test_pages_resources_and_prompts_play_in_either_era(serve, recorded_modern, modern):
     plain = [
@@ -288,7 +288,7 @@ class TestHandshakes:
 
         assert (error["code"], error["data"]["supported"]) == (-32022, [MODERN])
 
-    @ERAS
+    @REVISIONS
     def test_a_recording_of_bare_calls_has_a_handshake_and_a_listing(self, serve, modern):
         proxy = Playbook()
         proxy.call("doc").server_answers("the manual")
