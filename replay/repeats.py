@@ -6,33 +6,37 @@ The proxy gives its notes on the same terms.
 """
 
 from recorder.log.calls import RecordedCall
-from recorder.protocol.keys import answer_digest
+from recorder.protocol.keys import CallKey, answer_digest
 
 
 class RepeatFinder:
     """Takes one session's tool calls. Each method gives the index of the first identical call."""
 
     def __init__(self) -> None:
-        self._first: dict[bytes, int] = {}
+        self.first: dict[bytes, int] = {}
+        """By `CallKey.exact`."""
         self._first_with_answer: dict[bytes, int] = {}
+        self.was_news = False
+        """Whether the call that ended last was the first of its kind to get its answer."""
 
     def opened(self, call: RecordedCall) -> int | None:
         assert call.number
-        return _earlier(call, self._first.setdefault(call.key.exact, call.number - 1))
+        index = call.number - 1
+        first = self.first.setdefault(call.key.exact, index)
+        return None if first == index or _continues(call) else first
 
-    def ended(self, call: RecordedCall) -> int | None:
-        key, answer = call.key, call.server_answer or call.answer
-        first = self._first[key.exact]
-        is_only_a_note = answer and answer.outcome == "noted"
-        if answer and answer.message.final and not is_only_a_note:
+    def ended(self, call: RecordedCall, key: CallKey) -> int | None:
+        first, answer = self.first[key.exact], call.server_answer or call.answer
+        self.was_news = False
+        if answer and answer.outcome != "noted" and answer.message.final:
             pair = key.loose + answer_digest(answer.message)
-            first = min(first, self._first_with_answer.setdefault(pair, first))
-            self._first[key.exact] = first
-        return _earlier(call, first)
+            if pair in self._first_with_answer:
+                first = self.first[key.exact] = min(first, self._first_with_answer[pair])
+            else:
+                self._first_with_answer[pair], self.was_news = first, True
+        return None if first + 1 == call.number or _continues(call) else first
 
 
-def _earlier(call: RecordedCall, first: int) -> int | None:
+def _continues(call: RecordedCall) -> bool:
     """A call that continues an `input_required` round repeats nothing."""
-    if first + 1 == call.number or "requestState" in call.request.message.params:
-        return None
-    return first
+    return "requestState" in call.request.message.params

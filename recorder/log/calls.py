@@ -107,7 +107,8 @@ class RecordedCall(Struct, eq=False, gc=False):
     @property
     def key(self) -> CallKey:
         """Equal for tool calls that ask the same."""
-        return key_of(self.request.message, self.request.tool or "", self.tool.required)
+        required = self.listed.required if self.listed else frozenset()
+        return key_of(self.request.message, self.request.tool or "", required)
 
     @property
     def may_write(self) -> bool:

@@ -18,7 +18,7 @@ from recorder.core.events import Event
 from recorder.errors import UserError
 from recorder.log import journal, store
 from recorder.log.calls import CallPairing, RecordedCall
-from recorder.protocol.keys import AnswerDigest, is_plain_call
+from recorder.protocol.keys import AnswerDigest, CallKey, is_plain_call
 from recorder.protocol.wire import storable
 from recorder.session import Setup, Sink
 from recorder.terminal import warn
@@ -47,7 +47,7 @@ class Observation(Struct, gc=False):
     number: int | None
 
 
-def observe(call: RecordedCall, session_id: str) -> Observation | None:
+def observe(call: RecordedCall, key: CallKey, session_id: str) -> Observation | None:
     request = call.request
     if call.server_answer is None or call.is_doubtful or not request.tool:
         return None
@@ -55,7 +55,7 @@ def observe(call: RecordedCall, session_id: str) -> Observation | None:
     if said.failed or not said.final or not is_plain_call(request.message):
         return None
     answer = AnswerDigest.of(said, request.seq)
-    return Observation(request.tool, call.key.exact, answer, session_id, call.number)
+    return Observation(request.tool, key.exact, answer, session_id, call.number)
 
 
 class Evidence(Struct):
@@ -142,7 +142,7 @@ class RecentCalls:
                     break
         pairing = CallPairing()
         calls = (call for event in reversed(events) for call in pairing.add(event))
-        observations = list(filter(None, (observe(call, session_id) for call in calls)))
+        observations = list(filter(None, (observe(call, call.key, session_id) for call in calls)))
         return _Tail(observations, pairing.catalog, cost)
 
 

@@ -52,8 +52,7 @@ def command(
         replay export session.db --session 3f2a -o bug.db
         replay export session.db --format otlp --endpoint http://localhost:4318 --since 1h
     """
-    is_db = output and output.suffix == ".db"
-    format = format or ("otlp" if endpoint else "db" if is_db else "jsonl")
+    format = format or _default_format(output, endpoint)
     if format == "db" and not output:
         raise UserError("--format db needs a file to write: give -o FILE.")
     if format == "otlp" and output:
@@ -71,6 +70,12 @@ def command(
             _write_file(opened, tracked(chosen, "Exporting"), format, output)
         else:
             _print_lines(opened, chosen)
+
+
+def _default_format(output: Path | None, endpoint: str | None) -> Format:
+    if endpoint:
+        return "otlp"
+    return "db" if output and output.suffix == ".db" else "jsonl"
 
 
 def _write_file(log: Log, sessions: Iterable[Recorded], format: Format, output: Path) -> None:

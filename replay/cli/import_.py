@@ -7,9 +7,12 @@ import typer
 
 from recorder.cli.options import NoRedact
 from recorder.errors import UserError
+from recorder.log.key import key
 from recorder.places import log_path
 from recorder.progress import tracked
 from recorder.terminal import printable
+from replay.importers.files import frames
+from replay.importers.merge import import_setup, merge
 
 
 def command(
@@ -36,10 +39,6 @@ def command(
 
         replay import laptop.db ci.jsonl chat.json --db team.db
     """
-    from recorder.log.key import key
-    from replay.importers.files import frames
-    from replay.importers.merge import import_setup, merge
-
     log = log_path(db)
     setup = import_setup(name, None if no_redact else key())
     try:

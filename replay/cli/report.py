@@ -11,6 +11,7 @@ from recorder.progress import working
 from recorder.terminal import printable, warn
 from replay.cli.options import LogOrDefault, ServerName, SessionId
 from replay.output import replacing
+from replay.report.bodies import Bodies
 from replay.show.text import counted
 
 
@@ -33,8 +34,7 @@ def command(
 
         replay report session.db -o report.html
     """
-    from replay.report import sessions
-    from replay.report.bodies import Bodies
+    from replay.report import sessions  # `replay --help` starts sooner without Rich and Jinja
     from replay.report.page import page
 
     path, bodies = log_path(path), Bodies()

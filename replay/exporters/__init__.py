@@ -1,1 +1,1 @@
-"""Take sessions out of a log: as JSON lines, as a smaller log, or as OpenTelemetry spans."""
+"""Sessions out of a log: as JSON lines or a smaller log, which lose nothing, or as spans."""

@@ -6,6 +6,7 @@ JSON, with its exact bytes beside it as `raw`, in base64.
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Annotated
 
 import msgspec
@@ -21,9 +22,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
 
-class Line(Struct, omit_defaults=True, gc=False, kw_only=True):
-    """An event, under the names of the log's columns."""
-
+class _Columns(Struct, omit_defaults=True, gc=False):
     session_id: str
     seq: Count
     at: Annotated[datetime, Meta(tz=True)]
@@ -41,9 +40,17 @@ class Line(Struct, omit_defaults=True, gc=False, kw_only=True):
     rule: str | None = None
     reason: str | None = None
     action: str | None = None
+
+
+class Line(_Columns, kw_only=True):
+    """An event, under the names of the log's columns."""
+
     body: Raw
     raw: bytes | None = None
 
+
+optional_columns = attrgetter(*Event.__struct_fields__[5:])
+"""The fields after an event's body, which a line has in the same order."""
 
 _encode = msgspec.json.Encoder().encode
 _decode_nested = msgspec.json.Decoder(tuple[Raw]).decode
@@ -54,27 +61,9 @@ def lines(session_id: str, events: Iterable[Event]) -> Iterator[bytes]:
         body, raw = event.body, None
         if not _stands_as_it_is(body):
             body, raw = _nearest(body), body
-        line = Line(
-            session_id=session_id,
-            seq=event.seq,
-            at=EPOCH + event.at * MICROSECOND,
-            kind=event.kind,
-            source=event.source,
-            exchange=event.exchange,
-            target=event.target,
-            request=event.request,
-            method=event.method,
-            outcome=event.outcome,
-            tool=event.tool,
-            call_id=event.call_id,
-            conversation_id=event.conversation_id,
-            batch=event.batch,
-            rule=event.rule,
-            reason=event.reason,
-            action=event.action,
-            body=Raw(body),
-            raw=raw,
-        )
+        at = EPOCH + event.at * MICROSECOND
+        head = session_id, event.seq, at, event.kind, event.source
+        line = Line(*head, *optional_columns(event), body=Raw(body), raw=raw)
         yield inert_json(_encode(line)) + b"\n"
 
 

@@ -17,7 +17,7 @@ from recorder.protocol import wire
 from recorder.redaction import Redactor
 from recorder.redaction.events import redacted
 from recorder.session import Setup
-from replay.exporters.jsonl import EPOCH, MICROSECOND, Line
+from replay.exporters.jsonl import EPOCH, MICROSECOND, Line, optional_columns
 from replay.importers.documents import Fault
 
 _BODIES: dict[str, Any] = {
@@ -88,25 +88,9 @@ def from_log(path: Path, setup: Setup) -> Iterator[Frame]:
 
 
 def _event(line: Line) -> Event:
-    return Event(
-        line.seq,
-        (line.at - EPOCH) // MICROSECOND,
-        line.kind,
-        line.source,
-        bytes(line.body) if line.raw is None else line.raw,
-        line.exchange,
-        line.target,
-        line.request,
-        line.method,
-        line.outcome,
-        line.tool,
-        line.call_id,
-        line.conversation_id,
-        line.batch,
-        line.rule,
-        line.reason,
-        line.action,
-    )
+    at = (line.at - EPOCH) // MICROSECOND
+    body = bytes(line.body) if line.raw is None else line.raw
+    return Event(line.seq, at, line.kind, line.source, body, *optional_columns(line))
 
 
 def _check(session_id: str, event: Event) -> None:

@@ -1,1 +1,1 @@
-"""One HTML file that shows a log's sessions, and needs nothing else."""
+"""One HTML file that shows a log's sessions. It loads nothing, and recorded text stays text."""

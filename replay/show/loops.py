@@ -28,7 +28,9 @@ class Loop(Struct):
     """The option that would have cut the loop; None if the proxy stepped in, or none would."""
 
 
-class _Stretch(Struct):
+class _Joined(Struct):
+    """Overlapping findings of one kind."""
+
     kind: LoopKind
     period: int
     seqs: set[int] = set()
@@ -38,18 +40,18 @@ class LoopFinder:
     """Joins findings that overlap, since each one reaches back only a few calls."""
 
     def __init__(self) -> None:
-        self._stretches: list[_Stretch] = []
-        self._stretch_of: dict[tuple[LoopKind, int], _Stretch] = {}
+        self._found: list[_Joined] = []
+        self._found_with: dict[tuple[LoopKind, int], _Joined] = {}
 
     def add(self, finding: Finding) -> None:
         kind = finding.kind
-        stretch = self._stretch_of.get((kind, finding.steps[-2].seq))
-        if stretch is None or stretch.period != finding.period:
-            stretch = _Stretch(kind, finding.period)
-            self._stretches.append(stretch)
+        joined = self._found_with.get((kind, finding.steps[-2].seq))
+        if joined is None or joined.period != finding.period:
+            joined = _Joined(kind, finding.period)
+            self._found.append(joined)
         for step in finding.steps:
-            stretch.seqs.add(step.seq)
-            self._stretch_of[kind, step.seq] = stretch
+            joined.seqs.add(step.seq)
+            self._found_with[kind, step.seq] = joined
 
     def loops(
         self, rows: Mapping[int, Row], calls: list[Row], state: State, varying: Container[str]
@@ -60,12 +62,12 @@ class LoopFinder:
         """
         taken: set[int] = set()
         loops = []
-        for stretch in sorted(self._stretches, key=lambda stretch: _PRECEDENCE[stretch.kind]):
-            own = [rows[seq] for seq in sorted(stretch.seqs - taken)]
+        for joined in sorted(self._found, key=lambda joined: _PRECEDENCE[joined.kind]):
+            own = [rows[seq] for seq in sorted(joined.seqs - taken)]
             if len(own) >= TIMES:
-                taken |= stretch.seqs
-                if stretch.kind == "errors" or not _was_a_wait(own, calls):
-                    loops.append(_loop(stretch, own, _option(stretch, own, state, varying)))
+                taken |= joined.seqs
+                if joined.kind == "errors" or not _was_a_wait(own, calls):
+                    loops.append(_loop(joined, own, _option(joined, own, state, varying)))
         return sorted(loops, key=lambda loop: loop.calls[0])
 
 
@@ -80,12 +82,12 @@ def _was_a_wait(rows: list[Row], calls: list[Row]) -> bool:
     return is_answer and bool(before) and after.answer not in before
 
 
-def _loop(stretch: _Stretch, rows: list[Row], option: str | None) -> Loop:
-    again = rows[stretch.period :]
+def _loop(joined: _Joined, rows: list[Row], option: str | None) -> Loop:
+    again = rows[joined.period :]
     wasted = sum(row.characters for row in again if row.outcome != "noted" or row.is_appended)
     return Loop(
-        kind=stretch.kind,
-        tools=[row.name for row in rows[: stretch.period]],
+        kind=joined.kind,
+        tools=[row.name for row in rows[: joined.period]],
         count=len(rows),
         wasted_tokens=estimate(wasted),
         saved_tokens=estimate(sum(row.saved for row in rows)),
@@ -94,12 +96,10 @@ def _loop(stretch: _Stretch, rows: list[Row], option: str | None) -> Loop:
     )
 
 
-def _option(
-    stretch: _Stretch, rows: list[Row], state: State, varying: Container[str]
-) -> str | None:
+def _option(joined: _Joined, rows: list[Row], state: State, varying: Container[str]) -> str | None:
     if any(row.outcome == "noted" or row.rules_that("warned") for row in rows):
         return "--single-client" if rows[-1].is_appended else None
-    if stretch.kind != "repeat" or rows[0].outcome != "answered":
+    if joined.kind != "repeat" or rows[0].outcome != "answered":
         return "--warn-loops"
     tool = state.tool(rows[0].name)
     if tool.name in varying:

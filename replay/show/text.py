@@ -44,7 +44,7 @@ def clipped(text: str, width: int) -> str:
 
 def table(align: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """`align` has `<` or `>` for each column."""
-    from rich.cells import cell_len
+    from rich.cells import cell_len  # a timeline starts sooner without it
 
     widths = [max(map(cell_len, column)) for column in zip(head, *rows, strict=True)]
 
@@ -97,13 +97,13 @@ def heading(timeline: Timeline) -> Iterator[str]:
     yield style(f"{'call':>9} {'at':>9}  {'':<{_CALL_WIDTH}} {'answer':>8} {'took':>8}", dim=True)
 
 
-def _line(timeline: Timeline, row: Row, number: str, what: str, remark: str) -> str:
+def _line(timeline: Timeline, row: Row, number: str, what: str) -> str:
     ms = row.duration_ms
     size = "" if ms is None else _size(row.size)
     took = duration(ms) if ms else ""  # an imported chat has no times
     at = (row.at - timeline.at) / 1e6
     call = clipped(what, _CALL_WIDTH).ljust(_CALL_WIDTH)
-    return f"{number:>9} {at:8.2f}s  {call} {size:>8} {took:>8}  {remark}".rstrip()
+    return f"{number.rjust(9)} {at:8.2f}s  {call} {size.rjust(8)} {took.rjust(8)}"
 
 
 def _call(row: Row) -> str:
@@ -118,12 +118,11 @@ def _actions(rows: list[Row]) -> Iterator[str]:
         )
 
 
-def row_lines(timeline: Timeline, row: Row) -> Iterator[str]:
-    number = str(row.index + 1) if row.index >= 0 else ""
-    remark = style(row.outcome, fg=_COLOURS[row.outcome]) if row.outcome in _COLOURS else ""
-    yield _line(timeline, row, number, _call(row), remark)
-    if row.actions:
-        yield from _actions([row])
+def row_lines(timeline: Timeline, row: Row) -> list[str]:
+    line = _line(timeline, row, str(row.index + 1) if row.index >= 0 else "", _call(row))
+    if row.outcome in _COLOURS:
+        line += f"  {style(row.outcome, fg=_COLOURS[row.outcome])}"
+    return [line.rstrip(), *_actions([row])] if row.actions else [line.rstrip()]
 
 
 def loop_lines(timeline: Timeline, loop: Loop) -> Iterator[str]:
@@ -133,7 +132,8 @@ def loop_lines(timeline: Timeline, loop: Loop) -> Iterator[str]:
     remark = style(f"x{loop.count:,}, {cost}", fg="yellow")
     size, ms = sum(row.size for row in rows), sum(row.duration_ms or 0 for row in rows)
     whole = replace(rows[0], size=size, duration_ms=ms)
-    yield _line(timeline, whole, f"{rows[0].index + 1}-{rows[-1].index + 1}", what, remark)
+    numbers = f"{rows[0].index + 1}-{rows[-1].index + 1}"
+    yield f"{_line(timeline, whole, numbers, what)}  {remark}"
     detail = _outcomes(rows)
     if rows[-1].index - rows[0].index >= len(rows):
         detail += f"; calls {_numbers(loop.calls)}"

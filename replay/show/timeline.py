@@ -1,7 +1,7 @@
 """A session as a person wants to see it: its requests, its loops, and whether it reproduces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from recorder.core.events import Event, Exit, Start
 from recorder.core.loops import Trail
@@ -9,6 +9,7 @@ from recorder.log.calls import CallPairing, RecordedCall
 from recorder.log.learning import Ledger, observe
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
+from recorder.protocol.keys import CallKey
 from recorder.protocol.methods import CANCELLED
 from recorder.protocol.wire import CLIENT_KEY, VERSION_KEY, as_object
 from recorder.tokens import answer_characters
@@ -18,6 +19,7 @@ from replay.show.loops import Loop, LoopFinder
 from replay.show.rows import ARGUMENT_BYTES, Row, RuleAction
 
 _INTRODUCTIONS = 10  # a client that has not named itself by then will not
+_BATCH_BYTES = 64 * 1024
 
 
 class Timeline:
@@ -39,7 +41,7 @@ class Timeline:
         self.pairing = CallPairing()
         self._repeats, self._loops, self._ledger = RepeatFinder(), LoopFinder(), Ledger()
         self._trails: defaultdict[str | None, Trail] = defaultdict(Trail)
-        self._last_heard: dict[bytes, Row] = {}  # by key: the last call that the server answered
+        self._last_heard: dict[bytes, Row] = {}  # by key: the last repeat that the server answered
 
     @classmethod
     def of(cls, log: Log, session: Recorded) -> "Timeline":
@@ -63,26 +65,30 @@ class Timeline:
 
         With `finish`, the calls that are still open come last.
         """
-        pairing = self.pairing
-        for step in steps(events):
-            self.rerun.step(step)
-            for event in step:
-                ended = pairing.add(event)
-                if event.seq in pairing.open:
-                    self._opened(pairing.open[event.seq])
-                elif event.kind in ("stderr", "noise"):
-                    self.others[event.kind] += 1
-                elif event.kind == "exit":
-                    self.exit_status = Exit.of(event).status
-                elif event.kind == "end":
-                    self.ended = True
-                if event.rule or event.method == CANCELLED:
-                    self._add_action(event)
-                for call in ended:
+        for batch in _batches(events):
+            for step in steps(batch):
+                self.rerun.step(step)
+            self.revision = self.rerun.state.revision or self.revision
+            for event in batch:
+                for call in self._add(event):
                     self._ended(call)
                     yield call
         if finish:
-            yield from pairing.finish()
+            yield from self.pairing.finish()
+
+    def _add(self, event: Event) -> Sequence[RecordedCall]:
+        ended = self.pairing.add(event)
+        if event.seq in self.pairing.open:
+            self._opened(self.pairing.open[event.seq])
+        elif event.kind in ("stderr", "noise"):
+            self.others[event.kind] += 1
+        elif event.kind == "exit":
+            self.exit_status = Exit.of(event).status
+        elif event.kind == "end":
+            self.ended = True
+        if event.rule or event.method == CANCELLED:
+            self._add_action(event)
+        return ended
 
     def _add_action(self, event: Event) -> None:
         if event.request not in self.rows:
@@ -112,44 +118,63 @@ class Timeline:
         info = as_object(message.params.get("clientInfo") or message.meta.get(CLIENT_KEY))
         if "name" in info:
             self.client = f"{info['name']} {info.get('version', '')}".strip()
-        if message.modern:
+        if message.modern and not self.rerun.state.revision:
             self.revision = str(message.meta[VERSION_KEY])
 
     def _ended(self, call: RecordedCall) -> None:
         row, answer = self.rows[call.request.seq], call.answer
-        if row.index >= 0:
-            row.repeat_of = self._repeats.ended(call)
+        if answer:
+            row.outcome, row.duration_ms = call.outcome, call.duration_ms
+            row.size = len(answer.body)
+        if row.index < 0:
+            return
+        key = call.key
+        row.repeat_of = self._repeats.ended(call, key)
         if answer is None:
             return
-        row.outcome, row.duration_ms, row.size = call.outcome, call.duration_ms, len(answer.body)
-        if row.index < 0:
-            self.revision = self.rerun.state.revision or self.revision
-            return
         row.characters = answer_characters(answer.message)
-        if seen := observe(call, self.start.id):
+        if seen := observe(call, key, self.start.id):
             self._ledger.add(seen)
         said = (call.server_answer or answer).message
-        if said.final:
-            self._follow(call, row, answer.message, said)
-
-    def _follow(self, call: RecordedCall, row: Row, got: wire.Message, said: wire.Message) -> None:
-        """Relate an answered tool call to the ones before it."""
-        key, is_noted = call.key, row.outcome == "noted"
-        is_unheard = is_noted and call.server_answer is None
+        if not said.final:
+            return
+        is_unheard = row.outcome == "noted" and call.server_answer is None
         trail = self._trails[call.request.conversation_id]
         step = trail.step(
             row.seq, row.name, key.loose, call.arguments, said, call.may_write, is_unheard
         )
-        if not is_unheard:
-            self._last_heard[key.exact] = row
-            if is_noted:
-                row.saved = max(0, answer_characters(said) - row.characters)
-                content = as_object(got.read().get("result")).get("content")
-                row.is_appended = len(wire.as_list(content)) > 1
-        elif heard := self._last_heard.get(key.exact):
-            step.answer = heard.answer or step.answer
-            row.saved = max(0, heard.characters + heard.saved - row.characters)
         row.answer = step.answer
-        if finding := trail.loop(step):
+        if row.repeat_of is not None or row.outcome == "noted":
+            self._repeated(call, row, key)
+            step.answer = row.answer
+        if (step.error or not self._repeats.was_news) and (finding := trail.loop(step)):
             self._loops.add(finding)
         trail.add(step)
+
+    def _repeated(self, call: RecordedCall, row: Row, key: CallKey) -> None:
+        """If this call got a note: which answer that stands for, and what it saved."""
+        if call.server_answer:
+            self._last_heard[key.exact] = row
+        if call.answer is None or row.outcome != "noted":
+            return
+        if call.server_answer:
+            in_full = answer_characters(call.server_answer.message)
+            content = as_object(call.answer.message.read().get("result")).get("content")
+            row.is_appended = len(wire.as_list(content)) > 1
+        else:
+            heard = self._last_heard.get(key.exact) or self.calls[self._repeats.first[key.exact]]
+            in_full, row.answer = heard.characters + heard.saved, heard.answer or row.answer
+        row.saved = max(0, in_full - row.characters)
+
+
+def _batches(events: Iterable[Event]) -> Iterator[list[Event]]:
+    """Whole steps. Checking many and then summing them up is quicker than taking turns."""
+    batch: list[Event] = []
+    size = 0
+    for event in events:
+        if size > _BATCH_BYTES and event.source != "proxy":
+            yield batch
+            batch, size = [], 0
+        batch.append(event)
+        size += len(event.body)
+    yield batch

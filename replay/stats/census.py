@@ -27,7 +27,7 @@ from replay.stats.figures import (
 )
 
 
-class _Tally:
+class _Totals:
     """The calls of one tool, or of one session."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class _Tally:
         self.repeats = self.characters = 0
         self.latencies = array("d")
 
-    def include(self, other: "_Tally") -> None:
+    def include(self, other: "_Totals") -> None:
         self.outcomes.update(other.outcomes)
         self.repeats += other.repeats
         self.characters += other.characters
@@ -62,7 +62,7 @@ class _Tally:
 class Census:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._tools: defaultdict[str, _Tally] = defaultdict(_Tally)
+        self._tools: defaultdict[str, _Totals] = defaultdict(_Totals)
         self._listed: dict[str, Tool] = {}
         self._marked: set[str] = set()
         self._read_only: dict[str, bool] = {}
@@ -73,13 +73,13 @@ class Census:
 
     def read(self, session_id: str, events: Iterable[Event]) -> None:
         """Take in one session. Give them oldest first."""
-        pairing, repeats, tally = CallPairing(), RepeatFinder(), _Tally()
+        pairing, repeats, tally = CallPairing(), RepeatFinder(), _Totals()
         offered: dict[str, Tool] = {}
 
         def count(calls: Iterable[RecordedCall]) -> None:
             for call in calls:
                 if call.is_tool_call:
-                    self._count(session_id, call, tally, repeats.ended(call) is not None)
+                    self._count(session_id, call, tally, repeats)
                 elif call.request.method == "tools/list" and call.answer:
                     page = tools_on(call.answer.message.result())
                     offered.update((storable(tool.name), tool) for tool in page)
@@ -101,15 +101,18 @@ class Census:
         for figure, value in (tally.counts() | {"listing_tokens": listing}).items():
             self._per_session[figure].append(value)
 
-    def _count(self, session_id: str, call: RecordedCall, session: _Tally, is_repeat: bool) -> None:
+    def _count(
+        self, session_id: str, call: RecordedCall, session: _Totals, repeats: RepeatFinder
+    ) -> None:
         name, outcome, answer = call.request.tool or "", call.outcome, call.answer
-        tool = self._tools[name]
+        tool, key = self._tools[name], call.key
+        is_repeat = repeats.ended(call, key) is not None
         characters = answer_characters(answer.message) if answer else 0
         for tally in (tool, session):
             tally.outcomes[outcome] += 1
             tally.repeats += is_repeat
             tally.characters += characters
-        if seen := observe(call, session_id):
+        if seen := observe(call, key, session_id):
             self._ledger.add(seen)
         if answer and outcome in ("answered", "error"):
             # The wait for a confirmation is not the server's time.
@@ -121,7 +124,7 @@ class Census:
 
     def figures(self, learned: Container[str]) -> ServerFigures:
         """`learned` is what `--learn` would take from the server's recent calls."""
-        whole = _Tally()
+        whole = _Totals()
         for tally in self._tools.values():
             whole.include(tally)
         names = self._tools.keys() | self._listed.keys()
@@ -143,7 +146,7 @@ class Census:
         )
 
     def _tool(self, name: str, is_learned: bool) -> ToolFigures:
-        tally, listed = self._tools.get(name) or _Tally(), self._listed.get(name)
+        tally, listed = self._tools.get(name) or _Totals(), self._listed.get(name)
         evidence = self._ledger.tools.get(name) or Evidence()
         pair = [_place(each.session_id, each.number) for each in evidence.contradiction or ()]
         read_only = self._read_only.get(name, False)

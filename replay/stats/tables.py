@@ -104,8 +104,10 @@ def _determinism(tools: list[ToolFigures]) -> Iterator[str]:
             verdict += f": {' and '.join(map(_place, found.contradiction))}"
         elif found.same:
             verdict = f"consistent in {counted(found.sessions, 'session')}"
-            learns = "; --learn would mark it" if found.verdict == "learned" else ""
-            verdict += "; marked deterministic" if found.marked else learns
+            if found.marked:
+                verdict += "; marked deterministic"
+            elif found.verdict == "learned":
+                verdict += "; --learn would mark it"
         else:
             continue
         rows.append([_name(tool.name), _number(found.same), _number(found.different), verdict])
