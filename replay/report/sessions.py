@@ -120,10 +120,15 @@ def _request(call: RecordedCall, row: Row, began: int, bodies: Bodies) -> PageRe
 
 def session(log: Log, recorded: Recorded, bodies: Bodies) -> PageSession:
     start, timeline = recorded.start, Timeline(recorded.start, recorded.at)
-    requests = {}
+    requests, cancelled = {}, []
     for call in timeline.ended_calls(log.events(start.id), finish=True):
         seq = call.request.seq
         requests[seq] = _request(call, timeline.rows[seq], recorded.at, bodies)
+        if call.ending == "cancelled":
+            cancelled.append(call)
+    for call in cancelled:
+        if call.late_answer:
+            requests[call.request.seq].said = bodies.of(call.late_answer)
     for seq, row in timeline.rows.items():
         requests[seq].actions = [bodies.text(f"{each.rule}: {each.reason}") for each in row.actions]
     loops = timeline.loops()

@@ -18,6 +18,7 @@ from replay.show.timeline import Timeline
 _CALL_WIDTH = 44
 _INDENT = " " * 21
 _COLOURS = {"error": "red", "refused": "red", "noted": "cyan", "unanswered": "yellow"}
+_REMARKS = {outcome: f"  {style(outcome, fg=colour)}" for outcome, colour in _COLOURS.items()}
 _LOOPS = {"repeat": "same call, same answer", "cycle": "going round", "errors": "same error"}
 
 
@@ -120,9 +121,8 @@ def _actions(rows: list[Row]) -> Iterator[str]:
 
 def row_lines(timeline: Timeline, row: Row) -> list[str]:
     line = _line(timeline, row, str(row.index + 1) if row.index >= 0 else "", _call(row))
-    if row.outcome in _COLOURS:
-        line += f"  {style(row.outcome, fg=_COLOURS[row.outcome])}"
-    return [line.rstrip(), *_actions([row])] if row.actions else [line.rstrip()]
+    line = (line + _REMARKS.get(row.outcome, "")).rstrip()
+    return [line, *_actions([row])] if row.actions else [line]
 
 
 def loop_lines(timeline: Timeline, loop: Loop) -> Iterator[str]:

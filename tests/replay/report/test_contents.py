@@ -115,6 +115,16 @@ def test_an_image_is_left_out_and_a_call_may_have_no_answer(shown, bodies):
     assert (hung.outcome, hung.saw) == ("unanswered", ())
 
 
+def test_a_late_answer_to_a_cancelled_call_is_only_the_servers(shown, bodies):
+    proxy = Playbook()
+    proxy.call("slow").cancel().server_answers("too late")
+
+    [request] = shown(proxy).requests
+
+    assert (request.outcome, request.saw) == ("unanswered", ())
+    assert text(bodies, request.said) == "too late"
+
+
 def test_the_longest_texts_are_cut_to_keep_the_budget():
     bodies = Bodies(budget=10_000)
     short = bodies.text("s" * 300)
