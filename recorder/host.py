@@ -9,6 +9,7 @@ import glob
 import os
 import shlex
 import time
+from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 from recorder.core.flows import LATER, LookUp
 from recorder.log.key import key
 from recorder.places import create_private
-from recorder.rules.turns import Claim
+from recorder.rules.concerns import are_inside
 
 APPROVAL_SECONDS = 15 * 60
 
@@ -24,7 +25,7 @@ APPROVAL_SECONDS = 15 * 60
 class Host:
     def __init__(self, log: Path) -> None:
         self._log = log
-        self._claim: Claim | None = None
+        self._is_turn_over: Callable[[], bool] = lambda: True
 
     def look_up(self, lookup: LookUp) -> Any:
         topics = {"approval": self._approval, "paths": self._paths, "turn": self._turn}
@@ -41,18 +42,16 @@ class Host:
         }
 
     def _paths(self, query: Any) -> Any:
-        from recorder.rules.concerns import are_inside
-
         folder, paths = query
         try:
             return are_inside(folder, paths, os.path.realpath)
         except (OSError, ValueError):
             return False
 
-    def _turn(self, claim: Any) -> Any:
-        if self._claim and not self._claim.is_over:
+    def _turn(self, is_over: Any) -> Any:
+        if not self._is_turn_over():
             return LATER
-        self._claim = claim
+        self._is_turn_over = is_over
         return True
 
 

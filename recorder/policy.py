@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, ValidationError, convert, field
 
 Globs = tuple[str, ...]
 Positive = Annotated[int, Meta(ge=1)]
@@ -57,6 +57,11 @@ class Tools(Section, frozen=True):
         names = [group.name for group in self.groups]
         if len(set(names)) < len(names):
             raise ValueError("Two groups have the same name")
+
+    @property
+    def may_change(self) -> bool:
+        """Whether a group can join or leave the listing."""
+        return self.mode != "full" and bool(self.loader or any(each.when for each in self.groups))
 
 
 class Sql(Section, frozen=True):
@@ -129,3 +134,27 @@ class Policy(Section, frozen=True):
         """Whether any call may be stopped, so that a line that cannot be read must be too."""
         checks_sql = bool(self.sql.read_only) and self.sql.writes != "allow"
         return self.asks or self.filters or checks_sql
+
+
+def known_settings(logged: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The part of a logged policy that this build can read, and the names of the other keys."""
+    known, unknown = {}, []
+    for name, section in logged.items():
+        if _is_valid({name: section}):
+            known[name] = section
+        elif isinstance(section, dict) and _is_valid({name: {}}):
+            known[name] = {
+                k: value for k, value in section.items() if _is_valid({name: {k: value}})
+            }
+            unknown += [f"{name}.{key}" for key in section if key not in known[name]]
+        else:
+            unknown.append(name)
+    return known, unknown
+
+
+def _is_valid(settings: dict[str, Any]) -> bool:
+    try:
+        convert(settings, Policy)
+    except ValidationError:
+        return False
+    return True

@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from recorder import __version__
+from recorder import __version__, rules
 from recorder.core.batches import Batches
 from recorder.core.events import Event, Kind, Side, Source, Start
 from recorder.core.flows import LATER, LookUp
@@ -22,7 +21,7 @@ from recorder.protocol import wire
 from recorder.protocol.wire import storable
 
 if TYPE_CHECKING:
-    from recorder.redaction import Redactor
+    from recorder.redaction.events import SessionRedaction
 
 _RETRY_SECONDS = 0.005
 
@@ -64,15 +63,7 @@ class Session:
     def __init__(self, setup: Setup, transport: str = "stdio", shared: bool = False) -> None:
         self._setup = setup
         self._clock, self._sink = setup.clock, setup.sink
-        self._redactor: Redactor | None = None
-        if setup.key:
-            from recorder import redaction
-            from recorder.redaction import (
-                events as redacting,  # the mock starts sooner without them
-            )
-
-            self._redactor, self._redacted = redaction.Redactor(setup.key), redacting.redacted
-            self._redactor.learn(setup.secrets)
+        self._redaction: SessionRedaction | None = None
         self._unwritten: list[Event] = []
         start = Start(
             id=setup.new_id(),
@@ -86,8 +77,16 @@ class Session:
             learned=setup.learned,
             journal=setup.journal,
         )
+        start = rules.under(start, setup.policy)
+        active = rules.of(start)
+        if setup.key:
+            from recorder.redaction import events  # the mock starts sooner without it
+
+            live_readers = {rule.name for rule in active if rule.reads_live}
+            self._redaction = events.SessionRedaction(setup.key, live_readers)
+            self.learn(setup.secrets)
         self.id = start.id
-        self._proxy = Proxy(start, self._store)
+        self._proxy = Proxy(start, active, self._store)
         self.state, self._decider = self._proxy.state, self._proxy.decider
         self._batches = Batches(self.state.pending)
         self.tell("start", "host", start)
@@ -127,8 +126,8 @@ class Session:
 
     def learn(self, secrets: Mapping[str, str]) -> None:
         """Redact the credentials among these headers from now on, wherever they occur."""
-        if self._redactor:
-            self._redactor.learn(secrets)
+        if self._redaction:
+            self._redaction.redactor.learn(secrets)
 
     @property
     def is_asking(self) -> bool:
@@ -164,8 +163,10 @@ class Session:
         kind: Kind = "noise" if message.kind == "noise" else "message"
         event = Event(0, at, kind, source, message.raw, exchange)
         event.message = message
-        if self._redactor and (clean := self._redactor.message(message.raw)) is not message.raw:
-            message.redacted = wire.parse(clean)
+        if self._redaction:
+            clean = self._redaction.redactor.message(message.raw)
+            if clean is not message.raw:
+                message.redacted = wire.parse(clean)
         return event
 
     def _step(self, event: Event) -> list[Event]:
@@ -208,16 +209,7 @@ class Session:
         return [event for event in decided if event.target]
 
     def _store(self, events: list[Event]) -> list[Event]:
-        if self._redactor:
-            for event in events:
-                if event.kind != "message" or event.source == "proxy" or event.message.redacted:
-                    events = [self._as_stored(event, self._redactor) for event in events]
-                    break
+        if self._redaction:
+            events = self._redaction.stored(events)
         self._unwritten += events
         return events
-
-    def _as_stored(self, event: Event, redactor: "Redactor") -> Event:
-        if event.source == "proxy" or event.kind not in ("message", "noise"):
-            return self._redacted(event, redactor)
-        clean = event.message.redacted  # the rules needed it, so it was made on the way in
-        return event if clean is None else replace(event, body=clean.raw)

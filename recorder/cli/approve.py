@@ -14,7 +14,7 @@ from recorder.terminal import printable, show
 
 _LATEST_WAITING = """
     select json_extract(body, '$.ticket'), json_extract(body, '$.prompt'), session_id from events
-    where kind = 'decision' and rule = 'confirm' and json_extract(body, '$.action') = 'waiting'
+    where kind = 'decision' and action = 'asked'
       and (?1 is null or json_extract(body, '$.ticket') = ?1)
     order by rowid desc limit 1
 """

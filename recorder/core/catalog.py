@@ -20,6 +20,10 @@ class Catalog(Struct):
     paging: dict[Any, frozenset[str]] = {}
     """For each cursor that a page has ended with, the names on the pages before it. Listings can
     overlap."""
+    revoked: set[str] = set()
+    """The tools that have been seen not to be deterministic."""
+    changes: int = 0
+    """How often the tools have changed, or a new handshake has begun."""
 
     def read_page(self, result: Json, cursor: Any) -> bool:
         """Take in one page. Returns whether it shows that the tools have changed."""

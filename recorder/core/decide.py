@@ -1,21 +1,24 @@
 """Turn one input into events: pair it, run the rules on it, and say where each message goes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from recorder.core import flows
-from recorder.core.events import Event, Head, Kind, Side
-from recorder.core.flows import Call, Flow, Proceed, Written
+from recorder.core.events import Action, Event, Kind, ReadSecret, Side
+from recorder.core.flows import Call, Change, Flow, Written
 from recorder.core.pairing import Request
 from recorder.core.recent import remember
+from recorder.core.rule import Rule, chains
 from recorder.core.state import MAX_CANCELLED, OTHER, State, abandoned, exit_reason, failed
 from recorder.protocol import wire
 from recorder.protocol.identity import identifiers
+from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.protocol.wire import Message, storable
 
 LINGER_SECONDS = 10
+MAX_LIVE_VALUES = 1024
 _NO_HEADERS: dict[str, str] = {}
 
 
@@ -34,16 +37,18 @@ class Held(Struct, gc=False):
 class Decider:
     """Decides from the state, and changes nothing but the calls that it holds."""
 
-    def __init__(self, state: State, chains: dict[str, Proceed]) -> None:
+    def __init__(self, state: State, rules: Sequence[Rule]) -> None:
         self._state = state
-        self._chains = chains
+        self._chains = chains(rules)
+        self._live_readers = [rule for rule in rules if rule.reads_live]
+        self._live: dict[int, Any] = {}
         self._guards = state.start.policy.guards
         self._checks_lines = self._guards and state.start.transport == "stdio"
         self.own_ids = f"recorder-{state.start.id}-"
         self._held: dict[int, Held] = {}  # by the call's seq
         self.asking: dict[int, Held] = {}  # by the seq of a request that has a deadline
         self._cancelled_listings: dict[int, int] = {}
-        self._live_headers: dict[int | None, dict[str, str]] = {}
+        self._live_heads: dict[int | None, Event] = {}
         self.waiting: list[tuple[Held, Callable[[], bool], Any]] = []
         """Calls that go on once the events decided so far are in the state."""
         self.lookups: dict[int, flows.LookUp] = {}
@@ -82,9 +87,8 @@ class Decider:
 
     def is_holding(self) -> bool:
         """Whether the rules may still have something to send to the server."""
-        pages_and_probes = self._state.start.policy.tools.mode != "full"
         return any(
-            held.awaits != seq or (pages_and_probes and held.call.event.method == "tools/list")
+            held.awaits != seq or held.call.asks_later
             for seq, held in self._held.items()
             if held.call.event.method != "subscriptions/listen" and not held.call.cancelled
         )
@@ -118,9 +122,9 @@ class Decider:
             if message.kind == "request":
                 self._fail(event.seq, message.id, method, event.exchange, self._state.gone)
         elif chain := self._chains.get(method or ""):
-            call = Call(event, message, event.at)
-            if self._live_headers:
-                call.headers = self._live_headers.get(event.exchange, _NO_HEADERS)
+            head = self._live_heads.get(event.exchange)
+            call = Call(self._state, event, message, event.at, self._live, head)
+            self._log_secrets_read(call, event)
             flow = chain(call)
             if flow is flows.UNHINDERED and call.message is message:
                 event.target = "server"
@@ -140,11 +144,14 @@ class Decider:
         seq = event.request = request.seq
         event.method = request.method
         if request.source == "proxy":
-            self._wake(self.asking.pop(seq, None), message)
+            if asker := self.asking.pop(seq, None):
+                self._log_secrets_read(asker.call, event)
+                self._wake(asker, message)
         elif (held := self._held.get(seq)) and held.awaits == seq:
             held.call.answered, held.call.answered_on = True, event.exchange
             if held.deadline:
                 del self.asking[seq]
+            self._log_secrets_read(held.call, event)
             self._run(held, message)
         else:
             event.target = OTHER[answerer]
@@ -166,10 +173,10 @@ class Decider:
             else:
                 event.target = OTHER[event.source]
         elif event.kind == "http":
-            if event.source == "client" and self._state.start.policy.identifiers.propagate:
-                self._live_headers[event.exchange] = Head.of(event).headers
+            if event.source == "client":
+                self._live_heads[event.exchange] = event
         elif event.kind == "closed":
-            self._live_headers.pop(event.exchange, None)
+            self._live_heads.pop(event.exchange, None)
             for request in abandoned(self._state, event.exchange):
                 self._give_up(request)
         elif event.kind == "lookup" and event.request in self.lookups:
@@ -221,21 +228,42 @@ class Decider:
 
     def _withdraw(self, request: Request, reason: str) -> None:
         body = wire.notification("notifications/cancelled", {"requestId": request.id})
-        message = flows.written(body, "proxy", reason)
+        message = flows.written(body, Change("proxy", "notified", reason))
         self._send(message, request.answerer, request.seq, request.exchange)
 
     def _refuse_line(self, event: Event, cause: str) -> None:
         text = f"The proxy cannot check this line, and did not pass it on: {cause}."
         rpc_id = event.message.id if event.message.kind == "request" else None
-        message = flows.written(wire.error(rpc_id, wire.PARSE_ERROR, text), "guards", cause)
+        body = wire.error(rpc_id, wire.PARSE_ERROR, text)
+        message = flows.written(body, Change("guards", "answered", cause))
         self._send(message, "client", event.seq, event.exchange).outcome = "refused"
 
     def _fail(
         self, seq: int, rpc_id: Any, method: str | None, exchange: int | None, text: str
     ) -> None:
-        message = flows.written(wire.error(rpc_id, wire.INTERNAL_ERROR, text), "proxy", text)
+        body = wire.error(rpc_id, wire.INTERNAL_ERROR, text)
+        message = flows.written(body, Change("proxy", "answered", text))
         event = self._send(message, "client", seq, exchange)
         event.method, event.outcome = method, "error"
+
+    def _log_secrets_read(self, call: Call, event: Event) -> None:
+        """Log which of a call's rules read a redacted value in this input."""
+        if PLACEHOLDER_START not in event.message.logged.raw:
+            return
+        call.holds_secret = True
+        names_secret = event is call.event and PLACEHOLDER_START.decode() in (event.tool or "")
+        for rule in self._live_readers:
+            has_call = call.event.method in rule.steps
+            if has_call and rule.reads_live and (names_secret or rule.reads_live(call, event)):
+                self._decide(call, flows.Decide(rule.name, ReadSecret(), None))
+
+    def _decide(self, call: Call, effect: flows.Decide) -> None:
+        body = wire.dump(effect.decision)
+        event = self._emit("decision", body, None, call.event.seq, call.event.exchange)
+        event.rule, event.reason, event.tool = effect.rule, storable(effect.reason), effect.tool
+        event.action = str(effect.decision.__struct_config__.tag)
+        if effect.live is not None:
+            remember(self._live, event.seq, effect.live, MAX_LIVE_VALUES)
 
     def _wake(self, held: Held | None, value: Any) -> None:
         if held:
@@ -245,7 +273,7 @@ class Decider:
     def _run(self, held: Held, value: Any) -> None:
         """Run a call's rules until they wait or answer."""
         call = held.call
-        seq, exchange = call.event.seq, call.event.exchange
+        seq = call.event.seq
         call.now = self._now
         held.awaits = held.deadline = None
         while True:
@@ -256,14 +284,11 @@ class Decider:
                 return self._answer(held, done.value)
             value = None
             if isinstance(effect, flows.Decide):
-                body = wire.dump({"action": effect.action, **effect.data})
-                event = self._emit("decision", body, None, seq, exchange)
-                event.rule = held.rule = effect.rule
-                event.action = "asked" if effect.action == "waiting" else effect.action
-                event.reason, event.tool = storable(effect.reason), effect.tool
+                held.rule = effect.rule
+                self._decide(call, effect)
             elif isinstance(effect, flows.Notify):
                 body = wire.notification(effect.method, effect.params)
-                message = flows.written(body, effect.rule, effect.reason)
+                message = flows.written(body, Change(effect.rule, "notified", effect.reason))
                 self._send(message, "client", seq, effect.exchange)
             elif call.cancelled:
                 return self.drop(seq)
@@ -285,7 +310,8 @@ class Decider:
             held.rule, held.deadline = effect.rule, self._now + int(effect.timeout * 1e6)
             self.asking[own] = held
             body = wire.request(f"{self.own_ids}{own}", effect.method, effect.params)
-            message = flows.written(body, effect.rule, effect.reason)
+            action: Action = "asked" if effect.target == "client" else "requested"
+            message = flows.written(body, Change(effect.rule, action, effect.reason))
             self._send(message, effect.target, seq, call.event.exchange)
         elif isinstance(effect, flows.LookUp):
             self.lookups[seq] = effect
@@ -309,23 +335,24 @@ class Decider:
             first.target = target
             return first
         if not isinstance(message, Written):
-            message = flows.written(message.raw, held.rule, "held, then passed on unchanged")
+            action: Action = "forwarded" if target == "server" else "answered"
+            change = Change(held.rule, action, "held, then passed on unchanged")
+            message = flows.written(message.raw, change)
         return self._send(message, target, call.event.seq, call.answered_on or call.event.exchange)
 
     def _send(self, message: Written, target: Side, request: int, exchange: int | None) -> Event:
+        """The message's event names the first rule that had a hand in it. Any others get a
+        decision each."""
+        first, *others = message.changes
+        for change in others:
+            body = wire.dump({"action": change.action})
+            event = self._emit("decision", body, None, request, exchange)
+            event.rule, event.action = change.rule, change.action
+            event.reason = storable(change.reason)
         event = self._emit("message", message.raw, target, request, exchange)
         event.message = message
         event.method, event.tool = message.method, storable(message.tool)
-        event.rule, event.reason = message.rule, storable(message.reason)
-        if message.kind == "request":
-            own = "asked" if target == "client" else "requested"
-            event.action = own if str(message.id).startswith(self.own_ids) else "forwarded"
-        elif message.kind == "notification":
-            event.action = "forwarded" if message.tool else "notified"
-        elif "loops" in message.rule:
-            event.action = "warned"
-        else:
-            event.action = "answered" if message.final or message.rule != "confirm" else "asked"
+        event.rule, event.action, event.reason = first.rule, first.action, storable(first.reason)
         return event
 
     def _emit(

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import msgspec
 from msgspec import Struct
 
-from recorder.policy import Policy
+from recorder.policy import Policy, known_settings
 from recorder.protocol import wire
 
 Side = Literal["client", "server"]
@@ -115,10 +115,20 @@ class Start(Body, frozen=True):
     """The placeholder of the empty secret, which tells whether a key is this session's."""
     journal: str | None = None
     """The owner of the journal that the session was written to."""
+    rules: tuple[str, ...] = ()
+    """The names of the rules that were on."""
+    rules_version: int = 1
+    unknown_settings: tuple[str, ...] = ()
+    """What a newer build logged in the policy, and `policy` lacks."""
 
     @classmethod
     def of(cls, event: Event) -> Self:
-        return msgspec.json.decode(event.body, type=cls)
+        try:
+            return msgspec.json.decode(event.body, type=cls)
+        except msgspec.ValidationError:
+            fields = msgspec.json.decode(event.body, type=wire.Json)
+        known, unknown = known_settings(wire.as_object(fields.get("policy")))
+        return msgspec.convert(fields | {"policy": known, "unknown_settings": unknown}, cls)
 
 
 class Head(Body, frozen=True, omit_defaults=True):
@@ -135,6 +145,18 @@ class SseFields(Body, frozen=True, omit_defaults=True):
     id: str | None = None
     retry: int | None = None
     empty: bool = False
+
+
+class Decision(Body, frozen=True, tag_field="action", omit_defaults=True):
+    """What a rule logs when it sends nothing. Each kind is a subclass, with a tag."""
+
+
+class ReadSecret(Decision, frozen=True, tag="read_secret"):
+    """The rule read a value of this call that the log holds only as a placeholder."""
+
+
+class Revoked(Decision, frozen=True, tag="revoke"):
+    """The event's `tool` gave two answers to one call, so it is not deterministic."""
 
 
 class Exit(Body, frozen=True):

@@ -5,40 +5,58 @@ is resumed with what came of each, and returns the answer. `yield from proceed(c
 request to the next rule, and in the end to the server.
 
 A suspended rule lives in memory, outside the state, so it may hold what the log must not: live
-arguments and whole files. It reads the state and never changes it.
+arguments and whole files. It reads the state and never changes it: what later calls depend on, it
+logs with `Decide`, for its `Memory` to fold.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from typing import Any, Literal, TypeVar, cast
 
 from msgspec import Struct
 
-from recorder.core.events import Event, Outcome, Side
+from recorder.core.events import Action, Decision, Event, Outcome, Side
+from recorder.core.state import State
+from recorder.policy import Policy
 from recorder.protocol import wire
+from recorder.protocol.revisions import completed
 from recorder.protocol.wire import Json, Message
+
+
+class Change(Struct, gc=False):
+    """One rule's hand in a message."""
+
+    rule: str
+    action: Action
+    reason: str
 
 
 class Written(Message, gc=False):
     """A message that a rule made or changed."""
 
-    rule: str = ""
-    reason: str = ""
+    changes: tuple[Change, ...] = ()
     outcome: Outcome | None = None
 
 
 class Call(Struct, gc=False):
     """A client's request, while the rules have it."""
 
+    state: State
     event: Event
     message: Message
     """The request as it now stands: a rule may replace it."""
     now: int
     """The time of the input that is being decided."""
+    live: Mapping[int, Any]
+    """The session's recent `Decide.live` values, by the `seq` of their events."""
+    head: Event | None = None
+    """The live `http` event of its exchange."""
+    holds_secret: bool = False
+    """Something was redacted in the request, or in an answer that came for it."""
     cancelled: bool = False
     lingers: bool = False
     """If it is cancelled at the server, its rules still wait a while for the answer."""
-    headers: dict[str, str] = {}
-    """The live headers of its HTTP request, if a rule needs them."""
+    asks_later: bool = False
+    """A rule may ask the server for more once the answer has come."""
     answered: bool = False
     answered_on: int | None = None
     """The exchange on which the server's answer came: a resumed stream is a new one."""
@@ -46,6 +64,12 @@ class Call(Struct, gc=False):
     """Why an earlier rule wants the call confirmed."""
     base: str | None = None
     """For a write that an edit made: the text of the file that it was made from."""
+    has_turn: bool = False
+    """It is this call's turn to write."""
+
+    @property
+    def policy(self) -> Policy:
+        return self.state.start.policy
 
 
 class Forward(Struct, gc=False):
@@ -74,13 +98,15 @@ class Notify(Struct):
 
 
 class Decide(Struct):
-    """Log a decision that sends nothing."""
+    """Log a decision that sends nothing. The state has it after the rule's next wait."""
 
     rule: str
-    action: str
-    reason: str
-    data: Json = {}
+    decision: Decision
+    reason: str | None
+    """None for bookkeeping that would tell a reader nothing."""
     tool: str | None = None
+    live: Any = None
+    """What later calls need and the log must not hold. They find it in `Call.live`."""
 
 
 class LookUp(Struct):
@@ -100,12 +126,14 @@ class Until(Struct):
     ready: Callable[[], bool]
 
 
+FOLDED = Until(lambda: True)
+"""Go on once the events decided so far are in the state."""
+
 Effect = Forward | Ask | Notify | Decide | LookUp | Until
 T = TypeVar("T")
 Work = Generator[Effect, Any, T]
 Flow = Work[Message]
 Proceed = Callable[[Call], Flow]
-Rule = Callable[[Proceed, Call], Flow]
 
 
 class _Unhindered:
@@ -125,7 +153,7 @@ def forward(call: Call) -> Flow:
     return UNHINDERED
 
 
-def written(raw: bytes, rule: str, reason: str, outcome: Outcome | None = None) -> Written:
+def written(raw: bytes, *changes: Change, outcome: Outcome | None = None) -> Written:
     read = wire.parse(raw)
     return Written(
         raw,
@@ -135,33 +163,42 @@ def written(raw: bytes, rule: str, reason: str, outcome: Outcome | None = None) 
         read.params,
         read.failed,
         read.final,
-        rule=rule,
-        reason=reason,
+        changes=changes,
         outcome=outcome,
     )
 
 
 def rewrite(
-    message: Message, changes: Json, rule: str, reason: str, outcome: Outcome | None = None
+    message: Message,
+    fields: Json,
+    rule: str,
+    reason: str,
+    outcome: Outcome | None = None,
+    action: Action = "changed",
 ) -> Message:
-    """The message with some top-level fields replaced. Every rule that had a hand is named."""
+    """The message with some top-level fields replaced."""
+    changes = [Change(rule, action, reason)]
     if isinstance(message, Written):
-        rule, reason = f"{message.rule}, {rule}", f"{message.reason}; {reason}"
+        changes[:0] = message.changes
         outcome = outcome or message.outcome
-    return written(wire.dump(message.document() | changes), rule, reason, outcome)
+    return written(wire.dump(message.document() | fields), *changes, outcome=outcome)
 
 
 def change_params(call: Call, params: Json, rule: str, reason: str) -> None:
-    call.message = rewrite(call.message, {"params": params}, rule, reason)
+    call.message = rewrite(call.message, {"params": params}, rule, reason, action="forwarded")
 
 
 def reply(
-    call: Call, result: Json, rule: str, reason: str, outcome: Outcome | None = None
+    call: Call,
+    result: Json,
+    rule: str,
+    reason: str,
+    outcome: Outcome | None = None,
+    action: Action = "answered",
 ) -> Message:
     """The proxy's own answer, valid for the revision that the request came in."""
-    if call.message.modern:
-        result = {"resultType": "complete", **result}
-    return written(wire.response(call.message.id, result), rule, reason, outcome)
+    body = wire.response(call.message.id, completed(result, call.message.modern))
+    return written(body, Change(rule, action, reason), outcome=outcome)
 
 
 def refuse(call: Call, text: str, rule: str, reason: str, outcome: Outcome = "refused") -> Message:

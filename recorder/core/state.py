@@ -4,19 +4,17 @@
 holds no secret, and folding a log gives the state that the live proxy had.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TypeVar
 
 from msgspec import Struct, field
 
 from recorder.core.catalog import Catalog
-from recorder.core.counts import MAX_SCOPES, Counts
 from recorder.core.events import Event, Exit, Head, Side, Start
-from recorder.core.loops import Step, Trail
 from recorder.core.pairing import Pending, Request
 from recorder.core.recent import remember
 from recorder.policy import matches
 from recorder.protocol import wire
-from recorder.protocol.keys import CallKey, call_key, is_plain_call, key_of
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, Message, as_object
 
@@ -25,9 +23,22 @@ MAX_CANCELLED = 1024
 OTHER: dict[str, Side] = {"client": "server", "server": "client"}
 
 
+class Memory(Struct):
+    """A rule's part of the state."""
+
+    def apply(self, state: "State", event: Event, request: Request | None) -> None:
+        """Take in an event that the rest of the state has just taken in.
+
+        `request` is the one that the event opened or is about, though it may be closed by now.
+        """
+
+
+M = TypeVar("M", bound=Memory)
+
+
 class State(Struct):
     start: Start
-    counts: Counts
+    memories: dict[type[Memory], Memory]
     seq: int = 0
     """The number of the next event."""
     pending: Pending = field(default_factory=Pending)
@@ -38,19 +49,18 @@ class State(Struct):
     revision: str | None = None
     capabilities: Json = {}
     """The revision and the client's capabilities, where a handshake has settled them."""
-    listeners: dict[int, Any] = {}
-    """The id of each open `subscriptions/listen` request that wants tool changes, by `seq`."""
-    trails: dict[str | None, Trail] = {}
-    """Each conversation's last calls, kept only for `--warn-loops`."""
     gone: str | None = None
     """Why the server can answer nothing more."""
 
     @classmethod
-    def initial(cls, start: Start) -> "State":
-        return cls(start, Counts(start.policy.repeats))
+    def initial(cls, start: Start, memories: Iterable[type[Memory]] = ()) -> "State":
+        return cls(start, {kind: kind() for kind in memories})
+
+    def memory(self, kind: type[M]) -> M:
+        return self.memories[kind]  # type: ignore[return-value]
 
     def tool(self, name: str) -> Tool:
-        """What is known of a tool: nothing good, if it is not listed."""
+        """An unlisted tool is assumed to be destructive."""
         return self.catalog.tools.get(name) or Tool(name)
 
     def is_trusted(self, tool: Tool) -> bool:
@@ -63,65 +73,40 @@ class State(Struct):
         return self.is_trusted(tool) or (tool.read_only and tool.name in self.start.learned)
 
     def is_deterministic(self, tool: Tool) -> bool:
-        return self.is_claimed(tool) and tool.name not in self.counts.revoked
+        return self.is_claimed(tool) and tool.name not in self.catalog.revoked
 
     def may_write(self, name: str) -> bool:
-        return self.tool(name).may_write(revoked=name in self.counts.revoked)
-
-    def question(self, name: str, call: Message) -> CallKey | None:
-        """What a call asks, if it counts. One to an unlisted tool does: the mark may yet come."""
-        listed = self.catalog.tools.get(name)
-        if (listed and not self.is_claimed(listed)) or name in self.counts.revoked:
-            return None
-        policy = self.start.policy
-        if not (policy.repeats.notes and is_plain_call(call)) or name in policy.own_tools:
-            return None
-        return key_of(call, name, self.tool(name).required)
-
-    def is_anonymous(self, call: Event) -> bool:
-        """Whether a call could be anyone's: stateless HTTP, with no conversation id."""
-        return self.is_stateless(call) and not call.conversation_id
+        return self.tool(name).may_write(revoked=name in self.catalog.revoked)
 
     def is_stateless(self, call: Event) -> bool:
+        """Whether a request could be any client's, as those of stateless HTTP can."""
         headers = self.headers.get(call.exchange)
         shared = self.start.shared or (headers is not None and "mcp-session-id" not in headers)
         return shared and not self.start.policy.repeats.single_client
 
-    def step(self, request: Request, answer: Message, noted: bool = False) -> tuple[Trail, Step]:
-        """An answered call as the next step of its conversation's trail, not yet added."""
-        trail = self.trails.get(request.conversation) or Trail()
-        name, arguments = request.tool or "", request.arguments
-        asks = call_key(name, arguments, self.tool(name).required).loose
-        may_write = self.may_write(name)
-        return trail, trail.step(request.seq, name, asks, arguments, answer, may_write, noted)
-
 
 def apply(state: State, event: Event) -> None:
     state.seq = event.seq + 1
-    kind = event.kind
-    if kind == "message":
-        message = event.message
-        if message.kind == "response":
-            _response(state, event, message)
-        elif message.kind == "request":
-            _request(state, event, message)
-        else:
-            _notification(state, event, message)
-    elif kind == "http" and event.source == "client":
-        state.headers[event.exchange] = Head.of(event).headers
-    elif kind == "closed":
-        state.headers.pop(event.exchange, None)
-        for request in abandoned(state, event.exchange):
-            _cancel(state, request)
-    elif kind == "decision" and event.tool and event.action == "revoke":
-        state.counts.revoked.add(event.tool)
-    elif kind == "noise" and event.target == "server" and event.body.strip():
-        state.counts.writes += 1  # the server may be able to read what we cannot
-    elif kind in ("timeout", "failure", "exit"):
-        for request in failed(state, event):
-            _cancel(state, request)
-        if kind == "exit":
-            state.gone = exit_reason(event)
+    request = None if event.request is None else state.pending.by_seq.get(event.request)
+    if event.kind != "message":
+        _other(state, event)
+    elif (message := event.message).kind == "response":
+        if request:
+            _response(state, event, message, request)
+    elif message.kind == "request":
+        if request is None or event.action != "forwarded":
+            request = _open(state, event, message)
+        if event.target:
+            request.sent = True
+    else:
+        _notification(state, event, message, request)
+    for memory in state.memories.values():
+        memory.apply(state, event, request)
+
+
+def is_sure(state: State, request: Request, answer: Message, exchange: int | None) -> bool:
+    """Whether this is a whole, good answer that certainly belongs to the request."""
+    return answer.final and not answer.failed and not state.pending.is_ambiguous(request, exchange)
 
 
 def abandoned(state: State, exchange: int | None) -> list[Request]:
@@ -143,27 +128,17 @@ def exit_reason(event: Event) -> str:
     return f"The server exited with status {Exit.of(event).status} before it answered."
 
 
-def _request(state: State, event: Event, message: Message) -> None:
-    request = None if event.request is None else state.pending.by_seq.get(event.request)
-    if request is None or request.id != message.id:  # else a rule passes on a client's request
-        request = _open(state, event, message)
-    if event.target:
-        request.sent = True
-        if request.tool is not None:
-            state.counts.sent(request, state.may_write(request.tool))
-
-
 def _open(state: State, event: Event, message: Message) -> Request:
     answerer = event.target or OTHER[event.source]
-    method, tool = event.method, event.tool
     request = Request(
         event.seq,
         event.source,
         answerer,
         message.id,
-        method,
+        event.method,
         event.exchange,
-        tool,
+        message.params,
+        event.tool,
         event.conversation_id,
     )
     state.pending.add(request)
@@ -171,94 +146,58 @@ def _open(state: State, event: Event, message: Message) -> Request:
         for other in list(state.cancelled.values()):
             if (other.answerer, other.id, other.exchange) == (answerer, request.id, event.exchange):
                 _close(state, other)
-    if method == "tools/list":
-        request.cursor = wire.typed_id(message.params.get("cursor"))
-    elif event.source != "client":
-        pass
-    elif tool is not None:
-        request.question = state.question(tool, message)
-        state.counts.asked(request)
-        if state.start.policy.repeats.warn_loops:
-            request.arguments = message.arguments
-    elif method == "initialize":
+    if event.method == "initialize" and event.source == "client":
         state.capabilities = as_object(message.params.get("capabilities"))
-        state.counts.restart()
-    elif method == "subscriptions/listen":
-        wanted = as_object(message.params.get("notifications"))
-        if wanted.get("toolsListChanged"):
-            state.listeners[event.seq] = message.id
+        state.catalog.changes += 1
     return request
 
 
-def _response(state: State, event: Event, message: Message) -> None:
-    request = None if event.request is None else state.pending.by_seq.get(event.request)
-    if request is None:
-        return
+def _response(state: State, event: Event, answer: Message, request: Request) -> None:
     if event.source != "proxy":
-        request.sent = False
+        request.sent, request.is_answered = False, True
         if request.exchange != event.exchange:
-            state.pending.doubt_namesakes(request)
-        if event.source == "server":
-            _server_answered(state, event, request, message)
-        elif request.method == "roots/list":
-            state.counts.writes += 1  # the server may now look elsewhere
-    if request.arguments is not None and message.final:
-        trail, step = state.step(request, message, event.outcome == "noted")
-        trail.add(step)
-        remember(state.trails, request.conversation, trail, MAX_SCOPES)
-        request.arguments = None  # a rule's version of the server's answer is no second step
-    if event.target == "client" and request.question:
-        state.counts.received(request, request.question, event.outcome == "noted", event.at)
+            state.pending.doubt_same_id(request)
+    if event.source == "server" and request.tool is None and not answer.failed:
+        if request.method == "tools/list":
+            cursor = wire.typed_id(request.params.get("cursor"))
+            state.catalog.changes += state.catalog.read_page(answer.result(), cursor)
+        elif request.method == "initialize":
+            state.revision = str(answer.result().get("protocolVersion"))
     if event.target or request.source == "proxy" or request.cancelled:
         _close(state, request)
 
 
-def _server_answered(state: State, event: Event, request: Request, answer: Message) -> None:
-    if request.tool is not None:
-        if state.counts.writing:
-            is_task = not answer.final and answer.result().get("resultType") != "input_required"
-            state.counts.finished(request, is_task)
-        if request.question and is_sure(state, request, answer, event.exchange):
-            state.counts.answered(request, request.question, answer)
-            if "structuredContent" in as_object(answer.read().get("result")):
-                state.counts.structured.add(request.tool)
-    elif answer.failed:
-        pass
-    elif request.method == "tools/list":
-        if state.catalog.read_page(answer.result(), request.cursor):
-            state.counts.restart()
-    elif request.method == "initialize":
-        state.revision = str(answer.result().get("protocolVersion"))
-
-
-def is_sure(state: State, request: Request, answer: Message, exchange: int | None) -> bool:
-    """Whether this is a whole, good answer that certainly belongs to the request."""
-    return answer.final and not answer.failed and not state.pending.is_ambiguous(request, exchange)
-
-
-def _notification(state: State, event: Event, message: Message) -> None:
-    if message.method == "notifications/cancelled" and event.source != "proxy":
-        if event.request is not None and event.request in state.pending.by_seq:
-            _cancel(state, state.pending.by_seq[event.request])
-        elif event.source == "client":
-            state.counts.cancelled_late(wire.typed_id(message.params.get("requestId")))
+def _notification(state: State, event: Event, message: Message, request: Request | None) -> None:
+    if message.method == "notifications/cancelled" and event.source != "proxy" and request:
+        _cancel(state, request)
     elif message.method == "notifications/tools/list_changed":
         state.catalog.current &= event.source != "server"
-        state.counts.restart()
-    elif message.method in ("tools/call", "notifications/roots/list_changed"):
-        state.counts.writes += 1  # some servers run a call with no id; new roots change answers
+        state.catalog.changes += 1
+
+
+def _other(state: State, event: Event) -> None:
+    if event.kind == "http" and event.source == "client":
+        state.headers[event.exchange] = Head.of(event).headers
+    elif event.kind == "closed":
+        state.headers.pop(event.exchange, None)
+        for request in abandoned(state, event.exchange):
+            _cancel(state, request)
+    elif event.kind in ("timeout", "failure", "exit"):
+        for request in failed(state, event):
+            _cancel(state, request)
+        if event.kind == "exit":
+            state.gone = exit_reason(event)
+    elif event.action == "revoke" and event.tool:
+        state.catalog.revoked.add(event.tool)
 
 
 def _cancel(state: State, request: Request) -> None:
     request.cancelled = True
-    state.listeners.pop(request.seq, None)
     if oldest := remember(state.cancelled, request.seq, request, MAX_CANCELLED):
         _close(state, oldest)
 
 
 def _close(state: State, request: Request) -> None:
     state.pending.remove(request)
-    if state.cancelled or state.listeners or state.counts.writing:
+    if state.cancelled:
         state.cancelled.pop(request.seq, None)
-        state.listeners.pop(request.seq, None)
-        state.counts.finished(request)

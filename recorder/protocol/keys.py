@@ -56,6 +56,10 @@ def request_key(method: str | None, params: Json) -> bytes:
     return wire.canonical([method, asked_params(method, params)])
 
 
+def holds_placeholder(value: Any) -> bool:
+    return PLACEHOLDER_START in wire.dump(value)
+
+
 def _is_blank(value: Any) -> bool:
     return value is None or (type(value) is str and not value.strip())
 

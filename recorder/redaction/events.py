@@ -1,11 +1,47 @@
 """Which parts of each kind of event pass through redaction."""
 
+from collections.abc import Set
+
 from msgspec.structs import replace
 
 from recorder.core.events import Event, Head, Start
+from recorder.core.flows import Written
 from recorder.protocol import wire
 from recorder.protocol.wire import Json, storable
 from recorder.redaction import Redactor
+from recorder.redaction.fragments import Fragments
+
+
+class SessionRedaction:
+    """Turns the events of one live session into those that its log holds."""
+
+    def __init__(self, key: bytes, live_readers: Set[str]) -> None:
+        """`live_readers` names the rules whose text may hold a piece of a secret."""
+        self.redactor = Redactor(key)
+        self._fragments = Fragments(self.redactor)
+        self._live_readers = live_readers
+
+    def stored(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            if event.kind != "message" or event.source == "proxy" or event.message.redacted:
+                return [self._stored(event) for event in events]
+        return events
+
+    def _stored(self, event: Event) -> Event:
+        if event.source != "proxy" and event.kind in ("message", "noise"):
+            clean = event.message.redacted  # the rules needed it, so it was made on the way in
+            return event if clean is None else replace(event, body=clean.raw)
+        stored = redacted(event, self.redactor)
+        if event.source != "proxy" or self._live_readers.isdisjoint(_authors(event)):
+            return stored
+        reason = stored.reason and self._fragments.hide_text(stored.reason)
+        return replace(stored, body=self._fragments.hide(stored.body), reason=reason)
+
+
+def _authors(event: Event) -> list[str | None]:
+    if event.kind == "message" and isinstance(event.message, Written):
+        return [change.rule for change in event.message.changes]
+    return [event.rule]
 
 
 def redacted(event: Event, redactor: Redactor) -> Event:

@@ -7,51 +7,48 @@ from pathlib import PurePath
 from typing import Any
 
 from recorder.core.flows import Call, LookUp, Work
-from recorder.core.state import State
 from recorder.policy import ArgumentRule, matches
 from recorder.protocol.wire import Json
 from recorder.rules.server import Unanswered, update_catalog
 from recorder.rules.shape import values_of
 
 
-def of_call(state: State, call: Call) -> Work[list[str]]:
+def of_call(call: Call) -> Work[list[str]]:
     """An edit is judged both as the client made it and as the write that it has become."""
     tool, asked = call.message.tool or "", call.event.message
-    found = [*call.concerns, *(yield from _by_risk(state, call, tool))]
-    found += yield from _by_name(state, tool, call.message.arguments)
+    found = [*call.concerns, *(yield from _by_risk(call, tool))]
+    found += yield from _by_name(call, tool, call.message.arguments)
     if asked.tool != tool:
-        found += yield from _by_name(state, asked.tool or "", asked.arguments)
+        found += yield from _by_name(call, asked.tool or "", asked.arguments)
     return list(dict.fromkeys(found))
 
 
-def of_reading(state: State, call: Call, tool: str, arguments: Json) -> Work[list[str]]:
+def of_reading(call: Call, tool: str, arguments: Json) -> Work[list[str]]:
     """Why a file that the proxy has read for an edit may not be shown to the model unasked."""
-    if state.start.policy.confirm.yes:
+    if call.policy.confirm.yes:
         return []
-    found = yield from _by_risk(state, call, tool)
-    found += yield from _by_name(state, tool, arguments)
-    return found + (yield from _by_argument(state, call.message.tool or "", call.message.arguments))
+    found = yield from _by_risk(call, tool)
+    found += yield from _by_name(call, tool, arguments)
+    return found + (yield from _by_argument(call, call.message.tool or "", call.message.arguments))
 
 
-def _by_risk(state: State, call: Call, tool: str) -> Work[list[str]]:
-    if not state.start.policy.confirm.risky:
+def _by_risk(call: Call, tool: str) -> Work[list[str]]:
+    if not call.policy.confirm.risky:
         return []
     with contextlib.suppress(Unanswered):
-        yield from update_catalog(state, call, "risk", tool)
-    is_harmless = state.catalog.current and not state.tool(tool).destructive
+        yield from update_catalog(call, "confirm", tool)
+    is_harmless = call.state.catalog.current and not call.state.tool(tool).destructive
     return [] if is_harmless else [f"{tool} is not marked read-only or non-destructive"]
 
 
-def _by_name(state: State, tool: str, arguments: Json) -> Work[list[str]]:
-    is_named = matches(tool, state.start.policy.confirm.tools)
-    return [f"the policy names {tool}"] * is_named + (
-        yield from _by_argument(state, tool, arguments)
-    )
+def _by_name(call: Call, tool: str, arguments: Json) -> Work[list[str]]:
+    found = [f"the policy names {tool}"] if matches(tool, call.policy.confirm.tools) else []
+    return found + (yield from _by_argument(call, tool, arguments))
 
 
-def _by_argument(state: State, tool: str, arguments: Json) -> Work[list[str]]:
+def _by_argument(call: Call, tool: str, arguments: Json) -> Work[list[str]]:
     found = []
-    for rule in state.start.policy.confirm.rules:
+    for rule in call.policy.confirm.rules:
         if matches(tool, [rule.tool]) and (yield from _breaks(rule, arguments)):
             where = f"is not inside {rule.outside}" if rule.outside else "is not an allowed one"
             found.append(f"the value of {rule.argument} {where}")

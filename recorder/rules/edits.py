@@ -4,20 +4,18 @@ It reads with the server's read tool. The client's call then goes on as a call o
 so the rules after this one, and cancellation, apply to it as to any write.
 """
 
-import posixpath
-
-from recorder.core.flows import Call, Flow, Proceed, Until, change_params, refuse, rewrite
-from recorder.core.state import State
+from recorder.core.events import Event
+from recorder.core.flows import Call, Flow, Proceed, change_params, refuse, rewrite
+from recorder.core.rule import Rule, in_answer
 from recorder.policy import Edit
 from recorder.protocol import wire
+from recorder.protocol.methods import CALL_TOOL, LIST_TOOLS
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_list
-from recorder.rules import concerns, snippets
+from recorder.rules import concerns, turns
 from recorder.rules.server import Unanswered, read_file
-from recorder.rules.syntax import broken_by_edit
-from recorder.rules.turns import Turns
 
-RULE = "edits"
+NAME = turns.NAME
 
 _DESCRIPTION = (
     "Replace a snippet in a file, and leave the rest as it is. "
@@ -35,81 +33,72 @@ _SCHEMA = {
 }
 
 
-class Edits:
-    def __init__(self, state: State, policy: Edit, turns: Turns) -> None:
-        self._state, self._policy, self._turns = state, policy, turns
-        self._busy: set[str] = set()
+def _add_tool(proceed: Proceed, call: Call) -> Flow:
+    answer = yield from proceed(call)
+    if answer.failed or call.policy.edit is None:
+        return answer
+    result, name = answer.result(), call.policy.edit.name
+    tools = [entry for entry in entries(result) if entry["name"] != name]
+    if result.get("nextCursor") is None:
+        tools.append({"name": name, "description": _DESCRIPTION, "inputSchema": _SCHEMA})
+    if tools == result.get("tools"):
+        return answer
+    return rewrite(answer, {"result": result | {"tools": tools}}, NAME, f"added {name}")
 
-    def listing(self, proceed: Proceed, call: Call) -> Flow:
-        answer = yield from proceed(call)
-        result, name = answer.result(), self._policy.name
-        if answer.failed:
-            return answer
-        tools = [entry for entry in entries(result) if entry["name"] != name]
-        if result.get("nextCursor") is None:
-            tools.append({"name": name, "description": _DESCRIPTION, "inputSchema": _SCHEMA})
-        if tools == result.get("tools"):
-            return answer
-        return rewrite(answer, {"result": result | {"tools": tools}}, RULE, f"added {name}")
 
-    def call(self, proceed: Proceed, call: Call) -> Flow:
-        """Calls that may write one path queue up, through a confirmation too, which would else
-        outdate the next. That includes the server's other tools, such as an edit of its own."""
-        tool, write = call.message.tool or "", self._policy.write
-        is_edit, is_write = tool == self._policy.name, tool == write.tool
-        path = call.message.arguments.get("path" if is_edit else write.path)
-        may_write = tool != self._policy.read.tool and self._state.may_write(tool)
-        if not (is_edit or is_write or (may_write and isinstance(path, str))):
-            return (yield from proceed(call))
-        file = posixpath.normpath(str(path))
-        if file in self._busy:
-            yield Until(lambda: file not in self._busy)
-        self._busy.add(file)
+def _take_turns(proceed: Proceed, call: Call) -> Flow:
+    file = turns.file_written(call.state, call.message.logged)
+    if file is not None:
         call.lingers = True
-        try:
-            if is_edit or is_write:
-                yield from self._turns.take(call)
-            return (yield from self._edit(proceed, call) if is_edit else proceed(call))
-        finally:
-            self._turns.leave(call)
-            self._busy.remove(file)
+        yield from turns.queue_for(call, file)
+    if turns.is_edit_or_write(call.state, call.message.tool):
+        yield from turns.take(call)
+    policy = call.policy.edit
+    if policy and call.message.tool == policy.name:
+        return (yield from _edit(proceed, call, policy))
+    return (yield from proceed(call))
 
-    def _edit(self, proceed: Proceed, call: Call) -> Flow:
-        given, (read, write) = call.message.arguments, (self._policy.read, self._policy.write)
-        if problem := _problem(given):
-            return _fail(call, f"Nothing was changed: {problem}.", problem)
-        path = given["path"]
-        try:
-            old = yield from read_file(call, read, path, RULE)
-        except Unanswered as error:
-            return _fail(call, f"Cannot edit {path}: {error}", "the file could not be read")
 
-        edit = snippets.replace_snippet(old, given["find"], given["replace"], given.get("count"))
-        if isinstance(edit, snippets.Miss):
-            text = edit.message
-            if (yield from concerns.of_reading(self._state, call, read.tool, {read.path: path})):
-                text = "The snippet did not match, and the file may be shown only once confirmed."
-            return _fail(call, text, text.partition("\n")[0])
-        if complaint := broken_by_edit(path, old, edit.text):
-            text = f"Nothing was written, since the edit would break {path}: {complaint}"
-            return _fail(call, text, "the edit would break the file's syntax")
+def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
+    # Most policies have no edit tool, and start sooner without these.
+    from recorder.rules import snippets
+    from recorder.rules.syntax import broken_by_edit
 
-        arguments = {write.path: path, write.content: edit.text}
-        params = call.message.params | {"name": write.tool, "arguments": arguments}
-        params.pop("task", None)
-        change_params(call, params, RULE, f"writes {path} with {write.tool}")
-        call.base = old
-        answer = yield from proceed(call)
-        if answer.failed or not answer.final:
-            return answer
-        result = answer.result()
-        result.pop("structuredContent", None)  # some clients would show it instead of the text
-        result["content"] = [wire.text_block(edit.summary), *as_list(result.get("content"))]
-        return rewrite(answer, {"result": result}, RULE, edit.summary)
+    given, (read, write) = call.message.arguments, (policy.read, policy.write)
+    if problem := _problem(given):
+        return _fail(call, f"Nothing was changed: {problem}.", problem)
+    path = given["path"]
+    try:
+        old = yield from read_file(call, read, path, NAME)
+    except Unanswered as error:
+        return _fail(call, f"Cannot edit {path}: {error}", "the file could not be read")
+
+    edit = snippets.replace_snippet(old, given["find"], given["replace"], given.get("count"))
+    if isinstance(edit, snippets.Miss):
+        text = edit.message
+        if (yield from concerns.of_reading(call, read.tool, {read.path: path})):
+            text = "The snippet did not match, and the file may be shown only once confirmed."
+        return _fail(call, text, text.partition("\n")[0])
+    if complaint := broken_by_edit(path, old, edit.text):
+        text = f"Nothing was written, since the edit would break {path}: {complaint}"
+        return _fail(call, text, "the edit would break the file's syntax")
+
+    arguments = {write.path: path, write.content: edit.text}
+    params = call.message.params | {"name": write.tool, "arguments": arguments}
+    params.pop("task", None)
+    change_params(call, params, NAME, f"writes {path} with {write.tool}")
+    call.base = old
+    answer = yield from proceed(call)
+    if answer.failed or not answer.final:
+        return answer
+    result = answer.result()
+    result.pop("structuredContent", None)  # some clients would show it instead of the text
+    result["content"] = [wire.text_block(edit.summary), *as_list(result.get("content"))]
+    return rewrite(answer, {"result": result}, NAME, edit.summary)
 
 
 def _fail(call: Call, text: str, reason: str) -> Message:
-    return refuse(call, text, RULE, reason, "error")
+    return refuse(call, text, NAME, reason, "error")
 
 
 def _problem(given: Json) -> str | None:
@@ -120,3 +109,18 @@ def _problem(given: Json) -> str | None:
     if count is not None and (type(count) is not int or count < 1):
         return "the argument count must be a whole number of at least 1"
     return None
+
+
+def _reads_live(call: Call, event: Event) -> bool:
+    """An edit reads its arguments and the file."""
+    is_edit = call.policy.edit is not None and call.event.tool == call.policy.edit.name
+    return is_edit and not in_answer(call, event)
+
+
+RULE = Rule(
+    name=NAME,
+    is_on=lambda policy: policy.edit is not None,
+    steps={LIST_TOOLS: _add_tool, CALL_TOOL: _take_turns},
+    memory=turns.Turns,
+    reads_live=_reads_live,
+)

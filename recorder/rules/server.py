@@ -1,13 +1,15 @@
 """The requests that rules make of the server on their own account."""
 
-from recorder.core.flows import Ask, Call, Flow, Proceed, Work, rewrite
-from recorder.core.state import State
+from typing import Any
+
+from recorder.core.flows import Ask, Call, Work
 from recorder.policy import ReadTool
 from recorder.protocol import wire
+from recorder.protocol.methods import CALL_TOOL, LIST_TOOLS
+from recorder.protocol.paging import EndlessListing, Paging
 from recorder.protocol.wire import CAPABILITIES_KEY, Json, as_list, as_object
 
 TIMEOUT_SECONDS = 30
-MAX_PAGES = 1000
 
 
 class Unanswered(Exception):
@@ -37,7 +39,7 @@ def ask(call: Call, method: str, params: Json, rule: str, reason: str) -> Work[J
 
 
 def call_tool(call: Call, tool: str, arguments: Json, rule: str, reason: str) -> Work[Json]:
-    return ask(call, "tools/call", {"name": tool, "arguments": arguments}, rule, reason)
+    return ask(call, CALL_TOOL, {"name": tool, "arguments": arguments}, rule, reason)
 
 
 def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[str]:
@@ -53,32 +55,19 @@ def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[str]:
     return texts[0]
 
 
-def _pages(call: Call, cursor: object, rule: str) -> Work[list[object]]:
-    """The tools from a cursor on, or from the first page."""
-    tools: list[object] = []
-    for _ in range(MAX_PAGES):
-        params = {} if cursor is None else {"cursor": cursor}
-        result = yield from ask(call, "tools/list", params, rule, "lists the server's tools")
-        tools += as_list(result.get("tools"))
-        if (cursor := result.get("nextCursor")) is None:
-            return tools
-    raise Unanswered(f"the listing has more than {MAX_PAGES} pages")
-
-
-def update_catalog(state: State, call: Call, rule: str, tool: str | None) -> Work[None]:
-    """Have the state know the server's tools, since a call can come before any listing."""
-    if not state.catalog.current or (tool is not None and tool not in state.catalog.tools):
-        yield from _pages(call, None, rule)
-
-
-def join_pages(proceed: Proceed, call: Call) -> Flow:
-    """Answer a listing in one page: which tools are shown depends on all of them."""
-    answer = yield from proceed(call)
-    result = answer.result()
-    if (cursor := result.pop("nextCursor", None)) is None:
-        return answer
+def list_tools(call: Call, rule: str, start: Json | None = None) -> Work[list[Any]]:
+    """The tools from the cursor in `start` on, or from the first page."""
+    paging = Paging(start)
     try:
-        result["tools"] = as_list(result.get("tools")) + (yield from _pages(call, cursor, "groups"))
-    except Unanswered:
-        return answer  # the client can ask for the other pages itself
-    return rewrite(answer, {"result": result}, "groups", "joined the pages")
+        for params in paging.requests():
+            paging.add((yield from ask(call, LIST_TOOLS, params, rule, "lists the server's tools")))
+    except EndlessListing as error:
+        raise Unanswered(str(error)) from error
+    return paging.tools
+
+
+def update_catalog(call: Call, rule: str, tool: str | None) -> Work[None]:
+    """Have the state know the server's tools, since a call can come before any listing."""
+    catalog = call.state.catalog
+    if not catalog.current or (tool is not None and tool not in catalog.tools):
+        yield from list_tools(call, rule)

@@ -1,24 +1,32 @@
 """Run a session's inputs through the core again, and check each decision against the log.
 
-The state is always folded from the logged events, so one difference does not cause more.
+- The state is always folded from the logged events, so one difference does not cause more.
+- Every field of every event is compared. A placeholder in the log stands for any text.
+- A difference is excused only if the log says that a rule which had a hand in it read a redacted
+  value on that very call. The replay cannot know what the rule saw.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator
-from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
 
-from recorder import __version__
+from recorder import rules
 from recorder.core.events import Event, Gap, Start
+from recorder.core.flows import Written
 from recorder.core.proxy import Proxy
+from recorder.core.recent import remember
 from recorder.core.state import apply
 from recorder.protocol import wire
-from recorder.protocol.keys import PLACEHOLDER_START
+from recorder.redaction.placeholders import stands_for
 
-_decision = attrgetter("kind", "target", "request", "outcome", "rule")
+_ROUTING = ("kind", "source", "target", "request", "method", "outcome", "rule", "action")
+_CONTENT = ("exchange", "batch", "tool", "call_id", "conversation_id", "reason", "body")
+_MAX_REMEMBERED = 65536
 
 
-class Difference(Struct):
+class Divergence(Struct):
     seq: int
     logged: str
     replayed: str
@@ -46,101 +54,136 @@ def as_input(event: Event) -> Event:
     return fresh
 
 
+def why_unchecked(start: Start) -> str | None:
+    """Why this build's rules cannot be expected to decide as the session's did."""
+    if start.rules_version < rules.VERSION:
+        return "it was recorded under older rules"
+    known = {rule.name for rule in rules.REGISTRY}
+    if start.rules_version > rules.VERSION or start.unknown_settings or set(start.rules) - known:
+        return "it was recorded under newer rules"
+    return None
+
+
 class Rerun:
     def __init__(self, start: Start) -> None:
-        self._proxy = Proxy(start, self._as_logged)
+        self.unchecked = why_unchecked(start)
+        self._proxy = Proxy(start, [] if self.unchecked else rules.of(start), self._check)
         self.state = self._proxy.state
-        self.differences: list[Difference] = []
+        self.differences: list[Divergence] = []
         self.taken_from_log: list[int] = []
         """Decisions that a rule made from a value that the log holds only in redacted form."""
         self.gaps: list[int] = []
-        self._reads_live_values = start.policy.guards or start.policy.edit is not None
-        self._left: list[Event] = []
-        self._mismatch: tuple[Event | None, Event | None] | None = None
+        self._left: deque[Event] = deque()  # the logged events of this step, not yet compared
         self._calls: dict[int, int] = {}  # the client's call behind each of the proxy's requests
-        self._redacted: set[int] = set()
-        self._has_dropped = False
+        self._readers: dict[tuple[int, str | None], None] = {}  # each call and rule with a secret
+        self._departed: dict[int, None] = {}  # the calls that went another way, and are dropped
 
     def step(self, logged: list[Event]) -> None:
         first = logged[0]
         if first.kind == "gap" or logged[-1].seq != self.state.seq + len(logged) - 1:
             self.gaps.append(self.state.seq)
-        self._left, self._mismatch = logged, None
-        if not self.gaps:  # past a gap, nobody knows what the state was
+        for event in logged[1:]:
+            self._note(event)
+        self._left.extend(logged)
+        if not (self.unchecked or self.gaps):  # past a gap, nobody knows what the state was
             self._proxy.step(as_input(first))
-            if self._left and not self._mismatch:
-                self._mismatch = self._left[0], None
-        for event in self._left:
-            apply(self.state, event)
+            while self._left:  # the replay did less than the proxy had
+                self._on_difference(self._left[0], None)
+                self._fold_departed()
+                self._proxy.resume()
+        while self._left:
+            apply(self.state, self._left.popleft())
         if first.kind == "gap":
             self.state.seq += Gap.of(first).lost - 1
-        if self._reads_live_values:
-            self._follow_redactions(logged)
-        if self._mismatch:
-            self._report(logged, *self._mismatch)
 
-    def _as_logged(self, decided: list[Event]) -> list[Event]:
-        if self._mismatch:
-            return []
-        left = self._left
-        if len(decided) == len(left) == 1 and left[0].source != "proxy":  # as nearly always
-            was, now = left[0], decided[0]
-            if (
-                was.target == now.target
-                and was.request == now.request
-                and was.outcome == now.outcome
-            ):
-                self._left = []
-                return left
-        logged = left[: len(decided)]
-        for index, event in enumerate(decided):
-            recorded = logged[index] if index < len(logged) else None
-            if recorded is None or not self._same(recorded, event):
-                self._mismatch = recorded, event
-                return []
-        self._left = left[len(decided) :]
-        return logged
+    def _note(self, event: Event) -> None:
+        if event.action == "read_secret":
+            remember(self._readers, (self._call_of(event), event.rule), None, _MAX_REMEMBERED)
+        elif event.action in ("requested", "asked"):
+            remember(self._calls, event.seq, self._call_of(event), _MAX_REMEMBERED)
 
-    def _same(self, logged: Event, decided: Event) -> bool:
-        """Another version may have worded the same decision differently."""
-        if _decision(logged) != _decision(decided):
-            return False
-        if logged.body == decided.body or self.state.start.version != __version__:
-            return True
-        return wire.canonical(logged.message.read()) == wire.canonical(decided.message.read())
+    def _check(self, decided: list[Event]) -> list[Event]:
+        """Compare what was just decided with the log. Returns the logged events to fold."""
+        left, taken = self._left, []
+        for event in decided:
+            while True:
+                if self._departed:
+                    taken += self._take_departed()
+                    if self._call_of(event) in self._departed:
+                        break
+                logged = left[0] if left else None
+                if logged and _same(logged, event):
+                    taken.append(left.popleft())
+                    break
+                if self._on_difference(logged, event, decided):
+                    taken.append(left.popleft())
+                    break
+        return taken + self._take_departed() if self._departed else taken
+
+    def _take_departed(self) -> list[Event]:
+        taken = []
+        while self._left and self._call_of(self._left[0]) in self._departed:
+            taken.append(self._left.popleft())
+        return taken
+
+    def _fold_departed(self) -> None:
+        for event in self._take_departed():
+            apply(self.state, event)
 
     def _call_of(self, event: Event) -> int:
         return event.seq if event.request is None else self._calls.get(event.request, event.request)
 
-    def _follow_redactions(self, logged: list[Event]) -> None:
-        for event in logged:
-            call = self._call_of(event)
-            if event.source == "proxy" and event.message.kind == "request":
-                self._calls[event.seq] = call
-            if PLACEHOLDER_START in event.body:
-                self._redacted.add(call)
-
-    def _report(self, step: list[Event], logged: Event | None, replayed: Event | None) -> None:
-        calls = {self._call_of(event) for event in (step[0], logged, replayed) if event}
-        for call in calls:
-            self._proxy.decider.drop(call)
-        seq = logged.seq if logged else step[0].seq
-        alike = logged and replayed and _decision(logged) == _decision(replayed)
-        is_redacted = bool(calls & self._redacted) or _hides_a_note(step)
-        # Once a call is dropped, its rules have missed what it would have told them.
-        rules = {event.rule for event in (logged, replayed) if event}
-        follows = self._has_dropped and "repeats" not in rules
-        self._has_dropped |= bool(calls & self._redacted)
-        if is_redacted or follows or (alike and logged and PLACEHOLDER_START in logged.body):
+    def _on_difference(
+        self, logged: Event | None, replayed: Event | None, decided: Iterable[Event] = ()
+    ) -> bool:
+        """Report or excuse it. Returns whether the call can go on, as only content differs."""
+        pair = [event for event in (logged, replayed) if event]
+        call = self._call_of(pair[-1])
+        if logged and replayed and (call, replayed.rule) not in self._readers:
+            call = self._call_of(logged)
+        authors = {
+            *self._next_authors(call, self._left),
+            *self._next_authors(call, decided, replayed),
+        }
+        fields = _differing_fields(logged, replayed) if logged and replayed else list(_ROUTING)
+        goes_on = set(fields).isdisjoint(_ROUTING)
+        seq = logged.seq if logged else self.state.seq
+        if any((call, rule) in self._readers for rule in authors):
             self.taken_from_log.append(seq)
         else:
-            other = "the same with other content" if alike else _describe(replayed)
-            self.differences.append(Difference(seq, _describe(logged), other))
+            other = f"the same with another {fields[0]}" if goes_on else _describe(replayed)
+            self.differences.append(Divergence(seq, _describe(logged), other))
+        if not goes_on:
+            self._proxy.decider.drop(call)
+            remember(self._departed, call, None, _MAX_REMEMBERED)
+        return goes_on
+
+    def _next_authors(
+        self, call: int, events: Iterable[Event], start: Event | None = None
+    ) -> list[str | None]:
+        """The rules behind the proxy's next act on a call, from `start` or the first event on."""
+        for event in events:
+            is_act = event.source == "proxy" and event.action != "read_secret"
+            if is_act and self._call_of(event) == call and event.seq >= (start or event).seq:
+                if event.kind == "message" and isinstance(event.message, Written):
+                    return [change.rule for change in event.message.changes]
+                return [event.rule]
+        return []
 
 
-def _hides_a_note(step: list[Event]) -> bool:
-    """Whether a call was refused for a copied note, which may have stood in a secret's place."""
-    return step[-1].outcome == "refused" and PLACEHOLDER_START in step[0].body
+def _same(logged: Event, replayed: Event) -> bool:
+    return logged == replayed or not _differing_fields(logged, replayed)
+
+
+def _differing_fields(logged: Event, replayed: Event) -> list[str]:
+    names = (*_ROUTING, *_CONTENT)
+    return [name for name in names if not stands_for(_value(logged, name), _value(replayed, name))]
+
+
+def _value(event: Event, name: str) -> Any:
+    if name == "body" and event.source == "proxy":
+        return wire.load(event.body)
+    return getattr(event, name)
 
 
 def _describe(event: Event | None) -> str:

@@ -1,83 +1,65 @@
 """What a recording knows of the server, the user and the host, for a what-if that asks anew."""
 
+from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable
-
-from msgspec import Struct
+from collections.abc import Callable, Iterable
+from operator import itemgetter
 
 from recorder.core.events import Event
+from recorder.log.calls import pair_calls
 from recorder.protocol import wire
-from recorder.protocol.keys import digest
+from recorder.protocol.keys import request_key
+from recorder.protocol.methods import LIST_TOOLS
 from recorder.protocol.wire import Json
 
 _UNKNOWN = "The recording has no answer of the server to this request."
 
-
-class Aside(Struct):
-    """One of the proxy's own requests or lookups, and the input that ended it, if any did."""
-
-    outcome: Event | None = None
+_Answers = dict[bytes, list[tuple[int, bytes]]]
+"""By the key of a request: the `seq` and the body of each answer."""
 
 
-def meaning(request: wire.Message) -> bytes:
-    params = request.params
-    return digest([request.method, params.get("name"), request.arguments, params.get("cursor")])
+def key(request: Event) -> bytes:
+    return request_key(request.method, request.message.params)
 
 
 class StandIn:
-    def __init__(self, events: Iterable[Event], asked_tools: Container[str | None]) -> None:
-        """`asked_tools` are those that the new policy's rules call by themselves."""
-        self._asked_tools = asked_tools
-        self._answers: dict[bytes, bytes] = {}
-        self._noted: set[bytes] = set()
+    def __init__(self, events: Callable[[], Iterable[Event]]) -> None:
+        self._events = events
+        self._answers: dict[tuple[str | None, str | None], _Answers] = {}  # by method and tool
         self._called: dict[str | None, None] = {}
-        self._asides: defaultdict[tuple[int | None, object], deque[Aside]] = defaultdict(deque)
-        open_requests: dict[int | None, tuple[Event, Aside]] = {}
-        for event in events:
-            if event.kind == "lookup":
-                self._asides[event.request, event.method].append(Aside(event))
-            elif event.method and event.source != "server" and event.message.kind == "request":
-                open_requests[event.seq] = event, self._opened(event)
-            elif event.request in open_requests and event.method != "notifications/cancelled":
-                request, aside = open_requests[event.request]
-                self._answered(request, aside, event)
-                if event.outcome or request.source == "proxy":
-                    del open_requests[request.seq]
+        self._endings: defaultdict[tuple[int, object], deque[Event | None]] = defaultdict(deque)
+        for call in pair_calls(events()):
+            self._called[call.request.tool] = None
+            for lookup in call.lookups:
+                self._endings[call.request.seq, lookup.method].append(lookup)
+            for own in call.own_requests:
+                self._called[own.request.tool] = None
+                self._endings[call.request.seq, key(own.request)].append(own.answer or own.failure)
 
-    def _opened(self, request: Event) -> Aside:
-        aside = Aside()
-        self._called[request.tool] = None
-        if request.source == "proxy":
-            self._asides[request.request, meaning(request.message)].append(aside)
-        return aside
+    def endings(self, call: int, about: object) -> deque[Event | None]:
+        """The inputs that ended a call's own requests with a key, or its lookups with a topic.
 
-    def _answered(self, request: Event, aside: Aside, event: Event) -> None:
-        if event.source == "server" and event.kind == "message" and self._is_asked(request):
-            self._answers.setdefault(meaning(request.message), event.body)
-        if event.outcome == "noted":
-            self._noted.add(meaning(request.message))
-        if event.source != "proxy":
-            aside.outcome = event
+        None stands for a request that never ended. Take each from the left as it is used.
+        """
+        return self._endings.get((call, about)) or deque()
 
-    def _is_asked(self, request: Event) -> bool:
-        return request.method == "tools/list" or request.tool in self._asked_tools
-
-    def passed(self, request: Event, answer: Event) -> None:
-        """The run has come to this answer, so it is the server's latest."""
-        key = meaning(request.message)
-        if key in self._noted or self._is_asked(request):
-            self._answers[key] = answer.body
-
-    def aside(self, call: int | None, about: object) -> Aside | None:
-        """The next that was recorded for a call, by a request's meaning or a lookup's topic."""
-        queue = self._asides.get((call, about))
-        return queue.popleft() if queue else None
-
-    def answer(self, request: Event) -> Json:
-        """The server's latest answer to the same request, else its first, else an error."""
-        if known := self._answers.get(meaning(request.message)):
-            return wire.as_object(wire.load(known))
-        if request.method == "tools/list":  # a tool that was called is one that the server has
+    def answer(self, request: Event, place: int) -> Json:
+        """The server's last answer to the same request up to the `seq` `place`, else its first,
+        else an error."""
+        if known := self._answers_of(request.method, request.tool).get(key(request)):
+            index = max(0, bisect_right(known, place, key=itemgetter(0)) - 1)
+            return wire.as_object(wire.load(known[index][1]))
+        if request.method == LIST_TOOLS:  # a tool that was called is one that the server has
             tools = [{"name": name, "inputSchema": {}} for name in self._called if name]
             return {"result": {"tools": tools}}
         return {"error": {"code": wire.INTERNAL_ERROR, "message": _UNKNOWN}}
+
+    def _answers_of(self, method: str | None, tool: str | None) -> _Answers:
+        """Few tools are ever asked anew, so each is read from the recording when it first is."""
+        if (method, tool) not in self._answers:
+            answers = self._answers[method, tool] = {}
+            for call in pair_calls(self._events(), everything=True):
+                sent, answer = call.server_request, call.server_answer
+                if sent and answer and (sent.method, sent.tool) == (method, tool):
+                    answers.setdefault(key(sent), []).append((answer.seq, answer.body))
+        return self._answers[method, tool]

@@ -9,25 +9,24 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from recorder import rules
 from recorder.core.events import Event, Side, Start
 from recorder.core.proxy import Proxy
 from recorder.protocol import wire
 from recorder.protocol.keys import CONFIRM_KEY, ROUND
 from recorder.protocol.wire import Json
 from replay.check.rerun import as_input
-from replay.check.standin import StandIn, meaning
+from replay.check.standin import StandIn, key
 
 
 class WhatIf:
     def __init__(self, start: Start, events: Callable[[], Iterable[Event]]) -> None:
         """`start` has the new policy; `events` reads the recording from its beginning."""
         self._events = events
-        self._proxy = Proxy(start, lambda decided: decided)
-        policy = start.policy
-        asked = {group.when.tool for group in policy.tools.groups if group.when}
-        self._stand_in = StandIn(
-            events(), asked | {policy.edit.read.tool} if policy.edit else asked
-        )
+        start = rules.under(start, start.policy)
+        self._proxy = Proxy(start, rules.of(start), lambda decided: decided)
+        self._stand_in = StandIn(events)
+        self._place = 0  # the recorded `seq` that this run has come to
         self._open: dict[int | None, Event] = {}  # the client's requests, by their recorded seq
         self._recorded_seq: dict[int | None, int] = {}
         self._due: dict[int, Event] = {}  # inputs that wait for their recorded place
@@ -38,6 +37,7 @@ class WhatIf:
     def events(self) -> Iterator[Event]:
         """The events that the session would have had."""
         for event in self._events():
+            self._place = event.seq
             if made := self._due.pop(event.seq, None) or self._input(event):
                 yield from self._step(made, event)
             if event.outcome:
@@ -56,12 +56,13 @@ class WhatIf:
         if event.kind in ("failure", "timeout"):
             return _about(request.seq, event)
         if event.source == "server":
-            self._stand_in.passed(request, event)
             return self._when_owed(request, as_input(event))
         if not event.outcome:
             return None
         # The recorded proxy answered. If that was with a question, the retry has the real answer.
-        said = self._stand_in.answer(request) if event.message.final else event.message.document()
+        said = event.message.document()
+        if event.message.final:
+            said = self._stand_in.answer(request, event.seq)
         return self._when_owed(request, _answer(request, said, event.at))
 
     def _when_owed(self, request: Event, answer: Event) -> Event | None:
@@ -76,7 +77,7 @@ class WhatIf:
         state = event.message.params.get("requestState") if event.tool else None
         if not str(state).startswith(CONFIRM_KEY) or str(state) in self._rounds:
             return as_input(event)
-        params = {key: value for key, value in event.message.params.items() if key not in ROUND}
+        params = {name: value for name, value in event.message.params.items() if name not in ROUND}
         body = wire.dump(event.message.document() | {"params": params})
         return as_input(replace(event, body=body))
 
@@ -110,18 +111,19 @@ class WhatIf:
                     self._rounds.add(str(event.message.result().get("requestState")))
         for seq in decider.lookups.keys() - self._looking:
             self._looking.add(seq)
-            aside = self._stand_in.aside(self._recorded_seq.get(seq), decider.lookups[seq].topic)
-            found = (aside and aside.outcome) or Event(0, at, "lookup", "host")
+            call = self._recorded_seq.get(seq, -1)
+            recorded = self._stand_in.endings(call, decider.lookups[seq].topic)
+            found = (recorded and recorded.popleft()) or Event(0, at, "lookup", "host")
             yield found.seq, _about(seq, found)
 
     def _reply(self, own: Event) -> Iterator[tuple[int, Event]]:
         """The answer to a request of the proxy's own. A user who was not asked says yes."""
-        aside = self._stand_in.aside(self._recorded_seq.get(own.request), meaning(own.message))
-        if aside is None:
+        recorded = self._stand_in.endings(self._recorded_seq.get(own.request, -1), key(own))
+        if not recorded:
             yes = {"result": {"action": "accept", "content": {"approve": True}}}
-            said = yes if own.target == "client" else self._stand_in.answer(own)
+            said = yes if own.target == "client" else self._stand_in.answer(own, self._place)
             yield 0, _answer(own, said, own.at)
-        elif (outcome := aside.outcome) and outcome.kind == "message":
+        elif (outcome := recorded.popleft()) and outcome.kind == "message":
             yield outcome.seq, _answer(own, outcome.message.document(), outcome.at)
         elif outcome:
             yield outcome.seq, _about(own.seq, outcome)

@@ -8,12 +8,12 @@ from typing import Any
 from recorder.protocol import wire
 from recorder.protocol.keys import asked_params, substance
 from recorder.protocol.wire import Json, Message
+from recorder.redaction.placeholders import Fillings, filling
 from recorder.terminal import printable
 from replay.compare.differences import Difference, differences
 from replay.mock.candidates import ClientProfile, leaves
 from replay.mock.history import Choices
 from replay.mock.misses import MissError, nearest
-from replay.mock.placeholders import Fillings, filling
 from replay.mock.recording import Recording
 
 

@@ -5,7 +5,6 @@ With the key that made it, a placeholder matches its own secret. Without, it mat
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
 from recorder.protocol import wire
@@ -13,36 +12,15 @@ from recorder.protocol.keys import PLACEHOLDER_START, asked_params, request_key
 from recorder.protocol.paths import Path
 from recorder.protocol.wire import Json
 from recorder.redaction import PLACEHOLDER, Redactor
+from recorder.redaction.placeholders import Fillings, filling
 from replay.mock.candidates import leaves
 
 _OPENING = PLACEHOLDER_START.decode()
-
-Fillings = dict[str, str]
-"""The live text that stands in the place of each placeholder."""
 
 _Margins = tuple[tuple[Path, int, int], ...]
 """For each string with placeholders, how much text stands before the first and after the last."""
 _Family = dict[_Margins, dict[tuple[str, ...], dict[bytes, dict[Path, str]]]]
 """Requests that differ only in such strings: by the text in the margins, then by their key."""
-
-
-def filling(recorded: Any, live: Any) -> Fillings | None:
-    """How a recorded string becomes the live value, if it can. Nothing backtracks."""
-    if type(recorded) is not str or _OPENING not in recorded:
-        return None
-    if type(live) not in (str, int, Decimal):
-        return None
-    text, holes = str(live), PLACEHOLDER.findall(recorded)
-    first, *literals = PLACEHOLDER.split(recorded)
-    if not (holes and text.startswith(first) and text.endswith(literals[-1])):
-        return None
-    found, start, stop = {}, len(first), len(text) - len(literals[-1])
-    for hole, literal in zip(holes[:-1], literals, strict=False):
-        end = text.find(literal, start + 1, stop)
-        if end < 0:
-            return None
-        found[hole], start = text[start:end], end + len(literal)
-    return found | {holes[-1]: text[start:stop]} if start <= stop else None
 
 
 class Templates:

@@ -210,7 +210,7 @@ class Playbook:
         recorded, start = self.timeline(), self.session.state.start
         assert recorded.rerun.differences == []
 
-        folded = State.initial(start)
+        folded = State.initial(start, self.session.state.memories)
         for event in self.stored():
             apply(folded, event)
         assert folded == self.session.state

@@ -81,7 +81,7 @@ def test_no_note_is_given_for_an_answer_that_was_not_received_twice():
 def test_the_state_folded_from_the_stored_log_is_the_live_state(seed, tmp_path):
     proxy, _ = chaotic_session(seed)
     proxy.call("doc", password="a-long-secret").answered("a-long-secret \ud83d")
-    folded = State.initial(proxy.session.state.start)
+    folded = State.initial(proxy.session.state.start, proxy.session.state.memories)
 
     with Log(proxy.save(tmp_path / "log.db")) as log:
         for event in log.events(proxy.session.id):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from recorder.rules.counts import Counts
 from tests.support.playbook import Playbook, text_result, tool
 
 MANUAL = "m" * 17_073
@@ -424,7 +425,7 @@ def test_memory_stays_bounded():
         proxy.call("doc", name=number, _meta=meta)
         proxy.server_replies(number + 2, text_result("answer"))
 
-    counts = proxy.session.state.counts
+    counts = proxy.session.state.memory(Counts)
     assert (len(counts.scopes), len(counts.audit)) == (1024, 4096)
     assert len(counts.scopes[None].spellings) == 26
 
