@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from recorder.core import flows
 from recorder.core.events import Action, Event, Kind, ReadSecret, Side
-from recorder.core.flows import Call, Change, Flow, Written
+from recorder.core.flows import Authorship, Call, Flow, Written
 from recorder.core.pairing import Request
 from recorder.core.recent import remember
 from recorder.core.rule import Rule, chains
@@ -228,21 +228,21 @@ class Decider:
 
     def _withdraw(self, request: Request, reason: str) -> None:
         body = wire.notification("notifications/cancelled", {"requestId": request.id})
-        message = flows.written(body, Change("proxy", "notified", reason))
+        message = flows.written(body, Authorship("proxy", "notified", reason))
         self._send(message, request.answerer, request.seq, request.exchange)
 
     def _refuse_line(self, event: Event, cause: str) -> None:
         text = f"The proxy cannot check this line, and did not pass it on: {cause}."
         rpc_id = event.message.id if event.message.kind == "request" else None
         body = wire.error(rpc_id, wire.PARSE_ERROR, text)
-        message = flows.written(body, Change("guards", "answered", cause))
+        message = flows.written(body, Authorship("guards", "answered", cause))
         self._send(message, "client", event.seq, event.exchange).outcome = "refused"
 
     def _fail(
         self, seq: int, rpc_id: Any, method: str | None, exchange: int | None, text: str
     ) -> None:
         body = wire.error(rpc_id, wire.INTERNAL_ERROR, text)
-        message = flows.written(body, Change("proxy", "answered", text))
+        message = flows.written(body, Authorship("proxy", "answered", text))
         event = self._send(message, "client", seq, exchange)
         event.method, event.outcome = method, "error"
 
@@ -288,7 +288,7 @@ class Decider:
                 self._decide(call, effect)
             elif isinstance(effect, flows.Notify):
                 body = wire.notification(effect.method, effect.params)
-                message = flows.written(body, Change(effect.rule, "notified", effect.reason))
+                message = flows.written(body, Authorship(effect.rule, "notified", effect.reason))
                 self._send(message, "client", seq, effect.exchange)
             elif call.cancelled:
                 return self.drop(seq)
@@ -311,7 +311,7 @@ class Decider:
             self.asking[own] = held
             body = wire.request(f"{self.own_ids}{own}", effect.method, effect.params)
             action: Action = "asked" if effect.target == "client" else "requested"
-            message = flows.written(body, Change(effect.rule, action, effect.reason))
+            message = flows.written(body, Authorship(effect.rule, action, effect.reason))
             self._send(message, effect.target, seq, call.event.exchange)
         elif isinstance(effect, flows.LookUp):
             self.lookups[seq] = effect
@@ -336,7 +336,7 @@ class Decider:
             return first
         if not isinstance(message, Written):
             action: Action = "forwarded" if target == "server" else "answered"
-            change = Change(held.rule, action, "held, then passed on unchanged")
+            change = Authorship(held.rule, action, "held, then passed on unchanged")
             message = flows.written(message.raw, change)
         return self._send(message, target, call.event.seq, call.answered_on or call.event.exchange)
 

@@ -22,7 +22,7 @@ from recorder.protocol.revisions import completed
 from recorder.protocol.wire import Json, Message
 
 
-class Change(Struct, gc=False):
+class Authorship(Struct, gc=False):
     """One rule's hand in a message."""
 
     rule: str
@@ -33,7 +33,7 @@ class Change(Struct, gc=False):
 class Written(Message, gc=False):
     """A message that a rule made or changed."""
 
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Authorship, ...] = ()
     outcome: Outcome | None = None
 
 
@@ -153,7 +153,7 @@ def forward(call: Call) -> Flow:
     return UNHINDERED
 
 
-def written(raw: bytes, *changes: Change, outcome: Outcome | None = None) -> Written:
+def written(raw: bytes, *changes: Authorship, outcome: Outcome | None = None) -> Written:
     read = wire.parse(raw)
     return Written(
         raw,
@@ -177,7 +177,7 @@ def rewrite(
     action: Action = "changed",
 ) -> Message:
     """The message with some top-level fields replaced."""
-    changes = [Change(rule, action, reason)]
+    changes = [Authorship(rule, action, reason)]
     if isinstance(message, Written):
         changes[:0] = message.changes
         outcome = outcome or message.outcome
@@ -198,7 +198,7 @@ def reply(
 ) -> Message:
     """The proxy's own answer, valid for the revision that the request came in."""
     body = wire.response(call.message.id, completed(result, call.message.modern))
-    return written(body, Change(rule, action, reason), outcome=outcome)
+    return written(body, Authorship(rule, action, reason), outcome=outcome)
 
 
 def refuse(call: Call, text: str, rule: str, reason: str, outcome: Outcome = "refused") -> Message:

@@ -26,7 +26,7 @@ _CODE = re.compile(r"\b(?:code|status|http|errno)\W{1,3}(\d{1,3})\b", re.IGNOREC
 _BLANKS = re.compile(r"\*(?:\W*\*)+")
 
 
-class Step(Struct, gc=False):
+class AnsweredCall(Struct, gc=False):
     """A tool call that has its answer."""
 
     seq: int
@@ -39,13 +39,13 @@ class Step(Struct, gc=False):
     is_short: bool = False
     """A success that may only acknowledge the work done since the last such call."""
 
-    def repeats(self, other: "Step") -> bool:
+    def repeats(self, other: "AnsweredCall") -> bool:
         return self.question == other.question and self.answer == other.answer
 
 
 class Finding(Struct):
     kind: LoopKind
-    steps: list[Step]
+    steps: list[AnsweredCall]
     period: int = 1
 
 
@@ -72,7 +72,7 @@ def error_shape(text: str, arguments: Any) -> str:
 class Trail(Struct):
     """The last calls of one conversation, in the order of their answers."""
 
-    steps: list[Step] = []
+    steps: list[AnsweredCall] = []
 
     def step(
         self,
@@ -83,39 +83,39 @@ class Trail(Struct):
         answer: Message,
         may_write: bool,
         noted: bool = False,
-    ) -> Step:
+    ) -> AnsweredCall:
         """A call as a step. A note counts as the answer that it stands for."""
         if noted:
             earlier = (s.answer for s in reversed(self.steps) if s.question == question)
-            return Step(seq, tool, question, next(earlier, question), None)
+            return AnsweredCall(seq, tool, question, next(earlier, question), None)
         if answer.failed:
             error = digest(error_shape(error_text(answer), arguments))
-            return Step(seq, tool, question, answer_digest(answer), error)
+            return AnsweredCall(seq, tool, question, answer_digest(answer), error)
         is_short = len(answer.raw) < _SHORT_BYTES
-        return Step(seq, tool, question, answer_digest(answer), None, may_write, is_short)
+        return AnsweredCall(seq, tool, question, answer_digest(answer), None, may_write, is_short)
 
-    def add(self, step: Step) -> None:
+    def add(self, step: AnsweredCall) -> None:
         self.steps.append(step)
         if len(self.steps) > WINDOW + TIMES:
             del self.steps[0]
 
-    def loop(self, last: Step) -> Finding | None:
+    def loop(self, last: AnsweredCall) -> Finding | None:
         """The loop that `last` would be part of, as far back as the trail goes."""
         question = last.question
         same = [step for step in self.steps if step.question == question]
         found = len(same) >= TIMES - 1 and (self._cycle(last) or self._repeat(last))
         return found or (self._errors(last) if last.error else None)
 
-    def _cycle(self, last: Step) -> Finding | None:
+    def _cycle(self, last: AnsweredCall) -> Finding | None:
         for period in range(2, LONGEST_CYCLE + 1):
             size = period * (TIMES - 1) + 1  # its first call has come round for the third time
             run = [*self.steps[1 - size :], last]
-            goes_round = all(map(Step.repeats, run, run[period:]))
+            goes_round = all(map(AnsweredCall.repeats, run, run[period:]))
             if len(run) == size and goes_round and not all(map(last.repeats, run)):
                 return Finding("cycle", run, period)
         return None
 
-    def _repeat(self, last: Step) -> Finding | None:
+    def _repeat(self, last: AnsweredCall) -> Finding | None:
         run = [last]
         for step in reversed(self.steps):
             if step.repeats(last):
@@ -126,7 +126,7 @@ class Trail(Struct):
                 return Finding("repeat", run[::-1])
         return None
 
-    def _errors(self, last: Step) -> Finding | None:
+    def _errors(self, last: AnsweredCall) -> Finding | None:
         run = [last]
         for step in reversed(self.steps):
             if step.tool == last.tool:

@@ -2,7 +2,7 @@
 
 from recorder.core.events import Event
 from recorder.core.flows import Call, Flow, Proceed, Written, rewrite
-from recorder.core.loops import Step, Trail
+from recorder.core.loops import AnsweredCall, Trail
 from recorder.core.pairing import Request
 from recorder.core.recent import remember
 from recorder.core.rule import Rule
@@ -29,7 +29,7 @@ class Trails(Memory):
 
     def step(
         self, state: State, request: Request, answer: Message, noted: bool = False
-    ) -> tuple[Trail, Step]:
+    ) -> tuple[Trail, AnsweredCall]:
         """An answered call as the next step of its conversation's trail, not yet added."""
         trail = self.by_conversation.get(request.conversation) or Trail()
         name, arguments = request.tool or "", wire.as_object(request.params.get("arguments"))

@@ -21,9 +21,8 @@ from replay.check.standin import StandIn, key
 
 class WhatIf:
     def __init__(self, start: Start, events: Callable[[], Iterable[Event]]) -> None:
-        """`start` has the new policy; `events` reads the recording from its beginning."""
+        """`start` is `rules.under` the new policy. `events` reads the recording from its start."""
         self._events = events
-        start = rules.under(start, start.policy)
         self._proxy = Proxy(start, rules.of(start), lambda decided: decided)
         self._stand_in = StandIn(events)
         self._place = 0  # the recorded `seq` that this run has come to

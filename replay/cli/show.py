@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
+from recorder import rules
 from recorder.cli.options import policy_options, with_options
 from recorder.core.events import Start
 from recorder.errors import UserError
@@ -87,7 +88,7 @@ def _what_ifs(log: Log, sessions: list[Recorded], overlay: Overlay) -> list[Star
     recent = RecentCalls(log.connection)
     starts: list[Start | None] = []
     for each in sessions:
-        start = replace(each.start, policy=overlay.over(each.start.policy))
+        start = rules.under(each.start, overlay.over(each.start.policy))
         if start.policy.repeats.learn and not each.start.policy.repeats.learn:
             with log.explained():
                 start = replace(start, learned=recent.learned(start.name, before=each.at))

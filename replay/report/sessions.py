@@ -5,9 +5,9 @@ import shlex
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 from rich.text import Text
 
+from recorder import rules
 from recorder.core.events import Event
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
@@ -172,7 +172,7 @@ def _suppose_notes(
     policy = Overlay(deterministic=globs, notes=True).over(recorded.start.policy)
     if policy == recorded.start.policy:
         return None
-    start = replace(recorded.start, policy=policy)
+    start = rules.under(recorded.start, policy)
     tried = Timeline(start, recorded.at).read(WhatIf(start, partial(log.events, start.id)).events())
     noted = [row.index for row in tried.calls if row.outcome == "noted"]
     for index in noted:

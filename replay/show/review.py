@@ -56,6 +56,7 @@ class Review:
             "id": start.id,
             "name": start.name,
             "started_at": datetime.fromtimestamp(self.recorded.at / 1e6, UTC),
+            "checked": not rerun.unchecked,
             "diverged": bool(rerun.differences),
             "differences": rerun.differences,
             "taken_from_log": rerun.taken_from_log,

@@ -174,6 +174,8 @@ def verdict(timeline: Timeline) -> Iterator[str]:
         yield style(f"  {printable(text)}.", fg="red")
     if rerun.differences:
         yield style(f"  Diverged in {counted(len(rerun.differences), 'decision')}.", fg="red")
+    elif rerun.unchecked:
+        yield f"  Shown as logged, and not checked again: {rerun.unchecked}."
     elif not rerun.gaps:
         events = counted(rerun.state.seq, "event")
         yield style(f"  Replayed {events}: every decision came out the same.", fg="green")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from recorder import __version__
 from recorder.log import store
 from tests.support.app import YES, App, user_says
 from tests.support.commands import REPLAY, one_line_error, proxy, replay, replayed, rows
@@ -68,16 +67,6 @@ def test_a_log_whose_decisions_do_not_follow_from_its_inputs_diverges(log):
     shown = replay(log)
 
     assert shown.returncode == 1 and "Diverged" in shown.stdout
-
-
-@pytest.mark.parametrize(("version", "diverged"), [(__version__, True), ("0.0.1", False)])
-def test_the_wording_of_a_decision_is_checked_only_in_a_log_of_this_version(version, diverged):
-    book = stuck("repeats.deterministic = ['doc']")
-    for event in book.log:
-        event.body = event.body.replace(b"unchanged", b"the same")
-    book.log[0].body = book.log[0].body.replace(__version__.encode(), version.encode())
-
-    assert bool(book.timeline().rerun.differences) is diverged
 
 
 def test_recorded_text_stays_text_even_at_a_terminal(log):

@@ -208,7 +208,7 @@ class Playbook:
     def check(self):
         """What must hold of every session, whatever happened in it."""
         recorded, start = self.timeline(), self.session.state.start
-        assert recorded.rerun.differences == []
+        assert recorded.rerun.differences == [] and not recorded.rerun.unchecked
 
         folded = State.initial(start, self.session.state.memories)
         for event in self.stored():

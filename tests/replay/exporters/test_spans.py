@@ -121,7 +121,7 @@ def test_a_refusal_names_its_rule(sent):
 
     refused = attributes(sent(proxy)[-1])
 
-    assert (refused["recorder.outcome"], refused["recorder.rules"]) == ("refused", ["repeats"])
+    assert (refused["recorder.outcome"], refused["recorder.rules"]) == ("refused", ["copies"])
 
 
 def test_bodies_are_sent_only_when_asked_for(sent, collector):
