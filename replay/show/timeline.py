@@ -94,8 +94,8 @@ class Timeline:
         if event.request not in self.rows:
             return
         row = self.rows[event.request]
-        if event.rule:
-            row.actions += (RuleAction(event.rule, event.reason or "", event.action),)
+        if event.rule and event.reason is not None:  # else it is the rule's own bookkeeping
+            row.actions += (RuleAction(event.rule, event.reason, event.action),)
         elif event.source == "client":
             row.actions += (RuleAction("client", "cancelled the request", "cancelled"),)
 
