@@ -131,14 +131,14 @@ class Session:
 
     @property
     def is_asking(self) -> bool:
-        """Whether the proxy waits for an answer of its own, so that `patience` is worth a look."""
+        """Whether the proxy waits for an answer of its own, so that something may time out."""
         return bool(self._decider.asking or self._decider.lookups)
 
     @property
     def is_holding(self) -> bool:
         return self._decider.is_holding()
 
-    def patience(self) -> float | None:
+    def seconds_until_timeout(self) -> float | None:
         """Seconds until `expire` has something to do."""
         if self._decider.lookups:
             return _RETRY_SECONDS

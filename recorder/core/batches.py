@@ -43,6 +43,8 @@ class Batches:
     def regroup(self, line: bytes, members: list[Event], decided: list[Event]) -> list[Event]:
         """Put what was decided for the members of one batch into the form in which it leaves."""
         gathered = {seq for batch in self.open for seq in batch.unanswered}
+        if any(member.exchange != members[0].exchange for member in members if member.request):
+            return self.gather(decided)  # one line from the server, for several exchanges
         if all(member.target and member.request not in gathered for member in members):
             rest = [event for event in decided if event.batch is None]
             return [_line(line, members[0]), *self.gather(rest)]

@@ -5,11 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder.core import flows
+from recorder.core import flows, multiplex
 from recorder.core.events import Action, Event, Kind, ReadSecret, Side
 from recorder.core.flows import Authorship, Call, Flow, Written
 from recorder.core.pairing import Request
 from recorder.core.recent import remember
+from recorder.core.routes import Routes
 from recorder.core.rule import Rule, chains
 from recorder.core.state import MAX_CANCELLED, OTHER, State, abandoned, exit_reason, failed
 from recorder.protocol import wire
@@ -55,31 +56,29 @@ class Decider:
         """What the host has to find out, by the call's seq."""
         self._events: list[Event] = []
         self._now = 0
+        self._blamed: int | None = None  # so that a replay which folds other events still ends
 
     def decide(self, event: Event) -> list[Event]:
         """The input, completed with its place and target, and the events that it causes."""
         event.seq = self._state.seq
         self._events, self._now = [event], event.at
-        kind = event.kind
-        if kind != "message":
-            self._on_other(event)
-        elif self._checks_lines and event.source == "client" and b"\r" in event.body.rstrip():
-            self._refuse_line(event, "it holds a carriage return, where some servers split lines")
-        elif event.message.method is None:
-            self._on_response(event, event.message)
+        if routes := self._state.routes:
+            self._on_multiplexed(event, routes)
         else:
-            self._on_request(event, event.message)
+            self._on_input(event)
         return self._events
 
     def resume(self) -> list[Event] | None:
         """Go on with one call that can. None if there is none."""
-        for index, (held, ready, value) in enumerate(self.waiting):
-            if ready():
-                del self.waiting[index]
-                self._events = []
-                self._run(held, value)
-                return self._events
-        return None
+        self._events = []
+        routes = self._state.routes
+        if routes and routes.has_culprit and routes.suspects[0] != self._blamed:
+            self._blame(self._state.pending.by_seq[routes.suspects[0]], routes.errors[0])
+        elif not self._run_first_ready():
+            return None
+        if routes:
+            multiplex.readdress(self._state, self._events)
+        return self._events
 
     def deadlines(self) -> dict[int, int]:
         """When each request that a rule will not wait for without end times out, by its seq."""
@@ -104,6 +103,49 @@ class Decider:
     def drop_all(self) -> None:
         for seq in list(self._held):
             self.drop(seq)
+
+    def _run_first_ready(self) -> bool:
+        for index, (held, ready, value) in enumerate(self.waiting):
+            if ready():
+                del self.waiting[index]
+                self._run(held, value)
+                return True
+        return False
+
+    def _on_input(self, event: Event) -> None:
+        kind = event.kind
+        if kind != "message":
+            self._on_other(event)
+        elif self._checks_lines and event.source == "client" and b"\r" in event.body.rstrip():
+            self._refuse_line(event, "it holds a carriage return, where some servers split lines")
+        elif event.message.method is None:
+            self._on_response(event, event.message)
+        else:
+            self._on_request(event, event.message)
+
+    def _on_multiplexed(self, event: Event, routes: Routes) -> None:
+        if event.source == "server" and event.kind == "message":
+            event.exchange = multiplex.route(self._state, routes, event.message)
+        elif refusal := multiplex.refusal(self._state, routes, event):
+            self._refuse(event, *refusal)
+            return
+        self._on_input(event)
+        multiplex.readdress(self._state, self._events)
+
+    def _refuse(self, event: Event, code: int, text: str) -> None:
+        request = event.message
+        event.method, event.tool = storable(request.method), storable(request.logged.tool)
+        body = wire.error(request.id if request.kind == "request" else None, code, text)
+        message = flows.written(body, Change(multiplex.NAME, "answered", text))
+        refusal = self._send(message, "client", event.seq, event.exchange)
+        refusal.method, refusal.outcome = event.method, "refused"
+
+    def _blame(self, request: Request, error: str) -> None:
+        """An error with no id is now known to be this request's."""
+        self._blamed = request.seq
+        failure = self._emit("failure", wire.dump(error), None, request.seq, request.exchange)
+        failure.action = "blamed"
+        self._on_failure(failure, error)
 
     def _on_request(self, event: Event, message: Message) -> None:
         method = event.method = storable(message.method)
@@ -301,7 +343,7 @@ class Decider:
         if self._state.gone and isinstance(effect, flows.Ask):
             self._wake(held, _error(self._state.gone))
         elif isinstance(effect, flows.Forward):
-            held.awaits = seq
+            held.awaits, call.answered = seq, False
             self._pass_on(held, call.message, "server")
             if call.message.kind != "request":
                 self.drop(seq)

@@ -23,6 +23,7 @@ Action = Literal[
     "notified",  # sent a notification of its own
     "answered",  # answered in the server's place, or passed on an answer that it had held
     "changed",  # changed the answer
+    "blamed",  # took an error with no id to be the failure of this request
     "warned",  # added a warning to the answer
 ]
 Kind = Literal[
@@ -31,6 +32,7 @@ Kind = Literal[
     "noise",  # body: a line that is no message
     "http",  # body: Head, of an exchange's request (from the client) or response
     "sse",  # body: SseFields
+    "multiplexed",  # from here on, all exchanges share one connection to the server
     "closed",  # the source ended an exchange
     "stderr",  # body: one line, as a JSON string
     "oversize",  # body: why a client's message was neither read nor passed on
@@ -137,6 +139,8 @@ class Head(Body, frozen=True, omit_defaults=True):
     headers: dict[str, str] = {}
     verb: str | None = None
     status: int | None = None
+    mismatch: str | None = None
+    """A header that is at odds with the body. Its value may be a secret, and is not logged."""
 
 
 class SseFields(Body, frozen=True, omit_defaults=True):

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from recorder.core.events import Side, Source
-from recorder.protocol.wire import Json
+from recorder.protocol.wire import Json, as_object
 
 
 class Request(Struct, gc=False):
@@ -29,6 +29,14 @@ class Request(Struct, gc=False):
     cancelled: bool = False
     doubtful: bool = False
     """Another request with the same id was open, so their answers may be swapped."""
+    alias: str | None = None
+    """The id by which the server knows it, if that is not its own."""
+    is_read: bool = False
+    """The server has named it in a notification."""
+
+    @property
+    def meta(self) -> Json:
+        return as_object(self.params.get("_meta"))
 
 
 _NONE: dict[int, Request] = {}
@@ -39,6 +47,7 @@ class Pending(Struct):
 
     by_seq: dict[int, Request] = {}
     by_id: dict[tuple[Side, Any], dict[int, Request]] = {}
+    by_alias: dict[str, Request] = {}
 
     def with_same_id(self, answerer: Side, rpc_id: Any) -> ValuesView[Request]:
         """The open requests with this id, oldest first."""
@@ -58,6 +67,8 @@ class Pending(Struct):
 
     def remove(self, request: Request) -> None:
         del self.by_seq[request.seq]
+        if request.alias:
+            del self.by_alias[request.alias]
         key = request.answerer, request.id
         same_id = self.by_id.pop(key)
         if len(same_id) > 1:
@@ -67,11 +78,11 @@ class Pending(Struct):
     def answered_by(self, answerer: Side, rpc_id: Any, exchange: int | None) -> Request | None:
         """The likeliest request for a response. It may come on another exchange: a client
         replies in a new POST, and a server on a resumed stream."""
-        same_id = self.with_same_id(answerer, rpc_id)
-        for request in same_id:
-            if request.sent and request.exchange == exchange and not request.cancelled:
-                return request
-        sent = (request for request in same_id if request.sent)
+        if answerer == "server" and (aliased := self.by_alias.get(rpc_id)):
+            return aliased if aliased.sent else None
+        sent = [r for r in self.with_same_id(answerer, rpc_id) if r.sent and not r.alias]
+        if len(sent) == 1:
+            return sent[0]
         return min(sent, key=lambda r: (r.exchange != exchange, r.cancelled), default=None)
 
     def cancelled_by(self, answerer: Side, rpc_id: Any) -> Request | None:

@@ -23,7 +23,9 @@ class Proxy:
         decided = decider.decide(event)
         for stored in self._store(decided):
             apply(state, stored)
-        return decided + self.resume() if decider.waiting else decided
+        if decider.waiting or (state.routes and state.routes.has_culprit):
+            return decided + self.resume()
+        return decided
 
     def resume(self) -> list[Event]:
         """Go on with each call that has waited for the state to be as it now is."""

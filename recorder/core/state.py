@@ -13,6 +13,7 @@ from recorder.core.catalog import Catalog
 from recorder.core.events import Event, Exit, Head, Side, Start
 from recorder.core.pairing import Pending, Request
 from recorder.core.recent import remember
+from recorder.core.routes import Routes
 from recorder.policy import matches
 from recorder.protocol import wire
 from recorder.protocol.tools import Tool
@@ -49,6 +50,8 @@ class State(Struct):
     revision: str | None = None
     capabilities: Json = {}
     """The revision and the client's capabilities, where a handshake has settled them."""
+    routes: Routes | None = None
+    """Set once all exchanges share one connection to the server."""
     gone: str | None = None
     """Why the server can answer nothing more."""
 
@@ -100,6 +103,8 @@ def apply(state: State, event: Event) -> None:
             request.sent = True
     else:
         _notification(state, event, message, request)
+    if state.routes:
+        state.routes.apply(state.pending, event)
     for memory in state.memories.values():
         memory.apply(state, event, request)
 
@@ -178,6 +183,8 @@ def _notification(state: State, event: Event, message: Message, request: Request
 def _other(state: State, event: Event) -> None:
     if event.kind == "http" and event.source == "client":
         state.headers[event.exchange] = Head.of(event).headers
+    elif event.kind == "multiplexed":
+        state.routes = Routes()
     elif event.kind == "closed":
         state.headers.pop(event.exchange, None)
         for request in abandoned(state, event.exchange):

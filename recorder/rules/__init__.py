@@ -17,6 +17,7 @@ from recorder.rules import (
     determinism,
     edits,
     groups,
+    headers,
     identifiers,
     pages,
     repeats,
@@ -43,6 +44,7 @@ REGISTRY = [
     identifiers.RULE,
     bodies.RULE,
     pages.RULE,
+    headers.RULE,
 ]
 """In the order in which a request meets them. An answer meets them in reverse."""
 

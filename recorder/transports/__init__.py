@@ -1,7 +1,17 @@
 """Transports move bytes between a `Session` and the two sides. They decide nothing.
 
-A front faces the client, and a back faces the server. `Back` is the blocking form of a back,
-which the stdio front and `replay verify` use: a process, a URL and the mock all have it.
+A front faces the client, and a back faces the server. `connect` chooses one of each.
+
+    fronts/    read the client, own the sessions, and send the events that those return
+    backs/     talk to a server: a process, or a URL
+    bridge/    joins a front in an event loop to its server
+    framing/   lines, server-sent events, headers and queues, for both sides
+
+Every message that leaves is the body of an event that the session returned, so it is in the log
+first. The session also knows which requests are open: ask it.
+
+`Back` is the blocking form of a back, which the stdio front and `replay verify` use. A process, a
+URL and the mock all have it.
 """
 
 from typing import TYPE_CHECKING, Protocol

@@ -71,9 +71,9 @@ def serve(
     """
     if listen is None:
         from recorder.session import Session
-        from recorder.transports.fronts.stdio import Relay
+        from recorder.transports.fronts.stdio import StdioFront
 
-        return Relay(Session(setup), new_back()).run()
+        return StdioFront(Session(setup), new_back()).run()
 
     from recorder.transports.fronts.network import run
 

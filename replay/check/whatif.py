@@ -55,7 +55,10 @@ class WhatIf:
         if event.kind in ("failure", "timeout"):
             return _about(request.seq, event)
         if event.source == "server":
-            return self._when_owed(request, as_input(event))
+            answer = as_input(event)
+            if answer.message.kind == "response" and answer.message.id != request.message.id:
+                answer = _answer(request, event.message.document(), event.at)  # it had an alias
+            return self._when_owed(request, answer)
         if not event.outcome:
             return None
         # The recorded proxy answered. If that was with a question, the retry has the real answer.
@@ -87,13 +90,23 @@ class WhatIf:
         while todo:
             if todo[0].kind == "lookup":
                 self._looking.discard(todo[0].request or 0)
-            decided = self._proxy.step(todo.popleft())
+            decided = self._proxy.step(self._aliased(todo.popleft()))
             for place, reply in self._replies(decided):
                 if place > recorded.seq:
                     self._due[place] = reply
                 else:
                     todo.append(reply)
             yield from decided
+
+    def _aliased(self, event: Event) -> Event:
+        """A server's answer goes by the alias that its request has in this run, if any."""
+        state = self._proxy.state
+        if state.routes and event.source == "server" and event.message.kind == "response":
+            for request in state.pending.with_same_id("server", event.message.id):
+                if request.alias and request.exchange == event.exchange:
+                    body = wire.dump(event.message.document() | {"id": request.alias})
+                    return replace(event, body=body)
+        return event
 
     def _replies(self, decided: list[Event]) -> Iterator[tuple[int, Event]]:
         """What the rules now wait for, with the `seq` at which the recording has it, or 0."""

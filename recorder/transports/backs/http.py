@@ -25,7 +25,6 @@ MAX_IN_FLIGHT = 256
 _GOODBYE_SECONDS = 1.0
 _LISTENING_SECONDS = 1.0
 _LATE_SECONDS = 10.0  # a server may never answer a cancelled request, nor end its stream
-_MAX_PAGES = 100
 _TASK_COST = 2048
 
 
@@ -147,17 +146,14 @@ class _HttpConnection:
         if message.method == methods.INITIALIZE:
             await self._end_session()
             self._session = {}
-        elif message.modern and message.tool and not self._mirror.knows(message.tool):
-            await self._call_unlisted(message)
-            return
 
-        async def take(answer: Message) -> None:
+        async def on_message(answer: Message) -> None:
             if SESSION_ID in post.headers and message.method == methods.INITIALIZE:
                 self._session[SESSION_ID] = post.headers[SESSION_ID]
             self._learn(message, answer)
             await self._reporter.message(answer)
 
-        post = Post(self._client, self._headers(message), take)
+        post = Post(self._client, self._headers(message), on_message)
         try:
             await post.send(message)
         except ServerError as error:
@@ -166,35 +162,6 @@ class _HttpConnection:
             raise
         if message.method == methods.INITIALIZED:
             await self._start_listening()
-
-    async def _call_unlisted(self, call: Message) -> None:
-        """Only its listing says which headers a tool wants, and a stdio client need not ask."""
-        refused: list[Message] = []
-
-        async def take(answer: Message) -> None:
-            if answer.failed and wire.error_code(answer) == wire.HEADER_MISMATCH:
-                refused.append(answer)
-            else:
-                await self._reporter.message(answer)
-
-        await Post(self._client, self._headers(call), take).send(call)
-        if refused:  # before it ran, so the specification lets it be sent again
-            await self._list_tools(call)
-            await Post(self._client, self._headers(call), self._reporter.message).send(call)
-
-    async def _list_tools(self, call: Message) -> None:
-        keys = (wire.VERSION_KEY, wire.CAPABILITIES_KEY, wire.CLIENT_KEY)
-        params: wire.Json = {"_meta": {key: call.meta[key] for key in keys if key in call.meta}}
-
-        async def take(page: Message) -> None:
-            self._mirror.learn(page)
-            params["cursor"] = page.result().get("nextCursor")
-
-        for _ in range(_MAX_PAGES):
-            request = wire.parse(wire.request("recorder-headers", methods.LIST_TOOLS, params))
-            await Post(self._client, self._headers(request), take).send(request)
-            if params["cursor"] is None or self._mirror.knows(call.tool):
-                return
 
     def _headers(self, message: Message) -> Headers:
         if message.modern:

@@ -19,7 +19,9 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from recorder.core.events import Event
-from recorder.transports import Back
+from recorder.errors import UserError
+from recorder.terminal import warn
+from recorder.transports import Back, ServerError
 from recorder.transports.backs.process import GRACE_SECONDS, Process
 from recorder.transports.framing.lines import Lines, one_line
 from recorder.transports.framing.mailbox import QUEUED_BYTES
@@ -148,3 +150,12 @@ class Link:
             self._back.send([event])
             self._written += len(event.body) + 1
         self._back.finish()
+
+
+def started(new_back: Callable[[], Back]) -> Back:
+    """One session's server that cannot start is no reason to end the others."""
+    try:
+        return new_back()
+    except UserError as error:
+        warn(str(error))
+        raise ServerError(str(error)) from error

@@ -138,7 +138,8 @@ class Mirror:
         if not message.modern:
             return {}
         due = {VERSION: _text(message.meta[wire.VERSION_KEY]), METHOD: message.method}
-        if (name := _text(message.params.get(_NAMED_BY.get(message.method or "", "")))) is not None:
+        name = _text(message.params.get(_NAMED_BY.get(message.method or "", "")))
+        if name is not None:
             due[NAME] = name
         for header, path in self._params.get(message.tool or "", {}).items():
             value: Any = message.arguments

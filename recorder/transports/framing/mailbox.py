@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 
-from recorder.transports import ServerError
 from recorder.transports.framing.frames import KEEP_ALIVE, Frame
 
 QUEUED_BYTES = 4 * 1024 * 1024
@@ -19,12 +18,16 @@ class Mailbox:
         self.closed = False
         self._frames: deque[Frame] = deque()
         self._keep_alive = keep_alive
-        self._cause: str | None = None
         self._arrived, self._drained = asyncio.Event(), asyncio.Event()
 
     @property
     def is_full(self) -> bool:
         return self.size > QUEUED_BYTES and not self.closed
+
+    @property
+    def lag(self) -> int:
+        """The size without the newest frame: one large message does not make a reader slow."""
+        return self.size - _cost(self._frames[-1]) if self._frames else 0
 
     def put(self, frame: Frame) -> None:
         """Never waits: a writer awaits `room` before it reads any more."""
@@ -43,10 +46,10 @@ class Mailbox:
             self._drained.clear()
             await self._drained.wait()
 
-    def close(self, cause: str | None = None) -> None:
-        """The reader gets what is queued, and then the end, or a ServerError with this cause."""
+    def close(self) -> None:
+        """The reader gets what is queued, and then the end."""
         if not self.closed:
-            self.closed, self._cause = True, cause
+            self.closed = True
             self._arrived.set()
             self._drained.set()
 
@@ -64,7 +67,7 @@ class Mailbox:
             return frame
         if not self.closed:
             return KEEP_ALIVE
-        raise ServerError(self._cause) if self._cause else StopAsyncIteration
+        raise StopAsyncIteration
 
     async def _wait(self) -> None:
         self._arrived.clear()

@@ -15,8 +15,9 @@ class Alarm:
 
     def set(self) -> None:
         self.cancel()
-        if self._session.is_asking and (patience := self._session.patience()) is not None:
-            self._timer = asyncio.get_running_loop().call_later(patience, self._ring)
+        seconds = self._session.seconds_until_timeout() if self._session.is_asking else None
+        if seconds is not None:
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._ring)
 
     def cancel(self) -> None:
         if self._timer:

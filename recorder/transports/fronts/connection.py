@@ -4,11 +4,9 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 
 from recorder.core.events import Event
-from recorder.errors import UserError
 from recorder.session import Session, Setup
-from recorder.terminal import warn
 from recorder.transports import STOPPED, Back, ServerError, owed_answers
-from recorder.transports.bridge.link import Link
+from recorder.transports.bridge.link import Link, started
 from recorder.transports.framing.frames import Frame
 from recorder.transports.framing.mailbox import Mailbox
 from recorder.transports.fronts.alarm import Alarm
@@ -102,12 +100,3 @@ class Connections:
     async def close(self) -> None:
         """Call it once the front has hung up on its clients."""
         await self._closing.finish()
-
-
-def started(new_back: Callable[[], Back]) -> Back:
-    """One session's server that cannot start is no reason to end the others."""
-    try:
-        return new_back()
-    except UserError as error:
-        warn(str(error))
-        raise ServerError(str(error)) from error

@@ -7,19 +7,21 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 
 from recorder.core.events import Head
 from recorder.core.recent import remember
-from recorder.protocol import wire
+from recorder.protocol import methods, wire
 from recorder.session import Session, Setup
-from recorder.transports import Back
+from recorder.transports import STOPPED, Back
 from recorder.transports.bridge.bridge import Bridge
+from recorder.transports.bridge.relay import HttpRelay
 from recorder.transports.framing.exchanges import SESSION_ID, HttpServer, Reply, refusal
 from recorder.transports.framing.headers import Mirror
 from recorder.transports.fronts.channel import Channel
 from recorder.transports.fronts.closing import Closing
+from recorder.transports.fronts.exchange import Exchange
 from recorder.transports.fronts.listening import Listen
-from recorder.transports.fronts.replying import Exchange
 
 _SWEEP_SECONDS = 1.0
 _SPARE_SECONDS = 60.0
@@ -47,8 +49,10 @@ class Gateway:
     @contextlib.asynccontextmanager
     async def exchange(self, head: Head, body: bytes) -> AsyncIterator[Reply]:
         session_id = head.headers.get(SESSION_ID)
-        channel = self._by_id.get(session_id) if session_id else None
         is_handshake = not session_id and _is_initialize(body)
+        if not is_handshake:
+            await self._room_at_server(session_id)
+        channel = self._by_id.get(session_id) if session_id else None
         if not channel and session_id and not self._server:
             yield refusal(404, "This session has ended: initialize a new one.")
             return
@@ -64,7 +68,7 @@ class Gateway:
             if is_handshake and reply.status == 200:
                 if SESSION_ID in reply.headers or not wire.parse(reply.body).failed:
                     self._on_handshake(channel, reply.headers.get(SESSION_ID))
-            elif channel.stateless and channel.is_bridged and _is_failed_probe(exchange, reply):
+            elif channel.stateless and _is_bridged(channel) and _is_failed_probe(exchange, reply):
                 self._retire(channel)  # a legacy server has no use for a stateless process
             elif session_id and _ends_session(head, reply) and not channel.stateless:
                 remember(self._ended, session_id, True, _MAX_ENDED)
@@ -77,7 +81,7 @@ class Gateway:
     def interrupt(self) -> None:
         """Give each waiting request an error, before the front hangs up."""
         for channel in self._open:
-            channel.interrupt()
+            channel.interrupt(STOPPED)
 
     async def close(self) -> None:
         """Call it once the front has hung up on its clients."""
@@ -88,14 +92,11 @@ class Gateway:
 
     def _channel_for(self, session_id: str | None, is_handshake: bool) -> Channel | None:
         """An unknown id may be good: the server's sessions outlive ours. None: no room."""
-        is_new = session_id not in self._ended if session_id else is_handshake and self._gives_ids
-        if not is_new:
+        if session_id in self._ended or not (session_id or (is_handshake and self._gives_ids)):
             self._stateless = self._stateless or self._new_channel(stateless=True)
             return self._stateless
-        if (
-            len(self._open) - bool(self._stateless) >= self._listen.max_sessions
-            and not self._make_room()
-        ):
+        sessions = len(self._open) - bool(self._stateless)
+        if sessions >= self._listen.max_sessions and not self._make_room():
             return None
         channel = self._new_channel(stateless=False)
         if session_id:
@@ -103,19 +104,29 @@ class Gateway:
         return channel
 
     def _new_channel(self, stateless: bool) -> Channel:
-        session = Session(self._setup, "http", stateless)
-        channel = Channel(
-            session, self._server, self._new_bridge, self._mirror, stateless, self._retire
-        )
+        channel = Channel(Session(self._setup, "http", stateless), stateless)
+        if self._server:
+            use_bridge = partial(self._use_bridge, channel)
+            channel.carrier = HttpRelay(channel, self._server, self._mirror, use_bridge)
+        else:
+            self._use_bridge(channel)
         self._open[channel] = None
         return channel
 
-    def _new_bridge(self, channel: Channel) -> Bridge:
+    def _use_bridge(self, channel: Channel) -> None:
         self._server = None  # if there was one, it speaks HTTP+SSE
-        return Bridge(self._new_back, channel, self._mirror, channel.stateless)
+        if not _is_bridged(channel):
+            on_exit = partial(self._retire, channel)
+            channel.carrier = Bridge(channel, self._new_back, self._mirror, on_exit)
+
+    async def _room_at_server(self, session_id: str | None) -> None:
+        """A back that does not read slows its clients down."""
+        channel = self._by_id.get(session_id) if session_id else self._stateless
+        if channel and isinstance(channel.carrier, Bridge) and channel.carrier.link:
+            await channel.carrier.link.room()
 
     def _on_handshake(self, channel: Channel, session_id: str | None) -> None:
-        self._gives_ids = bool(session_id) or channel.is_bridged
+        self._gives_ids = bool(session_id) or _is_bridged(channel)
         if channel.stateless:
             return
         if session_id:
@@ -159,9 +170,9 @@ class Gateway:
         """Many clients never end their sessions. A server at a URL keeps one that we close."""
         idle = (channel for channel in self._open if channel.is_idle and not channel.stateless)
         oldest = min(idle, key=lambda channel: channel.last_used, default=None)
-        if not oldest or (
-            oldest.is_bridged and time.monotonic() - oldest.last_used < _SPARE_SECONDS
-        ):
+        if oldest is None:
+            return False
+        if _is_bridged(oldest) and time.monotonic() - oldest.last_used < _SPARE_SECONDS:
             return False
         self._close(oldest)
         return True
@@ -177,14 +188,20 @@ class Gateway:
                 self._close(channel)
 
 
+def _is_bridged(channel: Channel) -> bool:
+    return channel.session.state.routes is not None
+
+
 def _is_initialize(body: bytes) -> bool:
-    message = wire.parse(body) if b"initialize" in body else None
-    return message is not None and message.method == "initialize" and not message.modern
+    if b"initialize" not in body:
+        return False
+    message = wire.parse(body)
+    return message.method == methods.INITIALIZE and not message.modern
 
 
 def _is_failed_probe(exchange: Exchange, reply: Reply) -> bool:
     """A 400 is the client's fault, and says nothing of the server."""
-    is_probe = exchange.method == "server/discover"
+    is_probe = exchange.method == methods.DISCOVER
     return is_probe and reply.status != 400 and wire.parse(reply.body).failed
 
 

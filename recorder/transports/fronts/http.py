@@ -95,11 +95,10 @@ def _whole(reply: Reply) -> web.Response:
 
 
 async def _write(request: web.BaseRequest, reply: Reply) -> web.StreamResponse:
-    response = (
-        web.StreamResponse(status=reply.status, headers=_fields(reply))
-        if reply.stream
-        else _whole(reply)
-    )
+    if reply.stream:
+        response = web.StreamResponse(status=reply.status, headers=_fields(reply))
+    else:
+        response = _whole(reply)
     with contextlib.suppress(ConnectionError):
         await response.prepare(request)
         if reply.stream:

@@ -44,8 +44,11 @@ class Listen(Struct, frozen=True):
                 "to a bearer token that clients must send."
             )
         port = 80 if parts.port is None else parts.port
-        over_http: Transport = "sse" if path.endswith("/sse") else "http"
-        transport: Transport = "websocket" if parts.scheme == "ws" else over_http
+        transport: Transport = "http"
+        if parts.scheme == "ws":
+            transport = "websocket"
+        elif path.endswith("/sse"):
+            transport = "sse"
         return cls(transport, host, port, path, token, max_sessions, idle_seconds)
 
     def url(self, port: int) -> str:
@@ -86,11 +89,8 @@ def split_url(url: str, option: str, schemes: tuple[str, ...]) -> SplitResult:
     from yarl import URL  # what the transports will read it with; stdio does without
 
     with contextlib.suppress(ValueError):
-        if (
-            URL(url).port is not None
-            and (parts := urlsplit(url)).scheme in schemes
-            and parts.hostname
-        ):
+        parts = urlsplit(url)
+        if URL(url).port is not None and parts.scheme in schemes and parts.hostname:
             return parts
     starts = ", ".join(f"{scheme}://" for scheme in schemes)
     raise UserError(f"{option} takes a URL ({starts}) with a valid host and port.")

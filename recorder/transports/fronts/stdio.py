@@ -27,7 +27,7 @@ STOP_SIGNALS = [
 ]
 
 
-class _Outlet:
+class _SendQueue:
     def __init__(self, write: Callable[[list[Event], bytes], None]) -> None:
         self.queue: deque[Event] = deque()
         self._write = write
@@ -43,7 +43,7 @@ class _Outlet:
                 self._write([queue.popleft() for _ in range(len(queue))], end)
 
     def flush_soon(self) -> None:
-        """For the thread that reads from this outlet's side, which may be waiting to be read."""
+        """For the thread that reads from this queue's side, which may be waiting to be read."""
         if len(self.queue) > _MAX_QUEUED:
             return self.flush()
         if self._wanted is None:
@@ -61,11 +61,11 @@ def _start(work: Callable[..., None], *args: object) -> None:
     threading.Thread(target=work, args=args, daemon=True).start()
 
 
-class Relay:
+class StdioFront:
     def __init__(self, session: Session, back: Back) -> None:
         self._session, self._back = session, back
         self._lock = threading.Lock()
-        self._to_client, self._to_server = _Outlet(self._write), _Outlet(back.send)
+        self._to_client, self._to_server = _SendQueue(self._write), _SendQueue(back.send)
         self._asking, self._exited = threading.Event(), threading.Event()
         self._stops: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._closed = self._in_mid_line = False
@@ -126,7 +126,10 @@ class Relay:
 
     def _queue(self, events: list[Event]) -> None:
         for event in events:
-            (self._to_server if event.target == "server" else self._to_client).queue.append(event)
+            if event.target == "server":
+                self._to_server.queue.append(event)
+            else:
+                self._to_client.queue.append(event)
         if self._session.is_asking:
             self._asking.set()
 
@@ -160,13 +163,13 @@ class Relay:
 
     def _keep_time(self) -> None:
         """Time out the proxy's own requests."""
-        patience = None
+        seconds = None
         while True:
-            if not self._asking.wait(patience):
+            if not self._asking.wait(seconds):
                 self._act(Session.expire)
             with self._lock:
                 self._asking.clear()
-                patience = self._session.patience()
+                seconds = self._session.seconds_until_timeout()
 
     def _watch_client(self) -> None:
         """Notice a client's death even while its thread is stuck in a write to the server."""

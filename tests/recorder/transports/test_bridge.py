@@ -6,6 +6,7 @@ import json
 import pytest
 
 from recorder.protocol import wire
+from recorder.transports.bridge import bridge
 from recorder.transports.connect import Upstream
 from tests.support.network import (
     SCRIPTED,
@@ -114,6 +115,7 @@ async def test_a_bad_request_starts_no_server(body, headers, status, code):
         response = await running.client().post(body, headers)
 
         assert (response.status, (await response.json())["error"]["code"]) == (status, code)
+    assert not [event for event in running.events() if event.target == "server"]
 
 
 async def test_stateless_clients_with_equal_ids_and_tokens_stay_apart(played):
@@ -255,7 +257,8 @@ async def test_an_error_with_no_id_ends_the_only_open_request(played, named, is_
         7,
         "The server sent an error with no id (Too deep).",
     )
-    said, told = running.events("message")[-2:]
+    said = [event for event in running.events("message") if event.source == "server"][-1]
+    told = [event for event in running.events() if event.target == "client"][-1]
     assert (json.loads(said.body), told.outcome) == (unreadable(**named), "error")
 
 
@@ -277,13 +280,49 @@ async def test_errors_with_no_id_go_to_the_requests_that_are_left_unanswered(pla
 async def test_an_error_with_no_id_in_a_batch_ends_the_member_that_has_no_answer(played):
     running, puppet = played
     client = await puppet.greets(running.client())
-    asking = later(client.ask([call("a", 1), call("b", 2)]))
+    posting = later(client.post([call("a", 1), call("b", 2)]))
     await puppet.hears()
 
     await puppet.says([answer(1, "a"), unreadable(id=None)])
 
-    reply = await asking
-    assert (reply["id"], "Too deep" in reply["error"]["message"]) == (2, True)
+    bad, good = [message async for message in messages(await posting)]
+    assert good == [answer(1, "a")]
+    assert (bad["id"], "Too deep" in bad["error"]["message"]) == (2, True)
+
+
+async def test_a_batch_of_answers_to_two_posts_is_taken_apart(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    asking = await in_flight(client, puppet, "a", "b")
+
+    await puppet.says([answer("b", "second"), answer("a", "first")])
+
+    assert [text(await each) for each in asking] == ["first", "second"]
+
+
+async def test_a_cancellation_names_the_alias_of_a_request_whose_id_was_in_use(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    (first,) = await in_flight(client, puppet, "a")
+    second = later(client.post(call("b", "a")))
+    alias = (await puppet.hears())["id"]
+
+    await client.post(notification("notifications/cancelled", requestId="a"))
+    cancellation = await puppet.hears()
+    await puppet.says(answer(alias, "late"), answer("a", "mine"))
+
+    assert cancellation == notification("notifications/cancelled", requestId=alias)
+    assert (text(await first), await (await second).read()) == ("mine", b"")
+
+
+async def test_a_silent_call_becomes_a_stream(played, monkeypatch):
+    monkeypatch.setattr(bridge, "SILENT_SECONDS", 0)
+    running, puppet = played
+
+    response = await running.client().post(modern(call("slow")))
+    await puppet.says(answer((await puppet.hears())["id"], "at last"))
+
+    assert [text(message) async for message in messages(response)] == ["at last"]
 
 
 async def test_an_error_that_may_be_a_cancelled_requests_fails_no_other(played):

@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import ssl
 
 import pytest
@@ -180,7 +181,7 @@ async def test_a_modern_cancellation_hangs_up():
         assert await caller.hears() == {"exited": 0}
 
 
-async def test_the_headers_of_a_tool_that_was_never_listed_are_found_out():
+async def test_the_headers_of_a_tool_that_was_never_listed_are_found_out(tmp_path):
     schema = {"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
 
     async def handle(http, message):
@@ -193,8 +194,15 @@ async def test_the_headers_of_a_tool_that_was_never_listed_are_found_out():
             return answer(1, region)
         return web.json_response({"id": 1, "error": {"code": -32020}}, status=400)
 
-    async with http_upstream(handle) as url, calling(url) as caller:
-        assert text(await caller.asks(modern(call("q", region="eu")))) == "eu"
+    log, asked = tmp_path / "log.db", json.dumps(modern(call("q", region="eu"))) + "\n"
+    async with http_upstream(handle) as url:
+        done = await asyncio.to_thread(commands.recorder, "--db", log, "--url", url, input=asked)
+
+    assert text(json.loads(done.stdout)) == "eu"
+    with contextlib.closing(sqlite3.connect(log)) as db:
+        sent = db.execute("select method, action from events where target = 'server'").fetchall()
+    assert sent == [("tools/call", None), ("tools/list", "requested"), ("tools/call", "forwarded")]
+    assert commands.replay(log).returncode == 0
 
 
 async def test_an_endpoint_at_another_origin_gets_nothing():

@@ -1,4 +1,4 @@
-"""Build the reply to one client exchange out of the events that are for it.
+"""One HTTP request of a client, and its reply, built from the events that are for it.
 
 It is the server's own reply wherever that is possible. It is JSON until there is more than an
 answer to send.
@@ -22,7 +22,7 @@ class Exchange:
         self.stream: Mailbox | None = None
         self.requests: list[Request] = []
         """The client's requests in it."""
-        self.legs: set[asyncio.Task[None]] = set()
+        self.tasks: set[asyncio.Task[None]] = set()
         """The exchanges with the server that carry the client's messages."""
         self.frame: Frame | None = None
         """The server's latest frame, whose event id a changed answer keeps."""
@@ -30,23 +30,31 @@ class Exchange:
         self.headers: Headers = {}
         self.is_resumable = False
         self.ended = False
-        self._answer = b""
+        self.timer: asyncio.TimerHandle | None = None
+        self.answer: Event | None = None
+        """What is kept for a JSON reply."""
 
     @property
     def method(self) -> str | None:
         return self.requests[0].method if self.requests else None
 
+    @property
+    def is_batch(self) -> bool:
+        return self.body.lstrip().startswith(b"[")
+
     def takes(self, event: Event) -> bool:
         """Only a stream can carry more than the answer, and a client need not accept one."""
-        if self.ended or self.stream or event.message.method is None:
-            return not self.ended
+        if self.ended:
+            return False
+        if self.stream or event.message.method is None:
+            return True
         accept = self.head.headers.get("accept", "*/*")
         return "text/event-stream" in accept or "*/*" in accept
 
     def deliver(self, event: Event) -> None:
         is_answer = event.message.method is None
-        if is_answer and not (self.stream or self._answer):
-            self._answer = event.body
+        if is_answer and not (self.stream or self.answer):
+            self.answer = event
             if event.outcome == "refused" and event.method is None:  # it was no request at all
                 self.status = 400
             return
@@ -64,8 +72,8 @@ class Exchange:
         if not self.stream:
             self.stream = Mailbox(keep_alive=headers is None)  # a server sends its own comments
             self._resolve(Reply(200, headers or self.headers | EVENT_STREAM, stream=self.stream))
-            if self._answer:
-                self.stream.put(Frame(self._answer, name="message"))
+            if self.answer:
+                self.stream.put(Frame(self.answer.body, name="message"))
         return self.stream
 
     def fail(self, cause: str) -> None:
@@ -73,22 +81,25 @@ class Exchange:
         self.headers = {}
         if not (self.requests or self.stream):
             self.status = self.status or 502
-            self._answer = wire.error(None, wire.INTERNAL_ERROR, cause)
+            error = wire.error(None, wire.INTERNAL_ERROR, cause)
+            self.answer = Event(0, 0, "message", "proxy", error)
 
     def hang_up(self) -> None:
         """Break off the exchanges with the server."""
-        for leg in self.legs:
-            leg.cancel()
-        self.legs.clear()
+        for task in self.tasks:
+            task.cancel()
+        self.tasks.clear()
+        if self.timer:
+            self.timer.cancel()
 
     def end(self) -> None:
         self.ended = True
         if self.stream:
             self.stream.close()
-            return
-        status = self.status or (200 if self._answer else 202)
-        headers = self.headers or (JSON if self._answer else {})
-        self._resolve(Reply(status, headers, self._answer))
+        elif self.answer:
+            self._resolve(Reply(self.status or 200, self.headers or JSON, self.answer.body))
+        else:
+            self._resolve(Reply(self.status or 202, self.headers))
 
     def _resolve(self, reply: Reply) -> None:
         if not self.reply.done():  # else the client has left
