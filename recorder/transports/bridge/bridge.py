@@ -24,7 +24,7 @@ SILENT_SECONDS = 120.0
 
 
 class Bridge:
-    """A `Carrier` to its channel, and a `Receiver` to its link."""
+    """A `Carrier` to its channel, and the `ClientSide` to its link."""
 
     def __init__(
         self,
@@ -63,11 +63,11 @@ class Bridge:
 
     def send(self, event: Event, exchange: Exchange | None) -> None:
         try:
-            self.link = self.link or Link(started(self._new_back), self)
+            self.link = self.link or Link(started(self._new_back), self._session, self)
         except ServerError as error:
             if exchange:
                 exchange.fail(str(error))
-            self.failed(str(error), None)
+            self.dispatch(self._session.tell("failure", "server", str(error)))
             return
         self.link.send(event)
         if exchange and exchange.requests and not exchange.timer:
@@ -98,8 +98,8 @@ class Bridge:
         if self.link:
             await self.link.close()
 
-    def lines(self, lines: list[bytes]) -> None:
-        self._channel.dispatch(self._session.receive("server", lines))
+    def dispatch(self, events: list[Event]) -> None:
+        self._channel.dispatch(events)
 
     async def room(self) -> None:
         """Stateless clients are not waited for, since one of them would stall all the others."""
@@ -108,14 +108,7 @@ class Bridge:
                 if exchange.stream:
                     await exchange.stream.room()
 
-    def stderr(self, lines: list[bytes]) -> None:
-        self._session.stderr(lines)
-
-    def failed(self, cause: str, request: int | None) -> None:
-        self._channel.dispatch(self._session.tell("failure", "server", cause, request=request))
-
-    async def exited(self, status: int) -> None:
-        self._channel.dispatch(self._session.tell("exit", "server", {"status": status}))
+    def on_exit(self) -> None:
         self._end_get_streams()
         self._on_exit()
 

@@ -1,7 +1,7 @@
-"""A blocking `Back`, used from an event loop.
+"""Join a session in an event loop to a blocking `Back`.
 
 A thread writes to it, so that a server that does not read stalls only its own session. Its
-reports wait for the receiver, so that a client that does not read slows the server down. A
+reports wait for the client, so that one that does not read slows the server down. A
 process's output is read in the loop itself between those waits, which saves a switch of thread.
 """
 
@@ -20,6 +20,7 @@ from msgspec.structs import replace
 
 from recorder.core.events import Event
 from recorder.errors import UserError
+from recorder.session import Session
 from recorder.terminal import warn
 from recorder.transports import Back, ServerError
 from recorder.transports.backs.process import GRACE_SECONDS, Process
@@ -30,24 +31,20 @@ _POLL_SECONDS = 0.01
 _PACE_BYTES = 256 * 1024
 
 
-class Receiver(Protocol):
-    """A `Listener` in an event loop."""
-
-    def lines(self, lines: list[bytes]) -> None: ...
-
-    def stderr(self, lines: list[bytes]) -> None: ...
-
-    def failed(self, cause: str, request: int | None) -> None: ...
+class ClientSide(Protocol):
+    def dispatch(self, events: list[Event]) -> None:
+        """Send what the session has decided."""
 
     async def room(self) -> None:
         """Wait until the client has caught up."""
 
-    async def exited(self, status: int) -> None: ...
+    def on_exit(self) -> None:
+        """The server has exited, and its errors are dispatched."""
 
 
 class Link:
-    def __init__(self, back: Back, receiver: Receiver) -> None:
-        self._back, self._receiver = back, receiver
+    def __init__(self, back: Back, session: Session, client: ClientSide) -> None:
+        self._back, self._session, self._client = back, session, client
         self._loop = asyncio.get_running_loop()
         self._unpaced = 0
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
@@ -82,21 +79,21 @@ class Link:
             await self._exits_within(2 * GRACE_SECONDS)
 
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
-        self._report(self._receiver.lines, lines)
+        self._report(self._receive, lines)
         self._pace(lines)
 
     def stderr(self, lines: list[bytes]) -> None:
-        self._report(self._receiver.stderr, lines)
+        self._report(self._session.stderr, lines)
         self._pace(lines)
 
     def failed(self, cause: str, request: int | None = None) -> None:
-        self._report(self._receiver.failed, cause, request)
+        self._report(self._fail, cause, request)
 
     def exited(self, status: int) -> None:
-        self._await(self._on_exit, status)
+        self._report(self._on_exit, status)
 
     async def _read_a_while(self, fd: int, stream: Lines) -> None:
-        """Until the output ends, or it is time for its own thread to wait for the receiver."""
+        """Until the output ends, or it is time for its own thread to wait for the client."""
         enough = asyncio.Event()
 
         def read() -> None:
@@ -105,7 +102,7 @@ class Link:
             if not chunk or self._unpaced > _PACE_BYTES:
                 enough.set()
             if lines := stream.feed(chunk):
-                self._receiver.lines(lines)
+                self._receive(lines)
 
         self._loop.add_reader(fd, read)
         try:
@@ -114,8 +111,15 @@ class Link:
             self._loop.remove_reader(fd)
             os.set_blocking(fd, True)  # uvloop changes it
 
-    async def _on_exit(self, status: int) -> None:
-        await self._receiver.exited(status)
+    def _receive(self, lines: list[bytes]) -> None:
+        self._client.dispatch(self._session.receive("server", lines))
+
+    def _fail(self, cause: str, request: int | None) -> None:
+        self._client.dispatch(self._session.tell("failure", "server", cause, request=request))
+
+    def _on_exit(self, status: int) -> None:
+        self._client.dispatch(self._session.tell("exit", "server", {"status": status}))
+        self._client.on_exit()
         self._exited.set()
 
     async def _exits_within(self, seconds: float) -> bool:
@@ -132,7 +136,7 @@ class Link:
         self._unpaced += sum(map(len, lines)) + len(lines)
         if self._unpaced > _PACE_BYTES:
             self._unpaced = 0
-            self._await(self._receiver.room)
+            self._await(self._client.room)
 
     def _await(self, function: Callable[..., Coroutine[Any, Any, None]], *args: Any) -> None:
         """From one of the back's threads: run a coroutine in the loop, unless that is over."""

@@ -19,46 +19,36 @@ class Connection:
         self.to_client = Mailbox(keep_alive=True)
         self._session = session
         self._closed = False
-        self._alarm = Alarm(session, self._dispatch)
-        self._link = Link(back, self)
+        self._alarm = Alarm(session, self.dispatch)
+        self._link = Link(back, session, self)
 
     async def from_client(self, body: bytes) -> None:
         await self._link.room()
         await self.room()
         if not self._closed:
-            self._dispatch(self._session.receive("client", [body]))
+            self.dispatch(self._session.receive("client", [body]))
 
     def interrupt(self) -> None:
         for request in owed_answers(self._session):
-            self.failed(STOPPED, request.seq)
+            self.dispatch(self._session.tell("failure", "server", STOPPED, request=request.seq))
         self._closed = True
         self.to_client.close()
 
     async def close(self) -> None:
         self._closed = True
         self.to_client.close()
-        self._dispatch(self._session.expire(silent="client"))
+        self.dispatch(self._session.expire(silent="client"))
         await self._link.close()
         self._alarm.cancel()
         self._session.close()
 
-    def lines(self, lines: list[bytes]) -> None:
-        self._dispatch(self._session.receive("server", lines))
-
     async def room(self) -> None:
         await self.to_client.room()
 
-    def stderr(self, lines: list[bytes]) -> None:
-        self._session.stderr(lines)
-
-    def failed(self, cause: str, request: int | None) -> None:
-        self._dispatch(self._session.tell("failure", "server", cause, request=request))
-
-    async def exited(self, status: int) -> None:
-        self._dispatch(self._session.tell("exit", "server", {"status": status}))
+    def on_exit(self) -> None:
         self.to_client.close()
 
-    def _dispatch(self, events: list[Event]) -> None:
+    def dispatch(self, events: list[Event]) -> None:
         for event in events:
             if event.target == "server":
                 self._link.send(event)
