@@ -23,6 +23,8 @@ class SessionRedaction:
 
     def stored(self, events: list[Event]) -> list[Event]:
         for event in events:
+            if event.action == "forwarded" and event.rule is None:
+                continue  # the input under another id, so it has a secret only if that has
             if event.kind != "message" or event.source == "proxy" or event.message.redacted:
                 return [self._stored(event) for event in events]
         return events

@@ -139,6 +139,15 @@ async def test_stateless_clients_with_equal_ids_and_tokens_stay_apart(played):
     assert b"whose?" in running.logged()
 
 
+async def test_a_secret_passes_in_an_aliased_call_and_is_in_neither_copy_in_the_log():
+    secret = "ghp_" + "a1B2c3" * 6
+    async with proxy(SCRIPTED) as running:
+        assert text(await running.client().ask(modern(call("echo", text=secret)))) == secret
+
+    assert len(running.events("message")) == 4
+    assert secret.encode() not in running.logged()
+
+
 async def test_a_subscription_keeps_its_id_and_hanging_up_cancels_it(played):
     running, puppet = played
     post = later(running.client().post(modern(request("subscriptions/listen", 4))))
