@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from recorder.core.events import Event
 from recorder.core.pairing import Pending
+from recorder.protocol import methods
 
 
 class _Gathering(Struct):
@@ -70,7 +71,7 @@ class Batches:
                 batch.answers.append(event)
             else:
                 leaving.append(event)
-            cancels = event.source == "client" and event.method == "notifications/cancelled"
+            cancels = event.source == "client" and event.method == methods.CANCELLED
             if batch and (event.outcome or cancels):
                 batch.unanswered -= {event.request}
             if event.kind == "closed":

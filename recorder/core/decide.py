@@ -13,7 +13,7 @@ from recorder.core.recent import remember
 from recorder.core.routes import Routes
 from recorder.core.rule import Rule, chains
 from recorder.core.state import MAX_CANCELLED, OTHER, State, abandoned, exit_reason, failed
-from recorder.protocol import wire
+from recorder.protocol import methods, wire
 from recorder.protocol.identity import identifiers
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.protocol.wire import Message, storable
@@ -89,7 +89,7 @@ class Decider:
         return any(
             held.awaits != seq or held.call.asks_later
             for seq, held in self._held.items()
-            if held.call.event.method != "subscriptions/listen" and not held.call.cancelled
+            if held.call.event.method != methods.LISTEN and not held.call.cancelled
         )
 
     def drop(self, seq: int) -> None:
@@ -136,7 +136,7 @@ class Decider:
         request = event.message
         event.method, event.tool = storable(request.method), storable(request.logged.tool)
         body = wire.error(request.id if request.kind == "request" else None, code, text)
-        message = flows.written(body, Change(multiplex.NAME, "answered", text))
+        message = flows.written(body, Authorship(multiplex.NAME, "answered", text))
         refusal = self._send(message, "client", event.seq, event.exchange)
         refusal.method, refusal.outcome = event.method, "refused"
 
@@ -149,12 +149,12 @@ class Decider:
 
     def _on_request(self, event: Event, message: Message) -> None:
         method = event.method = storable(message.method)
-        if method == "notifications/cancelled":
+        if method == methods.CANCELLED:
             self._on_cancel(event, message)
         if event.source != "client":
             event.target = "client"
             return
-        if method == "tools/call":
+        if method == methods.CALL_TOOL:
             logged = message.logged
             event.tool = storable(logged.tool)
             headers = self._state.headers.get(event.exchange, _NO_HEADERS)
@@ -262,14 +262,16 @@ class Decider:
                 self.drop(seq)
         elif awaited and held.call.lingers:
             held.deadline, self.asking[seq] = self._now + LINGER_SECONDS * 1_000_000, held
-        elif awaited and request.method != "tools/call":  # a late listing must pass the rules too
+        elif (
+            awaited and request.method != methods.CALL_TOOL
+        ):  # a late listing must pass the rules too
             if oldest := remember(self._cancelled_listings, seq, seq, MAX_CANCELLED):
                 self.drop(oldest)
         else:
             self.drop(seq)
 
     def _withdraw(self, request: Request, reason: str) -> None:
-        body = wire.notification("notifications/cancelled", {"requestId": request.id})
+        body = wire.notification(methods.CANCELLED, {"requestId": request.id})
         message = flows.written(body, Authorship("proxy", "notified", reason))
         self._send(message, request.answerer, request.seq, request.exchange)
 

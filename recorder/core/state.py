@@ -15,7 +15,7 @@ from recorder.core.pairing import Pending, Request
 from recorder.core.recent import remember
 from recorder.core.routes import Routes
 from recorder.policy import matches
-from recorder.protocol import wire
+from recorder.protocol import methods, wire
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, Message, as_object
 
@@ -151,7 +151,7 @@ def _open(state: State, event: Event, message: Message) -> Request:
         for other in list(state.cancelled.values()):
             if (other.answerer, other.id, other.exchange) == (answerer, request.id, event.exchange):
                 _close(state, other)
-    if event.method == "initialize" and event.source == "client":
+    if event.method == methods.INITIALIZE and event.source == "client":
         state.capabilities = as_object(message.params.get("capabilities"))
         state.catalog.changes += 1
     return request
@@ -163,19 +163,19 @@ def _response(state: State, event: Event, answer: Message, request: Request) -> 
         if request.exchange != event.exchange:
             state.pending.doubt_same_id(request)
     if event.source == "server" and request.tool is None and not answer.failed:
-        if request.method == "tools/list":
+        if request.method == methods.LIST_TOOLS:
             cursor = wire.typed_id(request.params.get("cursor"))
             state.catalog.changes += state.catalog.read_page(answer.result(), cursor)
-        elif request.method == "initialize":
+        elif request.method == methods.INITIALIZE:
             state.revision = str(answer.result().get("protocolVersion"))
     if event.target or request.source == "proxy" or request.cancelled:
         _close(state, request)
 
 
 def _notification(state: State, event: Event, message: Message, request: Request | None) -> None:
-    if message.method == "notifications/cancelled" and event.source != "proxy" and request:
+    if message.method == methods.CANCELLED and event.source != "proxy" and request:
         _cancel(state, request)
-    elif message.method == "notifications/tools/list_changed":
+    elif message.method == methods.TOOLS_CHANGED:
         state.catalog.current &= event.source != "server"
         state.catalog.changes += 1
 

@@ -20,7 +20,6 @@ Kind = Literal["request", "notification", "response", "noise"]
 MAX_MESSAGE_BYTES = 128 * 1024 * 1024
 _QUOTED_CHARS = 300
 
-MODERN = "2026-07-28"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 CLIENT_KEY = "io.modelcontextprotocol/clientInfo"

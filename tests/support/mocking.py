@@ -3,7 +3,8 @@
 import itertools
 import json
 
-from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
+from recorder.protocol.revisions import MODERN
+from recorder.protocol.wire import CAPABILITIES_KEY, VERSION_KEY
 from tests.support.playbook import LEGACY
 from tests.support.spec import SPEC, check
 

@@ -11,6 +11,7 @@ from aiohttp import web
 
 from recorder.policy import Policy
 from recorder.protocol import wire
+from recorder.protocol.revisions import MODERN
 from recorder.session import Setup
 from recorder.transports.connect import Upstream, http_server, open_back
 from recorder.transports.framing.exchanges import POSTING
@@ -22,7 +23,7 @@ from tests.support.commands import RECORDER, SERVER, Peer
 
 HTTP, SSE, WEBSOCKET = "http://127.0.0.1:0/mcp", "http://127.0.0.1:0/sse", "ws://127.0.0.1:0/mcp"
 SCRIPTED = Upstream(tuple(SERVER))
-ENVELOPE = {wire.VERSION_KEY: wire.MODERN, wire.CAPABILITIES_KEY: {}}
+ENVELOPE = {wire.VERSION_KEY: MODERN, wire.CAPABILITIES_KEY: {}}
 
 
 def request(method, rpc_id=1, /, **params):
@@ -55,7 +56,7 @@ def mirrored(message):
     if wire.VERSION_KEY not in params.get("_meta", {}):
         return {}
     name = {"mcp-name": params["name"]} if "name" in params else {}
-    return {"mcp-protocol-version": wire.MODERN, "mcp-method": message["method"], **name}
+    return {"mcp-protocol-version": MODERN, "mcp-method": message["method"], **name}
 
 
 async def until(condition):

@@ -17,7 +17,8 @@ from recorder.core.events import Start
 from recorder.core.state import State, apply
 from recorder.log import store
 from recorder.policy import Policy
-from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
+from recorder.protocol.revisions import MODERN
+from recorder.protocol.wire import CAPABILITIES_KEY, VERSION_KEY
 from recorder.session import Session, Setup, no_finding
 from replay.check.whatif import WhatIf
 from replay.show.changes import changes

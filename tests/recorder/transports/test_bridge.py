@@ -6,6 +6,7 @@ import json
 import pytest
 
 from recorder.protocol import wire
+from recorder.protocol.revisions import MODERN
 from recorder.transports.bridge import bridge
 from recorder.transports.connect import Upstream
 from tests.support.network import (
@@ -106,7 +107,7 @@ async def test_sessions_are_capped_and_idle_ones_end():
         (b"not json", {}, 400, wire.PARSE_ERROR),
         (call("echo"), {}, 400, wire.INVALID_REQUEST),
         (call("echo"), {"mcp-session-id": "unknown"}, 404, wire.INVALID_REQUEST),
-        (call("echo"), {"mcp-protocol-version": wire.MODERN}, 400, wire.INVALID_PARAMS),
+        (call("echo"), {"mcp-protocol-version": MODERN}, 400, wire.INVALID_PARAMS),
         (modern(call("echo")), {"mcp-name": "other"}, 400, -32020),
     ],
 )

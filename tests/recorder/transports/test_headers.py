@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from mcp.shared.inbound import decode_header_value
 
 from recorder.protocol import wire
+from recorder.protocol.revisions import MODERN
 from recorder.transports.framing.headers import Mirror, logged
 from tests.support.network import call, modern, request
 
@@ -31,7 +32,7 @@ def test_a_modern_call_is_repeated_in_headers():
 
     assert mirror().headers(message, {"mcp-param-stale": "1", "cookie": "kept"}) == {
         "cookie": "kept",
-        "mcp-protocol-version": wire.MODERN,
+        "mcp-protocol-version": MODERN,
         "mcp-method": "tools/call",
         "mcp-name": "query",
         "mcp-param-region": "eu",

@@ -2,7 +2,8 @@
 
 import pytest
 
-from recorder.protocol.wire import MODERN, SUBSCRIPTION_KEY, VERSION_KEY
+from recorder.protocol.revisions import MODERN
+from recorder.protocol.wire import SUBSCRIPTION_KEY, VERSION_KEY
 from tests.support.playbook import Playbook, text_result, tool
 
 ASKS = {"elicitation": {}, "sampling": {}}

@@ -10,7 +10,8 @@ from recorder.core.events import Head
 from recorder.log.reader import Log
 from recorder.policy import Policy
 from recorder.protocol.paths import Ignored
-from recorder.protocol.wire import CAPABILITIES_KEY, MODERN, VERSION_KEY
+from recorder.protocol.revisions import MODERN
+from recorder.protocol.wire import CAPABILITIES_KEY, VERSION_KEY
 from recorder.transports.framing.headers import logged
 from replay.mock.http import RecordedHttpServer
 from replay.mock.recording import Recording
