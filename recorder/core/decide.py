@@ -127,18 +127,13 @@ class Decider:
         if event.source == "server" and event.kind == "message":
             event.exchange = multiplex.route(self._state, routes, event.message)
         elif refusal := multiplex.refusal(self._state, routes, event):
-            self._refuse(event, *refusal)
+            code, text = refusal
+            event.method = storable(event.message.method)
+            event.tool = storable(event.message.logged.tool)
+            self._refuse(event, code, text, Authorship(multiplex.NAME, "answered", text))
             return
         self._on_input(event)
         multiplex.readdress(self._state, self._events)
-
-    def _refuse(self, event: Event, code: int, text: str) -> None:
-        request = event.message
-        event.method, event.tool = storable(request.method), storable(request.logged.tool)
-        body = wire.error(request.id if request.kind == "request" else None, code, text)
-        message = flows.written(body, Authorship(multiplex.NAME, "answered", text))
-        refusal = self._send(message, "client", event.seq, event.exchange)
-        refusal.method, refusal.outcome = event.method, "refused"
 
     def _blame(self, request: Request, error: str) -> None:
         """An error with no id is now known to be this request's."""
@@ -277,10 +272,13 @@ class Decider:
 
     def _refuse_line(self, event: Event, cause: str) -> None:
         text = f"The proxy cannot check this line, and did not pass it on: {cause}."
+        self._refuse(event, wire.PARSE_ERROR, text, Authorship("guards", "answered", cause))
+
+    def _refuse(self, event: Event, code: int, text: str, author: Authorship) -> None:
         rpc_id = event.message.id if event.message.kind == "request" else None
-        body = wire.error(rpc_id, wire.PARSE_ERROR, text)
-        message = flows.written(body, Authorship("guards", "answered", cause))
-        self._send(message, "client", event.seq, event.exchange).outcome = "refused"
+        message = flows.written(wire.error(rpc_id, code, text), author)
+        refusal = self._send(message, "client", event.seq, event.exchange)
+        refusal.method, refusal.outcome = event.method, "refused"
 
     def _fail(
         self, seq: int, rpc_id: Any, method: str | None, exchange: int | None, text: str
