@@ -74,5 +74,5 @@ def test_a_late_answer_to_a_cancelled_call_is_not_its_answer(proxy, tmp_path):
     (server,) = json.loads(replay("stats", log.path, "--json").stdout)["servers"]
     assert server["unanswered"] == 1
     (call,) = [call for call in pair_calls(proxy.stored()) if call.number]
-    assert observe(call, session.start.id) is None
+    assert observe(call, call.key, session.start.id) is None
     assert b"too late" in call.late_answer.body
