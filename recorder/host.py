@@ -17,7 +17,7 @@ from typing import Any
 from recorder.core.flows import LATER, LookUp
 from recorder.log.key import key
 from recorder.places import create_private
-from recorder.rules.concerns import are_inside
+from recorder.rules.confirm.concerns import are_inside
 
 APPROVAL_SECONDS = 15 * 60
 

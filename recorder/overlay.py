@@ -55,7 +55,7 @@ def _read(path: Path, base: Policy) -> Policy:
             if group.when and group.when.path:
                 paths.parse(group.when.path)
         if policy.sql.dialect:
-            from recorder.rules.statements import check_dialect
+            from recorder.rules.sql.statements import check_dialect
 
             check_dialect(policy.sql.dialect)
     except OSError as error:

@@ -257,9 +257,8 @@ class Decider:
                 self.drop(seq)
         elif awaited and held.call.lingers:
             held.deadline, self.asking[seq] = self._now + LINGER_SECONDS * 1_000_000, held
-        elif (
-            awaited and request.method != methods.CALL_TOOL
-        ):  # a late listing must pass the rules too
+        elif awaited and request.method != methods.CALL_TOOL:
+            # A late listing must pass the rules too.
             if oldest := remember(self._cancelled_listings, seq, seq, MAX_CANCELLED):
                 self.drop(oldest)
         else:

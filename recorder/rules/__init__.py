@@ -10,21 +10,20 @@ from recorder.core.events import Start
 from recorder.core.rule import Rule
 from recorder.policy import Policy
 from recorder.rules import (
-    announcements,
     bodies,
-    confirm,
     copies,
     determinism,
-    edits,
-    groups,
     headers,
     identifiers,
-    pages,
     repeats,
     shape,
-    sql,
     warnings,
 )
+from recorder.rules.confirm import rule as confirm
+from recorder.rules.edits import rule as edits
+from recorder.rules.groups import announcements, pages
+from recorder.rules.groups import rule as groups
+from recorder.rules.sql import rule as sql
 
 VERSION = 2
 """Raise it when a release decides or words anything differently for the same inputs. A session

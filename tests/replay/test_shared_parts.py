@@ -12,7 +12,7 @@ from recorder.protocol import wire
 from recorder.protocol.paging import MAX_PAGES, EndlessListing, Paging
 from recorder.protocol.paths import Ignored
 from recorder.rules.diffs import diff as text_diff
-from recorder.rules.probes import guidance
+from recorder.rules.groups.probes import guidance
 from recorder.sequences import align, matches
 from replay.api import assert_listing_fits, diff, snapshot, verify
 from replay.compare.differences import differences

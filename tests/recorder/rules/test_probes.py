@@ -3,7 +3,7 @@ import json
 import pytest
 
 from recorder.policy import Group
-from recorder.rules.probes import guidance
+from recorder.rules.groups.probes import guidance
 
 GROUP = Group(name="sql", tools=("execute_sql",), guidance="Datasources: {value}")
 

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from recorder.rules.diffs import clip, diff
-from recorder.rules.snippets import EditedText, Miss, replace_snippet
+from recorder.rules.edits.snippets import EditedText, Miss, replace_snippet
 
 ROUTES = """\
 - route:

@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from recorder.rules.statements import DIALECTS, MAX_LENGTH, check_dialect, why_not_a_read
+from recorder.rules.sql.statements import DIALECTS, MAX_LENGTH, check_dialect, why_not_a_read
 
 EVERY_DIALECT = [None, *DIALECTS]
 COMMON_READS = [

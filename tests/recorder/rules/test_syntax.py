@@ -3,7 +3,7 @@ import re
 import pytest
 import yaml
 
-from recorder.rules.syntax import broken_by_edit
+from recorder.rules.edits.syntax import broken_by_edit
 
 FILES = [
     ("route.yaml", 'a: "x"\n', 'a: "x""\n', "line 1"),

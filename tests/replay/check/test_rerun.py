@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from recorder import rules
 from recorder.core.events import Event
+from recorder.protocol import wire
 from tests.support.app import YES, App, user_says
 from tests.support.commands import replay, replayed
 from tests.support.playbook import Playbook, policy, tool
@@ -19,7 +20,7 @@ NOTES = "repeats = { single_client = true, deterministic = ['get_status'] }\n"
 
 
 def session(toml, page_size=100):
-    proxy = Playbook(policy(toml), capabilities={"elicitation": {}})
+    proxy = Playbook(policy(toml), capabilities={"elicitation": {}}, url="http://localhost/mcp")
     proxy.initialize()
     app = App(proxy, page_size)
     app.files |= {"a": "old\n", ".env": f"PASSWORD={SECRET}\nDEBUG=0\n"}
@@ -35,6 +36,12 @@ def noted(proxy):
 def edit_of_a_secret(proxy):
     """Only the live file has the snippet, so a replay cannot make this edit again."""
     return proxy.call("edit_snippet", path=".env", find=f"{SECRET[8:]}\nDEBUG=0", replace="\nA=1")
+
+
+def refused_for_a_header(proxy):
+    proxy.modern, proxy.serves = True, None
+    call = proxy.call("unlisted")
+    proxy.server_sends(id=call.id, error={"code": wire.HEADER_MISMATCH, "message": "No header."})
 
 
 ACTS = {
@@ -57,6 +64,7 @@ ACTS = {
         lambda proxy: proxy.call("get_status", _meta={"callId": "c1"}),
     ),
     "arguments_as_body": ("arguments_as_body.stop_app = 'body'", lambda p: p.call("stop_app", a=1)),
+    "headers": ("", refused_for_a_header),
     "pages": (CORE, lambda proxy: None),
 }
 

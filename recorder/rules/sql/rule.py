@@ -25,7 +25,7 @@ def _keep_read_only(proceed: Proceed, call: Call) -> Flow:
 
 
 def _why_not_a_read(call: Call) -> str | None:
-    from recorder.rules.statements import why_not_a_read  # sqlglot is slow to import
+    from recorder.rules.sql.statements import why_not_a_read  # sqlglot is slow to import
 
     for name in _guarded_arguments(call.policy.sql, call.message.tool or ""):
         for statement in values_of(call.message.arguments, name) or [None]:

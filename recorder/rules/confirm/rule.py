@@ -28,8 +28,9 @@ from recorder.protocol.keys import CONFIRM_KEY, ROUND, digest, holds_placeholder
 from recorder.protocol.methods import CALL_TOOL, ELICIT
 from recorder.protocol.revisions import has_elicitation, needs_input
 from recorder.protocol.wire import CAPABILITIES_KEY, Json, Message, as_object
-from recorder.rules import concerns, turns
-from recorder.rules.prompts import Prompt, prompt_for, read_target, target
+from recorder.rules.confirm import concerns
+from recorder.rules.confirm.prompts import Prompt, prompt_for, read_target, target
+from recorder.rules.edits import turns
 from recorder.rules.shape import values_of
 
 NAME = "confirm"

@@ -12,7 +12,8 @@ from recorder.protocol import wire
 from recorder.protocol.methods import CALL_TOOL, LIST_TOOLS
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_list
-from recorder.rules import concerns, turns
+from recorder.rules.confirm import concerns
+from recorder.rules.edits import turns
 from recorder.rules.server import Unanswered, read_file
 
 NAME = turns.NAME
@@ -61,8 +62,8 @@ def _take_turns(proceed: Proceed, call: Call) -> Flow:
 
 def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
     # Most policies have no edit tool, and start sooner without these.
-    from recorder.rules import snippets
-    from recorder.rules.syntax import broken_by_edit
+    from recorder.rules.edits import snippets
+    from recorder.rules.edits.syntax import broken_by_edit
 
     given, (read, write) = call.message.arguments, (policy.read, policy.write)
     if problem := _problem(given):

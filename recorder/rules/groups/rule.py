@@ -30,8 +30,8 @@ from recorder.protocol.methods import CALL_TOOL, LIST_TOOLS
 from recorder.protocol.revisions import UNCACHED
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json
-from recorder.rules import probes
-from recorder.rules.announcements import announce
+from recorder.rules.groups import probes
+from recorder.rules.groups.announcements import announce
 from recorder.rules.server import Unanswered, call_tool, update_catalog
 from recorder.tokens import estimate
 

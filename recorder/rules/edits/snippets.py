@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from recorder.rules.diffs import CONTEXT, clip, line_origins
-from recorder.rules.indentation import BLANKS, measured_from, reindent
+from recorder.rules.edits.indentation import BLANKS, measured_from, reindent
 from recorder.sequences import Stretch, align
 
 WHOLE_FILE_LINES = 400

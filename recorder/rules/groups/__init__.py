@@ -1,0 +1,1 @@
+"""Tool groups: which tools are listed, the probes that decide it, and telling the client."""
