@@ -7,6 +7,7 @@ so miss a contradiction, which costs no data: a learned tool's note needs a fres
 
 import contextlib
 import sqlite3
+import sys
 import threading
 from itertools import starmap
 from pathlib import Path
@@ -55,7 +56,7 @@ def observe(call: RecordedCall, key: CallKey, session_id: str) -> Observation | 
     if said.failed or not said.final or not is_plain_call(request.message):
         return None
     answer = AnswerDigest.of(said, request.seq)
-    return Observation(request.tool, key.exact, answer, session_id, call.number)
+    return Observation(sys.intern(request.tool), key.exact, answer, session_id, call.number)
 
 
 class Evidence(Struct):

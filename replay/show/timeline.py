@@ -1,5 +1,6 @@
 """A session as a person wants to see it: its requests, its loops, and whether it reproduces."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -19,7 +20,7 @@ from replay.show.loops import Loop, LoopFinder
 from replay.show.rows import ARGUMENT_BYTES, Row, RuleAction
 
 _INTRODUCTIONS = 10  # a client that has not named itself by then will not
-_BATCH_BYTES = 64 * 1024
+_BATCH_BYTES = 16 * 1024
 
 
 class Timeline:
@@ -105,7 +106,7 @@ class Timeline:
             self._introduce(message)
         if call.is_tool_call:
             shown = wire.dump(call.arguments)[:ARGUMENT_BYTES]
-            row = Row(event.seq, event.at, event.tool or "", len(self.calls), shown)
+            row = Row(event.seq, event.at, sys.intern(event.tool or ""), len(self.calls), shown)
             row.repeat_of = self._repeats.opened(call)
             self.calls.append(row)
         else:
