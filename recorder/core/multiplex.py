@@ -97,6 +97,8 @@ def _to_server(state: State, event: Event, events: list[Event]) -> None:
     elif message.method == methods.CANCELLED and request and request.alias:
         params = message.params | {"requestId": request.alias}
         _send_instead(event, _with(message, {"params": params}), request.seq, events)
+    elif message.method == methods.CANCELLED and request and not request.sent:
+        event.target = None  # the server may have another request with that id, but not this one
     elif state.start.shared and message.method in (methods.CANCELLED, None):
         event.target = None  # the id that it names could be any client's
 

@@ -99,6 +99,9 @@ class Bridge:
             await self.link.close()
 
     def dispatch(self, events: list[Event]) -> None:
+        for event in events:
+            if event.method == methods.LIST_TOOLS and event.outcome:
+                self._mirror.learn(event.message)
         self._channel.dispatch(events)
 
     async def room(self) -> None:

@@ -119,6 +119,27 @@ async def test_a_bad_request_starts_no_server(body, headers, status, code):
     assert not [event for event in running.events() if event.target == "server"]
 
 
+async def test_a_header_that_a_listing_asks_for_is_checked(played):
+    running, puppet = played
+    schema = {"properties": {"region": {"x-mcp-header": "Region"}}}
+    listing = later(running.client().ask(modern(request("tools/list"))))
+    tools = {"tools": [{"name": "q", "inputSchema": schema}]}
+    await puppet.says(wire.response((await puppet.hears())["id"], tools))
+    await listing
+
+    response = await running.client().post(modern(call("q", region="eu")))
+
+    assert (response.status, "mcp-param-region" in await response.text()) == (400, True)
+
+
+async def test_a_stateless_batch_is_refused(played):
+    running, _ = played
+
+    response = await running.client().post([modern(call("a", 1)), modern(call("b", 2))])
+
+    assert (response.status, [error["id"] for error in await response.json()]) == (400, [1, 2])
+
+
 async def test_stateless_clients_with_equal_ids_and_tokens_stay_apart(played):
     running, puppet = played
     posts, heard = [], []

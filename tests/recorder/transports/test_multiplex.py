@@ -5,12 +5,13 @@ import contextlib
 import json
 import shutil
 import sqlite3
+import subprocess
 import sys
 
 import aiohttp
 import pytest
 
-from tests.support.commands import replay
+from tests.support.commands import REPLAY, Peer, replay
 from tests.support.network import (
     HTTP,
     Client,
@@ -142,4 +143,20 @@ async def test_replay_checks_aliases_routes_and_errors_with_no_id(recorded, tmp_
 async def test_a_what_if_follows_aliased_calls(recorded):
     log, _, _ = recorded
 
-    assert replay(log, "--warn-loops").returncode == 0
+    assert "this policy changes no call" in replay(log, "--warn-loops").stdout
+
+
+async def test_the_mock_serves_aliased_calls_as_the_client_got_them(recorded, request):
+    log, _, received = recorded
+    is_stateless = "stateless" in request.node.name
+
+    with Peer(*REPLAY, "serve", log, "--listen", HTTP, stderr=subprocess.PIPE) as mock:
+        async with aiohttp.ClientSession() as pool:
+            client = Client(pool, mock.stderr.readline().split()[-1].decode())
+            if not is_stateless:
+                await client.initialize()
+            response = await client.post(tracked("second", is_stateless))
+            served = [message async for message in messages(response)]
+        mock.terminate()
+
+    assert served == received["second"]
