@@ -6,7 +6,8 @@ from itertools import starmap
 
 from recorder.core.events import Event
 from recorder.errors import UserError
-from recorder.log.calls import RecordedCall, pair_calls
+from recorder.log.call_pairing import pair_calls
+from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log
 from recorder.log.store import COLUMNS
 from recorder.protocol.methods import CANCELLED

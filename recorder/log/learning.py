@@ -18,7 +18,8 @@ from recorder.core.catalog import Catalog
 from recorder.core.events import Event
 from recorder.errors import UserError
 from recorder.log import journal, store
-from recorder.log.calls import CallPairing, RecordedCall
+from recorder.log.call_pairing import CallPairing
+from recorder.log.calls import RecordedCall
 from recorder.protocol.keys import AnswerDigest, CallKey, is_plain_call
 from recorder.protocol.wire import storable
 from recorder.session import Setup, Sink

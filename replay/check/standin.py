@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from operator import itemgetter
 
 from recorder.core.events import Event
-from recorder.log.calls import pair_calls
+from recorder.log.call_pairing import pair_calls
 from recorder.protocol import wire
 from recorder.protocol.keys import request_key
 from recorder.protocol.methods import LIST_TOOLS

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from recorder.core.events import Event, Side
 from recorder.errors import UserError
-from recorder.log.calls import CallPairing, RecordedCall, ServerMessage
+from recorder.log.call_pairing import CallPairing
+from recorder.log.calls import RecordedCall, ServerMessage
 from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.revisions import INCIDENTAL

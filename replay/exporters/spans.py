@@ -18,7 +18,8 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from recorder import __version__
-from recorder.log.calls import RecordedCall, pair_calls
+from recorder.log.call_pairing import pair_calls
+from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
 from recorder.protocol.wire import storable

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from recorder.core.events import Event, Exit, Start
 from recorder.core.loops import Trail
-from recorder.log.calls import CallPairing, RecordedCall
+from recorder.log.call_pairing import CallPairing
+from recorder.log.calls import RecordedCall
 from recorder.log.learning import Ledger, observe
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire

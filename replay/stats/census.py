@@ -10,7 +10,8 @@ from collections.abc import Container, Iterable
 from typing import Any
 
 from recorder.core.events import Event
-from recorder.log.calls import CallPairing, RecordedCall
+from recorder.log.call_pairing import CallPairing
+from recorder.log.calls import RecordedCall
 from recorder.log.learning import Evidence, Ledger, observe
 from recorder.protocol.tools import Tool, tools_on
 from recorder.protocol.wire import storable

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recorder.log.calls import pair_calls
+from recorder.log.call_pairing import pair_calls
 from recorder.log.learning import observe
 from recorder.log.reader import Log
 from replay.compare.secrets import Secrets

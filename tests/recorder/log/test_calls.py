@@ -7,7 +7,7 @@ import pytest
 
 from recorder.core.events import Event, Exit, Head
 from recorder.errors import UserError
-from recorder.log.calls import MAX_CANCELLED, CallPairing, pair_calls
+from recorder.log.call_pairing import MAX_CANCELLED, CallPairing, pair_calls
 from recorder.log.reader import Log
 from recorder.protocol import wire
 from replay.calls import read_calls
