@@ -32,11 +32,6 @@ def read_calls(
     return pair_calls(events, everything, partial(_load, log, session_id))
 
 
-def in_server_order(calls: Iterable[RecordedCall]) -> list[RecordedCall]:
-    """Calls as they reached the server. One that never did stands where it was made."""
-    return sorted(calls, key=lambda call: (call.server_request or call.request).seq)
-
-
 def _events_without_answers(log: Log, session_id: str) -> Iterator[Event]:
     """A session's events less its stderr, with an empty body for each answer.
 

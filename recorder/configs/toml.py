@@ -29,7 +29,7 @@ class _Cursor:
         self.at = 0
 
     def take(self, piece: str) -> int:
-        """EntryPlan past the next `piece` that is not in a comment, and say where it began."""
+        """Step past the next `piece` that is not in a comment, and say where it began."""
         while True:
             start = self.text.index(piece, self.at)
             line = max(self.at, self.text.rfind("\n", self.at, start))

@@ -81,6 +81,11 @@ class RecordedCall(Struct, eq=False, gc=False):
         return self.request.method == "tools/call"
 
     @property
+    def last_request(self) -> Event:
+        """As the server received it, or as it was made if it never left the proxy."""
+        return self.server_request or self.request
+
+    @property
     def arguments(self) -> Any:
         arguments = self.request.message.params.get("arguments")
         return {} if arguments is None else arguments

@@ -18,7 +18,6 @@ from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.revisions import INCIDENTAL
 from recorder.protocol.wire import Json, as_object
-from replay.calls import in_server_order
 from replay.client import ServerRequest
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Step, Transcript, comparable, is_working, next_cursor, with_page
@@ -68,11 +67,11 @@ def _as_server(
 ) -> Iterator[Step]:
     """The requests that the server got, and those that the proxy refused."""
     replied_at = list(roots)
-    for call in filter(_is_request, in_server_order(calls)):
+    for call in sorted(filter(_is_request, calls), key=lambda call: call.last_request.seq):
         refused = call.server_request is None
         if refused and call.outcome != "refused":
             continue
-        request = call.server_request or call.request
+        request = call.last_request
         step = _step(request, call.server_answer, secrets)
         step.refused = refused
         if earlier := bisect(replied_at, request.seq):

@@ -30,8 +30,9 @@ class ClientProfile(Struct, frozen=True, gc=False):
     headers: tuple[tuple[str, str], ...] = ()
     """Those that a server checks against the body."""
 
-    def of(self, request: Message, headers: Mapping[str, str] | None) -> "ClientProfile":
-        """The profile of a request on a connection whose `initialize` had this one."""
+    @staticmethod
+    def of(request: Message, headers: Mapping[str, str] | None) -> "ClientProfile":
+        """What a request itself says of its client."""
         params, meta = request.params, request.meta
         checked = _checked_headers(headers) if headers else ()
         if wire.VERSION_KEY in meta:
@@ -43,9 +44,15 @@ class ClientProfile(Struct, frozen=True, gc=False):
             version = str(params.get("protocolVersion"))
             capabilities = wire.canonical(params.get("capabilities"))
             return ClientProfile(False, version, capabilities, b"", checked)
-        if checked == self.headers:
+        return ClientProfile(headers=checked)
+
+    def on(self, connection: "ClientProfile") -> "ClientProfile":
+        """A request that names no revision has what the connection's `initialize` declared."""
+        if self.version is not None:
             return self
-        return ClientProfile(False, self.version, self.capabilities, b"", checked)
+        if self.headers == connection.headers:
+            return connection
+        return ClientProfile(False, connection.version, connection.capabilities, b"", self.headers)
 
     def offers(self, capability: str) -> bool:
         return capability in as_object(wire.load(self.capabilities))
@@ -53,13 +60,20 @@ class ClientProfile(Struct, frozen=True, gc=False):
 
 class Candidate(Struct, eq=False, gc=False):
     call: RecordedCall
-    request: Message
-    """As the server received it, if it did."""
     profile: ClientProfile
     key: bytes
     session: int
-    position: int
+    position: int = 0
     """The index of its session, and its own among the calls of all sessions."""
+
+    @property
+    def request(self) -> Message:
+        return self.call.last_request.message
+
+    @property
+    def method(self) -> str | None:
+        """Known without parsing the request."""
+        return self.call.request.method
 
     @property
     def http_head(self) -> Head:
@@ -70,7 +84,7 @@ class Candidate(Struct, eq=False, gc=False):
     def is_broken(self) -> bool:
         """Whether the server or the connection failed before the answer."""
         failure = self.call.failure
-        return bool(failure and failure.kind != "timeout" and self.request.method != methods.LISTEN)
+        return bool(failure and failure.kind != "timeout" and self.method != methods.LISTEN)
 
     @property
     def is_cancelled(self) -> bool:
@@ -80,7 +94,7 @@ class Candidate(Struct, eq=False, gc=False):
             return False
         if end.kind == "closed":
             return self.call.is_tool_call
-        return end.source == "client" and self.request.method != methods.LISTEN
+        return end.source == "client" and self.method != methods.LISTEN
 
     @property
     def failed(self) -> bool:

@@ -35,10 +35,8 @@ class Matcher:
 
     def find(self, request: Message, profile: ClientProfile) -> Choices:
         """The answers to a request whose secrets the log hides. Raises MissError."""
-        index, params = (
-            self._index,
-            asked_params(request.method, self._recording.live_params(request)),
-        )
+        index = self._index
+        params = asked_params(request.method, self._recording.live_params(request))
         logged = self._templates.redacted_key(request.method, params)
         if choices := index.choices(logged or b"", profile):
             return choices
@@ -79,7 +77,7 @@ class Matcher:
     def _nearest(self, request: Message, params: Json) -> Iterator[str]:
         """One pass over the recorded requests, each at the cost of its own size."""
         firsts = [same[0] for same in self._index.by_key.values()]
-        near = [each for each in firsts if each.request.method == request.method]
+        near = [each for each in firsts if each.method == request.method]
         near = [each for each in near if each.request.tool == request.tool] or near
         if not near:
             yield f"The recording has no {printable(request.method or '')} request."

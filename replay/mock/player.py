@@ -92,7 +92,7 @@ class Player:
             rpc_id = wire.typed_id(message.params.get("requestId"))
             self._drop(lambda live: live.request.id == rpc_id)
         else:
-            live = _LiveCall(message, self._connection.of(message, headers), path)
+            live = _LiveCall(message, ClientProfile.of(message, headers).on(self._connection), path)
             if message.method == methods.INITIALIZE and not live.profile.modern:
                 self._connection = live.profile
             self._run(live, self._script(live), None)

@@ -23,7 +23,7 @@ from recorder.protocol.revisions import HANDSHAKES, TASK_WRITES
 from recorder.protocol.tools import Tool, tools_on
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
-from replay.calls import EventFilter, in_server_order, read_calls
+from replay.calls import EventFilter, read_calls
 from replay.mock.candidates import Candidate, ClientProfile, matched_params
 from replay.mock.history import Choices, RecordedWrites
 from replay.mock.notifications import drop_copies
@@ -127,23 +127,29 @@ class CallIndex:
     def add_session(self, calls: Iterable[RecordedCall], policy: Policy) -> None:
         session, connection = len(self._session_starts), ClientProfile()
         self._session_starts.append(len(self.candidates))
-        for call in in_server_order(calls):
-            if call.request.target == "client":
-                continue  # the proxy asked the user
-            if call.during or call.after:
-                drop_copies(call)
-            request = (call.server_request or call.request).message
-            profile = connection.of(request, call.headers)
-            if request.method == methods.INITIALIZE and not profile.modern:
-                connection = profile
-            key = request_key(request.method, matched_params(request, self._ignored, policy))
-            candidate = Candidate(call, request, profile, key, session, len(self.candidates))
+        # A request to the client is the proxy asking the user.
+        asked = (call for call in calls if call.request.target != "client")
+        candidates = [self._candidate(call, session, policy) for call in asked]
+        for candidate in sorted(candidates, key=lambda each: each.call.last_request.seq):
+            if candidate.call.during or candidate.call.after:
+                drop_copies(candidate.call)
+            candidate.profile = candidate.profile.on(connection)
+            if candidate.method == methods.INITIALIZE and not candidate.profile.modern:
+                connection = candidate.profile
+            candidate.position = len(self.candidates)
             self.candidates.append(candidate)
-            self.by_key.setdefault(key, []).append(candidate)
+            self.by_key.setdefault(candidate.key, []).append(candidate)
+
+    def _candidate(self, call: RecordedCall, session: int, policy: Policy) -> Candidate:
+        event = call.last_request
+        request = event.message
+        del event.__dict__  # parsed requests would be most of the index's memory
+        key = request_key(request.method, matched_params(request, self._ignored, policy))
+        return Candidate(call, ClientProfile.of(request, call.headers), key, session)
 
     def results(self, method: str) -> Iterator[Json]:
         """What the server last answered to each request with this method."""
-        answered = (c for c in self.candidates if c.request.method == method)
+        answered = (c for c in self.candidates if c.method == method)
         latest = {(c.key, c.profile): c for c in answered if c.call.server_answer and not c.failed}
         results = (candidate.response().get("result") for candidate in latest.values())
         return (result for result in results if type(result) is dict)
@@ -182,12 +188,11 @@ def _playable(candidates: list[Candidate], profile: ClientProfile) -> list[Candi
     some session, the faults of its other sessions were accidents, and are left out."""
     good, faults = [], []
     for candidate in candidates:
-        request = candidate.request
         if _is_fault(candidate):
             faults.append(candidate)
-        elif candidate.call.server_answer or request.kind == "notification":
+        elif candidate.call.server_answer or candidate.request.kind == "notification":
             good.append(candidate)
-        elif request.method == methods.LISTEN:
+        elif candidate.method == methods.LISTEN:
             good.append(candidate)  # a subscription needs no answer
     if not faults:
         return good
@@ -212,7 +217,7 @@ def _is_fault(candidate: Candidate) -> bool:
 
 
 def _is_refusal(failed: Candidate) -> bool:
-    return failed.request.method in HANDSHAKES or _error_code(failed) in _REFUSALS
+    return failed.method in HANDSHAKES or _error_code(failed) in _REFUSALS
 
 
 def _would_meet(fault: Candidate, profile: ClientProfile) -> bool:

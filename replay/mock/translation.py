@@ -82,7 +82,7 @@ def made_up_result(recording: Recording, request: wire.Message) -> Json | None:
         meta = {SERVER_KEY: known.pop("serverInfo")}
         return _modern(method, {"supportedVersions": [MODERN], **known, "_meta": meta})
     if method == methods.LIST_TOOLS and request.params.get("cursor") is None:
-        called = dict.fromkeys(each.request.tool for each in recording.whole.candidates)
+        called = dict.fromkeys(each.call.request.tool for each in recording.whole.candidates)
         tools = [{"name": name, "inputSchema": {"type": "object"}} for name in called if name]
         return _modern(method, {"tools": tools}) if modern else {"tools": tools}
     if method in revisions.SUBSCRIBING:
@@ -97,7 +97,7 @@ def _introduction(recording: Recording, foreign: str) -> Json:
     """What the server said of itself in either handshake, or else what it was asked for."""
     said = _handshake(recording.opening) or _handshake(recording.whole)
     if said is None:
-        asked = {(each.request.method or "").split("/")[0] for each in recording.whole.candidates}
+        asked = {(each.method or "").split("/")[0] for each in recording.whole.candidates}
         offered = [name for name in ("prompts", "resources") if name in asked]
         said = {"capabilities": {name: {} for name in ("tools", *offered)}}
     nameless = {"name": recording.sessions[0].start.name, "version": "0"}
