@@ -52,8 +52,8 @@ def _read(path: Path, base: Policy) -> Policy:
             merged[name] = merged[name] | section if both else section
         policy = _with_absolute_folders(msgspec.convert(merged, Policy), path.parent)
         for group in policy.tools.groups:
-            if group.when and group.when.path:
-                paths.parse(group.when.path)
+            if group.when and (probed := paths.without_spare_dots(group.when.path)):
+                paths.parse(probed)
         if policy.sql.dialect:
             from recorder.rules.sql.statements import check_dialect
 

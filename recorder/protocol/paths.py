@@ -21,7 +21,8 @@ Path = tuple[str | int, ...]
 _Globs = tuple[str, ...]
 
 _PLAIN_KEY = r'[^\s.\[\]"*?]+'
-_STEP = r'\[(\d+|\*)\]|\[("(?:[^"\\]|\\.)*")\]|(?:^|(?<=.)\.)([^.\[\]"]+)'
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_STEP = rf'\[(\d+|\*)\]|\[({_QUOTED})\]|(?:^|(?<=.)\.)([^.\[\]"]+)'
 _OPENS_JSON = re.compile(r"\s*[\[{]")
 
 
@@ -39,6 +40,11 @@ def parse(path: str) -> _Globs:
             f"'{printable(path)}' is not a path. "
             'Paths look like arguments.text, result.rows[*].id, **.etag or result["a.b"].'
         ) from None
+
+
+def without_spare_dots(path: str) -> str:
+    """A probe's path may have leading, trailing and doubled dots, which stand for no step."""
+    return re.sub(rf"({_QUOTED})|\.(?=\.)", r"\1", path).strip(".")
 
 
 def spell(path: Path) -> str:

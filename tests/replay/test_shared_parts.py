@@ -8,6 +8,7 @@ import pytest
 
 from recorder.errors import UserError
 from recorder.overlay import Overlay
+from recorder.policy import Group, Probe
 from recorder.protocol import wire
 from recorder.protocol.paging import MAX_PAGES, EndlessListing, Paging
 from recorder.protocol.paths import Ignored
@@ -139,6 +140,20 @@ class TestPaths:
 
         assert guidance(self.group(tmp_path, path), text_result(json.dumps(value))) == found
         assert Ignored([path]).without(value) == {"a": left}
+
+    @pytest.mark.parametrize(
+        ("path", "found"),
+        [(".a.b", "x"), ("a.b.", "x"), ("..a...b", "x"), ('.a["c..d"].', "y"), (".", "whole")],
+    )
+    def test_a_probe_may_have_spare_dots(self, path, found, tmp_path):
+        answer = text_result(json.dumps({"name": "whole", "a": {"b": "x", "c..d": "y"}}))
+
+        assert guidance(self.group(tmp_path, path), answer) == found
+
+    def test_a_bad_one_in_a_logged_policy_is_plain_keys(self):
+        group = Group("g", ("x",), Probe("status", ".a.filter[name]"), "{value}")
+
+        assert guidance(group, text_result('{"a": {"filter[name]": "x"}}')) == "x"
 
     def test_a_bad_one_is_refused_with_its_policy_file(self, tmp_path):
         with pytest.raises(UserError, match=r"policy\.toml: 'a\[0' is not a path"):

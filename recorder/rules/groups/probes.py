@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from recorder.errors import UserError
 from recorder.policy import Group
 from recorder.protocol import paths, wire
 from recorder.protocol.wire import Json
@@ -12,7 +13,11 @@ _LONGEST_VALUE = 400
 
 def _at(answer: Any, path: str) -> Any:
     """The value at a path, or None. Several matches of a wildcard give those that are not empty."""
-    found = list(paths.find(answer, path)) if path else [answer]
+    path = paths.without_spare_dots(path)
+    try:
+        found = list(paths.find(answer, path)) if path else [answer]
+    except UserError:  # only from the policy in a format 1 log, where any text was a key
+        found = list(paths.find(answer, paths.spell(tuple(path.split(".")))))
     if len(found) == 1:
         return found[0]
     return list(filter(None, found)) or None
