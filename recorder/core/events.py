@@ -41,6 +41,8 @@ Kind = Literal[
     "timeout",  # the proxy's own `request` was not answered in time
     "lookup",  # body: what the host found out for a rule
     "decision",  # body: a Decision of the rule's own
+    "said",  # body: Said, from an imported transcript
+    "joined",  # body: Joined, from an imported transcript
     "gap",  # body: Gap
     "end",
 ]
@@ -161,6 +163,34 @@ class ReadSecret(Decision, frozen=True, tag="read_secret"):
 
 class Revoked(Decision, frozen=True, tag="revoke"):
     """The event's `tool` gave two answers to one call, so it is not deterministic."""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """The tokens of one request to a model, as its provider counted them."""
+
+    input: int
+    """The whole context, `cached` included."""
+    output: int
+    cached: int = 0
+
+
+class Said(Body, frozen=True, omit_defaults=True):
+    """A prompt, or one response of the model. The tool calls of that response come next."""
+
+    role: Literal["system", "user", "assistant", "summary"]
+    """A `summary` is a compaction: from here on, the model has it in place of what went before."""
+    text: str = ""
+    model: str | None = None
+    usage: Usage | None = None
+
+
+class Joined(Body, frozen=True):
+    """Stands for a call of the transcript that a proxy recorded, so that it is counted once."""
+
+    session: str
+    seq: int
+    name: str
+    """The tool's name as the model knew it, which may have its server's in front."""
 
 
 class Exit(Body, frozen=True):

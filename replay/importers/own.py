@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
-from recorder.core.events import Event, Exit, Gap, Head, SseFields, Start
+from recorder.core.events import Event, Exit, Gap, Head, Joined, Said, SseFields, Start
 from recorder.log.reader import Log
 from recorder.log.store import Frame
 from recorder.protocol import wire
@@ -28,6 +28,8 @@ _BODIES: dict[str, Any] = {
     "failure": str,
     "exit": Exit,
     "decision": dict,
+    "said": Said,
+    "joined": Joined,
     "gap": Gap,
 }
 _SOURCES = {
