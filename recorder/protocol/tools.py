@@ -24,6 +24,8 @@ class Tool(Struct, frozen=True, gc=False):
     destructive: bool = True
     declares_writes: bool = False
     """Its annotations say in so many words that it is not read-only, or is destructive."""
+    is_for_model: bool = True
+    """False if it serves only an app's own UI (MCP Apps), so that clients keep it from models."""
     structured: bool = False
     required: frozenset[str] = frozenset()
     schema: Json = {}
@@ -37,6 +39,7 @@ class Tool(Struct, frozen=True, gc=False):
         schema = as_object(entry.get("inputSchema"))
         required = as_list(schema.get("required"))
         read_only = hints.get("readOnlyHint") is True
+        visibility = as_object(meta.get("ui")).get("visibility")
         return cls(
             name=entry["name"],
             digest=digest(entry),
@@ -45,6 +48,7 @@ class Tool(Struct, frozen=True, gc=False):
             destructive=not read_only and hints.get("destructiveHint") is not False,
             declares_writes=not read_only
             and (hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True),
+            is_for_model=not isinstance(visibility, list) or "model" in visibility,
             structured=entry.get("outputSchema") is not None,
             required=frozenset(name for name in required if isinstance(name, str)),
             schema=schema,

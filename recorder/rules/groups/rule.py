@@ -104,7 +104,7 @@ def _is_narrow(call: Call) -> bool:
     policy = call.policy.tools
     if policy.mode != "auto":
         return policy.mode == "core"
-    tools = call.state.catalog.tools.values()
+    tools = (tool for tool in call.state.catalog.tools.values() if tool.is_for_model)
     shown = (tool for tool in tools if not matches(tool.name, policy.hide))
     return estimate(sum(tool.characters for tool in shown)) > policy.budget
 
@@ -130,11 +130,13 @@ def _joined(call: Call) -> Iterator[tuple[Group, str]]:
             yield group, "" if "{value}" in group.guidance else " ".join(group.guidance.split())
 
 
-def _is_core(policy: Policy, name: str) -> bool:
+def _is_core(call: Call, name: str) -> bool:
+    """A tool of an app's own UI costs the model nothing, and the app would break without it."""
+    policy = call.policy
     if matches(name, policy.tools.core):
         return True
     is_grouped = any(matches(name, group.tools) for group in policy.tools.groups)
-    return name in policy.own_tools and not is_grouped
+    return not is_grouped and (name in policy.own_tools or not call.state.tool(name).is_for_model)
 
 
 def _filter_listing(proceed: Proceed, call: Call) -> Flow:
@@ -165,7 +167,7 @@ def _narrowed(call: Call, tools: list[Json]) -> list[Json]:
     """The core first, so that a group that joins leaves the start of the prompt as it was."""
     ranks = call.state.memory(Groups).ranks
     tools = sorted(tools, key=lambda entry: ranks.get(entry["name"], len(ranks)))
-    shown = {entry["name"]: entry for entry in tools if _is_core(call.policy, entry["name"])}
+    shown = {entry["name"]: entry for entry in tools if _is_core(call, entry["name"])}
     loader = _loader(call)
     if loader and call.message.params.get("cursor") is None:
         shown[loader] = _loader_entry(loader, call.policy.tools.groups)
@@ -174,8 +176,9 @@ def _narrowed(call: Call, tools: list[Json]) -> list[Json]:
             entry for glob in group.tools for entry in tools if matches(entry["name"], [glob])
         ]
         shown |= {entry["name"]: entry for entry in members}
-        if members and guidance:
-            first = members[0]
+        for_model = [entry for entry in members if call.state.tool(entry["name"]).is_for_model]
+        if for_model and guidance:
+            first = for_model[0]
             first["description"] = f"{first.get('description') or ''}\n{guidance}".lstrip()
     return list(shown.values())
 
@@ -221,7 +224,7 @@ def _why_not_listed(call: Call, name: str) -> Work[str | None]:
         return f"the server's tools could not be listed ({error})"
     if not is_own and name not in call.state.catalog.tools:
         return "the server does not list it"
-    if not _is_narrow(call) or _is_core(call.policy, name):
+    if not _is_narrow(call) or _is_core(call, name):
         return None
     if not call.state.memory(Groups).is_probed:
         yield from _probe(call)

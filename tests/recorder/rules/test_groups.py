@@ -244,3 +244,40 @@ def test_a_batch_is_answered_as_one_array_even_if_a_member_waits_for_a_probe(sta
     proxy.receive("server", json.dumps(answers).encode())
 
     assert {answer["id"] for answer in json.loads(proxy.sent[-1].body)} == {"b0", "b1"}
+
+
+def for_ui(name, visibility=("app",), **fields):
+    return tool(name, _meta={"ui": {"visibility": visibility}}, **fields)
+
+
+def test_core_mode_leaves_alone_a_tool_of_an_apps_own_ui(start, modern):
+    proxy, app = start(modern=modern)
+    app.tools += [for_ui("redraw"), for_ui("chart", ["model", "app"]), for_ui("odd", None)]
+
+    assert names(proxy) == [*CORE, "redraw"]
+    assert proxy.call("redraw").reached_server
+    assert not proxy.call("chart").reached_server
+
+
+@pytest.mark.parametrize("name", ["write_file", "execute_sql"], ids=["hidden", "in a group"])
+def test_a_tool_of_an_apps_ui_obeys_a_policy_that_names_it(start, name):
+    proxy, app = start()
+    app.tools = [for_ui(name) if entry["name"] == name else entry for entry in app.tools]
+
+    assert names(proxy) == CORE
+    assert not proxy.call(name).reached_server
+
+
+def test_guidance_goes_to_a_tool_that_the_model_sees(start):
+    proxy, app = start()
+    app.status["datasources"] = ["orders"]
+    app.tools = [for_ui(SQL[0]) if entry["name"] == SQL[0] else entry for entry in app.tools]
+
+    assert "Datasources: orders" in listing(proxy)[-1]["description"]
+
+
+def test_a_tool_of_an_apps_ui_is_outside_the_budget(start):
+    proxy, app = start("auto")
+    app.tools.append(for_ui("redraw", description="long " * 10_000))
+
+    assert set(SQL) < set(names(proxy))
