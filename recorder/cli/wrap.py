@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from recorder.cli.options import Deterministic, Learn, WarnLoops
+from recorder.cli.options import Deterministic, Learn
 from recorder.overlay import Overlay
 from recorder.places import log_path
 
@@ -37,7 +37,9 @@ def command(
     ] = None,
     deterministic: Deterministic = None,
     learn: Learn = False,
-    warn_loops: WarnLoops = False,
+    warn_loops: Annotated[
+        bool, typer.Option(help="Warn the model when its calls make no progress.")
+    ] = True,
     no_oauth: Annotated[
         bool,
         typer.Option("--no-oauth", help="The remote servers need no sign-in: wrap them too."),
@@ -65,7 +67,9 @@ def command(
         Overlay(_absolute(policy)).over()  # a mistake in it would stop every server
     options += [("--deterministic", glob) for glob in deterministic or ()]
     switches = [flag for flag, given in (("--learn", learn), ("--warn-loops", warn_loops)) if given]
-    planner = partial(plan.wrap, launch=Launch(installed_recorder(), options, no_oauth, switches))
+    switches_off = [] if warn_loops else ["--warn-loops"]
+    launch = Launch(installed_recorder(), options, no_oauth, switches, switches_off)
+    planner = partial(plan.wrap, launch=launch)
     if not rewrite(config, servers or (), planner, dry_run=dry_run):
         raise typer.Exit(1)
 

@@ -28,6 +28,8 @@ class Launch:
     options: Sequence[Option] = ()
     no_oauth: bool = False
     switches: Sequence[str] = ()
+    switches_off: Sequence[str] = ()
+    """Those that a wrapped entry loses."""
 
     def words(self, entry: Entry, *, joined: bool = False) -> list[str]:
         """The command line up to the server, quoted. `joined` spells the name `--name=NAME`."""
@@ -98,7 +100,7 @@ def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]
     """
     end = _end_of_options(arguments(entry.node.value))
     command, args = entry.node.members["command"], entry.node.members["args"]
-    stale: list[Node] = []
+    stale = [item for item in args.parts[:end] if item.value in launch.switches_off]
     lost: list[Option] = []
     fresh = [quote(flag) for flag in launch.switches if flag not in args.value[:end]]
     for flag in dict(launch.options):
@@ -109,7 +111,9 @@ def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]
             stale += [item for _, items in present for item in items]
             lost += [option for option in given if option not in wanted]
             fresh += _quoted(wanted)
-    edits = [*remove(args, stale), prepend(args, fresh, before=end)] if fresh else []
+    edits = remove(args, stale) if stale else []
+    if fresh:
+        edits.append(prepend(args, fresh, before=end))
     program = args.parts[1] if args.value[0] == "-E" else command
     if _has_moved(program.value) and program.value != launch.recorder:
         edits.append(replace(program, quote(launch.recorder)))

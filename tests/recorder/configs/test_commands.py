@@ -98,8 +98,21 @@ def test_paths_are_made_absolute(recorder, home):
     entry = json.loads(config.read_text())["mcpServers"]["a"]
     assert Path(entry["command"]).is_absolute()
     assert entry["args"][1:-2] == [
-        *("--db", str(home / "s.db"), "--policy", str(policy), "--deterministic", "get_*")
+        "--warn-loops",
+        *("--db", str(home / "s.db"), "--policy", str(policy), "--deterministic", "get_*"),
     ]
+
+
+@pytest.mark.parametrize(("name", "content"), [("c.json", JSON), ("c.toml", TOML)])
+def test_loops_are_warned_of_unless_that_is_switched_off(recorder, home, name, content):
+    config = save(home / name, content)
+
+    for options in [], ["--no-warn-loops"], ["--warn-loops"], ["--no-warn-loops", "--learn"]:
+        assert recorder("wrap", config, *options).returncode == 0
+        assert ("--warn-loops" in config.read_text()) == ("--no-warn-loops" not in options)
+    recorder("unwrap", config)
+
+    assert config.read_bytes() == content
 
 
 def test_a_dry_run_and_a_second_wrap_write_nothing(recorder, home, private_state):
