@@ -15,7 +15,7 @@ from recorder.terminal import printable, show
 _LATEST_WAITING = """
     select json_extract(body, '$.ticket'), json_extract(body, '$.prompt'), session_id from events
     where kind = 'decision' and action = 'asked'
-      and (?1 is null or json_extract(body, '$.ticket') = ?1)
+      and (? is null or json_extract(body, '$.ticket') = ?)
     order by rowid desc limit 1
 """
 
@@ -46,7 +46,7 @@ def command(
         raise UserError("approve needs a yes at a terminal, and its input is not one.")
     path = log_path(db)
     with Log(path) as log:
-        found = log.query(_LATEST_WAITING, [ticket])
+        found = log.query(_LATEST_WAITING, [ticket] * 2)
         if not found or not re.fullmatch(r"[0-9a-f]+", found[0][0]):
             which = f"with the ticket {ticket}" if ticket else "at all"
             raise UserError(f"{path} has no call that waits for approval {which}.")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from recorder.sdk import require_sdk
+
 
 def command(
     db: Annotated[
@@ -22,6 +24,7 @@ def command(
 
         recorder demo --db demo.db
     """
+    require_sdk("The demo")
     from recorder.demo.tour import show
 
     raise typer.Exit(show(db))

@@ -92,8 +92,8 @@ class Log:
         """The sessions, oldest first; or the one whose id starts so; or those of one server."""
         rows = self.query(
             f"select {store.COLUMNS} from events indexed by events_starts"
-            " where seq = 0 and substr(session_id, 1, length(?1)) = ?1 order by at, session_id",
-            [session or ""],
+            " where seq = 0 and substr(session_id, 1, length(?)) = ? order by at, session_id",
+            [session or ""] * 2,
         )
         with self.explained():
             found = [Recorded(Start.of(event), event.at) for event in (Event(*row) for row in rows)]

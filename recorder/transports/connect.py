@@ -25,15 +25,17 @@ class Upstream(Struct, frozen=True):
     command: tuple[str, ...] = ()
     url: str | None = None
     headers: Mapping[str, str] = {}
+    env: Mapping[str, str] = {}
+    """Variables that a command gets on top of ours."""
+    cwd: str | None = None
 
 
 def open_back(upstream: Upstream, echo: bool = True) -> Back:
     """Raises UserError if the server cannot be started. `echo` copies its stderr to ours."""
     if upstream.url is None:
-        env = None
-        if TOKEN_VARIABLE in os.environ:  # it lets clients in, and is none of the server's business
-            env = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
-        return Process(upstream.command, env, echo)
+        env = {**os.environ, **upstream.env}
+        env.pop(TOKEN_VARIABLE, None)  # it lets clients in, and is none of the server's business
+        return Process(upstream.command, env, echo, upstream.cwd)
 
     from recorder.transports.backs.remote import RemoteServer
 

@@ -35,6 +35,10 @@ class Step(Struct):
     """Other calls were open, so the server's requests may have been for one of those."""
     roots: Json | None = None
     """The client's last reply to `roots/list` before this step."""
+    ignore: list[str] = []
+    """Paths that a suite leaves out of this answer."""
+    failure: str = ""
+    """Why a suite's call got no answer."""
 
     @property
     def subject(self) -> str:
@@ -88,6 +92,8 @@ class Transcript(Struct):
     has_gap: bool
     revoked: set[str]
     """The tools whose answers contradicted their deterministic mark."""
+    paths: dict[str, str] = {}
+    """The folders that a suite's run had for `${root}` and `${tmp}`, each with that name."""
 
 
 def comparable(method: str, response: Json) -> Json:

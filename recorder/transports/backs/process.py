@@ -26,7 +26,11 @@ class Process:
     """The server starts at once, so that it boots while the proxy imports the rest."""
 
     def __init__(
-        self, command: Sequence[str], env: Mapping[str, str] | None = None, echo: bool = True
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        echo: bool = True,
+        cwd: str | None = None,
     ) -> None:
         """With `echo`, the server's stderr is copied to ours as it is."""
         self._echo = echo
@@ -39,6 +43,7 @@ class Process:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=env,
+                cwd=cwd,
                 start_new_session=True,
             )
         except OSError as error:
