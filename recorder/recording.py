@@ -12,6 +12,7 @@ from recorder.host import Host
 from recorder.log.key import key
 from recorder.log.writer import Writer
 from recorder.policy import Policy
+from recorder.runs import run_id
 from recorder.session import Setup
 from recorder.transports.connect import Upstream
 
@@ -23,7 +24,12 @@ _FILLER = {"index", "main", "server", "__main__", "dist", "build", "src", "bin",
 
 @contextlib.contextmanager
 def recording(
-    log: Path, policy: Policy, upstream: Upstream, name: str | None = None, redact: bool = True
+    log: Path,
+    policy: Policy,
+    upstream: Upstream,
+    name: str | None = None,
+    redact: bool = True,
+    listens: bool = False,
 ) -> Iterator[Setup]:
     """The setup for sessions that go into `log`. On leaving, all their events are in it."""
     setup = Setup(
@@ -33,6 +39,7 @@ def recording(
         secrets={**os.environ, **upstream.headers},
         command=upstream.command,
         url=upstream.url,
+        run=run_id(is_client_parent=not listens),
     )
     with contextlib.ExitStack() as stack:
         writer = stack.enter_context(contextlib.closing(Writer(log)))

@@ -57,6 +57,7 @@ class Setup(Struct):
     new_id: Callable[[], str] = random_id
     look_up: Callable[[LookUp], Any] = no_finding
     journal: str | None = None
+    run: str | None = None
 
 
 class Session:
@@ -76,6 +77,7 @@ class Session:
             shared=shared,
             learned=setup.learned,
             journal=setup.journal,
+            run=setup.run,
         )
         start = rules.under(start, setup.policy)
         active = rules.of(start)

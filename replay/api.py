@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from recorder import tokens
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from recorder.protocol import wire
 from recorder.protocol.revisions import MODERN
 from recorder.terminal import printable
@@ -27,7 +28,7 @@ from replay.compare.transcripts import read_transcripts
 from replay.mock.command import MockServer
 from replay.verify import TIMEOUT_SECONDS
 from replay.verify.baseline import Baseline
-from replay.verify.run import run
+from replay.verify.run import run as run_checks
 from replay.verify.server import LiveServer
 
 __all__ = [
@@ -58,6 +59,9 @@ def verify(
     timeout: float = TIMEOUT_SECONDS,
     session: str | None = None,
     name: str | None = None,
+    run: str | None = None,
+    last: bool = False,
+    since: str | None = None,
 ) -> Report:
     """Send a log's safe requests to a live server, and compare its answers with the log's.
 
@@ -65,8 +69,9 @@ def verify(
     expressions for more text to normalise.
     """
     live = _upstream(server)
-    baseline = _baseline(log, session, name, ignore, patterns, live)
-    return run(baseline, live, _each(allow), timeout)
+    choice = Choice(session, name, run, last, since)
+    baseline = _baseline(log, choice, ignore, patterns, live)
+    return run_checks(baseline, live, _each(allow), timeout)
 
 
 def snapshot(
@@ -81,12 +86,16 @@ def snapshot(
     timeout: float = TIMEOUT_SECONDS,
     session: str | None = None,
     name: str | None = None,
+    run: str | None = None,
+    last: bool = False,
+    since: str | None = None,
 ) -> Report:
     """Hold a live server's answers, or else the recorded ones, against the files in `folder`."""
     live = None if server is None else _upstream(server)
-    baseline = _baseline(log, session, name, ignore, patterns, live)
-    report = run(baseline, live, _each(allow), timeout) if live else baseline.as_recorded()
-    files = Snapshots(folder_of(Path(folder), Path(log), session, name), update, "--update")
+    choice = Choice(session, name, run, last, since)
+    baseline = _baseline(log, choice, ignore, patterns, live)
+    report = run_checks(baseline, live, _each(allow), timeout) if live else baseline.as_recorded()
+    files = Snapshots(folder_of(Path(folder), Path(log), choice), update, "--update")
     return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
 
 
@@ -98,11 +107,13 @@ def diff(
     patterns: Sequence[str] = (),
     old_session: str | None = None,
     new_session: str | None = None,
+    old_run: str | None = None,
+    new_run: str | None = None,
     name: str | None = None,
 ) -> Report:
     """Compare two recordings call by call: arguments and answers."""
-    before = diffing.read(Path(old), old_session, name)
-    after = diffing.read(Path(new), new_session, name)
+    before = diffing.read(Path(old), Choice(old_session, name, old_run))
+    after = diffing.read(Path(new), Choice(new_session, name, new_run))
     return diffing.compare(before, after, _each(ignore), _each(patterns))
 
 
@@ -136,14 +147,13 @@ def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SE
 
 def _baseline(
     log: File,
-    session: str | None,
-    name: str | None,
+    choice: Choice,
     ignore: Sequence[str],
     patterns: Sequence[str],
     live: Upstream | None,
 ) -> Baseline:
     secrets = Secrets(live)
-    transcripts = read_transcripts(Path(log), session, name, "server", secrets)
+    transcripts = read_transcripts(Path(log), choice, "server", secrets)
     return Baseline(transcripts, secrets, _each(ignore), _each(patterns))
 
 

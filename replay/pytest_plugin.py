@@ -17,6 +17,7 @@ import pytest
 from filelock import FileLock
 
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from replay import api
 from replay.compare.checks import Check, Report
 from replay.compare.secrets import Secrets
@@ -61,7 +62,9 @@ class _Mark:
         self.log = (node.path.parent / mark.args[0]).resolve()
         self.options = dict(mark.kwargs)
         root = node.config.rootpath / node.config.getini("replay_snapshots")
-        self.folder = folder_of(root, self.log, mark.kwargs.get("session"), mark.kwargs.get("name"))
+        chosen = mark.kwargs.keys() & Choice.__struct_fields__
+        self.choice = Choice(**{option: mark.kwargs[option] for option in chosen})
+        self.folder = folder_of(root, self.log, self.choice)
         owner = node.config.stash.setdefault(_OWNERS, {}).setdefault(self.folder, self.log)
         if owner != self.log:
             raise UserError(f"{owner} and {self.log} would share {self.folder}. Rename one.")
@@ -75,8 +78,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         if mark is None:
             raise UserError("recorded_call needs @pytest.mark.replay(LOG, server=...).")
         replay = _Mark(metafunc.definition, mark)
-        session, name = mark.kwargs.get("session"), mark.kwargs.get("name")
-        transcripts = read_transcripts(replay.log, session, name, "server", Secrets())
+        transcripts = read_transcripts(replay.log, replay.choice, "server", Secrets())
         steps = [step for transcript in transcripts for step in transcript.steps]
         if not any(step.is_call for step in steps):
             raise UserError(f"{replay.log} holds no call to check.")

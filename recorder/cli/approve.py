@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from recorder.places import log_path
 from recorder.terminal import printable, show
 
@@ -51,7 +52,7 @@ def command(
             which = f"with the ticket {ticket}" if ticket else "at all"
             raise UserError(f"{path} has no call that waits for approval {which}.")
         ticket, prompt, session_id = found[0]
-        start = log.sessions(session_id)[0].start
+        start = log.sessions(Choice(session_id))[0].start
     lines = [f"Server: {start.url or shlex.join(start.command)}", *prompt.expandtabs().split("\n")]
     show([*map(printable, lines), ""])
     if not typer.confirm("Allow this call once?"):

@@ -8,10 +8,10 @@ import typer
 from rich.filesize import decimal
 
 from recorder.cli.options import LogFile
-from recorder.cli.quantities import moment, size
 from recorder.errors import UserError
 from recorder.places import log_path
 from recorder.progress import working
+from recorder.quantities import moment, size
 from recorder.terminal import printable
 
 

@@ -44,6 +44,6 @@ def command(
 
     from recorder.recording import recording
 
-    with recording(log, policy, upstream, name, not no_redact) as setup:
+    with recording(log, policy, upstream, name, not no_redact, bool(listen)) as setup:
         status = serve(setup, listen, lambda: back or open_back(upstream), http_server(upstream))
     raise typer.Exit(status)

@@ -124,6 +124,12 @@ class Start(Body, frozen=True):
     rules_version: int = 1
     unknown_settings: tuple[str, ...] = ()
     """What a newer build logged in the policy, and `policy` lacks."""
+    run: str | None = None
+    """The id of the run that this is part of. With none, the session is a run of its own."""
+
+    @property
+    def run_id(self) -> str:
+        return self.run or self.id
 
     @classmethod
     def of(cls, event: Event) -> Self:

@@ -138,6 +138,14 @@ def m002_actions(db: Database) -> None:
         f" begin {fill} where rowid = new.rowid; end"
     )
     _drop_learning_tables(db)
+    _add_runs(db)
+
+
+def _add_runs(db: Database) -> None:
+    run = "coalesce(json_extract(body, '$.run'), session_id)"
+    columns = db.view("sessions").schema.partition(" AS ")[2]
+    view = columns.replace("as version", f"as version,\n          {run} as run_id")
+    db.create_view("sessions", view, replace=True)
 
 
 def _drop_learning_tables(db: Database) -> None:

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from recorder.errors import UserError
 from recorder.log import journal, store
+from recorder.log.choice import Choice
 from recorder.log.reader import Log, Recorded
 
 _LOCK_SECONDS = 30
@@ -69,8 +70,8 @@ class _Writers:
 def plan(path: Path, criteria: Criteria) -> Plan:
     """What `prune` would remove now. For a limit on the size, that is an estimate."""
     with Log(path) as log:
-        named = {log.sessions(prefix, criteria.name)[0].start.id for prefix in criteria.sessions}
-        candidates = [_prunable(log, each) for each in log.sessions(name=criteria.name)]
+        named = {log.sessions(Choice(id_, criteria.name))[0].start.id for id_ in criteria.sessions}
+        candidates = [_prunable(log, each) for each in log.sessions(Choice(name=criteria.name))]
         with log.explained():
             writers = _Writers(path)
         sizes: dict[str, float] = {}

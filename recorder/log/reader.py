@@ -2,29 +2,24 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import starmap
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from msgspec import Struct
 
 from recorder.core.events import Event, Start
 from recorder.errors import UserError
 from recorder.log import journal, store
+from recorder.log.choice import EVERY, Choice, RecordedRun, runs_of
+from recorder.log.choice import Recorded as Recorded
+from recorder.quantities import moment
 
 _body = itemgetter(Event.__struct_fields__.index("body"))
 _PAGE_ROWS = 256
 _PAGE_BYTES = 4 * 1024 * 1024
-
-
-class Recorded(Struct, frozen=True):
-    """A session in a log."""
-
-    start: Start
-    at: int
 
 
 class Log:
@@ -88,27 +83,49 @@ class Log:
         with self.explained():
             return self.connection.execute(sql, values).fetchall()
 
-    def sessions(self, session: str | None = None, name: str | None = None) -> list[Recorded]:
-        """The sessions, oldest first; or the one whose id starts so; or those of one server."""
+    def sessions(self, choice: Choice = EVERY) -> list[Recorded]:
+        """The chosen sessions, oldest first. An id or a name that the log lacks is an error."""
         rows = self.query(
             f"select {store.COLUMNS} from events indexed by events_starts"
             " where seq = 0 and substr(session_id, 1, length(?)) = ? order by at, session_id",
-            [session or ""] * 2,
+            [choice.session or ""] * 2,
         )
         with self.explained():
             found = [Recorded(Start.of(event), event.at) for event in (Event(*row) for row in rows)]
-        if session and len(found) != 1:
-            count = f"{len(found)} sessions" if found else "no session"
-            raise UserError(f"{self.path} has {count} whose id starts with {session}.")
-        named = [each for each in found if name in (None, each.start.name)]
-        if name and not named:
-            raise UserError(f"{self.path} has no session of {name}. It has: {_names(found)}.")
-        return named
+        if choice.session:
+            self._only("session", choice.session, {each.start.id for each in found})
+        run_order = {run.id: place for place, run in enumerate(runs_of(found))}
+        if choice.run:
+            run_id = self._only("run", choice.run, run_order)
+            found = [each for each in found if each.start.run_id == run_id]
+        if choice.name and all(each.start.name != choice.name for each in found):
+            others = _names(found)
+            raise UserError(f"{self.path} has no session of {choice.name}. It has: {others}.")
+        found = [each for each in found if choice.name in (None, each.start.name)]
+        if choice.since is not None:
+            since = moment(choice.since, "--since")
+            found = [each for each in found if self.last(each.start.id).at >= since]
+        if choice.last and found:
+            return max(runs_of(found), key=lambda run: run_order[run.id]).sessions
+        return found
 
-    def sessions_of_one_server(self, session: str | None, name: str | None) -> list[Recorded]:
-        found = self.sessions(session, name)
+    def runs(self, choice: Choice = EVERY) -> list[RecordedRun]:
+        """The runs, oldest first, each with those of its sessions that are chosen."""
+        return runs_of(self.sessions(choice))
+
+    def _only(self, kind: str, prefix: str, ids: Collection[str]) -> str:
+        """The one id that is `prefix`, or else starts with it."""
+        matching = [prefix] if prefix in ids else [id_ for id_ in ids if id_.startswith(prefix)]
+        if len(matching) != 1:
+            count = f"{len(matching)} {kind}s" if matching else f"no {kind}"
+            raise UserError(f"{self.path} has {count} whose id starts with {prefix}.")
+        return matching[0]
+
+    def sessions_of_one_server(self, choice: Choice = EVERY) -> list[Recorded]:
+        found = self.sessions(choice)
         if not found:
-            raise UserError(f"{self.path} has no sessions.")
+            when = f" since {choice.since}" if choice.since else ""
+            raise UserError(f"{self.path} has no sessions{when}.")
         if len({each.start.name for each in found}) > 1:
             raise UserError(
                 f"{self.path} holds several servers ({_names(found)}). "

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from replay.cli.options import ServerName, SessionId
+from replay.cli.options import Last, RunId, ServerName, SessionId, Since
 from replay.output import print_json
 from replay.verify import TIMEOUT_SECONDS
 
@@ -33,12 +33,16 @@ def verify_options(
     ignore: Ignore = None,
     patterns: Patterns = None,
     timeout: Timeout = TIMEOUT_SECONDS,
+    run: RunId = None,
+    last: Last = False,
+    since: Since = None,
     session: SessionId = None,
     name: ServerName = None,
 ) -> dict[str, Any]:
     """The keywords of `replay.api.verify`."""
     lists = {"allow": allow or (), "ignore": ignore or (), "patterns": patterns or ()}
-    return {**lists, "timeout": timeout, "session": session, "name": name}
+    chosen = {"session": session, "name": name, "run": run, "last": last, "since": since}
+    return {**lists, **chosen, "timeout": timeout}
 
 
 def conclude(report: "Report", as_json: bool) -> None:

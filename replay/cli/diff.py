@@ -21,6 +21,8 @@ def command(
     new_session: Annotated[
         str | None, typer.Option(metavar="ID", help="Only this session of NEW.")
     ] = None,
+    old_run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run of OLD.")] = None,
+    new_run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run of NEW.")] = None,
     name: ServerName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -43,6 +45,8 @@ def command(
             patterns=patterns or (),
             old_session=old_session,
             new_session=new_session,
+            old_run=old_run,
+            new_run=new_run,
             name=name,
         )
     conclude(report, as_json)

@@ -7,18 +7,21 @@ from typing import Annotated, BinaryIO, Literal
 
 import typer
 
-from recorder.cli.quantities import moment
+from recorder.cli.options import with_options
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
 from recorder.progress import tracked
-from replay.cli.options import LogOrDefault, ServerName, SessionId
+from recorder.quantities import moment
+from replay.cli.options import LogOrDefault, choice_options
 from replay.exporters import db, jsonl
 from replay.output import replacing
 
 Format = Literal["jsonl", "db", "otlp"]
 
 
+@with_options(choice=choice_options)
 def command(
     log: LogOrDefault = None,
     format: Annotated[
@@ -29,12 +32,8 @@ def command(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Default: standard output."),
     ] = None,
-    session: SessionId = None,
-    name: ServerName = None,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Only what was active since then: 2h, 7d, 2026-05-01."),
-    ] = None,
+    *,
+    choice: Choice,
     endpoint: Annotated[
         str | None, typer.Option(metavar="URL", help="Where to send spans, over OTLP/HTTP.")
     ] = None,
@@ -59,11 +58,9 @@ def command(
         raise UserError("--format otlp sends to --endpoint, and writes no file. Leave -o out.")
     if format != "otlp" and (endpoint or bodies):
         raise UserError("--endpoint and --bodies are for --format otlp.")
-    start = moment(since, "--since") if since else 0
+    start = moment(choice.since, "--since") if choice.since else 0
     with Log(log_path(log)) as opened:
-        chosen = opened.sessions(session, name)
-        if since:
-            chosen = [each for each in chosen if opened.last(each.start.id).at >= start]
+        chosen = opened.sessions(choice)
         if format == "otlp":
             _send_spans(opened, tracked(chosen, "Sending"), start, endpoint, bodies)
         elif output:

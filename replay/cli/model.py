@@ -11,17 +11,18 @@ import typer
 
 from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
 from recorder.terminal import printable, show
-from replay.cli.options import AsJson, LogPath, ServerName, SessionId
+from replay.cli.options import AsJson, LogPath, choice_options
 from replay.output import print_json
 
 if TYPE_CHECKING:
     from replay.model.experiment import Experiment
 
 
-@with_options(overlay=policy_options)
+@with_options(choice=choice_options, overlay=policy_options)
 def command(
     log: LogPath,
     *,
@@ -68,8 +69,7 @@ def command(
         str | None,
         typer.Option(metavar="TEXT", help="Names the sessions TEXT/notes and TEXT/no-notes."),
     ] = None,
-    session: SessionId = None,
-    name: ServerName = None,
+    choice: Choice,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="As for `replay serve`.")
     ] = None,
@@ -98,7 +98,7 @@ def command(
     task = Task(prompt, system, rounds, tuple(finish_on or ()))
     label = label or f"{model}@{time.strftime('%Y%m%d-%H%M%S')}"
     with Log(log) as opened:
-        mock = Mock(opened, opened.sessions_of_one_server(session, name), overlay, ignore or ())
+        mock = Mock(opened, opened.sessions_of_one_server(choice), overlay, ignore or ())
         experiment = Experiment(mock, chat, task, label, passes, overlay.notes, seed)
         experiment.check()
         status = _report(experiment, log_of_passes(log, db), as_json)

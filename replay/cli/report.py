@@ -5,24 +5,26 @@ from typing import Annotated
 
 import typer
 
+from recorder.cli.options import with_options
+from recorder.log.choice import Choice
 from recorder.log.reader import Log
 from recorder.places import log_path
 from recorder.progress import working
 from recorder.terminal import printable, warn
-from replay.cli.options import LogOrDefault, ServerName, SessionId
+from replay.cli.options import LogOrDefault, choice_options
 from replay.output import replacing
 from replay.report.bodies import Bodies
 from replay.show.text import counted
 
 
+@with_options(choice=choice_options)
 def command(
     path: LogOrDefault = None,
     *,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
     ],
-    session: SessionId = None,
-    name: ServerName = None,
+    choice: Choice,
 ) -> None:
     """Write a log's sessions as one self-contained HTML page.
 
@@ -39,7 +41,7 @@ def command(
 
     path, bodies = log_path(path), Bodies()
     with Log(path) as log, replacing(output, path) as draft, working("Writing the report"):
-        shown = [sessions.session(log, each, bodies) for each in log.sessions(session, name)]
+        shown = [sessions.session(log, each, bodies) for each in log.sessions(choice)]
         draft.write_bytes(page(printable(path.name), shown, bodies.texts))
     cut = sum(len(text.kept) < text.length for text in bodies.texts)
     remark = f", with {counted(cut, 'long text')} cut short" if cut else ""

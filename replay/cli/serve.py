@@ -7,17 +7,17 @@ import typer
 
 from recorder.cli.endpoints import listen_options
 from recorder.cli.options import policy_options, with_options
+from recorder.log.choice import Choice
 from recorder.overlay import Overlay
 from recorder.transports.fronts.listening import Listen
-from replay.cli.options import LogPath, ServerName, SessionId
+from replay.cli.options import LogPath, choice_options
 
 
-@with_options(listen=listen_options, overlay=policy_options)
+@with_options(choice=choice_options, listen=listen_options, overlay=policy_options)
 def command(
     log: LogPath,
     *,
-    session: SessionId = None,
-    name: ServerName = None,
+    choice: Choice,
     ignore: Annotated[
         list[str] | None,
         typer.Option(metavar="PATH", help="Leave this out of matching, such as arguments.id."),
@@ -42,7 +42,7 @@ def command(
     from replay.mock import Misses, Mock
 
     with Log(log) as opened:
-        sessions = opened.sessions_of_one_server(session, name)
+        sessions = opened.sessions_of_one_server(choice)
         mock = Mock(opened, sessions, overlay, ignore or (), Misses(misses))
         mock.serve(listen)
     raise typer.Exit(1 if mock.misses else 0)

@@ -13,6 +13,7 @@ from recorder import rules
 from recorder.cli.options import policy_options, with_options
 from recorder.core.events import Start
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
@@ -20,7 +21,7 @@ from recorder.places import log_path
 from recorder.progress import working
 from recorder.terminal import show
 from recorder.tokens import METHOD
-from replay.cli.options import AsJson, LogOrDefault, ServerName, SessionId
+from replay.cli.options import AsJson, LogOrDefault, choice_options
 from replay.show import follow, text
 from replay.show.loops import Loop
 from replay.show.review import Review, call_fields, encode
@@ -28,17 +29,16 @@ from replay.show.review import Review, call_fields, encode
 _LONG_SESSION = 20_000  # events: about half a second
 
 
-@with_options(overlay=policy_options)
+@with_options(choice=choice_options, overlay=policy_options)
 def command(
     path: LogOrDefault = None,
-    session: SessionId = None,
-    name: ServerName = None,
+    *,
+    choice: Choice,
     as_json: AsJson = False,
     live: Annotated[bool, typer.Option("--follow", help="Watch the log as it grows.")] = False,
     fail_on_loop: Annotated[
         bool, typer.Option("--fail-on-loop", help="Exit with status 1 if there is a loop.")
     ] = False,
-    *,
     overlay: Overlay,
 ) -> None:
     """Reproduce a log's sessions with no model and no server.
@@ -55,11 +55,11 @@ def command(
     if live and overlay != Overlay():
         raise UserError("--follow shows what happens, so it takes no policy options.")
     if live:
-        _follow(path, session, name, as_json, fail_on_loop)
+        _follow(path, choice, as_json, fail_on_loop)
     failed = False
     out = sys.stdout.buffer
     with Log(path) as log:
-        sessions = log.sessions(session, name)
+        sessions = log.sessions(choice)
         what_ifs = _what_ifs(log, sessions, overlay)
         if as_json:
             out.write(b'{"sessions":[')
@@ -96,12 +96,10 @@ def _what_ifs(log: Log, sessions: list[Recorded], overlay: Overlay) -> list[Star
     return starts
 
 
-def _follow(
-    path: Path, session: str | None, name: str | None, as_json: bool, fail_on_loop: bool
-) -> None:
+def _follow(path: Path, choice: Choice, as_json: bool, fail_on_loop: bool) -> None:
     """Runs until it is interrupted, or until the first loop with `fail_on_loop`."""
     last = None
-    for log, timeline, update in follow.updates(path, session, name):
+    for log, timeline, update in follow.updates(path, choice.session, choice.name):
         id_ = timeline.start.id
         if timeline is not last and not as_json:
             show(["", *text.heading(timeline)])

@@ -5,27 +5,30 @@ from typing import Annotated
 
 import typer
 
+from recorder.cli.options import with_options
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
 from recorder.progress import working
 from recorder.terminal import show
 from recorder.tokens import METHOD
-from replay.cli.options import AsJson, LogOrDefault, ServerName, SessionId
+from replay.cli.options import AsJson, LogOrDefault, choice_options
 from replay.output import print_json
 from replay.stats import tables
 from replay.stats.census import Census
 from replay.stats.figures import ServerFigures
 
 
+@with_options(choice=choice_options)
 def command(
     path: LogOrDefault = None,
     other: Annotated[
         Path | None, typer.Argument(metavar="[OTHER]", help="A second log, to compare with.")
     ] = None,
-    session: SessionId = None,
-    name: ServerName = None,
+    *,
+    choice: Choice,
     against: Annotated[
         str | None,
         typer.Option(metavar="NAME|ID", help="Compare with this server's sessions, or this one."),
@@ -46,14 +49,18 @@ def command(
     path = log_path(path)
     with Log(path) as log, working("Counting"):
         if other is None and against is None:
-            servers = [_count(log, each) for each in _by_server(log.sessions(session, name))]
+            servers = [_count(log, each) for each in _by_server(log.sessions(choice))]
             document: object = {"servers": servers}
             lines = [line for server in servers for line in (*tables.alone(server), "")]
             lines.append(METHOD if servers else "The log has no sessions.")
         else:
             with Log(other or path) as second:
-                b = _named(second, against) if against else second.sessions(name=name)
-                a = log.sessions(session, name)
+                b = (
+                    _named(second, against)
+                    if against
+                    else second.sessions(Choice(name=choice.name))
+                )
+                a = log.sessions(choice)
                 if other is None:
                     taken = {each.start.id for each in b}
                     a = [each for each in a if each.start.id not in taken]
@@ -86,8 +93,10 @@ def _count(log: Log, sessions: list[Recorded]) -> ServerFigures:
 def _named(log: Log, name_or_id: str) -> list[Recorded]:
     sessions = log.sessions()
     if any(each.start.id.startswith(name_or_id) for each in sessions):
-        return [e for e in sessions if e.start.name == name_or_id] or log.sessions(name_or_id)
-    return log.sessions(name=name_or_id)
+        return [e for e in sessions if e.start.name == name_or_id] or log.sessions(
+            Choice(name_or_id)
+        )
+    return log.sessions(Choice(name=name_or_id))
 
 
 def _label(log: Log, sessions: list[Recorded], option: str) -> str:

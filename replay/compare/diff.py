@@ -7,6 +7,7 @@ out, so that sessions of two clients or two eras can be compared.
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from recorder.log.choice import Choice
 from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import CACHING, HANDSHAKES
 from recorder.sequences import align, matches
@@ -20,8 +21,8 @@ from replay.normalise.tokens import unnumbered
 _NO_ANSWER = {"unanswered": True}
 
 
-def read(log: Path, session: str | None, name: str | None) -> list[Transcript]:
-    found = read_transcripts(log, session, name, "client", Secrets())
+def read(log: Path, choice: Choice) -> list[Transcript]:
+    found = read_transcripts(log, choice, "client", Secrets())
     for transcript in found:
         transcript.steps = [step for step in transcript.steps if step.method not in HANDSHAKES]
     return found

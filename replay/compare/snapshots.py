@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from recorder.errors import UserError
+from recorder.log.choice import Choice
 from recorder.protocol import wire
 from recorder.protocol.keys import asked_params, substance
 from recorder.protocol.paths import Ignored, held_json, members
@@ -52,9 +53,10 @@ def _unfolded(document: Json) -> Json:
     return copy
 
 
-def folder_of(root: Path, log: Path, session: str | None, name: str | None) -> Path:
-    """Each log has a folder, as has each choice of its sessions."""
-    chosen = [re.sub(r"[^\w-]", "_", part) for part in (name, session) if part]
+def folder_of(root: Path, log: Path, choice: Choice) -> Path:
+    """Each log has a folder, as has each server, session or run of it that is chosen."""
+    parts = (choice.name, choice.session, choice.run)
+    chosen = [re.sub(r"[^\w-]", "_", part) for part in parts if part]
     return root / ".".join([log.stem, *chosen])
 
 

@@ -14,6 +14,7 @@ from recorder.core.events import Event, Side
 from recorder.errors import UserError
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall, ServerMessage
+from recorder.log.choice import Choice
 from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.revisions import INCIDENTAL
@@ -24,13 +25,11 @@ from replay.compare.steps import Step, Transcript, comparable, is_working, next_
 from replay.normalise.times import Window
 
 
-def read_transcripts(
-    log: Path, session: str | None, name: str | None, side: Side, secrets: Secrets
-) -> list[Transcript]:
+def read_transcripts(log: Path, choice: Choice, side: Side, secrets: Secrets) -> list[Transcript]:
     """Each chosen session as that side saw it. The server's side must be one server's."""
     with Log(log) as opened:
         choose = opened.sessions_of_one_server if side == "server" else opened.sessions
-        chosen = choose(session, name)
+        chosen = choose(choice)
         found = [_transcript(opened.events(each.start.id), side, secrets) for each in chosen]
     seen: Counter[str] = Counter()
     for transcript in found:

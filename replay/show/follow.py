@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from recorder.log.choice import Choice
 from recorder.log.reader import Log, Recorded
 from replay.show.loops import Loop
 from replay.show.rows import Row
@@ -21,7 +22,7 @@ def updates(
     ended: set[str] = set()
     while True:
         with Log(path) as log:  # opening it takes in the journals
-            for recorded in log.sessions(session):
+            for recorded in log.sessions(Choice(session)):
                 id_ = recorded.start.id
                 if id_ in ended or name not in (None, recorded.start.name):
                     continue

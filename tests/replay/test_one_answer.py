@@ -5,6 +5,7 @@ import json
 import pytest
 
 from recorder.log.call_pairing import pair_calls
+from recorder.log.choice import Choice
 from recorder.log.learning import observe
 from recorder.log.reader import Log
 from replay.compare.secrets import Secrets
@@ -31,7 +32,7 @@ def proxy():
 
 def steps(log, side):
     """The tool calls as verify (the server's side) or diff (the client's) has them."""
-    (transcript,) = read_transcripts(log.path, None, None, side, Secrets())
+    (transcript,) = read_transcripts(log.path, Choice(), side, Secrets())
     return [step for step in transcript.steps if step.is_call]
 
 

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from recorder.cli.quantities import moment, size
 from recorder.errors import UserError
 from recorder.log import store
 from recorder.log.journal import Journal
 from recorder.log.prune import Criteria, plan, prune
+from recorder.quantities import moment, size
 from tests.support.commands import one_line_error, proxy, recorder, rows, run
 from tests.support.exchange import events_in
 from tests.support.playbook import Playbook
