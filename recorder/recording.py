@@ -40,7 +40,10 @@ def recording(
         command=upstream.command,
         url=upstream.url,
         run=run_id(is_client_parent=not listens),
+        home=os.path.expanduser("~"),
     )
+    with contextlib.suppress(OSError):  # the folder may have been deleted
+        setup.cwd = os.getcwd()
     with contextlib.ExitStack() as stack:
         writer = stack.enter_context(contextlib.closing(Writer(log)))
         setup.sink, setup.journal = writer.append, writer.owner

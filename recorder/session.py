@@ -52,6 +52,8 @@ class Setup(Struct):
     """Environment variables and headers: those with a secret's name are redacted anywhere."""
     command: tuple[str, ...] = ()
     url: str | None = None
+    cwd: str | None = None
+    home: str | None = None
     learned: tuple[str, ...] = ()
     clock: Callable[[], int] = wall_clock
     new_id: Callable[[], str] = random_id
@@ -73,6 +75,8 @@ class Session:
             policy=setup.policy,
             command=tuple(map(storable, setup.command)),
             url=storable(setup.url),
+            cwd=storable(setup.cwd),
+            home=storable(setup.home),
             transport=transport,
             shared=shared,
             learned=setup.learned,

@@ -109,6 +109,9 @@ class Start(Body, frozen=True):
     policy: Policy
     command: tuple[str, ...] = ()
     url: str | None = None
+    cwd: str | None = None
+    home: str | None = None
+    """The proxy's folders, which verify and the mock map to those of another machine."""
     transport: str = "stdio"
     """How the client was connected."""
     shared: bool = False

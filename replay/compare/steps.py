@@ -35,6 +35,8 @@ class Step(Struct):
     """Other calls were open, so the server's requests may have been for one of those."""
     roots: Json | None = None
     """The client's last reply to `roots/list` before this step."""
+    window: Window = Window(0, 0)
+    """When it was sent and answered."""
     ignore: list[str] = []
     """Paths that a suite leaves out of this answer."""
     failure: str = ""
@@ -87,13 +89,13 @@ class Transcript(Struct):
 
     steps: list[Step]
     window: Window
-    roots: Json | None
+    roots: Json | None = None
     """The client's first reply to `roots/list`."""
-    has_gap: bool
-    revoked: set[str]
+    has_gap: bool = False
+    revoked: set[str] = set()
     """The tools whose answers contradicted their deterministic mark."""
-    paths: dict[str, str] = {}
-    """The folders that a suite's run had for `${root}` and `${tmp}`, each with that name."""
+    places: dict[str, str] = {}
+    """The folder that each of `${root}`, `${home}` and `${tmp}` stood for."""
 
 
 def comparable(method: str, response: Json) -> Json:

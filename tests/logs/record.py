@@ -81,12 +81,14 @@ def over_http(url):
 
 
 def start(python, log, *options, **popen):
-    """The proxy. Its server's command names no folder, and its key is not this machine's."""
+    """The proxy. Its folders and its key are not this machine's."""
+    for name in "server.py", "policy.toml":
+        shutil.copy(HERE / name, log.parent)
     path = os.pathsep.join([os.path.dirname(python), os.defpath])
-    environment = {"PATH": path, "RECORDER_HOME": str(log.parent / "home")}
+    environment = {"PATH": path, "HOME": "/home/user", "RECORDER_HOME": str(log.parent / "home")}
     options = ["--db", log, "--name", "app", "--policy", "policy.toml", *options]
     command = [python, "-m", "recorder", *options, "--", "python", "server.py"]
-    return Peer(*command, cwd=HERE, env=environment, **popen)
+    return Peer(*command, cwd=log.parent, env=environment, **popen)
 
 
 def record(log):
