@@ -12,6 +12,7 @@ from recorder.overlay import Overlay
 from recorder.places import log_path
 from recorder.transports.connect import Upstream, http_server, open_back, serve
 from recorder.transports.fronts.listening import Listen
+from recorder.transports.stopping import catch_stops
 
 
 @with_options(upstream=upstream_options, listen=listen_options, overlay=policy_options)
@@ -40,7 +41,10 @@ def command(
     policy, log = overlay.over(), log_path(db)
     if listen and upstream.command and not shutil.which(upstream.command[0]):
         raise UserError(f"Cannot start the server {upstream.command[0]}: no such program.")
-    back = None if listen else open_back(upstream)  # first: it boots during the imports below
+    back = None
+    if not listen:
+        catch_stops()  # or a signal could end us between the server's start and its watchdog's
+        back = open_back(upstream)  # first: it boots during the imports below
 
     from recorder.recording import recording
 

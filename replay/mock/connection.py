@@ -10,7 +10,7 @@ import signal
 from recorder.core.events import Event
 from recorder.session import Session
 from recorder.transports.framing.lines import Lines, chunks, too_long, write_all
-from recorder.transports.fronts.stdio import STOP_SIGNALS
+from recorder.transports.stopping import STOP_SIGNALS
 from replay.mock.back import RecordedServer, paced
 
 _STDIN, _STDOUT = 0, 1

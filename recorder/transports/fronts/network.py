@@ -18,7 +18,7 @@ from recorder.transports.fronts.connection import Connections
 from recorder.transports.fronts.gateway import Gateway
 from recorder.transports.fronts.listening import BACKLOG, Listen
 from recorder.transports.fronts.sse import SseServer
-from recorder.transports.fronts.stdio import STOP_SIGNALS
+from recorder.transports.stopping import STOP_SIGNALS
 
 _FILES_PER_SESSION = 16
 

@@ -5,6 +5,7 @@ lock, so bytes leave in the order of the log, and are written outside it, so a s
 read stalls only the side that writes to it.
 """
 
+import contextlib
 import queue
 import select
 import signal
@@ -18,13 +19,13 @@ from recorder.session import Session
 from recorder.transports import Back, owed_answers
 from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
+from recorder.transports.stopping import catch_stops
 
 _STDIN, _STDOUT = 0, 1
 _POLL_SECONDS = 0.02
 _MAX_QUEUED = 50_000
-STOP_SIGNALS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
-]
+_LAST_SECONDS = 0.2
+"""Claude Code sends SIGINT, then SIGTERM, and 0.4 s after that SIGKILL."""
 
 
 class _SendQueue:
@@ -67,26 +68,45 @@ class StdioFront:
         self._lock = threading.Lock()
         self._to_client, self._to_server = _SendQueue(self._write), _SendQueue(back.send)
         self._asking, self._exited = threading.Event(), threading.Event()
-        self._stops: queue.SimpleQueue[int | None] = queue.SimpleQueue()
-        self._closed = self._in_mid_line = False
+        self._stops = catch_stops()
+        """Signals, and None when the server has exited."""
+        self._closed = self._is_stopping = self._in_mid_line = False
         self._client_reads = sys.platform != "win32"  # Windows cannot tell without a write
         self._status = 0
 
     def run(self) -> int:
         """Relay until the server has exited, and return its status. Call it on the main thread."""
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda number, _: self._stops.put(number))
         threading.excepthook = self._crash
         self._back.start(self)
         for work in self._read_client, self._keep_time, self._watch_client:
             _start(work)
         if (number := self._stops.get()) is not None:
-            self._back.stop(number)
-            self._exited.wait(2 * GRACE_SECONDS)  # a client that does not read must not keep us
-        with self._lock:
-            self._closed = True
-            self._session.close()
+            self._stop_server(number)
+        self._close()
         return self._status if self._exited.is_set() else 128 + (number or 0)
+
+    def _stop_server(self, number: int) -> None:
+        """A client that signals twice will soon kill us, so the session ends before the server."""
+        self._is_stopping = True
+        _start(self._back.stop, number)
+        with contextlib.suppress(queue.Empty):  # a client that does not read must not keep us
+            if again := self._stops.get(timeout=3 * GRACE_SECONDS):
+                if again != number:
+                    _start(self._back.stop, again)
+                if not self._exited.wait(_LAST_SECONDS):
+                    self._close()
+                    self._exited.wait(3 * GRACE_SECONDS)
+
+    def _give_up(self) -> None:
+        if not self._is_stopping:
+            self._is_stopping = True
+            self._stops.put(signal.SIGTERM)
+
+    def _close(self) -> None:
+        with self._lock:
+            if not self._closed:
+                self._closed = True
+                self._session.close()
 
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
         with self._lock:
@@ -114,7 +134,7 @@ class StdioFront:
     def _crash(self, failure: threading.ExceptHookArgs) -> None:
         """With a thread gone the relay would hang, and a client can do more with an exit."""
         threading.__excepthook__(failure)
-        self._stops.put(signal.SIGTERM)
+        self._give_up()
 
     def _act(self, act: Callable[[Session], list[Event]]) -> None:
         with self._lock:
@@ -139,7 +159,7 @@ class StdioFront:
             # A server that died in mid-line must not take the errors that follow with it.
             write_all(_STDOUT, b"\n" + data if self._in_mid_line else data)
         except OSError:
-            self._stops.put(signal.SIGTERM)
+            self._give_up()
         self._in_mid_line = not end
 
     def _read_client(self) -> None:
@@ -192,7 +212,7 @@ class StdioFront:
 
     def _stop_after_grace(self) -> None:
         if not self._exited.wait(GRACE_SECONDS):
-            self._stops.put(signal.SIGTERM)
+            self._give_up()
 
     def _waits(self, unfinished: Callable[[Session], bool]) -> bool:
         with self._lock:

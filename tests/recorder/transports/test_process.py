@@ -8,7 +8,7 @@ import pytest
 
 from recorder.recording import default_name
 from recorder.transports.connect import Upstream
-from tests.support.commands import proxy, replayed
+from tests.support.commands import proxy, replayed, rows
 
 STUBBORN = (
     "import os, signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN);"
@@ -61,6 +61,33 @@ def test_a_signal_reaches_the_server_and_the_log_is_closed(tmp_path):
 
     assert [path.name for path in tmp_path.iterdir()] == ["log.db"]
     assert replayed(tmp_path / "log.db")[0]["complete"]
+
+
+def ignoring(*signals):
+    """A server that says when it ignores these signals, and outlasts its input."""
+    ignore = "".join(f"signal.signal({int(number)}, signal.SIG_IGN);" for number in signals)
+    return [sys.executable, "-c", f"import signal; {ignore} print(1, flush=True); signal.pause()"]
+
+
+@pytest.mark.parametrize(
+    ("ignored", "exits"), [([signal.SIGINT], [(143,)]), ([signal.SIGINT, signal.SIGTERM], [])]
+)
+def test_a_second_signal_is_passed_on_and_ends_the_session_at_once(log, ignored, exits):
+    with proxy(log, server=ignoring(*ignored)) as client:
+        client.read()
+        client.send_signal(signal.SIGINT)
+        client.send_signal(signal.SIGTERM)
+        client.wait(30)
+
+    assert replayed(log)[0]["complete"]
+    assert rows(log, "select body ->> 'status' from events where kind = 'exit'") == exits
+
+
+def test_a_signal_just_as_the_server_starts_is_an_ordinary_end(log):
+    with proxy(log, server=["sh", "-c", "kill -TERM $PPID; exec sleep 100"]) as client:
+        assert client.wait(30) == 128 + signal.SIGTERM
+
+    assert replayed(log)[0]["complete"]
 
 
 @pytest.mark.parametrize(
