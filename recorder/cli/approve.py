@@ -1,4 +1,4 @@
-"""`recorder approve`: confirm a call for a client that cannot ask."""
+"""`recorder approve`: confirm a call that the client could not, or did not, get a yes for."""
 
 import re
 import shlex

@@ -3,6 +3,9 @@
 There are three ways to ask. A client with a handshake gets an elicitation while the call waits.
 A client of 2026-07-28 gets an `input_required` answer, and tries the call again with the reply.
 With any other the call is refused, until the user has run `recorder approve`.
+
+That command is offered whenever no yes comes, since an app with no user at hand dismisses the
+question unseen. A call that got a no is not put to the user again for a while.
 """
 
 from msgspec import Struct
@@ -13,7 +16,6 @@ from recorder.core.flows import (
     Call,
     Decide,
     Flow,
-    LookUp,
     Proceed,
     Work,
     change_params,
@@ -24,21 +26,23 @@ from recorder.core.pairing import Request
 from recorder.core.recent import remember
 from recorder.core.rule import Rule, in_answer, in_request
 from recorder.core.state import Memory, State
-from recorder.protocol.keys import CONFIRM_KEY, ROUND, digest, holds_placeholder
+from recorder.protocol.keys import CONFIRM_KEY, ROUND, call_key, digest, holds_placeholder
 from recorder.protocol.methods import CALL_TOOL, ELICIT
 from recorder.protocol.revisions import has_elicitation, needs_input
 from recorder.protocol.wire import CAPABILITIES_KEY, Json, Message, as_object
-from recorder.rules.confirm import concerns
+from recorder.rules.confirm import approvals, concerns
 from recorder.rules.confirm.prompts import Prompt, prompt_for, read_target, target
 from recorder.rules.edits import turns
 from recorder.rules.shape import values_of
 
 NAME = "confirm"
 MAX_OPEN = 1024
+QUIET_SECONDS = 600
+"""For how long a no stands."""
 
-_APPROVE = {"type": "boolean", "title": "Allow this call", "default": False}
+# Ticked, so that Accept alone is a yes. Codex, with approvals off, accepts a form of no fields.
+_APPROVE = {"type": "boolean", "title": "Allow this call", "default": True}
 _FORM = {"type": "object", "properties": {"approve": _APPROVE}, "required": ["approve"]}
-_NO = "the user did not allow it"
 
 
 _Verdict = Message | str | None
@@ -71,23 +75,26 @@ class Allowed(Decision, frozen=True, tag="allowed"):
     pass
 
 
-class AwaitsApproval(Decision, frozen=True, tag="asked"):
-    """What `recorder approve` shows."""
+class Declined(Decision, frozen=True, tag="declined"):
+    call: str
+    cause: str
+    until: int
 
-    ticket: str
-    prompt: str
 
-
-class OpenRounds(Memory):
-    by_id: dict[str, tuple[int, Opened]] = {}
-    """Each with the `seq` of its event."""
+class Confirmations(Memory):
+    rounds: dict[str, tuple[int, Opened]] = {}
+    """The open ones by id, each with the `seq` of its event."""
+    declined: dict[str, Declined] = {}
 
     def apply(self, state: State, event: Event, request: Request | None) -> None:
         if event.action == "opened":
             opened = Opened.of(event)
-            remember(self.by_id, opened.id, (event.seq, opened), MAX_OPEN)
+            remember(self.rounds, opened.id, (event.seq, opened), MAX_OPEN)
         elif event.action == "used":
-            self.by_id.pop(Used.of(event).id, None)
+            self.rounds.pop(Used.of(event).id, None)
+        elif event.action == "declined":
+            declined = Declined.of(event)
+            remember(self.declined, declined.call, declined, MAX_OPEN)
 
 
 def _guard(proceed: Proceed, call: Call) -> Flow:
@@ -118,7 +125,7 @@ def _open(call: Call, round_id: str, grant: Grant) -> Decide:
 
 def _use(call: Call, round_id: str) -> Work[Grant | None]:
     """Use up an open round. Returns its grant if that is for this call, and has not expired."""
-    found = call.state.memory(OpenRounds).by_id.get(round_id)
+    found = call.state.memory(Confirmations).rounds.get(round_id)
     if found is None:
         return None
     seq, opened = found
@@ -147,8 +154,21 @@ def _confirm(call: Call, why: list[str]) -> Work[_Verdict]:
         yield Decide(NAME, Allowed(), f"allowed by --yes: {reason}")
         return None
     prompt = yield from prompt_for(call, why)
+    approval = yield from approvals.look_up(call, prompt)
+    if approval.get("approved"):
+        yield Decide(NAME, Allowed(), "the user allowed the call with `recorder approve`")
+        return prompt.file
+    declined = call.state.memory(Confirmations).declined.get(_question(call))
     if not _can_elicit(call):
-        return (yield from _ask_the_host(call, prompt, reason))
+        cause = f"it needs the user's confirmation ({reason}), and the client cannot ask"
+    elif declined and call.now < declined.until:
+        cause = f"{declined.cause}, and the same call is not put to the user again"
+    else:
+        return (yield from _elicit(call, prompt, reason, approval))
+    return (yield from approvals.offer(call, cause, prompt, approval))
+
+
+def _elicit(call: Call, prompt: Prompt, reason: str, approval: Json) -> Work[_Verdict]:
     # goose routes a question to its call by these keys.
     routing = {key: value for key, value in call.message.meta.items() if key.startswith("agent-")}
     form: Json = {"message": prompt.text, "requestedSchema": _FORM}
@@ -159,14 +179,16 @@ def _confirm(call: Call, why: list[str]) -> Work[_Verdict]:
     had_turn = yield from turns.leave(call)  # other writes need not wait for the user
     answer = yield Ask("client", ELICIT, form, NAME, reason, timeout)
     if answer is None:
-        return _stop(call, "the user did not answer in time")
-    if answer.failed:
-        return _stop(call, "the client gave an error instead of asking the user")
-    if not _is_yes(answer.result()):
-        return _stop(call, _NO)
-    if had_turn:
-        yield from turns.take(call)
-    return (yield from _allow(call, prompt.file, read_target(call)))
+        cause = "the user did not answer in time"
+    elif answer.failed:
+        cause = "the client gave an error instead of asking the user"
+    elif not _is_yes(answer.result()):
+        cause = yield from _take_no(call, answer.result())
+    else:
+        if had_turn:
+            yield from turns.take(call)
+        return (yield from _allow(call, prompt.file, read_target(call)))
+    return (yield from approvals.offer(call, cause, prompt, approval))
 
 
 def _can_elicit(call: Call) -> bool:
@@ -185,7 +207,7 @@ def _ask_by_round(call: Call, prompt: Prompt, form: Json, reason: str) -> Flow:
     # Made from what the log holds, so that a replay makes the same one.
     seed = [call.state.start.id, call.event.at, call.event.message.logged.arguments]
     token = f"{CONFIRM_KEY}-{digest(seed).hex()}"
-    while token in call.state.memory(OpenRounds).by_id:
+    while token in call.state.memory(Confirmations).rounds:
         token = f"{CONFIRM_KEY}-{digest(token).hex()}"
     theirs = {key: value for key, value in call.message.params.items() if key in ROUND}
     yield _open(call, token, Grant(_identity(call), prompt.file, theirs))
@@ -201,26 +223,27 @@ def _take_reply(call: Call, token: str) -> Work[_Verdict]:
     said = as_object(as_object(params.get("inputResponses")).get(CONFIRM_KEY))
     plain = {key: value for key, value in params.items() if key not in ROUND}
     change_params(call, plain | waiting.server_round, NAME, "took out the confirmation")
-    if not _is_yes(said):
-        return _stop(call, _NO)
-    return (yield from _allow(call, waiting.file, target(call)))
+    if _is_yes(said):
+        return (yield from _allow(call, waiting.file, target(call)))
+    cause = yield from _take_no(call, said)
+    prompt = yield from prompt_for(call, (yield from concerns.of_call(call)))
+    approval = yield from approvals.look_up(call, prompt)
+    return (yield from approvals.offer(call, cause, prompt, approval))
 
 
-def _ask_the_host(call: Call, prompt: Prompt, reason: str) -> Work[_Verdict]:
-    start = call.state.start
-    server = [start.name, list(start.command), start.url]
-    about = digest([server, _identity(call), prompt.file])
-    found = as_object((yield LookUp("approval", about)))
-    if found.get("approved"):
-        yield Decide(NAME, Allowed(), "the user allowed the call with `recorder approve`")
-        return prompt.file
-    text = f"This call needs the user's confirmation ({reason}), and the client cannot ask."
-    if found:
-        waiting = AwaitsApproval(found["ticket"], prompt.text)
-        yield Decide(NAME, waiting, "waits for `recorder approve`")
-        text += f" It was not run. The user can allow it once by running `{found['command']}`"
-        text += " in a terminal; then make the same call again."
-    return refuse(call, text, NAME, f"the client cannot ask: {reason}")
+def _take_no(call: Call, said: Json) -> Work[str]:
+    """Remember a reply that is not a yes. Returns what the model is told of it."""
+    cause = "the user or the app did not allow it"
+    if said.get("action") == "cancel":
+        cause = "the confirmation was dismissed, or the app had no user to ask"
+    yield Decide(NAME, Declined(_question(call), cause, call.now + QUIET_SECONDS * 10**6), None)
+    return cause
+
+
+def _question(call: Call) -> str:
+    """Equal for calls to which the user's no applies alike. It is logged, so it has no secret."""
+    key = call_key(call.event.tool or "", call.event.message.logged.arguments)
+    return digest([key.loose.hex(), call.event.conversation_id]).hex()
 
 
 def _identity(call: Call) -> str:
@@ -229,7 +252,9 @@ def _identity(call: Call) -> str:
 
 
 def _is_yes(said: Json) -> bool:
-    return said.get("action") == "accept" and as_object(said.get("content")).get("approve") is True
+    """A client may leave out a field that the user has left at its default."""
+    is_ticked = as_object(said.get("content")).get("approve", True) is True
+    return said.get("action") == "accept" and is_ticked
 
 
 def _unchanged(call: Call, shown: str, now: str) -> _Verdict:
@@ -261,6 +286,6 @@ RULE = Rule(
     name=NAME,
     is_on=lambda policy: policy.asks,
     steps={CALL_TOOL: _guard},
-    memory=OpenRounds,
+    memory=Confirmations,
     reads_live=_reads_live,
 )

@@ -1,6 +1,7 @@
 import pytest
 
 from recorder import host
+from recorder.rules.confirm.rule import QUIET_SECONDS
 from tests.support.app import YES, App, asked, retry, user_says
 from tests.support.playbook import text_result
 
@@ -47,7 +48,7 @@ def test_a_yes_runs_the_call_once_with_the_arguments_shown(start, modern):
     [
         {"action": "decline"},
         {"action": "cancel", "content": {"approve": True}},
-        {"action": "accept"},
+        {},
         {"action": "accept", "content": {"approve": False}},
         {"action": "accept", "content": {"approve": "true"}},
     ],
@@ -58,7 +59,54 @@ def test_anything_but_an_explicit_yes_stops_the_call(start, modern, reply):
     done = user_says(proxy, proxy.call("stop_app"), reply)
 
     assert (done.outcome, app.ran) == ("refused", [])
-    assert "did not allow" in done.text
+    assert ("dismissed" if reply.get("action") == "cancel" else "did not allow") in done.text
+
+
+def test_accepting_the_form_as_it_is_shown_is_a_yes(start):
+    proxy, app = start()
+    first, second = proxy.call("stop_app"), proxy.call("stop_app")
+    fields = proxy.own("client")[0]["params"]["requestedSchema"]["properties"]
+    defaults = {name: field["default"] for name, field in fields.items()}
+
+    user_says(proxy, first, {"action": "accept", "content": defaults})
+    user_says(proxy, second, {"action": "accept"})
+
+    assert defaults and app.ran == ["stop_app"] * 2
+
+
+@pytest.mark.parametrize("action", ["decline", "cancel"])
+def test_a_declined_call_is_not_put_to_the_user_again_for_a_while(start, modern, action):
+    proxy, app = start(modern=modern)
+    user_says(proxy, proxy.call("stop_app", name="orders"), {"action": action})
+
+    again = [proxy.call("stop_app", name="orders", why=blank) for blank in (None, "") * 3]
+
+    assert all("is not put to the user again" in call.text for call in again)
+    assert asked(proxy, proxy.call("stop_app", name="stock"))
+    proxy.wait(QUIET_SECONDS)
+    assert asked(proxy, proxy.call("stop_app", name="orders"))
+    assert app.ran == []
+
+
+def test_a_no_is_not_one_for_another_conversation(start):
+    proxy, _ = start()
+    user_says(proxy, proxy.call("stop_app", _meta={"threadId": "a"}), {"action": "decline"})
+
+    assert asked(proxy, proxy.call("stop_app", _meta={"threadId": "b"}))
+
+
+@pytest.mark.parametrize("reconnects", [False, True])
+@pytest.mark.parametrize("action", ["decline", "cancel"])
+def test_after_a_no_the_user_can_still_approve_once(start, modern, log, action, reconnects):
+    proxy, app = start(modern=modern, look_up=host.Host(log).look_up)
+    refused = user_says(proxy, proxy.call("stop_app"), {"action": action})
+
+    host.approve(log, refused.text.split("recorder approve ")[1].split()[0])
+
+    if reconnects:
+        proxy, app = start(modern=modern, look_up=host.Host(log).look_up)
+    assert proxy.call("stop_app").text == "done"
+    assert not proxy.call("stop_app").reached_server and app.ran == ["stop_app"]
 
 
 def test_a_client_that_errors_or_never_answers_stops_the_call(start):
