@@ -26,6 +26,7 @@ class ClientProcess(NamedTuple):
     identity: str
     """Differs from that of any other process, also of an earlier one with the same pid."""
     environment: Mapping[str, str]
+    """Read for `RECORDER_RUN`, which few clients pass on to their servers."""
 
 
 def run_id(is_client_parent: bool) -> str | None:

@@ -28,6 +28,10 @@ def command(
     session: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="The session whose id starts so.")
     ] = None,
+    run: Annotated[
+        str | None, typer.Option(metavar="ID", help="The run whose id starts so.")
+    ] = None,
+    last: Annotated[bool, typer.Option("--last", help="The newest run.")] = False,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Spare all other servers.")
     ] = None,
@@ -45,20 +49,20 @@ def command(
     """
     from recorder.log.prune import Criteria, plan, prune
 
-    if not (older_than or max_size or session) or "" in (session or ()):
-        raise UserError("Say what to remove: --older-than, --max-size or --session ID.")
+    if not (older_than or max_size or session or run or last) or "" in (session or ()):
+        raise UserError("Say what to remove: --older-than, --max-size, --run ID or --session ID.")
     if re.fullmatch(r"([12]?\d|36) ?m", older_than or ""):
         raise UserError(f"--older-than {older_than} would be minutes. Give months as days: 180d.")
     log = log_path(db)
     before = moment(older_than, "--older-than") if older_than else None
     limit = size(max_size, "--max-size") if max_size else None
-    criteria = Criteria(session or (), before, limit, name)
+    criteria = Criteria(session or (), before, limit, name, run, last)
     with working("Pruning"):
         result = plan(log, criteria) if dry_run else prune(log, criteria)
     if dry_run:
         for each in result.removed:
-            last = datetime.fromtimestamp(each.last_at // 10**6)
-            print(printable(f"{each.id}  last active {last}  {each.name}"))
+            when = datetime.fromtimestamp(each.last_at // 10**6)
+            print(printable(f"{each.id}  last active {when}  {each.name}"))
     summary = f"{'Would remove' if dry_run else 'Removed'} {_sessions(len(result.removed))}."
     if result.running:
         summary += f" Kept {_sessions(len(result.running))} that may still be running."

@@ -35,11 +35,12 @@ REFRESH_SECONDS = 1.0
 
 _NEWEST_SESSIONS = """
     select session_id from events indexed by events_servers
-    where seq = 0 and json_extract(body, '$.name') = ? and at < ? order by at desc limit ?"""
+    where seq = 0 and json_extract(iif(json_valid(body), body, '{}'), '$.name') = ? and at < ?
+    order by at desc limit ?"""
 _NEWEST_EVENTS = f"select {store.COLUMNS} from events where session_id = ? order by seq desc"
 
 
-class Observation(Struct, gc=False):
+class Observation(Struct, array_like=True, gc=False):
     """The server's answer to one call."""
 
     tool: str
@@ -86,13 +87,14 @@ class Ledger:
         first = self._first.setdefault(seen.key, seen)
         if first is seen:
             return
-        evidence = self.tools.setdefault(seen.tool, Evidence())
+        evidence = self.tools.get(seen.tool) or self.tools.setdefault(seen.tool, Evidence())
         if seen.answer.contradicts(first.answer):
             evidence.different += 1
             evidence.contradiction = evidence.contradiction or (first, seen)
         elif seen.answer.digest == first.answer.digest:
             evidence.same += 1
-            evidence.sessions |= {first.session_id, seen.session_id}
+            evidence.sessions.add(first.session_id)
+            evidence.sessions.add(seen.session_id)
         else:  # more of it is redacted now, so later answers can be compared only with this one
             self._first[seen.key] = seen
 

@@ -138,14 +138,47 @@ def m002_actions(db: Database) -> None:
         f" begin {fill} where rowid = new.rowid; end"
     )
     _drop_learning_tables(db)
-    _add_runs(db)
+    _read_starts_safely(db)
+    _add_summaries(db)
 
 
-def _add_runs(db: Database) -> None:
-    run = "coalesce(json_extract(body, '$.run'), session_id)"
-    columns = db.view("sessions").schema.partition(" AS ")[2]
-    view = columns.replace("as version", f"as version,\n          {run} as run_id")
-    db.create_view("sessions", view, replace=True)
+def _read_starts_safely(db: Database) -> None:
+    """`json_extract` fails on a damaged start event, and would take every session with it."""
+    body = "iif(json_valid(body), body, '{}')"
+    db.execute("drop index events_servers")
+    db.execute(
+        f"create index events_servers on events (json_extract({body}, '$.name'), at) where seq = 0"
+    )
+    db.create_view(
+        "sessions",
+        f"""
+        select
+          session_id,
+          json_extract(body, '$.name') as name,
+          strftime('%Y-%m-%dT%H:%M:%fZ', at / 1e6, 'unixepoch') as started_at,
+          json_extract(body, '$.transport') as transport,
+          json_extract(body, '$.command') as command,
+          json_extract(body, '$.url') as url,
+          json_extract(body, '$.policy') as policy,
+          json_extract(body, '$.version') as version,
+          coalesce(json_extract(body, '$.run'), session_id) as run_id
+        from (select session_id, at, {body} as body from events where seq = 0)
+        """,
+        replace=True,
+    )
+
+
+def _add_summaries(db: Database) -> None:
+    """What `replay.summaries` keeps. It goes with any event that it may have been made from."""
+    db.execute(
+        "create table summaries (session_id text not null, kind text not null,"
+        " seal integer not null, body blob not null, primary key (session_id, kind))"
+    )
+    for change in ("delete", "update"):
+        db.execute(
+            f"create trigger summaries_after_{change} after {change} on events"
+            " begin delete from summaries where session_id = old.session_id; end"
+        )
 
 
 def _drop_learning_tables(db: Database) -> None:
@@ -153,10 +186,6 @@ def _drop_learning_tables(db: Database) -> None:
     db.execute("drop trigger learning_forgets")
     for table in ("learning_servers", "learning_sessions", "learning_answers"):
         db.execute(f"drop table {table}")
-    db.execute("drop index events_servers")
-    db.execute(
-        "create index events_servers on events (json_extract(body, '$.name'), at) where seq = 0"
-    )
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -24,7 +24,7 @@ _ROW_BYTES = 100
 
 
 class Criteria(Struct, frozen=True):
-    """A session is removed if it meets any of the first three."""
+    """A session is removed if it meets any of these but `name`."""
 
     sessions: Sequence[str] = ()
     before: int | None = None
@@ -33,6 +33,8 @@ class Criteria(Struct, frozen=True):
     """The sessions that were active longest ago go, until the file is no larger."""
     name: str | None = None
     """Only this server's sessions may go."""
+    run: str | None = None
+    last: bool = False
 
 
 class Prunable(Struct, frozen=True):
@@ -42,6 +44,7 @@ class Prunable(Struct, frozen=True):
     ended: bool
     owner: str | None
     """Of the journal that it was written to."""
+    is_readable: bool = True
 
 
 class Plan(Struct):
@@ -69,9 +72,15 @@ class _Writers:
 
 def plan(path: Path, criteria: Criteria) -> Plan:
     """What `prune` would remove now. For a limit on the size, that is an estimate."""
-    with Log(path) as log:
-        named = {log.sessions(Choice(id_, criteria.name))[0].start.id for id_ in criteria.sessions}
+    with Log(path, is_quiet=True) as log:
         candidates = [_prunable(log, each) for each in log.sessions(Choice(name=criteria.name))]
+        if not criteria.name:
+            candidates += [_unreadable(log, session_id) for session_id in log.unreadable]
+        ids = {each.id for each in candidates}
+        named = {log.only("session", prefix, ids) for prefix in criteria.sessions}
+        if criteria.run or criteria.last:
+            of_run = Choice(name=criteria.name, run=criteria.run, last=criteria.last)
+            named.update(each.start.id for each in log.sessions(of_run))
         with log.explained():
             writers = _Writers(path)
         sizes: dict[str, float] = {}
@@ -108,7 +117,7 @@ def prune(path: Path, criteria: Criteria) -> Plan:
         if limit is None or not removed.removed or path.stat().st_size <= limit:
             return done
         # The estimate fell short. The last session of a server may be gone, and its name with it.
-        with Log(path) as log:
+        with Log(path, is_quiet=True) as log:
             if criteria.name not in (None, *(each.start.name for each in log.sessions())):
                 return done
         criteria = Criteria(max_bytes=limit, name=criteria.name)
@@ -127,6 +136,8 @@ def _remove(path: Path, chosen: Plan) -> Plan:
                         done.running.append(session)
                     else:
                         done.removed.append(session)
+                if not all(session.is_readable for session in done.removed):
+                    connection.execute("reindex events_servers")  # it holds the name as it was
                 connection.executemany(
                     "delete from events where session_id = ?", ([s.id] for s in done.removed)
                 )
@@ -143,6 +154,11 @@ def _prunable(log: Log, recorded: Recorded) -> Prunable:
     start = recorded.start
     last = log.last(start.id)
     return Prunable(start.id, start.name, last.at, last.kind == "end", start.journal)
+
+
+def _unreadable(log: Log, session_id: str) -> Prunable:
+    last = log.last(session_id)
+    return Prunable(session_id, "(unreadable)", last.at, last.kind == "end", None, False)
 
 
 def _used_bytes(log: Log) -> float:

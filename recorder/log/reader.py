@@ -1,6 +1,7 @@
 """Read a log, with whatever still waits in the journals beside it."""
 
 import contextlib
+import shlex
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from itertools import starmap
@@ -16,17 +17,26 @@ from recorder.log import journal, store
 from recorder.log.choice import EVERY, Choice, RecordedRun, runs_of
 from recorder.log.choice import Recorded as Recorded
 from recorder.quantities import moment
+from recorder.terminal import warn
 
 _body = itemgetter(Event.__struct_fields__.index("body"))
 _PAGE_ROWS = 256
 _PAGE_BYTES = 4 * 1024 * 1024
+_LENGTHS = """
+    select session_id, (select max(seq) + 1 from events where session_id = start.session_id)
+    from events as start indexed by events_starts where seq = 0"""
 
 
 class Log:
     """An open log. Every way in which the file can be wrong is a UserError."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_quiet: bool = False) -> None:
         self.path = path
+        self.unreadable: dict[str, str] = {}
+        """The sessions that `sessions` has had to leave out, each with the reason. Unless
+        `is_quiet`, it names each once on stderr."""
+        self._is_quiet = is_quiet
+        self._named: set[str] = set()
         self._file = path.resolve()
         if not journal.segments(self._file):
             if not path.is_file():
@@ -85,18 +95,20 @@ class Log:
 
     def sessions(self, choice: Choice = EVERY) -> list[Recorded]:
         """The chosen sessions, oldest first. An id or a name that the log lacks is an error."""
-        rows = self.query(
-            f"select {store.COLUMNS} from events indexed by events_starts"
-            " where seq = 0 and substr(session_id, 1, length(?)) = ? order by at, session_id",
-            [choice.session or ""] * 2,
-        )
-        with self.explained():
-            found = [Recorded(Start.of(event), event.at) for event in (Event(*row) for row in rows)]
+        found = self._starts(choice.session or "")
         if choice.session:
-            self._only("session", choice.session, {each.start.id for each in found})
+            damaged = {id_ for id_ in self.unreadable if id_.startswith(choice.session)}
+            id_ = self.only("session", choice.session, {each.start.id for each in found} | damaged)
+            if id_ in damaged:
+                raise UserError(self._complaint(id_))
+            found = [each for each in found if each.start.id == id_]
+        elif not self._is_quiet:
+            for id_ in sorted(self.unreadable.keys() - self._named):
+                self._named.add(id_)
+                warn(self._complaint(id_), "replay")
         run_order = {run.id: place for place, run in enumerate(runs_of(found))}
         if choice.run:
-            run_id = self._only("run", choice.run, run_order)
+            run_id = self.only("run", choice.run, run_order)
             found = [each for each in found if each.start.run_id == run_id]
         if choice.name and all(each.start.name != choice.name for each in found):
             others = _names(found)
@@ -109,11 +121,40 @@ class Log:
             return max(runs_of(found), key=lambda run: run_order[run.id]).sessions
         return found
 
+    def _starts(self, prefix: str) -> list[Recorded]:
+        rows = self.query(
+            "select session_id, at, coalesce(raw, cast(body as blob))"
+            " from events indexed by events_starts"
+            " where seq = 0 and substr(session_id, 1, length(?)) = ? order by at, session_id",
+            [prefix] * 2,
+        )
+        found = []
+        for session_id, at, body in rows:
+            try:
+                start = Start.of(Event(0, at, "start", "host", body))
+                if start.id != session_id:
+                    raise ValueError("it has another session's id")
+                found.append(Recorded(start, at))
+            except ValueError as error:  # as msgspec's errors are
+                self.unreadable[session_id] = str(error)
+        return found
+
+    def _complaint(self, session_id: str) -> str:
+        remove = shlex.join(["recorder", "prune", "--db", str(self.path), "--session", session_id])
+        return (
+            f"Session {session_id} is left out: its start is damaged, or from a newer version "
+            f"({self.unreadable[session_id]}). To remove it: {remove}"
+        )
+
+    def lengths(self) -> dict[str, int]:
+        """Each session's next `seq`, by its id."""
+        return dict(self.query(_LENGTHS))
+
     def runs(self, choice: Choice = EVERY) -> list[RecordedRun]:
         """The runs, oldest first, each with those of its sessions that are chosen."""
         return runs_of(self.sessions(choice))
 
-    def _only(self, kind: str, prefix: str, ids: Collection[str]) -> str:
+    def only(self, kind: str, prefix: str, ids: Collection[str]) -> str:
         """The one id that is `prefix`, or else starts with it."""
         matching = [prefix] if prefix in ids else [id_ for id_ in ids if id_.startswith(prefix)]
         if len(matching) != 1:

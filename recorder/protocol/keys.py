@@ -117,7 +117,7 @@ def answer_digest(answer: Message) -> bytes:
     return answer.digest
 
 
-class AnswerDigest(Struct, gc=False):
+class AnswerDigest(Struct, array_like=True, gc=False):
     """As much of a logged answer as it takes to judge whether its tool is deterministic."""
 
     digest: bytes

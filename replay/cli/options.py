@@ -37,3 +37,11 @@ def choice_options(
     name: ServerName = None,
 ) -> Choice:
     return Choice(session, name, run, last, since)
+
+
+def no_sessions(choice: Choice) -> str:
+    return (
+        f"No session was active since {choice.since}."
+        if choice.since
+        else "The log has no sessions."
+    )

@@ -56,10 +56,10 @@ def command(
         raise UserError("--follow shows what happens, so it takes no policy options.")
     if live:
         _follow(path, choice, as_json, fail_on_loop)
-    failed = False
     out = sys.stdout.buffer
     with Log(path) as log:
         sessions = log.sessions(choice)
+        failed = bool(log.unreadable) and choice == Choice()
         what_ifs = _what_ifs(log, sessions, overlay)
         if as_json:
             out.write(b'{"sessions":[')

@@ -7,18 +7,20 @@ import typer
 
 from recorder.cli.options import with_options
 from recorder.errors import UserError
-from recorder.log.choice import Choice
+from recorder.log.choice import Choice, runs_of
 from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
-from recorder.progress import working
 from recorder.terminal import show
 from recorder.tokens import METHOD
-from replay.cli.options import AsJson, LogOrDefault, choice_options
+from replay.cli.options import AsJson, LogOrDefault, choice_options, no_sessions
 from replay.output import print_json
 from replay.stats import tables
-from replay.stats.census import Census
+from replay.stats.census import Census, SessionCounts
 from replay.stats.figures import ServerFigures
+from replay.summaries import summarised
+
+_Counts = dict[str, SessionCounts]
 
 
 @with_options(choice=choice_options)
@@ -31,7 +33,7 @@ def command(
     choice: Choice,
     against: Annotated[
         str | None,
-        typer.Option(metavar="NAME|ID", help="Compare with this server's sessions, or this one."),
+        typer.Option(metavar="NAME|ID", help="Compare with this run, session or server."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -45,68 +47,101 @@ def command(
         replay stats session.db
         replay stats before.db after.db
         replay stats runs.db --name docs-v1 --against docs-v2
+        replay stats --last --against 3f2a
     """
     path = log_path(path)
-    with Log(path) as log, working("Counting"):
+    with Log(path) as log:
         if other is None and against is None:
-            servers = [_count(log, each) for each in _by_server(log.sessions(choice))]
+            servers = _by_server(log, log.sessions(choice))
             document: object = {"servers": servers}
             lines = [line for server in servers for line in (*tables.alone(server), "")]
-            lines.append(METHOD if servers else "The log has no sessions.")
+            lines.append(METHOD if servers else no_sessions(choice))
         else:
             with Log(other or path) as second:
-                b = (
-                    _named(second, against)
-                    if against
-                    else second.sessions(Choice(name=choice.name))
-                )
-                a = log.sessions(choice)
-                if other is None:
-                    taken = {each.start.id for each in b}
-                    a = [each for each in a if each.start.id not in taken]
-                labels = _label(log, a, "--name"), _label(second, b, "--against")
-                sides = _count(log, a), _count(second, b)
+                by_run, a, b = _sides(log, second, choice, against)
+                labels = _label(log, a, by_run, "--name"), _label(second, b, by_run, "--against")
+                count = _of_runs if by_run else _of_server
+                sides = count(log, a, _counts(log, a)), count(second, b, _counts(second, b))
             document = {"a": sides[0], "b": sides[1]}
-            lines = [*tables.side_by_side(labels, *sides), "", METHOD]
+            lines = [*tables.side_by_side(labels, *sides, by_run), "", METHOD]
     if as_json:
         print_json(document)
     else:
         show(lines)
 
 
-def _by_server(sessions: list[Recorded]) -> list[list[Recorded]]:
+def _counts(log: Log, sessions: list[Recorded]) -> _Counts:
+    def count(group: list[Recorded]) -> list[SessionCounts]:
+        return [SessionCounts.of(each.start.id, log.events(each.start.id)) for each in group]
+
+    return summarised(log, SessionCounts, [[each] for each in sessions], count)
+
+
+def _by_server(log: Log, sessions: list[Recorded]) -> list[ServerFigures]:
     servers: dict[str, list[Recorded]] = {}
     for session in sessions:
         servers.setdefault(session.start.name, []).append(session)
-    return list(servers.values())
+    counts = _counts(log, sessions)
+    return [_of_server(log, own, counts) for own in servers.values()]
 
 
-def _count(log: Log, sessions: list[Recorded]) -> ServerFigures:
+def _of_server(log: Log, sessions: list[Recorded], counts: _Counts) -> ServerFigures:
     name = sessions[0].start.name
     census = Census(name)
     for session in sessions:
-        census.read(session.start.id, log.events(session.start.id))
+        census.add(counts[session.start.id])
     with log.explained():
         return census.figures(RecentCalls(log.connection).learned(name))
 
 
-def _named(log: Log, name_or_id: str) -> list[Recorded]:
-    sessions = log.sessions()
-    if any(each.start.id.startswith(name_or_id) for each in sessions):
-        return [e for e in sessions if e.start.name == name_or_id] or log.sessions(
-            Choice(name_or_id)
-        )
-    return log.sessions(Choice(name=name_or_id))
+def _of_runs(_log: Log, sessions: list[Recorded], counts: _Counts) -> ServerFigures:
+    runs = runs_of(sessions)
+    census = Census(", ".join(run.id for run in runs))
+    for run in runs:
+        census.add(*(counts[each.start.id].under(each.start.name) for each in run.sessions))
+    return census.figures(learned=())
 
 
-def _label(log: Log, sessions: list[Recorded], option: str) -> str:
-    """What to call one side of a comparison, which must be the sessions of one server."""
+def _sides(
+    log: Log, second: Log, choice: Choice, against: str | None
+) -> tuple[bool, list[Recorded], list[Recorded]]:
+    """Whether runs are compared rather than sessions, and the sessions of each side."""
+    other = Choice(name=choice.name, last=choice.last, since=choice.since)
+    if against:
+        other = _meant(second, against, choice)
+    b = second.sessions(other)
+    taken = {each.start.id for each in b} if against and second.path == log.path else set()
+    a = [each for each in log.sessions(choice) if each.start.id not in taken]
+    return bool(choice.run or choice.last or other.run), a, b
+
+
+def _meant(log: Log, word: str, choice: Choice) -> Choice:
+    """`--against` takes a server's name, or the id of a session or of a run."""
+    starts = [each.start for each in log.sessions()]
+    is_run = any(start.run_id.startswith(word) for start in starts)
+    if is_run and (choice.run or choice.last):
+        return Choice(run=word, name=choice.name)
+    if all(start.name != word for start in starts):
+        if any(start.id.startswith(word) for start in starts):
+            return Choice(session=word)
+        if is_run or choice.run or choice.last:
+            return Choice(run=word, name=choice.name)
+    return Choice(name=word)
+
+
+def _label(log: Log, sessions: list[Recorded], by_run: bool, option: str) -> str:
+    """What to call one side of a comparison: whole runs, or the sessions of one server."""
     names = sorted({each.start.name for each in sessions})
     if not names:
         raise UserError(f"{log.path} has no sessions for one side of the comparison.")
+    if by_run:
+        runs = runs_of(sessions)
+        which = f"run {runs[0].id}" if len(runs) == 1 else f"{len(runs):,} runs"
+        return f"{which} in {log.path}"
     if len(names) > 1:
         raise UserError(
-            f"{log.path} holds several servers ({', '.join(names)}). Choose one with {option}."
+            f"{log.path} holds several servers ({', '.join(names)}). "
+            f"Choose one with {option}, or compare runs with --run or --last."
         )
     which = f", session {sessions[0].start.id}" if len(sessions) == 1 else ""
     return f"{names[0]} in {log.path}{which}"

@@ -51,6 +51,14 @@ class Failures:
             self._by_shape[key] = Failure(*key, opening, place)
         self._by_shape[key].count += 1
 
+    def shapes(self) -> list[Failure]:
+        return list(self._by_shape.values())
+
+    def include(self, shapes: Iterable[Failure]) -> None:
+        for failure in shapes:
+            key = failure.tool, failure.outcome, failure.cause
+            self._by_shape.setdefault(key, replace(failure, count=0)).count += failure.count
+
     def causes(self) -> list[Failure]:
         return [joined(group) for group in grouped(self._by_shape.values())]
 

@@ -129,13 +129,16 @@ def _change(old: float, new: float) -> str:
     return f"{new / old - 1:+.0%}" if old and old != new else ""
 
 
-def side_by_side(labels: Sequence[str], a: ServerFigures, b: ServerFigures) -> Iterator[str]:
-    """Counts are given for one session, since the two sets may differ in size."""
+def side_by_side(
+    labels: Sequence[str], a: ServerFigures, b: ServerFigures, by_run: bool
+) -> Iterator[str]:
+    """Counts are given for one session or run, since the two sets may differ in size."""
+    unit = "run" if by_run else "session"
     for letter, label, server in zip("AB", labels, (a, b), strict=True):
         counts = f"{counted(server.sessions, 'session')}, {counted(server.calls, 'tool call')}"
         yield style(f"{letter}: {clipped(label, 200)} ({counts})", bold=True)
         yield from _gaps(letter, server)
-    yield from _title("For each session: mean (least-most)")
+    yield from _title(f"For each {unit}: mean (least-most)")
     rows = [
         [figure.replace("_", " "), _spread(old), _spread(new), _change(old.mean, new.mean)]
         for figure, old in a.per_session.items()
@@ -143,7 +146,7 @@ def side_by_side(labels: Sequence[str], a: ServerFigures, b: ServerFigures) -> I
     ]
     yield from table("<>>>", ["", "A", "B", "change"], rows)
     if a.calls or b.calls:
-        yield from _title("Tools: the mean for each session, A / B")
+        yield from _title(f"Tools: the mean for each {unit}, A / B")
         yield from _tools_beside(a, b)
     if a.failures or b.failures:
         yield from _title("Failures by cause: all sessions")
@@ -155,7 +158,8 @@ def _tools_beside(*sides: ServerFigures) -> Iterator[str]:
     used = [{tool.name: tool for tool in side.tools if tool.calls} for side in sides]
 
     def cells(side: ServerFigures, tool: ToolFigures | None) -> list[str]:
-        means = (getattr(tool, count) / side.sessions if tool else 0 for count in counts)
+        share = side.per_session["calls"].mean / (side.calls or 1)
+        means = (getattr(tool, count) * share if tool else 0 for count in counts)
         return [*map(_mean, means), _times(tool.latency_ms if tool else None)[0]]
 
     rows = []

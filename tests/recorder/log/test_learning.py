@@ -10,7 +10,7 @@ from recorder.log import learning
 from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
-from replay.stats.census import Census
+from replay.stats.census import Census, SessionCounts
 from tests.support.commands import replayed, rows
 from tests.support.playbook import Playbook, tool
 
@@ -34,7 +34,7 @@ def evidence(log):
     census = Census("docs")
     with Log(log) as opened:
         for each in opened.sessions():
-            census.read(each.start.id, opened.events(each.start.id))
+            census.add(SessionCounts.of(each.start.id, opened.events(each.start.id)))
     return census.figures(learned(log)).tools[0].determinism
 
 

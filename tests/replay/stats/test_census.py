@@ -4,7 +4,7 @@ import pytest
 
 from recorder.protocol import wire
 from recorder.tokens import estimate
-from replay.stats.census import Census
+from replay.stats.census import Census, SessionCounts
 from replay.stats.failures import Place
 from replay.stats.figures import Latency, MeanAndRange
 from tests.support.playbook import Playbook, policy, tool
@@ -13,7 +13,7 @@ from tests.support.playbook import Playbook, policy, tool
 def figures(*proxies):
     census = Census("docs")
     for proxy in proxies:
-        census.read(proxy.session.id, proxy.stored())
+        census.add(SessionCounts.of(proxy.session.id, proxy.stored()))
     return census.figures(learned=["doc"])
 
 

@@ -1,0 +1,94 @@
+"""What a command has worked out from sessions, kept in the log so that it is worked out once.
+
+A summary is derived data. It is used only while its seal fits: that covers its bytes, the versions
+of this build and the length of each session that it was made from. Triggers remove it when an event
+of its session is changed or deleted. Failing to store one costs only time.
+"""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+from zlib import crc32
+
+from msgspec import msgpack
+
+from recorder import __version__, rules
+from recorder.log import store
+from recorder.log.reader import Log, Recorded
+from recorder.progress import tracked
+
+T = TypeVar("T")
+
+VERSION = 1
+"""Raise it when a summary's fields change, or what is counted, or what is taken for a loop."""
+FEW_SESSIONS = 5
+"""Up to this many are read afresh, so that a log which is a test's fixture stays as it is."""
+
+_QUIET_EVENTS = 5000
+_STORE_SECONDS = 0.5
+_INSERT = """
+    insert or replace into summaries select :session, :kind, :seal, :body
+    where exists (select 1 from events where session_id = :session and seq = 0)"""
+
+
+def summarised(
+    log: Log,
+    kind: type[T],
+    groups: Sequence[list[Recorded]],
+    build: Callable[[list[Recorded]], list[T]],
+) -> dict[str, T]:
+    """A summary of each session, by id. `build` makes those of one group, which change together."""
+    lengths, decode = log.lengths(), msgpack.Decoder(kind).decode
+    found: dict[str, T] = {}
+    missing: list[tuple[list[Recorded], int]] = []
+    stored = _stored(log, kind, [each.start.id for group in groups for each in group])
+    events = 0
+    for group in groups:
+        covered = {each.start.id: lengths.get(each.start.id, 0) for each in group}
+        basis = crc32(msgpack.encode([VERSION, rules.VERSION, __version__, covered]))
+        rows = [stored.get(session_id, (None, b"")) for session_id in covered]
+        if all(seal == crc32(body, basis) for seal, body in rows):
+            found.update(zip(covered, [decode(body) for _, body in rows], strict=True))
+        else:
+            missing.append((group, basis))
+            events += sum(covered.values())
+    fresh: list[dict[str, object]] = []
+    stored_at = time.monotonic()
+    for group, basis in tracked(missing, "Summarising") if events > _QUIET_EVENTS else missing:
+        for each, summary in zip(group, build(group), strict=True):
+            found[each.start.id] = summary
+            with contextlib.suppress(UnicodeEncodeError):  # half a surrogate pair in a message
+                body = msgpack.encode(summary)
+                row = {"session": each.start.id, "kind": kind.__name__, "body": body}
+                fresh.append(row | {"seal": crc32(body, basis)})
+        if time.monotonic() - stored_at > _STORE_SECONDS or group is missing[-1][0]:
+            if len(lengths) > FEW_SESSIONS:
+                _store(log, fresh)  # as it goes, so that an interrupted build is taken up again
+            fresh, stored_at = [], time.monotonic()
+    return found
+
+
+def _stored(log: Log, kind: type, session_ids: list[str]) -> dict[str, tuple[int, bytes]]:
+    """Read in parts, so that writers get their turn."""
+    stored = {}
+    for first in range(0, len(session_ids), 500):
+        some = session_ids[first : first + 500]
+        rows = log.query(
+            "select session_id, seal, cast(body as blob) from summaries"
+            f" where kind = ? and session_id in ({', '.join('?' * len(some))})",
+            [kind.__name__, *some],
+        )
+        stored.update({session_id: (seal, body) for session_id, seal, body in rows})
+    return stored
+
+
+def _store(log: Log, rows: list[dict[str, object]]) -> None:
+    """One short transaction, which is given up if the log is read-only or stays locked."""
+    connection = log.connection
+    [(patience,)] = log.query("pragma busy_timeout")
+    connection.execute("pragma busy_timeout = 200")
+    with contextlib.suppress(sqlite3.Error), store.transaction(connection):
+        connection.executemany(_INSERT, rows)
+    connection.execute(f"pragma busy_timeout = {patience}")
