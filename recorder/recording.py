@@ -37,6 +37,7 @@ def recording(
         policy,
         key=key() if redact else None,
         secrets={**os.environ, **upstream.headers},
+        issued=upstream.issued,
         command=upstream.command,
         url=upstream.url,
         run=run_id(is_client_parent=not listens),

@@ -22,6 +22,7 @@ from recorder.protocol.wire import storable
 
 if TYPE_CHECKING:
     from recorder.redaction.events import SessionRedaction
+    from recorder.transports.signin import IssuedSecrets
 
 _RETRY_SECONDS = 0.005
 
@@ -50,6 +51,7 @@ class Setup(Struct):
     """The redaction key. Without one, nothing is redacted."""
     secrets: Mapping[str, str] = {}
     """Environment variables and headers: those with a secret's name are redacted anywhere."""
+    issued: "IssuedSecrets | None" = None
     command: tuple[str, ...] = ()
     url: str | None = None
     cwd: str | None = None
@@ -91,6 +93,8 @@ class Session:
             live_readers = {rule.name for rule in active if rule.reads_live}
             self._redaction = events.SessionRedaction(setup.key, live_readers)
             self.learn(setup.secrets)
+            if setup.issued:
+                setup.issued.subscribe(self._redaction.redactor)
         self.id = start.id
         self._proxy = Proxy(start, active, self._store)
         self.state, self._decider = self._proxy.state, self._proxy.decider

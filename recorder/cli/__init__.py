@@ -7,5 +7,7 @@
 
 from recorder.cli.program import Program
 
-program = Program("recorder", ["record", "demo", "wrap", "unwrap", "approve", "prune"])
+program = Program(
+    "recorder", ["record", "demo", "wrap", "unwrap", "login", "logout", "approve", "prune"]
+)
 main = program.run

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,8 +13,58 @@ from recorder.transports.fronts.listening import (
     MAX_SESSIONS,
     TOKEN_VARIABLE,
     Listen,
+    is_loopback,
     split_url,
 )
+from recorder.transports.signin import SignIn
+
+if TYPE_CHECKING:
+    from recorder.transports.signin.account import Account
+
+
+ServerUrl = Annotated[str, typer.Argument(metavar="URL", help="The server, as --url has it.")]
+
+
+def sign_in_options(
+    client_id: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Sign in as this OAuth client, which the server knows."),
+    ] = None,
+    client_secret_env: Annotated[
+        str | None,
+        typer.Option(metavar="VARIABLE", help="The variable that holds that client's secret."),
+    ] = None,
+    client_metadata_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Sign in as the client that this document describes."),
+    ] = None,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SCOPES", help="OAuth scopes to ask for. Default: the server's."),
+    ] = None,
+    redirect_uri: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The client's redirect URI, if the server fixes one."),
+    ] = None,
+) -> SignIn:
+    secret = os.environ.get(client_secret_env or "", "").strip() or None
+    if client_secret_env is not None and not (secret and client_id):
+        raise UserError("--client-secret-env needs --client-id, and the variable must be set.")
+    if client_metadata_url is not None:
+        split_url(client_metadata_url, "--client-metadata-url", ("https",))
+    if redirect_uri is not None:
+        parts = split_url(redirect_uri, "--redirect-uri", ("http",))
+        if parts.port is None or not is_loopback(parts.hostname or ""):
+            raise UserError("--redirect-uri is on loopback, and has a port.")
+    scopes = tuple(" ".join(scope).split()) if scope else None
+    return SignIn(client_id, secret, client_metadata_url, scopes, redirect_uri)
+
+
+def account_at(url: str, sign_in: SignIn) -> "Account":
+    from recorder.transports.signin.authorizer import load_account  # slow to import
+
+    split_url(url, "Sign-in", ("http", "https"))
+    return load_account(url, sign_in)
 
 
 def upstream_options(

@@ -4,21 +4,29 @@ import shutil
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
-from recorder.cli.endpoints import listen_options, upstream_options
+from recorder.cli.endpoints import listen_options, sign_in_options, upstream_options
 from recorder.cli.options import LogFile, NoRedact, policy_options, with_options
 from recorder.errors import UserError
 from recorder.overlay import Overlay
 from recorder.places import log_path
 from recorder.transports.connect import Upstream, http_server, open_back, serve
-from recorder.transports.fronts.listening import Listen
+from recorder.transports.fronts.listening import TOKEN_VARIABLE, Listen
+from recorder.transports.signin import SignIn
 from recorder.transports.stopping import catch_stops
 
 
-@with_options(upstream=upstream_options, listen=listen_options, overlay=policy_options)
+@with_options(
+    upstream=upstream_options,
+    sign_in=sign_in_options,
+    listen=listen_options,
+    overlay=policy_options,
+)
 def command(
     *,
     upstream: Upstream | None,
+    sign_in: SignIn,
     listen: Listen | None,
     db: LogFile = None,
     name: Annotated[
@@ -38,6 +46,9 @@ def command(
     """
     if upstream is None:
         raise UserError("Give the server's command after --, or its --url. See 'recorder --help'.")
+    if sign_in != SignIn() and not (upstream.behind(listen).sign_in and upstream.url):
+        raise UserError(f"Sign-in needs --url, and with --listen it needs {TOKEN_VARIABLE} too.")
+    upstream = replace(upstream, sign_in=replace(sign_in, opens_browser=True)).behind(listen)
     policy, log = overlay.over(), log_path(db)
     if listen and upstream.command and not shutil.which(upstream.command[0]):
         raise UserError(f"Cannot start the server {upstream.command[0]}: no such program.")

@@ -4,6 +4,7 @@ A front faces the client, and a back faces the server. `connect` chooses one of 
 
     fronts/    read the client, own the sessions, and send the events that those return
     backs/     talk to a server: a process, or a URL
+    signin/    gets and keeps the OAuth tokens that a server asks for
     bridge/    joins a front in an event loop to its server
     framing/   lines, server-sent events, headers and queues, for both sides
 

@@ -8,14 +8,17 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from recorder.transports import Back
 from recorder.transports.backs.process import Process
 from recorder.transports.fronts.listening import TOKEN_VARIABLE, Listen
+from recorder.transports.signin import IssuedSecrets, SignIn
 
 if TYPE_CHECKING:
     from recorder.session import Setup
+    from recorder.transports.backs.client import HttpClient
     from recorder.transports.framing.exchanges import HttpServer
 
 
@@ -28,6 +31,13 @@ class Upstream(Struct, frozen=True):
     env: Mapping[str, str] = {}
     """Variables that a command gets on top of ours."""
     cwd: str | None = None
+    sign_in: SignIn | None = field(default_factory=SignIn)
+    """With None, not even stored tokens are used."""
+    issued: IssuedSecrets = field(default_factory=IssuedSecrets)
+
+    def behind(self, listen: Listen | None) -> "Upstream":
+        """The server for this front's clients. An open port must not lend out a sign-in."""
+        return replace(self, sign_in=None) if listen and not listen.token else self
 
 
 def open_back(upstream: Upstream, echo: bool = True) -> Back:
@@ -39,25 +49,26 @@ def open_back(upstream: Upstream, echo: bool = True) -> Back:
 
     from recorder.transports.backs.remote import RemoteServer
 
-    if _is_http(upstream):
-        from recorder.transports.backs.http import connect
-    else:
-        from recorder.transports.backs.websocket import connect
-    return RemoteServer(functools.partial(connect, upstream.url, upstream.headers), echo)
+    if client := http_server(upstream):
+        from recorder.transports.backs import http
+
+        return RemoteServer(functools.partial(http.connect, client), echo)
+
+    from recorder.transports.backs import websocket
+
+    return RemoteServer(functools.partial(websocket.connect, upstream.url, upstream.headers), echo)
 
 
-def http_server(upstream: Upstream) -> "HttpServer | None":
+def http_server(upstream: Upstream) -> "HttpClient | None":
     """The server exchange by exchange, if it is at an HTTP URL."""
-    if not (upstream.url and _is_http(upstream)):
+    if not (upstream.url and upstream.url.lower().startswith("http")):
         return None
 
     from recorder.transports.backs.client import HttpClient
+    from recorder.transports.signin.authorizer import Authorizer
 
-    return HttpClient(upstream.url, upstream.headers)
-
-
-def _is_http(upstream: Upstream) -> bool:
-    return (upstream.url or "").lower().startswith("http")
+    authorizer = Authorizer(upstream.url, upstream.sign_in, upstream.issued)
+    return HttpClient(upstream.url, upstream.headers, authorizer)
 
 
 def serve(

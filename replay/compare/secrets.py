@@ -31,6 +31,7 @@ class Secrets:
         redactor.learn(os.environ)
         if upstream:
             redactor.learn(upstream.headers)
+            upstream.issued.subscribe(redactor)
             redactor.argv([*upstream.command, upstream.url or ""])
         for name, value in os.environ.items():
             redactor.placeholder(value)  # a variable of any name may hold a recorded secret

@@ -133,18 +133,20 @@ class Proxy:
 async def proxy(server, front=HTTP, policy=None, **limits):
     """`server` is an Upstream, a URL, or a function that makes a back."""
     server = Upstream(url=server) if isinstance(server, str) else server
-    running = Proxy()
+    running, listen = Proxy(), Listen.at(front, **limits)
+    server = server if callable(server) else server.behind(listen)
     setup = Setup(
         "test",
         policy or Policy(),
         lambda session, events: running.sessions[session].extend(events),
         key=b"key",
         secrets={} if callable(server) else server.headers,
+        issued=None if callable(server) else server.issued,
     )
     backs = (server, None) if callable(server) else (lambda: open_back(server), http_server(server))
     async with (
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as running.pool,
-        serving(setup, Listen.at(front, **limits), *backs) as running.url,
+        serving(setup, listen, *backs) as running.url,
     ):
         yield running
 

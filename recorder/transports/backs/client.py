@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
 
 import aiohttp
 from yarl import URL
@@ -11,11 +12,12 @@ from yarl import URL
 from recorder.core.events import Head
 from recorder.protocol import wire
 from recorder.transports import ServerError
-from recorder.transports.framing.exchanges import OlderTransportError, Reply
+from recorder.transports.framing.exchanges import OlderTransportError, Reply, Send
 from recorder.transports.framing.frames import Frame, Frames
 from recorder.transports.framing.headers import Headers, folded, passed_on
 from recorder.transports.framing.lines import too_long
 from recorder.transports.fronts.listening import is_loopback
+from recorder.transports.signin.authorizer import Authorizer
 
 CONNECT_SECONDS = 30.0
 MAX_HEADER_BYTES = 64 * 1024
@@ -28,8 +30,8 @@ _BROKEN = (aiohttp.ClientError, OSError, ValueError)
 class HttpClient:
     """An `HttpServer`. Use it from one event loop, and `close` it there."""
 
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._url = URL(url)
+    def __init__(self, url: str, headers: Mapping[str, str], authorizer: Authorizer) -> None:
+        self._url, self._authorizer = URL(url), authorizer
         self._headers = {"accept-encoding": "identity", **headers}
         self._proxy = web_proxy(self._url)
         self._pool: aiohttp.ClientSession | None = None
@@ -39,25 +41,25 @@ class HttpClient:
     async def exchange(self, head: Head, body: bytes, endpoint: str = "") -> AsyncIterator[Reply]:
         """Raises OlderTransportError if the first POST shows that the server speaks HTTP+SSE."""
         url = URL(endpoint, encoded=True) if endpoint else self._url
-        response = await self._request(head.verb or "POST", url, head.headers, body)
-        try:
-            reply = await self._reply(response)
+        with contextlib.ExitStack() as held:
+            send = partial(self._send, held, head.verb or "POST", url, body)
+            reply = await self._authorized(send, head.verb or "POST", head.headers)
             if not (self._has_served or endpoint) and head.verb == "POST":
                 self._has_served = reply.status < 300
                 if reply.status in (400, 404, 405) and wire.parse(reply.body).kind == "noise":
                     await self._try_older_transport(head.headers)
             yield reply
-        finally:
-            response.release()  # it closes the connection if the reply is not over
 
     async def close(self) -> None:
         if self._pool:
             await self._pool.close()
 
-    async def _request(
-        self, verb: str, url: URL, given: Headers, body: bytes
-    ) -> aiohttp.ClientResponse:
-        headers = passed_on(given) | self._headers
+    async def _authorized(self, send: Send, verb: str, given: Headers) -> Reply:
+        return await self._authorizer.send(send, verb, passed_on(given) | self._headers)
+
+    async def _send(
+        self, held: contextlib.ExitStack, verb: str, url: URL, body: bytes, headers: Headers
+    ) -> Reply:
         if url.user is not None and "authorization" in headers:
             url = url.with_user(None)
         pool = self._pool = self._pool or _new_pool()
@@ -74,7 +76,8 @@ class HttpClient:
             except _BROKEN as error:
                 raise self._broken(error) from error
             if response.status not in (301, 302, 307, 308) or "location" not in response.headers:
-                return response
+                held.callback(response.release)  # it closes the connection if the reply is not over
+                return await self._reply(response)
             response.release()
             url = self._within_origin(url, response.headers["location"])
         raise ServerError("The server redirects in a circle.")
@@ -120,12 +123,15 @@ class HttpClient:
         """An HTTP+SSE server answers a GET with a stream whose first event names its endpoint."""
         headers = {name: given[name] for name in given if not name.startswith(("mcp-", "content-"))}
         headers["accept"] = "text/event-stream"
+
+        async def get(headers: Headers) -> Reply:
+            async with asyncio.timeout(_ENDPOINT_SECONDS):  # not around a sign-in
+                return await self._send(held, "GET", self._url, b"", headers)
+
         with contextlib.ExitStack() as held, contextlib.suppress(TimeoutError):
+            if not (stream := (await self._authorized(get, "GET", headers)).stream):
+                return
             async with asyncio.timeout(_ENDPOINT_SECONDS):
-                response = await self._request("GET", self._url, headers, b"")
-                held.callback(response.close)
-                if not (stream := (await self._reply(response)).stream):
-                    return
                 first = await anext((frame async for frame in stream if frame.data), None)
             if first and first.name == "endpoint":
                 endpoint = self._within_origin(self._url, first.data.decode(errors="replace"))

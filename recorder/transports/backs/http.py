@@ -6,7 +6,7 @@ for its turn holds up no answer or cancellation: those in flight may be waiting 
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterable, Mapping
+from collections.abc import AsyncIterable
 from functools import partial
 from typing import Any
 
@@ -28,10 +28,7 @@ _LATE_SECONDS = 10.0  # a server may never answer a cancelled request, nor end i
 _TASK_COST = 2048
 
 
-async def connect(
-    url: str, headers: Mapping[str, str], outgoing: AsyncIterable[Event], reporter: Reporter
-) -> None:
-    client = HttpClient(url, headers)
+async def connect(client: HttpClient, outgoing: AsyncIterable[Event], reporter: Reporter) -> None:
     connection = _HttpConnection(client, reporter)
     async with contextlib.aclosing(connection):
         await connection.run(outgoing)

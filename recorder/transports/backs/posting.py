@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
@@ -11,16 +12,17 @@ from recorder.protocol import wire
 from recorder.protocol.wire import Message
 from recorder.terminal import warn
 from recorder.transports import ServerError
-from recorder.transports.framing.exchanges import SESSION_ID, HttpServer, Reply
+from recorder.transports.framing.exchanges import CHALLENGE, SESSION_ID, HttpServer, Reply
 from recorder.transports.framing.frames import Frame
 from recorder.transports.framing.headers import VERSION, Headers
 
 CUT_SHORT = "The server ended its reply before it answered."
 _SIGN_IN = (
-    "It wants credentials, and OAuth sign-in cannot pass through a proxy. Give a token with "
-    "--header or --header-env, or record a stdio bridge that signs in: "
-    "recorder -- npx mcp-remote URL"
+    "It wants credentials. Give a token with --header or --header-env, or let the proxy sign in "
+    "with OAuth: it does at an HTTP URL if no header has a credential, and with --listen only if "
+    "RECORDER_TOKEN is set."
 )
+_SCOPE = re.compile(r'\bscope\s*=\s*("[^"]*"|[^\s,]+)', re.IGNORECASE)
 _RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 30.0
 _MOMENT_SECONDS = 0.1
@@ -28,10 +30,12 @@ _MOMENT_SECONDS = 0.1
 OnMessage = Callable[[Message], Awaitable[None]]
 
 
-def why_refused(reply: Reply) -> str:
+def why_refused(reply: Reply, advise: bool = True) -> str:
     """A reply that holds no answer, in a sentence."""
     cause = f"The server answered HTTP {reply.status}{wire.quoted(reply.body)}."
-    if reply.status != 401:
+    if reply.status == 403 and (scope := _SCOPE.search(reply.headers.get(CHALLENGE, ""))):
+        return f"{cause} It wants the scope {scope[1]}."
+    if reply.status != 401 or not advise:
         return cause
     _warn_of_sign_in()
     return f"{cause} {_SIGN_IN}"

@@ -21,6 +21,7 @@ from recorder.transports.backs.posting import why_refused
 from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.backs.remote import Reporter
 from recorder.transports.framing.exchanges import Reply
+from recorder.transports.framing.headers import folded
 from recorder.transports.framing.websocket import MCP, OPTIONS, send_text
 from recorder.transports.fronts.listening import is_loopback
 
@@ -59,7 +60,9 @@ async def _dial(url: str, headers: Mapping[str, str]) -> Socket:
             url, subprotocols=[MCP], additional_headers=headers, proxy=proxy, **OPTIONS
         )
     except InvalidStatus as error:
-        reply = Reply(error.response.status_code, body=bytes(error.response.body))
+        response = error.response
+        fields = folded(response.headers.raw_items())
+        reply = Reply(response.status_code, fields, bytes(response.body))
         raise ServerError(why_refused(reply)) from error
     except (OSError, WebSocketException) as error:
         cause = getattr(error, "strerror", None) or type(error).__name__

@@ -3,7 +3,7 @@
 A server at a URL, a bridge to any other back, the mock and the proxy itself all have this form.
 """
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
@@ -17,6 +17,7 @@ JSON = {"content-type": "application/json"}
 EVENT_STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache, no-transform"}
 POSTING = JSON | {"accept": "application/json, text/event-stream"}
 SESSION_ID = "mcp-session-id"
+CHALLENGE = "www-authenticate"
 
 
 class Reply(Struct, gc=False):
@@ -26,6 +27,10 @@ class Reply(Struct, gc=False):
     body: bytes = b""
     stream: AsyncIterator[Frame] | None = None
     """In place of a body, for `text/event-stream`."""
+
+
+Send = Callable[[dict[str, str]], Awaitable[Reply]]
+"""Makes a request, with these headers."""
 
 
 class HttpServer(Protocol):

@@ -210,7 +210,7 @@ async def test_a_401_says_what_to_do_instead_of_starting_a_sign_in():
 
     assert response.status == 401
     assert "www-authenticate" not in response.headers
-    assert all(part in said for part in ("token expired", "OAuth", "--header", "mcp-remote"))
+    assert all(part in said for part in ("token expired", "OAuth", "--header", "RECORDER_TOKEN"))
 
 
 async def test_credentials_reach_the_server_and_not_the_log():

@@ -128,7 +128,7 @@ async def test_a_session_carries_its_id_and_revision_and_is_deleted():
 
 
 @pytest.mark.parametrize(
-    ("status", "hint"), [(401, "mcp-remote"), (404, "ended the session"), (500, "")]
+    ("status", "hint"), [(401, "--header"), (404, "ended the session"), (500, "")]
 )
 async def test_an_error_status_in_mid_call_is_reported_and_not_retried(status, hint):
     calls = []
