@@ -3,33 +3,36 @@
 Bad input raises `recorder.errors.UserError`. A difference raises nothing: look at `Report.ok`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from recorder import tokens
 from recorder.errors import UserError
-from recorder.log.choice import Choice
-from recorder.protocol import wire
-from recorder.protocol.revisions import MODERN
+from recorder.log.choice import EVERY, Choice
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
 from recorder.transports.fronts.listening import split_url
 from replay.client import NoAnswer
 from replay.compare import diff as diffing
 from replay.compare.checks import Change, Check, Report
-from replay.compare.differences import brief
+from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.snapshots import Snapshots, folder_of
-from replay.compare.steps import listed_tools, whole_listing
+from replay.compare.steps import listed_tools
 from replay.compare.transcripts import read_transcripts
 from replay.mock.command import MockServer
+from replay.suites import is_suite
+from replay.suites.check import run_suite
+from replay.suites.file import Suite
+from replay.suites.live import live_listing
 from replay.verify import TIMEOUT_SECONDS
 from replay.verify.baseline import Baseline
 from replay.verify.run import run as run_checks
-from replay.verify.server import LiveServer
 
 __all__ = [
     "Change",
@@ -45,18 +48,21 @@ __all__ = [
 ]
 
 File = str | PathLike[str]
-Server = Sequence[File] | str | Upstream
-"""A command as a list of words, a URL, or an `Upstream` for a URL that needs headers."""
+Server = Sequence[File] | str | Upstream | object
+"""A command as a list of words, a URL, an `Upstream` for a URL that needs headers, the SDK's
+`StdioServerParameters`, or a server object of the SDK or fastmcp, or a function that makes one."""
 
 
 def verify(
     log: File,
-    server: Server,
+    server: Server | None = None,
     *,
+    env: Mapping[str, str] | None = None,
+    cwd: File | None = None,
     allow: Sequence[str] = (),
     ignore: Sequence[str] = (),
     patterns: Sequence[str] = (),
-    timeout: float = TIMEOUT_SECONDS,
+    timeout: float | None = None,
     session: str | None = None,
     name: str | None = None,
     run: str | None = None,
@@ -65,38 +71,69 @@ def verify(
 ) -> Report:
     """Send a log's safe requests to a live server, and compare its answers with the log's.
 
+    A suite's answers are compared with its snapshots, and it may name its own server.
     `allow` has globs for other tools to run, `ignore` paths to leave out, and `patterns` regular
     expressions for more text to normalise.
     """
-    live = _upstream(server)
-    choice = Choice(session, name, run, last, since)
-    baseline = _baseline(log, choice, ignore, patterns, live)
-    return run_checks(baseline, live, _each(allow), timeout)
+    options = {key: value for key, value in locals().items() if key not in ("log", "server")}
+    if is_suite(Path(log)):
+        return snapshot(log, server, **options)
+    if server is None:
+        raise UserError("Give the server's command after --, or its --url.")
+    return answers(log, server, **options)
 
 
 def snapshot(
     log: File,
     server: Server | None = None,
     *,
-    folder: File = "snapshots",
+    folder: File | None = None,
     update: bool = False,
+    **options: Any,
+) -> Report:
+    """Hold a live server's answers, or else the recorded ones, against the files in `folder`.
+
+    That is `snapshots`: beside a suite, and for a log in this folder. `options` are `verify`'s.
+    """
+    report = answers(log, server, **options)
+    root = folder or (Path(log).parent if is_suite(Path(log)) else Path()) / "snapshots"
+    files = Snapshots(folder_of(Path(root), Path(log), choice_in(options)), update, "--update")
+    return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
+
+
+def answers(
+    log: File,
+    server: Server | None = None,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: File | None = None,
     allow: Sequence[str] = (),
     ignore: Sequence[str] = (),
     patterns: Sequence[str] = (),
-    timeout: float = TIMEOUT_SECONDS,
-    session: str | None = None,
-    name: str | None = None,
-    run: str | None = None,
-    last: bool = False,
-    since: str | None = None,
+    timeout: float | None = None,
+    **chosen: Any,
 ) -> Report:
-    """Hold a live server's answers, or else the recorded ones, against the files in `folder`."""
-    live = None if server is None else _upstream(server)
-    choice = Choice(session, name, run, last, since)
-    baseline = _baseline(log, choice, ignore, patterns, live)
-    report = run_checks(baseline, live, _each(allow), timeout) if live else baseline.as_recorded()
-    files = Snapshots(folder_of(Path(folder), Path(log), choice), update, "--update")
-    return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
+    """One run, not yet held against snapshots: what `verify`, `snapshot` and pytest share."""
+    choice, live = Choice(**chosen), None if server is None else _upstream(server)
+    options = CompareOptions(_each(ignore), _each(patterns))
+    if is_suite(Path(log)):
+        if allow or choice != EVERY:
+            raise UserError("A suite has no sessions to choose, and needs no --allow.")
+        suite = Suite(Path(log))
+        suite.server = _placed(suite.server, env, cwd)
+        limit = (suite.timeout or TIMEOUT_SECONDS) if timeout is None else timeout
+        return run_suite(suite, live and _placed(live, env, cwd), limit, options)
+    live = live and _placed(live, env, cwd)
+    secrets = Secrets(live)
+    transcripts = read_transcripts(Path(log), choice, "server", secrets)
+    baseline = Baseline(transcripts, secrets, options.ignore, options.patterns)
+    if live is None:
+        return baseline.as_recorded()
+    return run_checks(baseline, live, _each(allow), TIMEOUT_SECONDS if timeout is None else timeout)
+
+
+def choice_in(options: Mapping[str, Any]) -> Choice:
+    return Choice(**{key: options[key] for key in options.keys() & Choice.__struct_fields__})
 
 
 def diff(
@@ -120,17 +157,10 @@ def diff(
 def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SECONDS) -> int:
     """Fail if a server's tool listing, all pages, is over `budget` tokens. Returns its tokens."""
     __tracebackhide__ = True  # for pytest
-    live = _upstream(server)
     try:
-        with LiveServer(live, Secrets(live), timeout) as client:
-            params: wire.Json = {}
-            if client.initialize().get("error") is not None:
-                params["_meta"] = {wire.VERSION_KEY: MODERN, wire.CAPABILITIES_KEY: {}}
-            listing = whole_listing(client.list_tools(params))
+        listing = live_listing(_upstream(server), timeout)
     except NoAnswer as error:
         raise AssertionError(f"The server gave no tool listing: {error}.") from None
-    if "error" in listing:
-        raise AssertionError(f"The server gave no tool listing: {brief(listing['error'])}.")
     sizes = {name: tool.characters for name, tool in listed_tools(listing).items()}
     total = tokens.estimate(sum(sizes.values()))
     if total > budget:
@@ -145,27 +175,32 @@ def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SE
     return total
 
 
-def _baseline(
-    log: File,
-    choice: Choice,
-    ignore: Sequence[str],
-    patterns: Sequence[str],
-    live: Upstream | None,
-) -> Baseline:
-    secrets = Secrets(live)
-    transcripts = read_transcripts(Path(log), choice, "server", secrets)
-    return Baseline(transcripts, secrets, _each(ignore), _each(patterns))
-
-
-def _upstream(server: Server) -> Upstream:
+def _upstream(server: Any) -> Upstream:
     if isinstance(server, Upstream):
         return server
     if isinstance(server, str) and "://" in server:
         split_url(server, "The server's URL", ("http", "https", "ws", "wss"))
         return Upstream(url=server)
-    if isinstance(server, str) or not server:
+    if isinstance(server, str | PathLike) or not server:
         raise UserError('A server is a URL, or a command as a list such as ["python", "app.py"].')
-    return Upstream(tuple(map(str, server)))
+    if isinstance(server, Sequence):
+        return Upstream(tuple(map(str, server)))
+    if hasattr(server, "command"):  # StdioServerParameters, of any version of the SDK
+        command = _upstream([server.command, *server.args])
+        return _placed(command, getattr(server, "env", None), getattr(server, "cwd", None))
+    from replay.verify.in_process import InProcessServer  # the SDK is slow to import
+
+    return Upstream(in_process=partial(InProcessServer, server))
+
+
+def _placed(server: Upstream, env: Mapping[str, str] | None, cwd: File | None) -> Upstream:
+    if (env or cwd) and (server.url or server.in_process):
+        raise UserError("`env` and `cwd` are for a server that is started by a command.")
+    if cwd and not Path(cwd).is_dir():
+        raise UserError(f"The server's folder {cwd} does not exist.")
+    added = {name: str(value) for name, value in (env or {}).items()}
+    folder = str(Path(cwd).absolute()) if cwd else server.cwd
+    return replace(server, env={**server.env, **added}, cwd=folder)
 
 
 def _each(given: Sequence[str]) -> list[str]:

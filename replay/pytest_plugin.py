@@ -17,13 +17,14 @@ import pytest
 from filelock import FileLock
 
 from recorder.errors import UserError
-from recorder.log.choice import Choice
 from replay import api
 from replay.compare.checks import Check, Report
 from replay.compare.secrets import Secrets
 from replay.compare.snapshots import Snapshots, folder_of
 from replay.compare.transcripts import read_transcripts
 from replay.mock.command import MockServer
+from replay.suites import is_suite
+from replay.suites.file import Suite
 
 _MOCKS = pytest.StashKey[contextlib.ExitStack]()
 _Replayed = Callable[[str, Callable[[], Report]], Report]
@@ -62,8 +63,12 @@ class _Mark:
         self.log = (node.path.parent / mark.args[0]).resolve()
         self.options = dict(mark.kwargs)
         root = node.config.rootpath / node.config.getini("replay_snapshots")
-        chosen = mark.kwargs.keys() & Choice.__struct_fields__
-        self.choice = Choice(**{option: mark.kwargs[option] for option in chosen})
+        self.suite = Suite(self.log) if is_suite(self.log) else None
+        if self.suite:
+            root = self.log.parent / "snapshots"
+        if self.options.get("cwd"):
+            self.options["cwd"] = node.path.parent / self.options["cwd"]
+        self.choice = api.choice_in(mark.kwargs)
         self.folder = folder_of(root, self.log, self.choice)
         owner = node.config.stash.setdefault(_OWNERS, {}).setdefault(self.folder, self.log)
         if owner != self.log:
@@ -78,8 +83,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         if mark is None:
             raise UserError("recorded_call needs @pytest.mark.replay(LOG, server=...).")
         replay = _Mark(metafunc.definition, mark)
-        transcripts = read_transcripts(replay.log, replay.choice, "server", Secrets())
-        steps = [step for transcript in transcripts for step in transcript.steps]
+        if replay.suite:
+            steps = [call.step for call in replay.suite.calls]
+        else:
+            transcripts = read_transcripts(replay.log, replay.choice, "server", Secrets())
+            steps = [step for transcript in transcripts for step in transcript.steps]
         if not any(step.is_call for step in steps):
             raise UserError(f"{replay.log} holds no call to check.")
     calls = [pytest.param((replay, index), id=step.name) for index, step in enumerate(steps)]
@@ -89,13 +97,18 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 class CheckedCall:
     """One recorded request, with what the live server has answered to it."""
 
-    def __init__(self, check: Check, snapshots: Snapshots, all_checks: list[Check] | None) -> None:
-        self.check = check
+    def __init__(
+        self, check: Check, snapshots: Snapshots, all_checks: list[Check] | None, in_suite: bool
+    ) -> None:
+        self.check, self._in_suite = check, in_suite
         self._snapshots, self._all_checks = snapshots, all_checks
 
     def assert_unchanged(self) -> None:
-        """Fail if the live answer differs from the recorded one."""
-        _require([self.check])
+        """Fail if the live answer differs from the recorded one: for a suite, its snapshot."""
+        if self._in_suite:
+            self.assert_matches_snapshot()
+        else:
+            _require([self.check])
 
     def assert_matches_snapshot(self) -> None:
         """Fail if the live answer differs from its snapshot. `--snapshot-update` writes that."""
@@ -109,13 +122,14 @@ def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> Check
     """Each call of the log that the test's `replay` mark names."""
     replay, index = request.param
     options = dict(replay.options)
-    if "server" not in options:
+    has_own = replay.suite and (replay.suite.server.command or replay.suite.server.url)
+    if "server" not in options and not has_own:
         options["server"] = request.getfixturevalue("replay_server")
     # Tests share a run if they stand together, with equal marks and equal other parameters.
     others = request.node.callspec.params | {"recorded_call": None}
     run = _file_name(replay.log, replay.options, request.node.parent.nodeid, others)
     with _explained():
-        report = _replayed(run, lambda: api.verify(replay.log, **options))
+        report = _replayed(run, lambda: api.answers(replay.log, **options))
     check = report.checks[index]
     if report.is_empty and index == 0:
         pytest.fail(str(report), pytrace=False)
@@ -125,7 +139,7 @@ def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> Check
     is_first = check is next(each for each in report.checks if each.status != "skipped")
     update = request.config.getoption("--snapshot-update")
     snapshots = Snapshots(replay.folder, update, "--snapshot-update")
-    return CheckedCall(check, snapshots, report.checks if is_first else None)
+    return CheckedCall(check, snapshots, report.checks if is_first else None, bool(replay.suite))
 
 
 @pytest.fixture(scope="session")

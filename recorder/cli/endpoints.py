@@ -93,9 +93,9 @@ def upstream_options(
         raise UserError("Give either a command or --url, not both.")
     if (header or header_env) and not url:
         raise UserError("--header and --header-env need --url.")
-    if not command and not url:
+    if not command and url is None:
         return None
-    if url:
+    if url is not None:
         split_url(url, "--url", ("http", "https", "ws", "wss"))
     headers = dict([*map(_header, header or ()), *map(_header_from_env, header_env or ())])
     return Upstream(tuple(command or ()), url, headers)

@@ -42,6 +42,8 @@ class Program(NamedTuple):
         try:
             if args and not chosen:
                 self._refuse_misspelling(args[0])
+            if "--" in args and not any(args[args.index("--") + 1 :][:1]):
+                raise UserError("No command follows the --. Is a shell variable not set?")
             if _has_stray_words(command, args):
                 raise UserError(f"Put -- before the server's command. See '{title} --help'.")
             sys.exit(command.main(args, prog_name=title, standalone_mode=False))

@@ -31,6 +31,8 @@ class Upstream(Struct, frozen=True):
     env: Mapping[str, str] = {}
     """Variables that a command gets on top of ours."""
     cwd: str | None = None
+    in_process: Callable[[], Back] | None = None
+    """In place of a command or a URL: starts a server in this process."""
     sign_in: SignIn | None = field(default_factory=SignIn)
     """With None, not even stored tokens are used."""
     issued: IssuedSecrets = field(default_factory=IssuedSecrets)
@@ -42,6 +44,8 @@ class Upstream(Struct, frozen=True):
 
 def open_back(upstream: Upstream, echo: bool = True) -> Back:
     """Raises UserError if the server cannot be started. `echo` copies its stderr to ours."""
+    if upstream.in_process:
+        return upstream.in_process()
     if upstream.url is None:
         env = {**os.environ, **upstream.env}
         env.pop(TOKEN_VARIABLE, None)  # it lets clients in, and is none of the server's business

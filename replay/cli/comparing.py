@@ -24,7 +24,10 @@ Patterns = Annotated[
     typer.Option("--pattern", metavar="REGEX", help="Normalise the text that this matches too."),
 ]
 Timeout = Annotated[
-    float, typer.Option(metavar="SECONDS", help="How long to wait for each answer.")
+    float | None,
+    typer.Option(
+        metavar="SECONDS", help=f"How long to wait for each answer. Default: {TIMEOUT_SECONDS:g}."
+    ),
 ]
 
 
@@ -32,7 +35,7 @@ def verify_options(
     allow: Allow = None,
     ignore: Ignore = None,
     patterns: Patterns = None,
-    timeout: Timeout = TIMEOUT_SECONDS,
+    timeout: Timeout = None,
     run: RunId = None,
     last: Last = False,
     since: Since = None,

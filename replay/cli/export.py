@@ -17,6 +17,7 @@ from recorder.quantities import moment
 from replay.cli.options import LogOrDefault, choice_options
 from replay.exporters import db, jsonl
 from replay.output import replacing
+from replay.suites import is_suite
 
 Format = Literal["jsonl", "db", "otlp"]
 
@@ -49,8 +50,14 @@ def command(
     Example:
 
         replay export session.db --session 3f2a -o bug.db
+        replay export session.db -o shop.yaml    # a suite, for replay snapshot
         replay export session.db --format otlp --endpoint http://localhost:4318 --since 1h
     """
+    if output and is_suite(output) and not format:
+        from replay.suites import drafts
+
+        drafts.export(log_path(log), choice, output)
+        return
     format = format or _default_format(output, endpoint)
     if format == "db" and not output:
         raise UserError("--format db needs a file to write: give -o FILE.")

@@ -8,6 +8,9 @@ import typer
 from recorder.log.choice import Choice
 
 LogPath = Annotated[Path, typer.Argument(metavar="LOG", help="A log that `recorder` wrote.")]
+LogOrSuite = Annotated[
+    Path, typer.Argument(metavar="LOG", help="A log that `recorder` wrote, or a suite (.yaml).")
+]
 LogOrDefault = Annotated[
     Path | None, typer.Argument(metavar="[LOG]", help="A log. Default: that of `recorder`.")
 ]

@@ -10,12 +10,13 @@ from recorder.cli.options import policy_options, with_options
 from recorder.log.choice import Choice
 from recorder.overlay import Overlay
 from recorder.transports.fronts.listening import Listen
-from replay.cli.options import LogPath, choice_options
+from replay.cli.options import LogOrSuite, choice_options
+from replay.suites import open_recording
 
 
 @with_options(choice=choice_options, listen=listen_options, overlay=policy_options)
 def command(
-    log: LogPath,
+    log: LogOrSuite,
     *,
     choice: Choice,
     ignore: Annotated[
@@ -38,10 +39,9 @@ def command(
 
         replay serve session.db --ignore arguments.request_id
     """
-    from recorder.log.reader import Log
     from replay.mock import Misses, Mock
 
-    with Log(log) as opened:
+    with open_recording(log) as opened:
         sessions = opened.sessions_of_one_server(choice)
         mock = Mock(opened, sessions, overlay, ignore or (), Misses(misses))
         mock.serve(listen)

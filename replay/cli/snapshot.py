@@ -10,17 +10,22 @@ from recorder.cli.options import with_options
 from recorder.progress import working
 from recorder.transports.connect import Upstream
 from replay.cli.comparing import conclude, verify_options
-from replay.cli.options import AsJson, LogPath
+from replay.cli.options import AsJson, LogOrSuite
+from replay.verify import TIMEOUT_SECONDS
 
 
 @with_options(upstream=upstream_options, options=verify_options)
 def command(
-    log: LogPath,
+    log: LogOrSuite,
     *,
     upstream: Upstream | None,
     folder: Annotated[
-        Path, typer.Option("--dir", metavar="FOLDER", help="Where the snapshots are.")
-    ] = Path("snapshots"),
+        Path | None,
+        typer.Option("--dir", metavar="FOLDER", help="Default: snapshots, here or beside a suite."),
+    ] = None,
+    init: Annotated[
+        bool, typer.Option("--init", help="Write a first suite from the server's listing.")
+    ] = False,
     update: Annotated[
         bool, typer.Option("--update", help="Write the snapshots, and delete stale ones.")
     ] = False,
@@ -29,13 +34,24 @@ def command(
 ) -> None:
     """Hold each call's answer against a JSON file that you can review.
 
-    The answers are the live server's, as in verify, or with no server the recorded ones. A
-    snapshot that differs, is missing or is stale makes the exit status 1, unless updating.
+    A suite's calls all run. For a log the answers are the live server's, as in verify, or with no
+    server the recorded ones. A snapshot that differs, is missing or is stale makes the exit
+    status 1, unless updating.
 
     Example:
 
-        replay snapshot session.db --update -- python server.py
+        replay snapshot shop.yaml --init -- python server.py
+        replay snapshot shop.yaml --update
+        replay snapshot session.db -- python server.py
     """
+    if init:
+        from replay.suites.drafts import initialise
+
+        initialise(log, upstream, options["timeout"] or TIMEOUT_SECONDS)
+        print(f"Wrote {log}. Edit its calls, then run: replay snapshot {log} --update")
+        if not update:
+            return
+        upstream = None
     from replay.api import snapshot
 
     with working("Comparing"):

@@ -4,7 +4,6 @@ from typing import Any
 
 from recorder.cli.endpoints import upstream_options
 from recorder.cli.options import with_options
-from recorder.errors import UserError
 from recorder.transports.connect import Upstream
 from replay.cli.comparing import conclude, verify_options
 from replay.cli.options import AsJson, LogPath
@@ -28,8 +27,6 @@ def command(
 
         replay verify session.db --allow 'create_*' -- python server.py
     """
-    if upstream is None:
-        raise UserError("Give the server's command after --, or its --url.")
     from replay.api import verify
 
     conclude(verify(log, upstream, **options), as_json)

@@ -31,13 +31,16 @@ def read_transcripts(log: Path, choice: Choice, side: Side, secrets: Secrets) ->
         choose = opened.sessions_of_one_server if side == "server" else opened.sessions
         chosen = choose(choice)
         found = [_transcript(opened.events(each.start.id), side, secrets) for each in chosen]
-    seen: Counter[str] = Counter()
-    for transcript in found:
-        for step in transcript.steps:
-            slug = re.sub(r"[^A-Za-z0-9_-]", "_", step.subject)[:80]
-            seen[slug.lower()] += 1  # some file systems ignore case
-            step.name = f"{slug}-{seen[slug.lower()]}"
+    name_steps(step for transcript in found for step in transcript.steps)
     return found
+
+
+def name_steps(steps: Iterable[Step]) -> None:
+    seen: Counter[str] = Counter()
+    for step in steps:
+        slug = re.sub(r"[^A-Za-z0-9_-]", "_", step.subject)[:80]
+        seen[slug.lower()] += 1  # some file systems ignore case
+        step.name = f"{slug}-{seen[slug.lower()]}"
 
 
 def _transcript(events: Iterable[Event], side: Side, secrets: Secrets) -> Transcript:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from recorder.errors import UserError
-from recorder.log.reader import Log
+from replay.suites import is_suite, open_recording
 
 if TYPE_CHECKING:
     from mcp import StdioServerParameters
@@ -37,8 +37,10 @@ class MockServer:
         record: Sequence[str | PathLike[str]] | None = None,
     ) -> None:
         path = Path(log).absolute()
+        if is_suite(path):
+            record = None
         if not record:
-            with Log(path):
+            with open_recording(path):
                 pass  # a client would only say that its connection closed
         elif is_ci():
             raise UserError(

@@ -1,0 +1,52 @@
+"""Run a suite, and report on each of its calls and on the tools that it leaves out."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import asdict, replace
+
+from recorder.protocol.paths import Ignored
+from recorder.protocol.wire import Json
+from recorder.terminal import printable
+from recorder.transports.connect import Upstream
+from replay.compare.checks import Report
+from replay.compare.options import CompareOptions
+from replay.suites.file import Suite
+from replay.suites.live import SuiteRunner
+from replay.verify.baseline import Baseline
+
+
+class SuiteReport(Report, frozen=True):
+    unexercised: list[str] = []
+    """The listed tools that no call ran."""
+
+    def _summary(self) -> Iterator[str]:
+        if self.unexercised:
+            yield f"No call exercised: {printable(', '.join(self.unexercised))}."
+        yield from super()._summary()
+
+    def as_json(self) -> Json:
+        return super().as_json() | {"unexercised": self.unexercised}
+
+
+def run_suite(
+    suite: Suite, server: Upstream | None, timeout: float, options: CompareOptions
+) -> SuiteReport:
+    """Each check has the document that its snapshot should hold."""
+    runner = SuiteRunner(suite, server, timeout)
+    ignore, patterns = [*suite.ignore, *options.ignore], [*suite.patterns, *options.patterns]
+    options = replace(options, ignore=ignore, patterns=patterns)
+    transcripts = runner.run()
+    report = Baseline(transcripts, runner.secrets, options.ignore, options.patterns).as_recorded()
+    checks = [
+        replace(check, status="failed", reason=step.failure, document=None)
+        if step.failure
+        else replace(
+            check,
+            reason=runner.skipped.get(check.name, check.reason),
+            document=Ignored(step.ignore).without(check.document),
+        )
+        for check, step in zip(report.checks, transcripts[0].steps, strict=True)
+    ]
+    ran = {call.step.subject for call in suite.calls if call.step.name not in runner.skipped}
+    unexercised = [name for name in runner.tools if name not in ran]
+    return SuiteReport(**asdict(replace(report, checks=checks)), unexercised=unexercised)

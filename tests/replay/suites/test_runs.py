@@ -1,0 +1,179 @@
+"""Suites as tests of a live server, as mocks, and as drafts."""
+
+import json
+import sys
+
+import pytest
+
+from recorder.errors import UserError
+from replay import api
+from replay.mock import Mock
+from replay.suites import open_recording
+from tests.support.commands import one_line_error, proxy, replay
+from tests.support.mocking import Client
+
+PRICE = "calls:\n  - tool: price\n    arguments: {item: tea}\n"
+ORDER = """
+calls:
+  - tool: stock
+  - tool: order
+    arguments: {item: tea}
+    save:
+      order: {path: result.content[0].text, regex: 'Placed (\\w+)'}
+  - tool: get_order
+    arguments: {id: ${order}}
+  - tool: stock
+"""
+
+
+def statuses(report):
+    return {check.name: check.status for check in report.checks}
+
+
+def test_a_suite_passes_once_updated_and_fails_when_the_server_changes(suite):
+    file = suite(PRICE)
+    assert not api.snapshot(file).ok
+
+    assert set(statuses(api.snapshot(file, update=True)).values()) == {"written"}
+    assert api.verify(file).ok
+    changed = api.snapshot(file, suite.planted("price", "required"))
+
+    assert statuses(changed) == {
+        "initialize-1": "same",
+        "tools_list-1": "changed",
+        "price-1": "changed",
+    }
+    assert "price: 4.25 -> 4.5" in str(changed)
+
+
+def test_a_later_call_uses_a_value_from_an_earlier_answer(suite):
+    file = suite(ORDER)
+    api.snapshot(file, update=True)
+
+    assert api.snapshot(file).ok
+    assert '"item": "tea"' in (file.parent / "snapshots/shop/get_order-1.json").read_text()
+
+
+def test_a_saved_value_keeps_its_type_unless_it_is_part_of_a_text(suite):
+    calls = """
+    calls:
+      - {tool: serial, save: {n: result.content[0].text.id}}
+      - {tool: stock, arguments: {a: "${n}", b: "no. ${n}", c: "$${n}"}}
+    """
+    api.snapshot(suite(calls), update=True)
+
+    assert suite.calls()[1]["arguments"] == {"a": 7, "b": "no. 7", "c": "${n}"}
+
+
+def test_a_call_that_is_switched_off_does_not_run_nor_one_that_needs_it(suite):
+    file = suite(ORDER.replace("    save:", "    skip: true\n    save:"))
+
+    report = api.snapshot(file, update=True)
+
+    assert {call["name"] for call in suite.calls()} == {"stock"}
+    assert f"switched off at {file}:5" in str(report)
+    assert {"order", "get_order", "price"} <= set(report.as_json()["unexercised"])
+    assert "stock" not in report.unexercised and "No call exercised: " in str(report)
+
+
+@pytest.mark.parametrize("planted", ["crash", "hang"])
+def test_an_update_does_not_accept_a_call_without_an_answer(suite, planted):
+    file = suite(f"timeout: 2\n{PRICE}  - tool: stock\n")
+
+    report = api.snapshot(file, suite.planted(planted), update=True)
+
+    assert not report.ok and statuses(report)["price-1"] == "failed"
+
+
+def test_a_value_that_cannot_be_saved_fails_its_call(suite):
+    report = api.snapshot(suite(PRICE + "    save: {id: result.id}\n"), update=True)
+
+    assert not report.ok and "shop.yaml:4 saves id from result.id" in str(report)
+
+
+def test_an_ignore_is_for_its_own_call(suite):
+    file = suite(f"{PRICE}    ignore: [result.content[0].text.price]\n{PRICE[7:]}")
+    api.snapshot(file, update=True)
+
+    found = statuses(api.snapshot(file, suite.planted("price")))
+
+    assert (found["price-1"], found["price-2"]) == ("same", "changed")
+
+
+def test_a_variable_that_is_not_set_stops_the_run_before_any_call(suite):
+    file = suite(PRICE + "  - {tool: whoami, arguments: {token: '${env.NOT_SET}'}}\n")
+
+    with pytest.raises(UserError, match="NOT_SET"):
+        api.snapshot(file)
+
+    assert suite.calls() == []
+
+
+def test_a_secret_from_the_environment_is_sent_but_not_stored(suite, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", secret := "kq8Zr2LmX9vB4nTw")
+    file = suite("calls: [{tool: whoami, arguments: {token: '${env.SHOP_TOKEN}'}}]")
+
+    api.snapshot(file, update=True)
+
+    stored = (file.parent / "snapshots/shop/whoami-1.json").read_text()
+    assert "is known" in stored and secret not in stored
+
+
+def test_the_snapshots_with_their_hand_edits_are_the_mock(suite, modern):
+    file = suite(ORDER)
+    api.snapshot(file, update=True)
+    edited = file.parent / "snapshots/shop/stock-2.json"
+    edited.write_text(edited.read_text().replace('"jam": 5', '"jam": 99'))
+
+    with open_recording(file) as log:
+        client = Client(Mock(log, log.sessions()), modern)
+
+        assert len(client.ask("tools/list")["tools"]) == 13
+        assert json.loads(client.text("stock")) == {"tea": 3, "jam": 5}
+        order = client.text("order", item="tea").split()[1]
+        assert json.loads(client.text("get_order", id=order)) == {"id": order, "item": "tea"}
+        assert json.loads(client.text("stock")) == {"tea": 2, "jam": 99}
+        assert "Nearest" in client.miss("order", item="jam")
+
+
+def test_init_runs_no_tool_and_switches_the_writes_off(suite, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_CALLS", str(tmp_path / "calls.jsonl"))
+    file, server = tmp_path / "tests/new.yaml", [sys.executable, *suite.planted("required")[1:]]
+    server += ["--token", "kq8Zr2LmX9vB4nTw"]
+
+    done = replay("snapshot", file, "--init", "--", *server, cwd=tmp_path)
+
+    text = file.read_text()
+    assert done.returncode == 0 and suite.calls() == []
+    assert text.count("  skip: true") == 2 and "cwd: ..\n" in text and "currency:" in text
+    assert "kq8Zr2LmX9vB4nTw" not in text
+    assert "exists already" in one_line_error(replay("snapshot", file, "--init", "--", *server))
+
+
+def test_an_exported_suite_has_no_server_and_its_writes_are_off(suite, log, tmp_path):
+    server = [sys.executable, *suite.planted()[1:]]
+    with proxy(log, server=server) as client:
+        client.ask("tools/list", cursor=client.ask("tools/list")["result"]["nextCursor"])
+        client.call("serial")
+        client.call("get_order", id=7)
+        client.call("price", item="${env.HOME}")
+        client.call("delete")
+    file = tmp_path / "exported.yaml"
+
+    assert replay("export", log, "-o", file).returncode == 0
+
+    assert "shop.py" not in file.read_text()
+    assert "names no server" in one_line_error(replay("snapshot", file))
+    ran = {"SHOP_CALLS": tmp_path / "calls.jsonl"}
+    api.snapshot(file, [*server, "serial"], env=ran, update=True)
+    assert [call["arguments"] for call in suite.calls()[:3]] == [
+        {},
+        {"id": 8},
+        {"item": "${env.HOME}"},
+    ]
+    assert "delete" not in [call["name"] for call in suite.calls()]
+
+
+@pytest.mark.parametrize("rest", [["--"], ["--", ""]])
+def test_a_server_from_an_unset_shell_variable_is_bad_usage(suite, rest):
+    assert "No command follows" in one_line_error(replay("snapshot", suite(PRICE), *rest))
