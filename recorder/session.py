@@ -139,6 +139,12 @@ class Session:
         if self._redaction:
             self._redaction.redactor.learn(secrets)
 
+    def foresee(self, bodies: Iterable[bytes]) -> None:
+        """The same for the secrets in JSON that is yet to come, or will not be logged."""
+        if self._redaction:
+            for body in bodies:
+                self._redaction.redactor.message(body)
+
     @property
     def is_asking(self) -> bool:
         """Whether the proxy waits for an answer of its own, so that something may time out."""

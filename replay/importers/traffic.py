@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recorder.core.events import Event, Side
+from recorder.core.events import Event, Joined, Said, Side
 from recorder.log.store import Frame
 from recorder.policy import Policy, Repeats
 from recorder.protocol import wire
@@ -27,8 +27,8 @@ TRANSPORT = "import"
 
 class Sent(NamedTuple):
     side: Side
-    line: bytes
-    after_ms: int = 0
+    line: bytes | Said | Joined
+    after_ms: float = 0
     """Since the start of the session."""
 
 
@@ -41,20 +41,33 @@ class Traffic(Struct):
     started: datetime
     messages: Iterable[Sent]
     url: str | None = None
+    run: str | None = None
+    ahead: Iterable[bytes] = ()
+    """JSON to learn secrets from first: only a later call may show that a prompt holds one."""
 
 
 def recorded(sessions: Iterable[Traffic], setup: Setup) -> Iterator[Frame]:
     """The events of one file's sessions. A name in `setup` wins over the file's."""
     seen: Counter[str] = Counter()
     for traffic in sessions:
-        content_id = _id(traffic.content)
-        twins = seen[content_id]  # trials of one task can go alike, word for word
-        seen[content_id] += 1
-        yield from _frames(_id([content_id, twins]) if twins else content_id, traffic, setup)
+        first_id = content_id(traffic.content)
+        twins = seen[first_id]  # trials of one task can go alike, word for word
+        seen[first_id] += 1
+        yield from _frames(content_id([first_id, twins]) if twins else first_id, traffic, setup)
 
 
-def _id(content: Any) -> str:
+def content_id(content: Any) -> str:
     return blake2b(wire.canonical(content), digest_size=6).hexdigest()
+
+
+def earlier_ids(messages: list[Any]) -> Iterator[str]:
+    """The `content_id` of each shorter list that this one begins with."""
+    digest = blake2b(digest_size=6)
+    for index, message in enumerate(messages[:-1]):
+        digest.update((b"," if index else b"[") + wire.canonical(message))
+        closed = digest.copy()
+        closed.update(b"]")
+        yield closed.hexdigest()
 
 
 def _frames(session_id: str, traffic: Traffic, setup: Setup) -> Iterator[Frame]:
@@ -66,17 +79,22 @@ def _frames(session_id: str, traffic: Traffic, setup: Setup) -> Iterator[Frame]:
             setup,
             name=setup.name or traffic.name,
             url=traffic.url or None,
+            run=traffic.run,
             sink=lambda _, stored: events.extend(stored),
             clock=lambda: now,
             new_id=lambda: session_id,
         ),
         TRANSPORT,
     )
+    session.foresee(traffic.ahead)
     messages = iter(traffic.messages)
     while some := list(itertools.islice(messages, 256)):
         for side, line, after_ms in some:
-            now = max(now, start + after_ms * 1000)
-            session.receive(side, [line])
+            now = max(now, start + round(after_ms * 1000))
+            if isinstance(line, bytes):
+                session.receive(side, [line])
+            else:
+                session.tell("said" if isinstance(line, Said) else "joined", side, line)
         yield session_id, events.copy()
         events.clear()
     session.close()

@@ -1,151 +1,159 @@
-"""OpenAI-style chats, as the MCP traffic that would have carried their tool calls.
-
-Only tools, calls and answers are kept. What the user and the model said to each other is not.
-"""
+"""The one model of a transcript, and the MCP traffic that would have carried its tool calls."""
 
 import re
 from collections import deque
 from collections.abc import Iterator
-from datetime import datetime, timedelta
-from typing import Any, Literal
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from recorder.core.events import Joined, Said, Usage
 from recorder.protocol import wire
-from recorder.protocol.identity import CALL_KEY
+from recorder.protocol.identity import CALL_KEY, CONVERSATION_KEY
+from recorder.protocol.methods import CALL_TOOL
 from recorder.protocol.revisions import LEGACY
-from replay.importers.documents import Part
 from replay.importers.traffic import Sent, Traffic
 
-NAME = "transcript"
-
-_MESSAGE_KEYS = ("messages", "traj")
+NO_CALL = "This tool answer has no call before it"
 _FAILURE = re.compile(r'\s*(error\b|\{\s*"error"\s*:\s*(true|"[^"]|\{\s*"))', re.IGNORECASE)
-"""Chats do not mark failures. This is how tools and frameworks word them."""
+"""Where a format does not mark failures, this is how tools and frameworks word them."""
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
+_MILLISECOND = timedelta(milliseconds=1)
+
+CallId = str | int | None
 
 
-class _Function(Struct):
+class ModelCall(Struct, eq=False):
+    id: CallId
     name: str
-    arguments: Any = None
+    arguments: Any
+    at: datetime | None
+    result: wire.Json | None = None
+    answered_at: datetime | None = None
+    joined: Joined | None = None
+
+    def answer(self, content: Any, failed: bool | None, at: datetime | None) -> None:
+        blocks = _blocks(content)
+        if failed is None:
+            failed = bool(_FAILURE.match(blocks[0].get("text", "")))
+        self.result = {"content": blocks, "isError": True} if failed else {"content": blocks}
+        self.answered_at = _zoned(at)
 
 
-class _ToolCall(Struct):
-    function: _Function
-    id: str | int | None = None
+class Turn(Struct, eq=False):
+    said: Said
+    at: datetime | None
+    calls: list[ModelCall] = []
+
+    def add(self, text: str = "", usage: Usage | None = None) -> None:
+        whole = "\n\n".join(filter(None, [self.said.text, text]))
+        self.said = replace(self.said, text=whole, usage=usage or self.said.usage)
 
 
-class _ChatMessage(Struct):
-    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: Any = None
-    tool_calls: list[_ToolCall] | None = None
-    function_call: _Function | None = None
-    tool_call_id: str | int | None = None
+class Conversation(Struct):
+    """One context of a model. A reader fills it, in the order in which things happened."""
+
+    name: str = "transcript"
+    identity: Any = None
+    """JSON that tells it from any other conversation, and gives the session its id."""
+    run: str | None = None
+    """The app's id for the main conversation, which its subagents share."""
+    thread: str | None = None
+    """The `conversation_id` of its calls."""
+    is_fork: bool = False
+    """It may begin with a copy of another conversation, under new times."""
+    instructions: str = ""
+    tools: dict[str, wire.Json] = {}
+    turns: list[Turn] = []
+    _waiting: dict[CallId, deque[tuple[Turn, ModelCall]]] = {}
+
+    def say(self, said: Said, at: datetime | None = None) -> Turn:
+        turn = Turn(said, _zoned(at))
+        if said.text or said.role == "assistant":
+            self.turns.append(turn)
+        return turn
+
+    def call(
+        self, turn: Turn, call_id: CallId, name: str, arguments: Any, at: datetime | None = None
+    ) -> ModelCall:
+        call = ModelCall(call_id or None, name, _written(arguments), _zoned(at) or turn.at)
+        turn.calls.append(call)
+        for key in {call.id, None}:
+            if not self._waiting.get(key) or self._waiting[key][0][0] is not turn:
+                self._waiting[key] = deque()
+            self._waiting[key].append((turn, call))
+        return call
+
+    def answer(
+        self, call_id: CallId, content: Any, failed: bool | None = None, at: datetime | None = None
+    ) -> bool:
+        """Returns whether it had a call. Ids may repeat or be missing: an answer belongs to the
+        latest turn that has its id, and there to the earliest call that has no answer."""
+        waiting = self._waiting.get(call_id or None)
+        while waiting:
+            _, call = waiting.popleft()
+            if call.result is None:
+                call.answer(content, failed, at)
+                return True
+        return False
+
+    def declare(self, name: str, description: str | None, schema: wire.Json | None) -> None:
+        described = {"description": description} if description else {}
+        schema = {"type": "object"} | (schema or {})
+        self.tools[name] = {"name": name, **described, "inputSchema": schema}
+
+    @property
+    def calls(self) -> list[ModelCall]:
+        return [call for turn in self.turns for call in turn.calls]
+
+    def traffic(self, saved: datetime) -> Traffic:
+        """A conversation with no times of its own took place when its file was `saved`."""
+        started = next((turn.at for turn in self.turns if turn.at), saved)
+        ahead = (wire.dump(part) for call in self.calls for part in (call.arguments, call.result))
+        return Traffic(
+            self.identity, self.name, started, self._sent(started), None, self.run, ahead
+        )
+
+    def _sent(self, started: datetime) -> Iterator[Sent]:
+        def since(at: datetime | None) -> float:
+            return ((at or started) - started) / _MILLISECOND
+
+        for name in dict.fromkeys(call.name for call in self.calls if call.name not in self.tools):
+            self.declare(name, None, None)
+        yield from _handshake(self.name, list(self.tools.values()))
+        if self.instructions:
+            yield Sent("client", Said("system", self.instructions))
+        rpc_id = 1
+        for turn in self.turns:
+            yield Sent("client", turn.said, since(turn.at))
+            answers = []  # the model made all of a turn's calls before it saw any of these
+            for call in turn.calls:
+                rpc_id += 1
+                yield Sent("client", call.joined or self._request(rpc_id, call), since(call.at))
+                if call.result and not call.joined:
+                    response = wire.response(rpc_id, call.result)
+                    answers.append(Sent("server", response, since(call.answered_at)))
+            yield from sorted(answers, key=lambda answer: answer.after_ms)
+
+    def _request(self, rpc_id: int, call: ModelCall) -> bytes:
+        params = {"name": call.name, "arguments": call.arguments}
+        ids = {CALL_KEY: call.id, CONVERSATION_KEY: self.thread}
+        if any(ids.values()):
+            params["_meta"] = {key: value for key, value in ids.items() if value}
+        return wire.request(rpc_id, CALL_TOOL, params)
 
 
-class _Definition(Struct):
-    name: str
-    description: str | None = None
-    parameters: dict[Any, Any] | None = None
+def text_of(content: Any) -> str:
+    """The words of a message: a string, or a list of strings and blocks."""
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return "\n\n".join(text for text in texts if text and isinstance(text, str))
 
 
-def holds_chats(value: Any) -> bool:
-    """Whether this is a list of messages, an object with such a list, or a list of those."""
-    first = value[0] if wire.as_list(value) else value
-    return _is_chat(first) or (first is not value and "role" in wire.as_object(first))
-
-
-def _is_chat(value: Any) -> bool:
-    return any(key in wire.as_object(value) for key in _MESSAGE_KEYS)
-
-
-def chats(file: Part, saved: datetime) -> Iterator[Traffic]:
-    """Chats have no times. Each gets that of its file, and a microsecond to keep their order."""
-    several = isinstance(file.value, list) and _is_chat(file.value[0])
-    for index, chat in enumerate(file.items() if several else [file]):
-        started = saved + timedelta(microseconds=file.first_line - 1 + index)
-        yield Traffic(chat.value, NAME, started, _traffic(chat))
-
-
-def _traffic(chat: Part) -> Iterator[Sent]:
-    fields = wire.as_object(chat.value)
-    place = next((chat.at(key) for key in _MESSAGE_KEYS if key in fields), chat)
-    messages = place.read(list[_ChatMessage])
-    called = {call.function.name: None for message in messages for call in _calls(message)}
-    yield from _handshake(_listing(chat, list(called)))
-    waiting = _OpenCalls()
-    rpc_id = 1
-    for index, message in enumerate(messages):
-        if message.role in ("tool", "function"):
-            if not (answered := waiting.take(message.tool_call_id)):
-                raise place.fault("This tool answer has no call before it", index)
-            yield Sent("server", wire.response(answered, _result(message.content)))
-        elif calls := _calls(message):
-            waiting.next_turn()
-            for call in calls:
-                waiting.add(call.id, rpc_id := rpc_id + 1)
-                yield Sent("client", wire.request(rpc_id, "tools/call", _params(call)))
-        elif any(_is_foreign_call(block) for block in wire.as_list(message.content)):
-            raise place.fault("Only OpenAI-style `tool_calls` can be imported", index, "content")
-
-
-class _OpenCalls:
-    """The calls without an answer. Their ids may repeat or be missing: an answer belongs to the
-    latest turn that has its id, and there to the earliest call."""
-
-    def __init__(self) -> None:
-        self._open: set[int] = set()
-        self._turn: dict[str | int | None, deque[int]] = {}
-        self._earlier: dict[str | int | None, deque[int]] = {}
-
-    def next_turn(self) -> None:
-        self._earlier |= self._turn
-        self._turn = {}
-
-    def add(self, call_id: str | int | None, rpc_id: int) -> None:
-        self._open.add(rpc_id)
-        for key in {call_id or None, None}:
-            self._turn.setdefault(key, deque()).append(rpc_id)
-
-    def take(self, call_id: str | int | None) -> int | None:
-        for turn in (self._turn, self._earlier):
-            calls = turn.get(call_id or None)
-            while calls:
-                if (rpc_id := calls.popleft()) in self._open:
-                    self._open.remove(rpc_id)
-                    return rpc_id
-        return None
-
-
-def _calls(message: _ChatMessage) -> list[_ToolCall]:
-    legacy = [_ToolCall(message.function_call)] if message.function_call else []
-    return message.tool_calls or legacy
-
-
-def _is_foreign_call(block: Any) -> bool:
-    fields = wire.as_object(block)
-    return fields.get("type") in ("tool_use", "tool-call") or "toolUse" in fields
-
-
-def _listing(chat: Part, called: list[str]) -> list[wire.Json]:
-    """The tools that the chat declares, and any other that it calls."""
-    tools = {}
-    for key in ("tools", "functions"):
-        for entry in chat.at(key).items() if wire.as_object(chat.value).get(key) else ():
-            fields = wire.as_object(entry.value)
-            if fields.get("type", "function") == "function":
-                tool = (entry.at("function") if "function" in fields else entry).read(_Definition)
-                tools[tool.name] = tool
-    return [_entry(tools.get(name) or _Definition(name)) for name in tools | dict.fromkeys(called)]
-
-
-def _entry(tool: _Definition) -> wire.Json:
-    described = {"description": tool.description} if tool.description else {}
-    schema = {"type": "object"} | (tool.parameters or {})
-    return {"name": tool.name, **described, "inputSchema": schema}
-
-
-def _handshake(tools: list[wire.Json]) -> Iterator[Sent]:
-    who, revision = {"name": NAME, "version": "0"}, {"protocolVersion": LEGACY[-1]}
+def _handshake(name: str, tools: list[wire.Json]) -> Iterator[Sent]:
+    who, revision = {"name": name, "version": "0"}, {"protocolVersion": LEGACY[-1]}
     offer = {**revision, "capabilities": {}, "clientInfo": who}
     agreement = {**revision, "capabilities": {"tools": {}}, "serverInfo": who}
     yield Sent("client", wire.request(0, "initialize", offer))
@@ -155,32 +163,35 @@ def _handshake(tools: list[wire.Json]) -> Iterator[Sent]:
     yield Sent("server", wire.response(1, {"tools": tools}))
 
 
-def _params(call: _ToolCall) -> wire.Json:
-    arguments = call.function.arguments
+def _zoned(at: datetime | None) -> datetime | None:
+    return at and at.replace(tzinfo=at.tzinfo or UTC)
+
+
+def _written(arguments: Any) -> Any:
     if isinstance(arguments, str):
-        arguments = _written_arguments(arguments)
-    params = {"name": call.function.name, "arguments": {} if arguments is None else arguments}
-    return params | {"_meta": {CALL_KEY: call.id}} if call.id else params
+        try:
+            arguments = wire.load(arguments.strip().encode(errors="backslashreplace") or b"{}")
+        except ValueError:
+            return arguments  # models do write broken JSON, and that is worth seeing
+    return {} if arguments is None else arguments
 
 
-def _written_arguments(text: str) -> Any:
-    try:
-        return wire.load(text.encode(errors="backslashreplace")) if text.strip() else None
-    except ValueError:
-        return text  # models do write broken JSON, and that is worth seeing
+def _blocks(content: Any) -> list[wire.Json]:
+    """An answer as MCP content. What is not all texts and images is one text, as JSON."""
+    blocks = [_block(wire.as_object(part)) for part in wire.as_list(content)]
+    if blocks and all(blocks):
+        return blocks
+    if content is None or isinstance(content, str):
+        return [wire.text_block(content or "")]
+    return [wire.text_block(wire.dump(content).decode())]
 
 
-def _result(content: Any) -> wire.Json:
-    parts = wire.as_list(content)
-    if parts and all(wire.as_object(part).get("type") == "text" for part in parts):
-        texts = [_text(part.get("text")) for part in parts]
-    else:
-        texts = [_text(content)]
-    failure = {"isError": True} if _FAILURE.match(texts[0]) else {}
-    return {"content": list(map(wire.text_block, texts)), **failure}
-
-
-def _text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return wire.dump(value).decode()
+def _block(part: wire.Json) -> wire.Json:
+    if part.get("type") in _TEXT_BLOCKS:
+        return wire.text_block(text_of(part))
+    source = wire.as_object(part.get("source"))
+    if inline := re.match(r"data:([^;]+);base64,", str(part.get("image_url"))):
+        source = {"media_type": inline[1], "data": inline.string[inline.end() :]}
+    if str(source.get("media_type")).startswith("image/"):
+        return {"type": "image", "data": source.get("data"), "mimeType": source["media_type"]}
+    return {}

@@ -9,7 +9,7 @@ from recorder.core.events import Start
 from recorder.errors import UserError
 from recorder.session import Setup
 from replay.exporters.jsonl import lines
-from replay.importers.files import frames
+from replay.importers.files import Importer
 from replay.importers.traffic import TRANSPORT, UNTOUCHED
 from replay.show.timeline import Timeline
 from tests.support.exchange import chat, mcp_cassette, mcp_recorder
@@ -23,7 +23,7 @@ def sessions_in(data: bytes):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "input")
         file.write_bytes(data)
-        for session_id, events in frames(file, SETUP):
+        for session_id, events in Importer(SETUP).frames(file):
             for event in events:
                 sessions[session_id].setdefault(event.seq, event)
     return {session_id: list(events.values()) for session_id, events in sessions.items()}

@@ -3,15 +3,16 @@
 import json
 
 from recorder.log.reader import Log
-from replay.importers.files import frames
-from replay.importers.merge import import_setup, merge
+from replay.importers.files import Importer
+from replay.importers.merge import import_setup, joins_with, merge
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
 
 def imported(log, *files, key=b"test key", name=None):
-    setup = import_setup(name, key)
-    return merge((frame for file in files for frame in frames(file, setup)), log)
+    with joins_with(log) as joins:
+        importer = Importer(import_setup(name, key), joins)
+        return merge((frame for file in files for frame in importer.frames(file)), log, joins)
 
 
 def events_in(log):

@@ -188,9 +188,9 @@ def test_a_fault_names_its_line(bring, sample, old, new, cause):
     ("content", "cause"),
     [
         ("\n", "is empty"),
-        ({"hello": 1}, "no chat transcript"),
+        ({"hello": 1}, "not known. Known are: logs.*Claude Code.*pydantic-ai"),
         ('{"role":"user"}\n\n{"role":"tool"}\n', "line 3: This tool answer has no call"),
-        ([{"role": "assistant", "content": [{"type": "tool_use"}]}], "Only OpenAI-style"),
+        ([{"role": "assistant", "content": [{"type": "tool-call"}]}], "not known"),
     ],
 )
 def test_what_would_be_misread_is_refused(bring, content, cause):

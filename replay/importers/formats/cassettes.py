@@ -105,6 +105,7 @@ def _traffic(file: Part, origin: _Origin, messages: list[Sent]) -> Traffic:
 
 def _introduction(messages: list[Sent]) -> wire.Json:
     """Where there is no handshake, a server names itself in its results."""
-    first = next((each.line for each in messages if SERVER_KEY.encode() in each.line), b"")
+    lines = (each.line for each in messages if isinstance(each.line, bytes))
+    first = next((line for line in lines if SERVER_KEY.encode() in line), b"")
     meta = wire.as_object(wire.parse(first).result().get("_meta"))
     return wire.as_object(meta.get(SERVER_KEY))
