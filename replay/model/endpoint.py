@@ -27,6 +27,8 @@ _PATH = "/chat/completions"
 _PASSING = (408, 429, 500, 502, 503, 504)
 _LONGEST_WAIT = 60
 _TOO_LONG = re.compile(r"context.(length|size|window)|prompt is too long", re.IGNORECASE)
+# OpenAI's reasoning models take only the new name, and Ollama obeys only the old one.
+_RENAMED_LIMIT = re.compile(r"max_completion_tokens\W+instead")
 
 
 class EndpointError(Exception):
@@ -41,7 +43,7 @@ class ContextFullError(EndpointError):
     """The conversation no longer fits, which is how many loops end."""
 
 
-class Usage(Struct, frozen=True):
+class TokenCounts(Struct, frozen=True):
     prompt_tokens: int
     completion_tokens: int
 
@@ -49,7 +51,7 @@ class Usage(Struct, frozen=True):
 class Completion(Struct, frozen=True):
     message: Json
     cut_off: bool
-    usage: Usage | None
+    usage: TokenCounts | None
 
 
 class Endpoint(Struct, frozen=True):
@@ -81,7 +83,13 @@ class Endpoint(Struct, frozen=True):
 
     def ask(self, request: Json) -> Completion:
         """The model's next message. Raises EndpointError."""
-        return asyncio.run(self._ask_patiently(wire.strict(wire.dump(self.fields | request))))
+        try:
+            return asyncio.run(self._ask_patiently(wire.strict(wire.dump(self.fields | request))))
+        except EndpointError as error:
+            if "max_tokens" not in self.fields or not _RENAMED_LIMIT.search(str(error)):
+                raise
+        self.fields["max_completion_tokens"] = self.fields.pop("max_tokens")
+        return self.ask(request)
 
     async def _ask_patiently(self, body: str) -> Completion:
         for pause in RETRY_SECONDS:
@@ -135,9 +143,9 @@ class Endpoint(Struct, frozen=True):
         raise EndpointError(cause, wait if response.status in _PASSING else None)
 
 
-def _usage(document: Json) -> Usage | None:
+def _usage(document: Json) -> TokenCounts | None:
     try:
-        usage = msgspec.convert(document.get("usage"), Usage)
+        usage = msgspec.convert(document.get("usage"), TokenCounts)
     except msgspec.ValidationError:
         return None
     return usage if usage.prompt_tokens > 0 else None

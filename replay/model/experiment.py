@@ -1,13 +1,14 @@
-"""Run the passes of both arms, and record each as a session of its own.
+"""Run the passes of every arm, and record each as a run of its own.
 
-The arms take turns, so an endpoint that drifts affects both alike. The recording is only read:
+The arms take turns, so an endpoint that drifts affects all alike. The recording is only read:
 the passes go into another log, or the mock would later take its own answers for the server's.
 """
 
 import contextlib
 import os
 import sqlite3
-from collections.abc import Generator
+from collections.abc import Collection, Generator
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -17,101 +18,132 @@ from msgspec.structs import replace
 from recorder.errors import UserError
 from recorder.log import store
 from recorder.log.key import key
+from recorder.log.learning import RecentCalls
+from recorder.log.reader import Log
 from recorder.log.writer import Writer
-from recorder.policy import Policy, matches
+from recorder.overlay import Overlay
+from recorder.policy import matches
 from recorder.progress import working
 from recorder.protocol.wire import Json
-from recorder.session import Session, Setup
+from recorder.session import Session, Setup, random_id
 from recorder.terminal import warn
-from replay.mock import Mock, MockConnection
+from replay.mock import Misses, Mock, MockConnection
+from replay.model.arms import Arms, policy_of
+from replay.model.context import Context
 from replay.model.endpoint import Completion, Endpoint
 from replay.model.passes import Conversation, Pass, Task
-from replay.model.toolbox import Toolbox
+from replay.model.toolbox import MockTransport, Toolbox
 
-WITH_NOTES, WITHOUT_NOTES = "notes", "no-notes"
 FAILURES_IN_A_ROW = 3
 
 
-class Experiment(Struct, frozen=True):
-    mock: Mock
+class PassPlan(Struct, frozen=True):
+    """What is the same in every arm."""
+
     endpoint: Endpoint
     task: Task
     label: str
     passes: int
-    notes: bool | None = None
-    """Which arm to run, if only one."""
     seed: int | None = None
-
-    @property
-    def arms(self) -> list[str]:
-        both = {WITHOUT_NOTES: False, WITH_NOTES: True}
-        return [arm for arm, notes in both.items() if self.notes in (None, notes)]
 
     def name(self, arm: str) -> str:
         """The server's name in the sessions of an arm."""
         return f"{self.label}/{arm}"
 
-    def check(self) -> None:
+
+class Experiment:
+    def __init__(
+        self,
+        log: Log,
+        context: Context,
+        arms: Arms,
+        overlay: Overlay,
+        ignore: Collection[str] = (),
+    ) -> None:
+        """`overlay` holds the policy options that all arms share. The log must stay open."""
+        self.arms, self._history = arms, context.history
+        self._misses = Misses(quiet=True)
+        self._mocks = {
+            server: Mock(log, sessions, overlay, ignore, self._misses)
+            for server, sessions in context.servers.items()
+        }
+        self._setups: dict[str, dict[str, Setup]] = {arm: {} for arm in arms}
+        for server, mock in self._mocks.items():
+            start = mock.connect().session.state.start
+            for arm, options in arms.items():
+                policy, learned = policy_of(options, start.policy), start.learned
+                if policy.repeats.learn and not start.policy.repeats.learn:
+                    with log.explained():
+                        learned = RecentCalls(log.connection).learned(server)
+                self._setups[arm][server] = Setup(server, policy, learned=learned)
+
+    def check(self, task: Task) -> None:
         """Find out, before the model is paid for, whether there is anything to measure."""
-        connection = self.mock.connect()
-        if not Toolbox(connection, self.mock.misses, {}).functions():
-            raise UserError("The recording offers no tools, so a model has nothing to call.")
-        state = connection.session.state
-        for glob in self.task.finish_on:
-            if not any(matches(tool, [glob]) for tool in state.catalog.tools):
-                raise UserError(f"--finish-on {glob} matches no tool of the recording.")
-        can_note = any(map(state.is_claimed, state.catalog.tools.values()))
-        if WITH_NOTES in self.arms and not (can_note or state.start.policy.repeats.warn_loops):
+        tools: set[str] = set()
+        can_act = False
+        for setups in self._setups.values():
+            sessions = {server: Session(setup) for server, setup in setups.items()}
+            if not self._toolbox(sessions, {}).functions():
+                raise UserError("The recording offers no tools, so a model has nothing to call.")
+            for state in (session.state for session in sessions.values()):
+                tools.update(state.catalog.tools)
+                repeats = state.start.policy.repeats
+                has_marks = any(map(state.is_claimed, state.catalog.tools.values()))
+                can_act |= repeats.warn_loops or (repeats.notes and has_marks)
+        named = [("--finish-on", glob) for glob in task.finish_on]
+        named += [("--expect-call", call.tool) for call in task.expect_calls]
+        for option, glob in named:
+            if not any(matches(tool, [glob]) for tool in tools):
+                raise UserError(f"{option} {glob} matches no tool of the recording.")
+        if not can_act and any(options.notes for options in self.arms.values()):
             advice = "Name some with --deterministic, or try --learn or --warn-loops."
             warn(f"No tool is deterministic, so there will be no notes. {advice}", "replay")
 
-    def run(self, log: Path) -> Generator[Pass, None, None]:
+    def run(self, plan: PassPlan, log: Path) -> Generator[Pass, None, None]:
         """Each pass as it ends. It stops early if the endpoint has gone for good."""
-        start, failures = self.mock.connect().session.state.start, 0
+        failures = 0
         with contextlib.closing(Writer(log)) as writer:
-            setup = Setup(
-                self.label,
-                start.policy,
-                writer.append,
-                key(),
-                {**os.environ, "API_KEY": self.endpoint.key or ""},
-                learned=start.learned,
-                journal=writer.owner,
-            )
-            for number in range(1, self.passes + 1):
-                for arm in self.arms:
-                    policy = _policy_of(arm, start.policy)
-                    session = Session(replace(setup, name=self.name(arm), policy=policy), "model")
-                    with contextlib.closing(session):
-                        done = self._pass(session, Pass(session.id, arm, number))
-                    failures = failures + 1 if done.ending == "failed" else 0
-                    if failures and not done.rounds and (number, arm) == (1, self.arms[0]):
-                        raise UserError(f"No reply from {self.endpoint.shown}: {done.cause}.")
-                    yield done
-                    if failures == FAILURES_IN_A_ROW:
-                        return
+            for index, (number, arm) in enumerate(product(range(1, plan.passes + 1), self.arms)):
+                done = self._pass(plan, writer, arm, number)
+                failures = failures + 1 if done.ending == "failed" else 0
+                if failures and not done.rounds and not index:
+                    raise UserError(f"No reply from {plan.endpoint.shown}: {done.cause}.")
+                yield done
+                if failures == FAILURES_IN_A_ROW:
+                    return
 
-    def _pass(self, session: Session, result: Pass) -> Pass:
-        seeded = {} if self.seed is None else {"seed": self.seed + result.number - 1}
-        about = msgspec.to_builtins(self.task) | self.endpoint.fields | seeded
+    def _pass(self, plan: PassPlan, writer: Writer, arm: str, number: int) -> Pass:
+        """A pass is a run, with one session for each server."""
+        seeded = {} if plan.seed is None else {"seed": plan.seed + number - 1}
+        about = msgspec.to_builtins(plan.task) | plan.endpoint.fields | seeded
+        recorded = {
+            "name": plan.name(arm),
+            "sink": writer.append,
+            "key": key(),
+            "secrets": {**os.environ, "API_KEY": plan.endpoint.key or ""},
+            "journal": writer.owner,
+            "run": random_id(),
+        }
 
         def ask(request: Json) -> Completion:
-            place = (
-                f"Pass {result.number} of {self.passes}, {result.arm}: round {result.rounds + 1}"
-            )
-            with working(place):
-                return self.endpoint.ask(request | seeded)
+            with working(f"Pass {number} of {plan.passes}, {arm}: round {result.rounds + 1}"):
+                return plan.endpoint.ask(request | seeded)
 
-        toolbox = Toolbox(MockConnection(session, self.mock.server()), self.mock.misses, about)
-        Conversation(self.task, toolbox, result).run(ask)
+        with contextlib.ExitStack() as stack:
+            sessions = {}
+            for server, setup in self._setups[arm].items():
+                sessions[server] = Session(replace(setup, **recorded), "model")
+                stack.callback(sessions[server].close)
+            result = Pass(next(iter(sessions.values())).id, arm, number)
+            Conversation(plan.task, self._toolbox(sessions, about), result, self._history).run(ask)
         return result
 
-
-def _policy_of(arm: str, policy: Policy) -> Policy:
-    """The arm without notes has no loop warnings either. Every other rule applies to both."""
-    notes = arm == WITH_NOTES
-    repeats = replace(policy.repeats, notes=notes, warn_loops=notes and policy.repeats.warn_loops)
-    return replace(policy, repeats=repeats)
+    def _toolbox(self, sessions: dict[str, Session], about: Json) -> Toolbox:
+        transports = {
+            server: MockTransport(MockConnection(session, self._mocks[server].server()))
+            for server, session in sessions.items()
+        }
+        return Toolbox(transports, self._misses, about)
 
 
 def log_of_passes(recording: Path, chosen: Path | None) -> Path:

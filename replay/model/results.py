@@ -49,6 +49,7 @@ class Arm(Struct, frozen=True):
     name: str
     """The name of its sessions in the log."""
     finished: int
+    solved: int | None
     endings: dict[Ending, int]
     spread: dict[str, Spread]
     passes: list[Pass]
@@ -59,15 +60,21 @@ class Arm(Struct, frozen=True):
         sound = [each for each in own if each.ending != "failed"]
         spread = {m: Spread.of(list(map(attrgetter(m), sound))) for m in _MEASURES if sound}
         endings = Counter(each.ending for each in own)
-        return cls(arm, name, endings["finished"], dict(endings), spread, own)
+        verdicts = [each.solved for each in sound if each.solved is not None]
+        solved = sum(verdicts) if verdicts else None
+        return cls(arm, name, endings["finished"], solved, dict(endings), spread, own)
 
 
-def pass_line(done: Pass) -> str:
+def pass_line(done: Pass, width: int) -> str:
+    """`width` is that of the longest name of an arm."""
     tokens = f"{'~' * done.estimated}{done.prompt_tokens + done.completion_tokens:,} tokens"
     figures = f"{counted(done.calls, 'call')}, {counted(done.repeats, 'repeat')}, {tokens}"
     said = done.cause or (done.answer and textwrap.shorten(done.answer, 60, placeholder="..."))
     remark = f": {printable(said)}" if said else ""
-    return f"pass {done.number:<3} {done.arm:<9} {done.ending:<14} {figures}{remark}"
+    if done.solved is not None:
+        figures = f"{'solved' if done.solved else 'not solved'}, {figures}"
+    arm = printable(done.arm).ljust(width)
+    return f"pass {done.number:<3} {arm}  {done.ending:<14} {figures}{remark}"
 
 
 def side_by_side(arms: list[Arm]) -> Iterator[str]:
@@ -75,6 +82,8 @@ def side_by_side(arms: list[Arm]) -> Iterator[str]:
     endings: list[Ending] = ["finished", *(ending for arm in arms for ending in arm.endings)]
     for ending in dict.fromkeys(endings):
         rows.append([ending, *(f"{a.endings.get(ending, 0)} of {len(a.passes)}" for a in arms)])
+    if any(arm.solved is not None for arm in arms):
+        rows.append(["solved", *(f"{a.solved or 0} of {len(a.passes)}" for a in arms)])
     for measure in _MEASURES:
         rows.append([measure.replace("_", " "), *(str(a.spread.get(measure, "-")) for a in arms)])
     yield from table("<" + ">" * len(arms), ["", *(arm.arm for arm in arms)], rows)
@@ -85,3 +94,17 @@ def side_by_side(arms: list[Arm]) -> Iterator[str]:
         yield f"The endpoint did not count tokens. {METHOD}"
     if missed := sum(each.missed for each in passes):
         yield f"The recording had no answer to {counted(missed, 'call')}; the model got an error."
+
+
+def doubts(passes: list[Pass]) -> Iterator[str]:
+    """What the endpoint did without a word, and that skews the figures."""
+    if truncated := sum(each.truncated for each in passes):
+        yield (
+            f"In {truncated} of {len(passes)} passes the endpoint counted too few prompt tokens, "
+            "so it seems to drop what does not fit. Ollama does: raise OLLAMA_CONTEXT_LENGTH."
+        )
+    if unforced := sum(each.unforced for each in passes):
+        yield (
+            f"In {unforced} of {len(passes)} passes a reply had no call, "
+            "so the endpoint ignores --tool-choice required. Ollama does."
+        )

@@ -4,16 +4,17 @@ import contextlib
 import math
 import re
 from collections import deque
+from collections.abc import Container, Mapping
 from itertools import count
 from typing import Literal
 
 from msgspec import Struct
 
 from recorder.protocol import methods, wire
-from recorder.protocol.tools import entries
+from recorder.protocol.tools import Tool, entries
 from recorder.protocol.wire import Json, Message, as_list, as_object
 from recorder.rules.repeats import REPEAT_KEY
-from replay.client import Client, NoAnswer
+from replay.client import Client, ClientTransport, NoAnswer
 from replay.mock import MockConnection
 
 PASS_KEY = "recorder/pass"
@@ -28,7 +29,7 @@ class ToolResult(Struct, frozen=True):
     kind: Literal["answered", "noted", "missed", "broken"]
 
 
-class _MockTransport:
+class MockTransport:
     """The mock answers within `send`, so there is never anything to wait for."""
 
     def __init__(self, connection: MockConnection) -> None:
@@ -42,61 +43,96 @@ class _MockTransport:
         return wire.parse(self._inbox.popleft()) if self._inbox else None
 
 
+class _OfferedTool(Struct, frozen=True):
+    server: str
+    entry: Json
+
+
 class Toolbox:
-    def __init__(self, connection: MockConnection, misses: list[str], about: Json) -> None:
+    """The tools of one or more servers, each under a name of its own."""
+
+    def __init__(
+        self, servers: Mapping[str, ClientTransport], misses: list[str], about: Json
+    ) -> None:
         """`about` describes the pass, and goes into the log with the handshake."""
-        self._client, self._misses = Client(_MockTransport(connection)), misses
-        self._listed: dict[str, Json] = {}
-        self.instructions: str | None = None
-        with contextlib.suppress(NoAnswer):
-            welcome = _result(self._client.initialize("replay model", {PASS_KEY: about}))
-            if isinstance(welcome.get("instructions"), str):
-                self.instructions = welcome["instructions"]
+        self._clients = {name: Client(transport) for name, transport in servers.items()}
+        self._misses = misses
+        self._listed: dict[str, _OfferedTool] = {}
+        self._for_apps: set[str] = set()
+        self.instructions: list[str] = []
+        for client in self._clients.values():
+            with contextlib.suppress(NoAnswer):
+                welcome = _result(client.initialize("replay model", {PASS_KEY: about}))
+                if isinstance(welcome.get("instructions"), str):
+                    self.instructions.append(welcome["instructions"])
 
     def functions(self) -> list[Json]:
         """The tools on offer now."""
-        return [_function(name, entry) for name, entry in self._tools().items()]
+        return [_function(name, tool.entry) for name, tool in self._tools().items()]
 
     def real_name(self, name: str) -> str:
         """The server's name for what the model calls `name`."""
-        return str(self._tools().get(name, {}).get("name", name))
+        tool = self._tools().get(name)
+        return str(tool.entry["name"]) if tool else name
+
+    def offered_name(self, server: str, real_name: str) -> str:
+        for name, tool in self._tools().items():
+            if (tool.server, tool.entry["name"]) == (server, real_name):
+                return name
+        return _free_name(real_name, self._listed)
 
     def call(self, name: str, arguments: Json) -> ToolResult:
-        """A tool that is not on offer is called too: the policy may have a word to say."""
-        entry, missed = self._tools().get(name), len(self._misses)
-        params = {"name": self.real_name(name), "arguments": arguments}
-        with contextlib.suppress(NoAnswer):  # a call that was cancelled in the recording
-            response = self._client.request(methods.CALL_TOOL, params)
-            self._client.idle(math.inf)
+        """A tool that is not listed is asked of the first server: its policy may say why."""
+        tool, missed = self._tools().get(name), len(self._misses)
+        server = tool.server if tool else next(iter(self._clients))
+        may_call = tool or name not in self._for_apps
+        if may_call and (response := self.send(server, self.real_name(name), arguments)):
             result = _result(response)
             failed = "error" in response or result.get("isError") is True
             if not (failed and len(self._misses) > missed):
                 is_noted = REPEAT_KEY in as_object(result.get("_meta"))
-                return ToolResult(_text(response), "noted" if is_noted else "answered")
+                return ToolResult(as_text(response), "noted" if is_noted else "answered")
         # The mock's own words are for a developer, and would tell the model what was recorded.
-        if entry:
+        if tool:
             return ToolResult("Error: there is no answer for these arguments.", "missed")
         return ToolResult(f"Error: there is no tool named {name}.", "broken")
 
-    def _tools(self) -> dict[str, Json]:
-        """The listing, by the names that the model knows."""
-        if self._client.needs_listing:
-            by_name: dict[str, Json] = {}
-            with contextlib.suppress(NoAnswer):  # the pages so far will do
-                for page in self._client.list_tools({}):
-                    by_name |= {entry["name"]: entry for entry in entries(_result(page))}
+    def send(self, server: str, real_name: str, arguments: Json) -> Json | None:
+        """The response, or None for a call that was cancelled in the recording."""
+        client, response = self._clients[server], None
+        params = {"name": real_name, "arguments": arguments}
+        with contextlib.suppress(NoAnswer):
+            response = client.request(methods.CALL_TOOL, params)
+            client.idle(math.inf)
+        return response
+
+    def _tools(self) -> dict[str, _OfferedTool]:
+        """The listings, by the names that the model knows."""
+        if any(client.needs_listing for client in self._clients.values()):
             self._listed = {}
-            for name, entry in by_name.items():
-                self._listed[_free_name(name, self._listed)] = entry
-            self._client.idle(math.inf)
+            for server, client in self._clients.items():
+                for name, entry in _listing(client).items():
+                    if Tool.of(entry).is_for_model:
+                        self._listed[_free_name(name, self._listed)] = _OfferedTool(server, entry)
+                    else:
+                        self._for_apps.add(name)
         return self._listed
+
+
+def _listing(client: Client) -> dict[str, Json]:
+    by_name: dict[str, Json] = {}
+    with contextlib.suppress(NoAnswer):  # the pages so far will do
+        for page in client.list_tools({}):
+            by_name |= {entry["name"]: entry for entry in entries(_result(page))}
+    client.idle(math.inf)
+    return by_name
 
 
 def _result(response: Json) -> Json:
     return as_object(response.get("result"))
 
 
-def _free_name(name: str, taken: dict[str, Json]) -> str:
+def _free_name(name: str, taken: Container[str]) -> str:
     """Chat endpoints allow fewer names than MCP does: no dots, for one."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name) or "_"
     endings = (f"_{number}" if number > 1 else "" for number in count(1))
@@ -110,7 +146,7 @@ def _function(name: str, entry: Json) -> Json:
     return {"type": "function", "function": described | {"parameters": parameters}}
 
 
-def _text(response: Json) -> str:
+def as_text(response: Json) -> str:
     """An answer as text. A block that has none is named, so that the model knows it was there."""
     if "error" in response:
         return f"Error: {as_object(response['error']).get('message')}"

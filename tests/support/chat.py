@@ -18,9 +18,10 @@ class Status(NamedTuple):
 HANG, HANG_UP = object(), object()
 
 
-def says(text, finish_reason="stop", usage=True, **fields):
+def says(text, finish_reason="stop", usage=True, prompt_tokens=None, **fields):
+    """With no `prompt_tokens`, the endpoint counts 100 for each message of the request."""
     message = {"role": "assistant", "content": text, **fields}
-    counts = {"usage": {"prompt_tokens": 100, "completion_tokens": 10}} if usage else {}
+    counts = {"usage": {"prompt_tokens": prompt_tokens, "completion_tokens": 10}} if usage else {}
     return {"choices": [{"message": message, "finish_reason": finish_reason}], **counts}
 
 
@@ -28,8 +29,8 @@ def call(tool, arguments="{}", id="abc"):
     return {"id": id, "type": "function", "function": {"name": tool, "arguments": arguments}}
 
 
-def calls(*tool_calls):
-    return says(None, "tool_calls", tool_calls=tool_calls)
+def calls(*tool_calls, **fields):
+    return says(None, "tool_calls", tool_calls=tool_calls, **fields)
 
 
 class Chat(ThreadingHTTPServer):
@@ -44,8 +45,13 @@ class Chat(ThreadingHTTPServer):
     def reply(self, request):
         self.requests.append(request)
         if callable(self.script):
-            return self.script(request)
-        return self.script[min(len(self.requests), len(self.script)) - 1]
+            reply = self.script(request)
+        else:
+            reply = self.script[min(len(self.requests), len(self.script)) - 1]
+        if isinstance(reply, dict) and reply.get("usage", {}).get("prompt_tokens", 0) is None:
+            counted = reply["usage"] | {"prompt_tokens": 100 * len(request["messages"])}
+            return reply | {"usage": counted}
+        return reply
 
     def told(self):
         """What the tools said, in the last request."""

@@ -36,7 +36,10 @@ def test_both_arms_are_measured_and_recorded_beside_the_recording(log, chat, mon
     assert (without["endings"], with_notes["endings"]) == ({"out of rounds": 2}, {"finished": 2})
     assert [arm["spread"]["calls"]["median"] for arm in (without, with_notes)] == [25, 3]
     assert [arm["spread"]["repeats"]["max"] for arm in (without, with_notes)] == [24, 2]
-    assert [arm["spread"]["prompt_tokens"]["mean"] for arm in (without, with_notes)] == [2500, 400]
+    assert [arm["spread"]["prompt_tokens"]["mean"] for arm in (without, with_notes)] == [
+        65000,
+        2000,
+    ]
     assert [request["seed"] for request in chat.requests] == [7] * 29 + [8] * 29
     assert {(r["model"], r["tool_choice"]) for r in chat.requests} == {("tiny", "auto")}
 
@@ -56,8 +59,8 @@ def test_the_table_sets_the_arms_side_by_side(log, chat):
     chat.script = loops_until_noted
     done = replay(*arguments(log, chat.url, "--passes", 1, "--rounds", 5))
     assert done.stdout.splitlines()[:10] == [
-        "pass 1   no-notes  out of rounds  5 calls, 4 repeats, 550 tokens",
-        "pass 1   notes     finished       3 calls, 2 repeats, 440 tokens: It is 250.",
+        "pass 1   no-notes  out of rounds  5 calls, 4 repeats, 2,550 tokens",
+        "pass 1   notes     finished       3 calls, 2 repeats, 1,640 tokens: It is 250.",
         "",
         "                     no-notes   notes",
         "  finished             0 of 1  1 of 1",
@@ -71,6 +74,29 @@ def test_the_table_sets_the_arms_side_by_side(log, chat):
     compared = replay(*advised)
     assert compared.returncode == 0
     assert "/no-notes" in compared.stdout and "/notes" in compared.stdout
+
+
+def test_any_policies_are_compared_and_each_pass_is_judged(log, chat):
+    chat.script = loops_until_noted
+    log.with_name("patient.toml").write_text("[repeats]\nfull_answers = 4\n")
+    arms = ["--arm=off=--no-notes", "--arm=usual=", "--arm=patient=--policy patient.toml"]
+    expected = ["--expect=250", '--expect-call=d* {"page": "sql"}']
+
+    done = replay(*arguments(log, chat.url, *arms, *expected, "--passes=1"), cwd=log.parent)
+
+    table = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert {"off usual patient", "calls 25 3 5", "solved 0 of 1 1 of 1 1 of 1"} <= set(table)
+
+
+def test_an_endpoint_that_drops_messages_and_ignores_tool_choice_is_named(log, chat):
+    page = call("doc", '{"page": "sql"}')
+    counts = [calls(page, prompt_tokens=count) for count in (100, 200, 190)]
+    chat.script = [*counts, says("What was the question?")]
+
+    done = replay(*arguments(log, chat.url, "--notes", "--passes=1", "--tool-choice=required"))
+
+    assert "In 1 of 1 passes the endpoint counted too few prompt tokens" in done.stderr
+    assert "ignores --tool-choice required" in done.stderr
 
 
 def test_the_user_is_told_when_the_arms_cannot_differ(tmp_path, chat):
@@ -93,6 +119,14 @@ def test_an_endpoint_that_is_not_there_is_one_line(log):
         ("--db=session.db", "another file than"),
         ("--db=nowhere/passes.db", "Cannot write"),
         ("--finish-on=sumbit", "matches no tool"),
+        ("--expect-call=sumbit", "matches no tool"),
+        ("--expect-call=doc page=sql", "a JSON object of arguments"),
+        ("--expect= ", "--expect is empty"),
+        ("--arm=--warn-loops", "NAME=OPTIONS"),
+        ("--arm=warn=--warn", "--arm warn: No such option"),
+        ("--arm=strict=--policy 'a.toml", "No closing quotation"),
+        ("--arm=strict=--policy a.toml", "Cannot read the policy file"),
+        ("--from-call=3", "the run has 2 calls"),
     ],
 )
 def test_a_bad_option_is_refused_before_the_model_is_asked(log, chat, option, cause):

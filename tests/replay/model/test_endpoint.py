@@ -80,3 +80,17 @@ def test_a_full_context_is_told_from_a_fault(chat):
     chat.script = [Status(400, "request (9000 tokens) exceeds the available context size")]
     with pytest.raises(ContextFullError):
         ask(chat.url)
+
+
+def test_a_reasoning_model_gets_the_token_limit_under_the_name_that_it_takes(chat):
+    refusal = (
+        "Unsupported parameter: 'max_tokens' is not supported with this model. "
+        "Use 'max_completion_tokens' instead."
+    )
+    chat.script = lambda request: Status(400, refusal) if "max_tokens" in request else says("ok")
+    endpoint = Endpoint.at(chat.url, None, 30, max_tokens=50)
+
+    replies = [endpoint.ask({"messages": []}).message["content"] for _ in range(2)]
+
+    assert replies == ["ok", "ok"]
+    assert [request.get("max_completion_tokens") for request in chat.requests] == [None, 50, 50]

@@ -4,11 +4,14 @@ import json
 
 import pytest
 
+from recorder.log.choice import Choice
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
-from replay.mock import Mock
+from replay.model.arms import default_arms
+from replay.model.context import from_start
 from replay.model.endpoint import Endpoint
-from replay.model.experiment import Experiment
+from replay.model.experiment import Experiment, PassPlan
+from replay.model.judging import ExpectedCall
 from replay.model.passes import Task
 from replay.model.results import Arm
 from tests.support.chat import Status, call, calls, says
@@ -17,12 +20,12 @@ from tests.support.playbook import Playbook, tool
 SQL = call("doc", '{"page": "sql"}')
 
 
-def run(log, chat, passes=1, notes=True, overlay=None, **task):
+def run(log, chat, passes=1, notes=True, overlay=None, prompt="Help.", **task):
     with Log(log) as opened:
-        mock = Mock(opened, opened.sessions(), overlay)
-        endpoint = Endpoint.at(chat.url, None, 30)
-        experiment = Experiment(mock, endpoint, Task("Help.", **task), "try", passes, notes)
-        return list(experiment.run(log.with_name("passes.db")))
+        arms = default_arms(notes, is_resumed=False)
+        experiment = Experiment(opened, from_start(opened, Choice()), arms, overlay or Overlay())
+        plan = PassPlan(Endpoint.at(chat.url, None, 30), Task(prompt, **task), "try", passes)
+        return list(experiment.run(plan, log.with_name("passes.db")))
 
 
 def test_the_model_gets_the_prompts_and_the_tools_under_names_that_it_may_use(log, chat):
@@ -39,7 +42,7 @@ def test_the_model_gets_the_prompts_and_the_tools_under_names_that_it_may_use(lo
     assert (doc["description"], read["name"]) == ("A page.", "files_read")
     assert chat.told() == ["the manual", "no such file"]
     assert (done.ending, done.answer, done.rounds, done.calls) == ("finished", "It is 250.", 2, 2)
-    assert (done.missed, done.prompt_tokens, done.completion_tokens) == (0, 200, 20)
+    assert (done.missed, done.prompt_tokens, done.completion_tokens) == (0, 700, 20)
 
 
 @pytest.mark.parametrize(
@@ -152,3 +155,55 @@ def test_learn_gives_notes_to_one_arm_only(tmp_path, chat):
     chat.script = [calls(SQL)]
     done = run(log, chat, notes=None, overlay=Overlay(learn=True), rounds=4)
     assert [(each.arm, each.noted) for each in done] == [("no-notes", 0), ("notes", 2)]
+
+
+def test_a_tool_for_an_apps_own_ui_is_neither_offered_nor_run(tmp_path, chat):
+    proxy = Playbook()
+    proxy.lists(tool("doc"), tool("redraw") | {"_meta": {"ui": {"visibility": ["app"]}}})
+    proxy.call("redraw").server_answers("drawn")
+    chat.script = [calls(call("redraw")), says("done")]
+
+    run(proxy.save(tmp_path / "session.db"), chat)
+
+    assert [each["function"]["name"] for each in chat.requests[0]["tools"]] == ["doc"]
+    assert chat.told() == ["Error: there is no tool named redraw."]
+
+
+@pytest.mark.parametrize(
+    ("last", "solved"),
+    [
+        (says("The size is 25."), True),
+        (says("The SIZE: 25 messages"), True),
+        (says("The size is 250."), False),
+        (says("The size is 25.5, or 1,25."), False),
+        (says("25"), False),
+        (says("The size is 25", "length"), False),
+        (calls(call("submit", '{"size": 25}')), True),
+    ],
+)
+def test_a_solved_pass_finishes_with_all_that_is_expected(log, chat, last, solved):
+    chat.script = [last]
+    [done] = run(log, chat, expect=("size", "25"), finish_on=("submit",))
+    assert done.solved is solved
+
+
+@pytest.mark.parametrize(
+    ("expected", "solved"),
+    [
+        ("files.read", True),
+        ('files.* {"path": ["a"]}', True),
+        ('files.read {"path": ["b"]}', False),
+        ("doc", False),
+    ],
+)
+def test_an_expected_call_may_have_more_arguments(log, chat, expected, solved):
+    chat.script = [calls(call("files_read", '{"path": ["a"], "lines": 5}')), says("done")]
+    [done] = run(log, chat, expect_calls=(ExpectedCall.parse(expected),))
+    assert done.solved is solved
+
+
+def test_a_first_request_that_the_endpoint_cut_down_is_noticed(log, chat):
+    chat.script = [says("done", prompt_tokens=4096)]
+    [fitting] = run(log, chat, prompt="word " * 4000)
+    [too_long] = run(log, chat, prompt="word " * 40_000)
+    assert (fitting.truncated, too_long.truncated) == (False, True)
