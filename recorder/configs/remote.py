@@ -29,10 +29,10 @@ from recorder.redaction import is_secret_name
 _UNDO = "RECORDER_UNWRAP"
 _URLS = ("url", "httpUrl", "serverUrl")
 _HEADERS = ("headers", "http_headers")
-_TYPES = ("type", "transport", "transportType")
+TYPES = ("type", "transport", "transportType")
 _SIGN_IN = ("oauth", "auth", "authProviderType", "scopes", "oauth_resource")
 # Settings known to mean the same on a local command. Any other may be part of how it connects.
-_PORTABLE = re.compile(
+PORTABLE = re.compile(
     r"(en|dis)abled|required|trust|name|description|version|gallery|autoApprove|always(Allow|Load)"
     r"|.*(timeout|tool).*",
     re.IGNORECASE,
@@ -47,7 +47,7 @@ def wrap(entry: Entry, launch: Launch) -> list[TextEdit]:
     url_key = _one_of(_URLS, fields)
     if not url_key:
         raise LeftAlone("it has neither a command nor a URL")
-    headers_key, type_key = _one_of(_HEADERS, fields), _one_of(_TYPES, fields)
+    headers_key, type_key = _one_of(_HEADERS, fields), _one_of(TYPES, fields)
     _check_settings(fields, {url_key, headers_key, type_key})
     variables = _header_variables(fields.get(headers_key, {}))
     _check_url(fields[url_key])
@@ -96,7 +96,7 @@ def unwrap(entry: Entry) -> list[TextEdit]:
         replace(command, spelling[1].raw if len(spelling) == 2 else quote(url)),
     ]
     for type_key, _, old_type in (word.partition("=") for word in undo):
-        if type_key in _TYPES and type_key in members:
+        if type_key in TYPES and type_key in members:
             edits.append(reword(members[type_key], old_type))
     if not headers_key and not pairs and env.commas:
         return [*edits, *remove(entry.node, [args, env])]
@@ -114,9 +114,9 @@ def _check_settings(fields: Mapping[str, Any], handled: set[str]) -> None:
     for name, value in fields.items():
         if name in _SIGN_IN:
             raise LeftAlone(f"its {name} setting is for sign-in, which cannot pass the proxy")
-        if name not in handled and not _PORTABLE.fullmatch(name):
+        if name not in handled and not PORTABLE.fullmatch(name):
             raise LeftAlone(f"its {name} setting cannot be carried over to the proxy")
-        if name in _TYPES and not re.fullmatch(r"(?i)(streamable[-_]?)?http|sse|ws", str(value)):
+        if name in TYPES and not re.fullmatch(r"(?i)(streamable[-_]?)?http|sse|ws", str(value)):
             raise LeftAlone(f"the proxy does not speak its {name}, {value}")
 
 

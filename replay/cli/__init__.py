@@ -4,6 +4,18 @@ from recorder.cli.program import Program
 
 program = Program(
     "replay",
-    ["show", "serve", "verify", "snapshot", "diff", "stats", "report", "model", "import", "export"],
+    [
+        "show",
+        "serve",
+        "config",
+        "verify",
+        "snapshot",
+        "diff",
+        "stats",
+        "report",
+        "model",
+        "import",
+        "export",
+    ],
 )
 main = program.run

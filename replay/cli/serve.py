@@ -1,28 +1,54 @@
 """`replay serve`: a recording as an MCP server."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recorder.cli.endpoints import listen_options
+from recorder.cli.endpoints import listen_options, upstream_options
 from recorder.cli.options import policy_options, with_options
+from recorder.errors import UserError
 from recorder.log.choice import Choice
 from recorder.overlay import Overlay
+from recorder.transports.connect import Upstream
 from recorder.transports.fronts.listening import Listen
 from replay.cli.options import LogOrSuite, choice_options
-from replay.suites import open_recording
+from replay.suites import is_suite, open_recording
 
 
-@with_options(choice=choice_options, listen=listen_options, overlay=policy_options)
+@with_options(
+    upstream=upstream_options, choice=choice_options, listen=listen_options, overlay=policy_options
+)
 def command(
     log: LogOrSuite,
     *,
+    upstream: Upstream | None,
     choice: Choice,
     ignore: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH", help="Leave this out of matching, such as arguments.id."),
+        typer.Option(metavar="[TOOL:]PATH", help="Leave this out of matching: arguments.nonce."),
     ] = None,
+    maps: Annotated[
+        list[str] | None,
+        typer.Option("--map", metavar="OLD=NEW", help="A recorded folder, and where it is here."),
+    ] = None,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TOOL[:N]=KIND",
+            help="Fail that tool, or its Nth call, with an error, a hang or a disconnect.",
+        ),
+    ] = None,
+    delay: Annotated[
+        str | None, typer.Option(metavar="recorded|SECONDS", help="Let answers take time.")
+    ] = None,
+    record_misses: Annotated[
+        bool,
+        typer.Option(
+            "--record-misses", help="Send misses to the live server, and add them to LOG."
+        ),
+    ] = False,
     misses: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Also append each miss here, one JSON string a line."),
@@ -38,11 +64,26 @@ def command(
     Example:
 
         replay serve session.db --ignore arguments.request_id
+        replay serve shop.yaml --fault price:1=error --delay 0.5
+        replay serve session.db --record-misses -- python server.py
     """
-    from replay.mock import Misses, Mock
+    from replay.mock import Faults, Misses, Mock
 
-    with open_recording(log) as opened:
-        sessions = opened.sessions_of_one_server(choice)
-        mock = Mock(opened, sessions, overlay, ignore or (), Misses(misses))
-        mock.serve(listen)
-    raise typer.Exit(1 if mock.misses else 0)
+    if record_misses != (upstream is not None):
+        raise UserError("--record-misses and a server's command or --url go together.")
+    if is_suite(log) and record_misses:
+        raise UserError("--record-misses needs a log. Add the call to the suite, and --update it.")
+    if is_suite(log) and delay == "recorded":
+        raise UserError("Snapshots keep no durations. Give --delay a number of seconds.")
+    with open_recording(log) as opened, contextlib.ExitStack() as stack:
+        sessions, ask_live = opened.sessions_of_one_server(choice), None
+        if upstream:
+            from replay.mock.live import MissRecorder
+
+            live = MissRecorder(log, sessions[0].start.name, upstream.behind(listen))
+            ask_live = stack.enter_context(live).answer
+        faults, missed = Faults(fault or (), delay), Misses(misses)
+        Mock(opened, sessions, overlay, ignore or (), missed, maps or (), faults, ask_live).serve(
+            listen
+        )
+    raise typer.Exit(1 if missed else 0)

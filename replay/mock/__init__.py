@@ -1,7 +1,8 @@
 """A recording as an MCP server, behind the proxy's own core.
 
-It never goes live and reads no clock, so the same requests give the same bytes. `recording` indexes
-the calls, `history` chooses among those that ask the same, and `player` plays the chosen one.
+No answer depends on a clock, so the same requests give the same bytes. `recording` indexes the
+calls, `history` chooses among those that ask the same, and `player` plays the chosen one. Only
+`live` ever starts or calls a server.
 """
 
 from collections.abc import Iterable
@@ -10,16 +11,17 @@ from itertools import count
 from recorder.log.learning import RecentCalls
 from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
-from recorder.protocol.paths import Ignored
 from recorder.session import Session, Setup
 from recorder.transports.connect import serve
 from recorder.transports.fronts.listening import Listen
 from replay.mock.back import RecordedServer
 from replay.mock.connection import MockConnection, over_stdio
-from replay.mock.misses import Misses
+from replay.mock.faults import Faults
+from replay.mock.misses import MISSES_TRANSPORT, Misses
+from replay.mock.player import AskLive
 from replay.mock.recording import Recording
 
-__all__ = ["Misses", "Mock", "MockConnection"]
+__all__ = ["Faults", "Misses", "Mock", "MockConnection"]
 
 
 class Mock:
@@ -32,11 +34,18 @@ class Mock:
         overlay: Overlay | None = None,
         ignore: Iterable[str] = (),
         misses: Misses | None = None,
+        maps: Iterable[str] = (),
+        faults: Faults | None = None,
+        ask_live: AskLive | None = None,
     ) -> None:
         self.misses = Misses(quiet=True) if misses is None else misses
-        overlay, start, ids = overlay or Overlay(), sessions[-1].start, count(1)
+        self._faults, self._ask_live = faults or Faults(), ask_live
+        proxied = [each for each in sessions if each.start.transport != MISSES_TRANSPORT]
+        overlay, start, ids = overlay or Overlay(), (proxied or sessions)[-1].start, count(1)
         policy = overlay.over(start.policy)
-        self._recording = Recording(log, sessions, Ignored(ignore), policy)
+        self._recording = Recording(log, sessions, policy, ignore, maps)
+        if self._faults:
+            self._faults.require_tools(self._recording.whole.tools)
         learned = start.learned if policy.repeats.learn else ()
         if policy.repeats.learn and (overlay.learn or not start.policy.repeats.learn):
             with log.explained():
@@ -47,7 +56,7 @@ class Mock:
 
     def server(self) -> RecordedServer:
         """The bare server, with no rules before it, for one client from the start."""
-        return RecordedServer(self._recording, self.misses.add)
+        return RecordedServer(self._recording, self.misses.add, self._faults, self._ask_live)
 
     def connect(self) -> MockConnection:
         """A new client's connection, in this process."""
@@ -58,7 +67,7 @@ class Mock:
         was_http = any(each.start.transport == "http" for each in self._recording.sessions)
         if listen is None:
             over_stdio(self.connect())
-        elif listen.transport == "http" and was_http:
+        elif listen.transport == "http" and was_http and not (self._faults or self._ask_live):
             from replay.mock.http import RecordedHttpServer  # asyncio is slow to import
 
             http = RecordedHttpServer(self._recording, self.misses.add)

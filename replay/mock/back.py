@@ -1,30 +1,30 @@
 """The recorded server as a back: messages in, messages out, with no thread of its own."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from recorder.core.events import Event
 from recorder.protocol import wire
-from recorder.protocol.methods import PROGRESS
-from recorder.protocol.wire import Json
+from recorder.protocol.revisions import completed
+from recorder.protocol.wire import Json, Message
 from recorder.transports import Listener
 from replay.mock.candidates import Candidate
-from replay.mock.player import Player
+from replay.mock.faults import Disconnect, Faults
+from replay.mock.outbox import Outbox
+from replay.mock.player import AskLive, Player
 from replay.mock.recording import Recording
-
-_PAUSE_SECONDS = 0.05
 
 
 class _SingleStream:
     """The return path of a transport that has one stream for everything."""
 
-    def __init__(self) -> None:
+    def __init__(self, faults: Faults) -> None:
+        self._faults, self.seconds = faults, 0.0
         self.sent: list[bytes] = []
         self.batch: list[Json] | None = None
         """The answers to a batch, which leave together."""
 
     def begin(self, candidate: Candidate) -> None:
-        pass
+        self.seconds = max(self.seconds, self._faults.seconds(candidate))
 
     def send(self, body: bytes) -> None:
         self.sent.append(body)
@@ -40,13 +40,24 @@ class _SingleStream:
 
 
 class RecordedServer:
-    def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
-        self._lock = recording.lock
-        self._path = _SingleStream()
-        self._player = Player(recording, self._path.send, missed)
+    def __init__(
+        self,
+        recording: Recording,
+        missed: Callable[[str], None],
+        faults: Faults,
+        ask_live: AskLive | None,
+    ) -> None:
+        self._lock, self._faults = recording.lock, faults
+        self._path = _SingleStream(faults)
+        self._player = Player(recording, self._path.send, missed, ask_live)
+
+    def take_delay(self) -> float:
+        """The seconds for which the answers that were just given are to be held back."""
+        seconds, self._path.seconds = self._path.seconds, 0
+        return seconds
 
     def answer(self, lines: list[bytes]) -> list[bytes]:
-        """All that the server sends on receiving these lines."""
+        """All that the server sends on receiving these lines. Raises `Disconnect`."""
         with self._lock:
             for line in lines:
                 self._receive(line)
@@ -58,38 +69,39 @@ class RecordedServer:
         if message.kind == "noise" and (members := wire.batch_members(line)):
             path.batch = []
             for member in members:
-                self._player.receive(member, path)
+                self._play(member)
             answers, path.batch = path.batch, None
             if answers:
                 path.send(wire.dump(answers))
         elif line.strip():
-            self._player.receive(message, path)
+            self._play(message)
+
+    def _play(self, message: Message) -> None:
+        """A call that meets a fault is not played, so a write that failed was not made."""
+        fault = self._faults.next_call(message.tool) if self._faults and message.tool else None
+        if fault is None:
+            self._player.receive(message, self._path)
+        elif fault == "disconnect":
+            raise Disconnect
+        elif fault == "error":
+            result = {"content": [wire.text_block("The tool failed.")], "isError": True}
+            self._path.answer(
+                wire.load(wire.response(message.id, completed(result, message.modern)))
+            )
 
     def start(self, listener: Listener) -> None:
-        self._listener = listener
+        self._listener, self._outbox = listener, Outbox(listener.lines)
 
     def send(self, events: list[Event], end: bytes = b"\n") -> None:
-        for burst in paced(self.answer([event.body for event in events])):
-            self._listener.lines(burst)
+        try:
+            for event in events:
+                self._outbox.put(self.answer([event.body]), self.take_delay())
+        except Disconnect:
+            self._listener.exited(1)
 
     def finish(self) -> None:
+        self._outbox.drain()
         self._listener.exited(0)
 
     def stop(self, signal: int) -> None:
         self._listener.exited(0)
-
-
-def paced(lines: list[bytes]) -> Iterator[list[bytes]]:
-    """Pauses after progress: the TypeScript SDK drops any that it reads along with the answer."""
-    sent = 0
-    for index in range(1, len(lines)):
-        if _is_progress(lines[index - 1]) and not _is_progress(lines[index]):
-            yield lines[sent:index]
-            sent = index
-            time.sleep(_PAUSE_SECONDS)
-    if lines:
-        yield lines[sent:]
-
-
-def _is_progress(line: bytes) -> bool:
-    return PROGRESS.encode() in line and wire.parse(line).method == PROGRESS

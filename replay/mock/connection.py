@@ -11,14 +11,16 @@ from recorder.core.events import Event
 from recorder.session import Session
 from recorder.transports.framing.lines import Lines, chunks, too_long, write_all
 from recorder.transports.stopping import STOP_SIGNALS
-from replay.mock.back import RecordedServer, paced
+from replay.mock.back import RecordedServer
+from replay.mock.faults import Disconnect
+from replay.mock.outbox import Outbox
 
 _STDIN, _STDOUT = 0, 1
 
 
 class MockConnection:
     def __init__(self, session: Session, server: RecordedServer) -> None:
-        self.session, self._server = session, server
+        self.session, self.server = session, server
 
     def send(self, line: bytes) -> list[bytes]:
         """Everything that the client receives on sending one message, in order."""
@@ -30,30 +32,30 @@ class MockConnection:
         while events:
             received += [event.body for event in events if event.target == "client"]
             asked = [event.body for event in events if event.target == "server"]
-            events = self.session.receive("server", self._server.answer(asked)) if asked else []
+            events = self.session.receive("server", self.server.answer(asked)) if asked else []
         return received
 
 
 def over_stdio(connection: MockConnection) -> None:
-    """Serve until the client closes either pipe, or a signal comes. Call it on the main thread."""
+    """Serve until the client closes either pipe, or a signal or fault comes. On the main thread."""
     session = connection.session
+    outbox = Outbox(lambda lines: write_all(_STDOUT, b"\n".join([*lines, b""])))
+
+    def write(lines: list[bytes]) -> None:
+        outbox.put(lines, connection.server.take_delay())
 
     def refuse() -> None:
-        _write(connection.settle(session.tell("oversize", "client", too_long("client"))))
+        write(connection.settle(session.tell("oversize", "client", too_long("client"))))
 
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     stream = Lines(refuse)
-    with contextlib.suppress(KeyboardInterrupt, OSError):
+    with contextlib.suppress(KeyboardInterrupt, OSError, Disconnect):
         for chunk in chunks(_STDIN):
             for line in stream.feed(chunk):
-                _write(connection.send(line))
-        _write(connection.send(stream.rest()))
-        _write(connection.settle(session.expire(silent="client")))
+                write(connection.send(line))
+        write(connection.send(stream.rest()))
+        write(connection.settle(session.expire(silent="client")))
+        outbox.drain()
     for number in STOP_SIGNALS:  # clients close the pipe, then signal: keep the exit status
         signal.signal(number, signal.SIG_IGN)
-
-
-def _write(lines: list[bytes]) -> None:
-    for burst in paced(lines):
-        write_all(_STDOUT, b"\n".join([*burst, b""]))

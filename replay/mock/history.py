@@ -41,6 +41,9 @@ class RecordedWrites:
                 by_name.setdefault(name, []).append(position)
         return by_name
 
+    def count_before(self, call: Candidate) -> int:
+        return bisect_left(self._positions, call.position)
+
     def last_before(self, read: Candidate, since: int) -> Candidate | None:
         """The last write from a position on that names what `read` names, else the last of all."""
         last = self._last(self._positions, since, read)

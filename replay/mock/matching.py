@@ -90,6 +90,8 @@ class Matcher:
         if found:
             found.sort(key=lambda each: (each.path != ("name",), _may_be_same_secret(each)))
             yield from nearest(name, found)
+        elif closest.call.is_doubtful:
+            yield f"Another open request had the id of {name}, so their answers may be swapped."
         elif closest.call.server_request is None:
             yield f"The proxy answered {name} itself, so the server's answer was never recorded."
         elif closest.call.server_answer or closest.is_broken or closest.is_cancelled:

@@ -11,6 +11,9 @@ from recorder.protocol.wire import Message
 from recorder.terminal import printable, warn
 from replay.compare.differences import Difference, brief
 
+MISSES_TRANSPORT = "misses"
+"""Marks a session that `--record-misses` added."""
+
 
 class MissError(Exception):
     """Its arguments are sentences that say why, and what to do."""

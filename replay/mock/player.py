@@ -23,6 +23,7 @@ from replay.mock.history import Choices, ClientHistory
 from replay.mock.misses import MissError, explain_miss
 from replay.mock.recording import Recording
 from replay.mock.replies import follow_reply, server_requests
+from replay.mock.variants import Variants
 
 if TYPE_CHECKING:
     from replay.mock.matching import Matcher
@@ -36,6 +37,7 @@ _CAPABILITIES = {
 Script = Generator[str, Message, None]
 """Yields the id of each request that it has sent the client, and is resumed with the reply."""
 Send = Callable[[bytes], None]
+AskLive = Callable[[Message], Json]
 
 
 class ReturnPath(Protocol):
@@ -64,9 +66,17 @@ class _LiveCall(Struct, eq=False):
 
 
 class Player:
-    def __init__(self, recording: Recording, send: Send, missed: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        send: Send,
+        missed: Callable[[str], None],
+        ask_live: AskLive | None = None,
+    ) -> None:
         """`send` takes the messages that belong to no open request."""
         self._recording, self._send, self._missed = recording, send, missed
+        self._variants = Variants(recording)
+        self._ask_live, self._wrote_live = ask_live, False
         self._history = ClientHistory()
         self._connection = ClientProfile()
         self._ids = count(1)
@@ -95,7 +105,7 @@ class Player:
             live = _LiveCall(message, ClientProfile.of(message, headers).on(self._connection), path)
             if message.method == methods.INITIALIZE and not live.profile.modern:
                 self._connection = live.profile
-            self._run(live, self._script(live), None)
+            self._run(live, self._script_or_live(live), None)
 
     def hang_up(self, path: ReturnPath) -> None:
         """The client has left a request's stream for good."""
@@ -119,12 +129,16 @@ class Player:
     def _script(self, live: _LiveCall) -> Script:
         request = live.request
         choices = self._recording.choices(request, live.profile)
+        if choices and len(choices.candidates) > 1 and self._recording.ignored(request.tool):
+            choices = self._variants.narrowed(choices, request)
         chosen = self._history.choose(choices) if choices else None
         is_as_recorded = chosen and chosen.profile.version == live.profile.version
         if not is_as_recorded and (error := translation.revision_error(request, live.profile)):
             live.answer({"error": error})
         elif request.method == methods.LISTEN and not (chosen and chosen.failed):
             self._listen(live, chosen)
+        elif self._ask_live and self._wrote_live and not self._may_write(request):
+            live.answer(self._ask_live(request))  # the recording has not seen that write
         elif choices and chosen:
             yield from self._play(live, choices, chosen)
         elif request.kind == "notification":
@@ -132,8 +146,22 @@ class Player:
         elif (result := translation.made_up_result(self._recording, request)) is not None:
             self._answer(live, {"result": result})
         else:
-            choices = self._matcher.find(request, live.profile)
+            choices = self._variants.find(request, live.profile)
+            choices = choices or self._matcher.find(request, live.profile)
             yield from self._play(live, choices, self._history.choose(choices))
+
+    def _may_write(self, request: Message) -> bool:
+        tool = self._recording.whole.tools.get(request.tool or "")
+        return tool.may_write() if tool else request.method != methods.READ_RESOURCE
+
+    def _script_or_live(self, live: _LiveCall) -> Script:
+        try:
+            yield from self._script(live)
+        except MissError:
+            if not self._ask_live or live.request.kind != "request" or live.live_ids:
+                raise  # once the user has been asked, the call must not run whatever they said
+            self._wrote_live |= live.request.tool is not None and self._may_write(live.request)
+            live.answer(self._ask_live(live.request))
 
     def _play(self, live: _LiveCall, choices: Choices, chosen: Candidate) -> Script:
         response = self._response(live, chosen)
@@ -168,7 +196,8 @@ class Player:
 
     def _response(self, live: _LiveCall, chosen: Candidate) -> Json:
         """The recorded answer as this client gets it. Raises MissError if it cannot follow."""
-        response, profile, recorded = chosen.response(), live.profile, chosen.profile
+        response = self._variants.in_own_folders(chosen)
+        profile, recorded = live.profile, chosen.profile
         asked = [message.event.method for message in server_requests(chosen)]
         if profile.modern != recorded.modern:
             if asked or translation.needs_client(response):

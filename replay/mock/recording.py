@@ -5,9 +5,10 @@ and an answer stays in the log until it is played.
 """
 
 import gc
+import re
 import threading
-from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property, partial
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from recorder.core.events import Event, Gap
 from recorder.log.calls import RecordedCall
 from recorder.log.key import existing_key
 from recorder.log.reader import Log, Recorded
-from recorder.policy import Policy
+from recorder.policy import Policy, matches
 from recorder.protocol import methods, wire
 from recorder.protocol.keys import asked_params, request_key
 from recorder.protocol.paths import Ignored
@@ -27,10 +28,12 @@ from replay.calls import EventFilter, read_calls
 from replay.mock.candidates import Candidate, ClientProfile, matched_params
 from replay.mock.history import Choices, RecordedWrites
 from replay.mock.notifications import drop_copies
+from replay.normalise.places import PathMap, between, here, parse_maps, places_of
 
 if TYPE_CHECKING:
     from replay.mock.placeholders import Templates
 
+_FOR_TOOL = re.compile(r"(?:(.+?):(?=arguments|reply|\*))?(.*)", re.DOTALL)
 _REFUSALS = (
     wire.INVALID_REQUEST,
     wire.METHOD_NOT_FOUND,
@@ -41,11 +44,20 @@ _REFUSALS = (
 
 class Recording:
     def __init__(
-        self, log: Log, sessions: list[Recorded], ignored: Ignored, policy: Policy
+        self,
+        log: Log,
+        sessions: list[Recorded],
+        policy: Policy,
+        ignore: Iterable[str] = (),
+        maps: Iterable[str] = (),
     ) -> None:
-        """`policy` is the one that live requests pass."""
-        self.sessions, self.ignored = sessions, ignored
-        self._log, self._policy = log, policy
+        """`policy` is the one that live requests pass. An ignored path may open with `TOOL:`."""
+        self.sessions, self.policy, self._log = sessions, policy, log
+        self._ignore = [_FOR_TOOL.findall(each)[0] for each in ignore]
+        self.ignored, self.folders = cache(self._ignored), cache(self._folders)
+        Ignored(path for _, path in self._ignore)  # a mistake is refused now, not at a call
+        self._maps = [*maps]
+        parse_maps(self._maps)
         self.lock = threading.Lock()
         """For players on threads of their own, which share the connection and the indexes."""
 
@@ -63,12 +75,19 @@ class Recording:
 
         return Templates(self.whole.by_key, existing_key())
 
+    def _ignored(self, tool: str | None) -> Ignored:
+        return Ignored(path for glob, path in self._ignore if matches(tool or "", [glob or "*"]))
+
+    def _folders(self, session: int) -> PathMap:
+        return between(places_of(self.sessions[session].start), here(), self._maps)
+
     def live_params(self, request: Message) -> Json:
-        return matched_params(request, self.ignored, self._policy)
+        return matched_params(request, self.ignored(request.tool), self.policy)
 
     def recorded_params(self, candidate: Candidate) -> Json:
         request, policy = candidate.request, self.sessions[candidate.session].start.policy
-        return asked_params(request.method, matched_params(request, self.ignored, policy))
+        params = matched_params(request, self.ignored(request.tool), policy)
+        return asked_params(request.method, params)
 
     def choices(self, request: Message, profile: ClientProfile) -> Choices | None:
         """The candidates that ask exactly what this request asks."""
@@ -117,7 +136,7 @@ def _warning_of_gaps(events: Iterator[Event]) -> Iterator[Event]:
 
 
 class CallIndex:
-    def __init__(self, ignored: Ignored) -> None:
+    def __init__(self, ignored: Callable[[str | None], Ignored]) -> None:
         self.candidates: list[Candidate] = []
         self.by_key: dict[bytes, list[Candidate]] = {}
         self._ignored = ignored
@@ -144,26 +163,29 @@ class CallIndex:
         event = call.last_request
         request = event.message
         del event.__dict__  # parsed requests would be most of the index's memory
-        key = request_key(request.method, matched_params(request, self._ignored, policy))
+        params = matched_params(request, self._ignored(request.tool), policy)
+        key = request_key(request.method, params)
         return Candidate(call, ClientProfile.of(request, call.headers), key, session)
 
     def results(self, method: str) -> Iterator[Json]:
         """What the server last answered to each request with this method."""
-        answered = (c for c in self.candidates if c.method == method)
+        answered = (c for c in self.candidates if c.method == method and not c.call.is_doubtful)
         latest = {(c.key, c.profile): c for c in answered if c.call.server_answer and not c.failed}
         results = (candidate.response().get("result") for candidate in latest.values())
         return (result for result in results if type(result) is dict)
 
     @cached_property
-    def writes(self) -> RecordedWrites:
+    def tools(self) -> dict[str, Tool]:
         """A tool is judged once for all sessions, since a client need not list it in each."""
-        calls = [candidate.call for candidate in self.candidates]
-        called = {call.request.tool for call in calls}
-        revoked = {call.request.tool for call in calls if call.is_revoked}
+        called = {candidate.call.request.tool for candidate in self.candidates}
         pages = self.results(methods.LIST_TOOLS)
         tools = {name: Tool(name) for name in called if name}
-        tools |= {tool.name: tool for page in pages for tool in tools_on(page)}
-        writing = {name for name, tool in tools.items() if tool.guess_writes(name in revoked)}
+        return tools | {tool.name: tool for page in pages for tool in tools_on(page)}
+
+    @cached_property
+    def writes(self) -> RecordedWrites:
+        revoked = {each.call.request.tool for each in self.candidates if each.call.is_revoked}
+        writing = {name for name, tool in self.tools.items() if tool.guess_writes(name in revoked)}
         return RecordedWrites(
             candidate
             for candidate in self.candidates
@@ -176,11 +198,15 @@ class CallIndex:
         if key not in self.by_key:
             return None
         if (key, profile) not in self._choices:
-            choices = Choices(_playable(self.by_key[key], profile), profile)
-            if len(choices.candidates) > 1:
-                choices.arrange(self.writes, self._session_starts)
-            self._choices[key, profile] = choices if choices.candidates else None
+            self._choices[key, profile] = self.arranged(self.by_key[key], profile)
         return self._choices[key, profile]
+
+    def arranged(self, candidates: Iterable[Candidate], profile: ClientProfile) -> Choices | None:
+        sure = [candidate for candidate in candidates if not candidate.call.is_doubtful]
+        choices = Choices(_playable(sure, profile), profile)
+        if len(choices.candidates) > 1:
+            choices.arrange(self.writes, self._session_starts)
+        return choices if choices.candidates else None
 
 
 def _playable(candidates: list[Candidate], profile: ClientProfile) -> list[Candidate]:

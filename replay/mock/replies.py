@@ -41,7 +41,7 @@ def follow_reply(
             continue
         found = []
         for request, live in zip(recorded, replies, strict=True):
-            found += _differences(recording, request, live)
+            found += _differences(recording, playing.call.request.tool, request, live)
         other_place = other.call.during.index(recorded[-1])
         if not found and _reply_to(recorded[-1]) == replies[-1]:
             return other, other_place
@@ -64,9 +64,11 @@ def _reply_to(request: ServerMessage) -> Any:
     return _content(request.reply.message) if request.reply else None
 
 
-def _differences(recording: Recording, request: ServerMessage, live: Any) -> list[Difference]:
+def _differences(
+    recording: Recording, tool: str | None, request: ServerMessage, live: Any
+) -> list[Difference]:
     replies = ({"reply": matched_reply(reply)} for reply in (_reply_to(request), live))
-    found = list(differences(*map(recording.ignored.without, replies)))
+    found = list(differences(*map(recording.ignored(tool).without, replies)))
     if found and request.reply and PLACEHOLDER_START in request.reply.body:
         from replay.mock.matching import Matcher  # it brings redaction, which slows a start
 

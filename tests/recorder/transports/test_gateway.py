@@ -13,7 +13,6 @@ from recorder.core.events import Head, Start
 from recorder.log import store
 from recorder.log.reader import Log
 from recorder.policy import Policy
-from recorder.protocol.paths import Ignored
 from recorder.transports.connect import Upstream
 from recorder.transports.framing.exchanges import POSTING
 from replay.mock.http import RecordedHttpServer
@@ -92,9 +91,7 @@ async def test_a_refusal_passes_as_it_came_and_is_an_error_in_the_log(
     (session,) = replayed(log)
     assert (session["diverged"], session["calls"][0]["outcome"]) == (False, "error")
     with Log(log) as opened:
-        mock = RecordedHttpServer(
-            Recording(opened, opened.sessions(), Ignored(), Policy()), pytest.fail
-        )
+        mock = RecordedHttpServer(Recording(opened, opened.sessions(), Policy()), pytest.fail)
         asked = json.dumps(call("echo")).encode()
         async with mock.exchange(Head(POSTING, "POST"), asked) as reply:
             assert reply.status == status

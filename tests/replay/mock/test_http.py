@@ -9,7 +9,6 @@ import pytest
 from recorder.core.events import Head
 from recorder.log.reader import Log
 from recorder.policy import Policy
-from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import MODERN
 from recorder.protocol.wire import CAPABILITIES_KEY, VERSION_KEY
 from recorder.transports.framing.headers import logged
@@ -49,9 +48,7 @@ def send(tmp_path):
 
         def mock(proxy):
             log = stack.enter_context(Log(proxy.save(tmp_path / "session.db")))
-            server = RecordedHttpServer(
-                Recording(log, log.sessions(), Ignored(), Policy()), pytest.fail
-            )
+            server = RecordedHttpServer(Recording(log, log.sessions(), Policy()), pytest.fail)
 
             async def send(verb, headers, method, params):
                 body = json.dumps({"id": 5, "method": method, "params": params}) if method else ""
