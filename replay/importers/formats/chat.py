@@ -29,9 +29,10 @@ class _ChatMessage(Struct):
 
 
 def add(conversation: Conversation, part: Part) -> None:
-    message = part.read(_ChatMessage)
-    if part.get("parts") or any(map(_is_foreign_call, wire.as_list(message.content))):
+    blocks = wire.as_list(part.get("content"))
+    if part.get("parts") is not None or any(map(_is_foreign_call, blocks)):
         raise part.fault(UNKNOWN)
+    message = part.read(_ChatMessage)
     if message.role == "tool" or message.role == "function":
         if not conversation.answer(message.tool_call_id, message.content):
             raise part.fault(NO_CALL)

@@ -8,7 +8,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from recorder.core.events import Head
 from recorder.errors import UserError
-from replay.cli.export import command as export
+from recorder.log.choice import Choice
+from replay.cli.export import command
 from tests.support.collector import attributes, collecting
 from tests.support.commands import one_line_error, replay
 from tests.support.playbook import Playbook, policy, tool
@@ -16,6 +17,10 @@ from tests.support.playbook import Playbook, policy, tool
 TRACE, PARENT = "1f" * 16, "2e" * 8
 TRACEPARENT = f"00-{TRACE}-{PARENT}-01"
 PROTOBUF = {"content-type": "application/x-protobuf"}
+
+
+def export(*arguments, since=None, **options):
+    command.__wrapped__(*arguments, choice=Choice(since=since), **options)
 
 
 @pytest.fixture

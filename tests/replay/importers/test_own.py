@@ -137,3 +137,31 @@ def test_a_target_that_is_no_log_is_left_alone(tmp_path):
 
     assert "not a recorder log" in one_line_error(done)
     assert notes.read_bytes() == b"my notes\n" * 100
+
+
+def test_an_edited_export_is_refused_by_the_log_that_has_the_original(tmp_path):
+    original, log = export(looping()), tmp_path / "log.db"
+    edited = saved(tmp_path / "edited", [line.replace(b"manual", b"guide") for line in original])
+    imported(log, saved(tmp_path / "original", original))
+
+    with pytest.raises(
+        UserError, match=r"see its event 5\. Import an edited export into a new log"
+    ):
+        imported(log, edited)
+    assert imported(tmp_path / "new.db", edited).calls == 3
+
+
+def test_a_call_that_was_added_by_copying_lines_is_refused(tmp_path):
+    original = export(looping())
+    copied = [line.replace(b'"doc"', b'"index"') for line in original[3:5]]
+
+    with pytest.raises(UserError, match="two different events with the `seq` 3"):
+        imported(tmp_path / "log.db", saved(tmp_path / "more", original + copied))
+
+
+def test_redaction_is_no_edit(tmp_path):
+    proxy = Playbook(key=None)
+    proxy.call("login").server_answers(TOKEN)
+    log = proxy.save(tmp_path / "raw.db")
+
+    assert imported(log, saved(tmp_path / "export", export(proxy))).known == 1
