@@ -62,6 +62,11 @@ def verify(
     allow: Sequence[str] = (),
     ignore: Sequence[str] = (),
     patterns: Sequence[str] = (),
+    maps: Sequence[str] = (),
+    varies: Sequence[str] = (),
+    exact: Sequence[str] = (),
+    strict: bool = False,
+    breaking_only: bool = False,
     timeout: float | None = None,
     session: str | None = None,
     name: str | None = None,
@@ -72,8 +77,7 @@ def verify(
     """Send a log's safe requests to a live server, and compare its answers with the log's.
 
     A suite's answers are compared with its snapshots, and it may name its own server.
-    `allow` has globs for other tools to run, `ignore` paths to leave out, and `patterns` regular
-    expressions for more text to normalise.
+    The options are those of `replay verify`, with a list for each that can be repeated.
     """
     options = {key: value for key, value in locals().items() if key not in ("log", "server")}
     if is_suite(Path(log)):
@@ -97,7 +101,8 @@ def snapshot(
     """
     report = answers(log, server, **options)
     root = folder or (Path(log).parent if is_suite(Path(log)) else Path()) / "snapshots"
-    files = Snapshots(folder_of(Path(root), Path(log), choice_in(options)), update, "--update")
+    own = folder_of(Path(root), Path(log), choice_in(options))
+    files = Snapshots(own, update, "--update", options.get("breaking_only", False))
     return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
 
 
@@ -110,12 +115,25 @@ def answers(
     allow: Sequence[str] = (),
     ignore: Sequence[str] = (),
     patterns: Sequence[str] = (),
+    maps: Sequence[str] = (),
+    varies: Sequence[str] = (),
+    exact: Sequence[str] = (),
+    strict: bool = False,
+    breaking_only: bool = False,
     timeout: float | None = None,
     **chosen: Any,
 ) -> Report:
     """One run, not yet held against snapshots: what `verify`, `snapshot` and pytest share."""
     choice, live = Choice(**chosen), None if server is None else _upstream(server)
-    options = CompareOptions(_each(ignore), _each(patterns))
+    options = CompareOptions(
+        _each(ignore),
+        _each(patterns),
+        _each(maps),
+        _each(varies),
+        _each(exact),
+        strict,
+        breaking_only,
+    )
     if is_suite(Path(log)):
         if allow or choice != EVERY:
             raise UserError("A suite has no sessions to choose, and needs no --allow.")
@@ -126,7 +144,7 @@ def answers(
     live = live and _placed(live, env, cwd)
     secrets = Secrets(live)
     transcripts = read_transcripts(Path(log), choice, "server", secrets)
-    baseline = Baseline(transcripts, secrets, options.ignore, options.patterns)
+    baseline = Baseline(transcripts, secrets, options)
     if live is None:
         return baseline.as_recorded()
     return run_checks(baseline, live, _each(allow), TIMEOUT_SECONDS if timeout is None else timeout)
@@ -142,6 +160,10 @@ def diff(
     *,
     ignore: Sequence[str] = (),
     patterns: Sequence[str] = (),
+    maps: Sequence[str] = (),
+    varies: Sequence[str] = (),
+    exact: Sequence[str] = (),
+    breaking_only: bool = False,
     old_session: str | None = None,
     new_session: str | None = None,
     old_run: str | None = None,
@@ -151,7 +173,16 @@ def diff(
     """Compare two recordings call by call: arguments and answers."""
     before = diffing.read(Path(old), Choice(old_session, name, old_run))
     after = diffing.read(Path(new), Choice(new_session, name, new_run))
-    return diffing.compare(before, after, _each(ignore), _each(patterns))
+    options = CompareOptions(
+        _each(ignore),
+        _each(patterns),
+        _each(maps),
+        _each(varies),
+        _each(exact),
+        False,
+        breaking_only,
+    )
+    return diffing.compare(before, after, options)
 
 
 def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SECONDS) -> int:

@@ -28,11 +28,11 @@ def print_json(document: object) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: Path, log: Path) -> Iterator[Path]:
+def replacing(path: Path, log: Path, option: str = "-o") -> Iterator[Path]:
     """An empty draft, which takes the place of `path` if the block ends well."""
     try:
         target = path.resolve()
-        _refuse_logs(path, log)
+        _refuse_logs(path, log, option)
         is_device = path.exists() and not path.is_file()
         beside = None if is_device else target.parent
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as folder:
@@ -48,11 +48,11 @@ def replacing(path: Path, log: Path) -> Iterator[Path]:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _refuse_logs(path: Path, log: Path) -> None:
+def _refuse_logs(path: Path, log: Path, option: str) -> None:
     def is_also(other: Path) -> bool:
         return path.exists() and other.exists() and path.samefile(other)
 
     if is_also(log):
-        raise UserError(f"{path} is the log itself. Give -o another file.")
+        raise UserError(f"{path} is the log itself. Give {option} another file.")
     if is_also(default_log()) or journal.segments(path.resolve()):
-        raise UserError(f"{path} is a log that proxies record into. Give -o another file.")
+        raise UserError(f"{path} is a log that proxies record into. Give {option} another file.")

@@ -7,7 +7,6 @@ Logs are found from the test file's folder, and snapshots are in `snapshots/` at
 import contextlib
 import inspect
 import pickle
-import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -138,7 +137,8 @@ def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> Check
     # The first test that runs also answers for the snapshots that belong to none.
     is_first = check is next(each for each in report.checks if each.status != "skipped")
     update = request.config.getoption("--snapshot-update")
-    snapshots = Snapshots(replay.folder, update, "--snapshot-update")
+    breaking_only = options.get("breaking_only", False)
+    snapshots = Snapshots(replay.folder, update, "--snapshot-update", breaking_only)
     return CheckedCall(check, snapshots, report.checks if is_first else None, bool(replay.suite))
 
 
@@ -216,9 +216,6 @@ def _file_name(*parts: object) -> str:
 def _require(checks: list[Check]) -> None:
     if faults := [str(check) for check in checks if not check.ok]:
         pytest.fail("\n".join(faults), pytrace=False)
-    if checks[0].status == "unsure":  # pytest counts a skip, but shows a warning
-        warnings.warn(str(checks[0]), stacklevel=3)
-        pytest.skip(checks[0].reason)
 
 
 @contextlib.contextmanager

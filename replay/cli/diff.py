@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from recorder.progress import working
-from replay.cli.comparing import Ignore, Patterns, conclude
+from replay.cli.comparing import (
+    BreakingOnly,
+    Exact,
+    Ignore,
+    Junit,
+    Maps,
+    Patterns,
+    Varies,
+    conclude,
+)
 from replay.cli.options import AsJson, ServerName
 
 
@@ -15,6 +24,10 @@ def command(
     new: Annotated[Path, typer.Argument(metavar="NEW", help="Another log, or the same one.")],
     ignore: Ignore = None,
     patterns: Patterns = None,
+    maps: Maps = None,
+    varies: Varies = None,
+    exact: Exact = None,
+    breaking_only: BreakingOnly = False,
     old_session: Annotated[
         str | None, typer.Option(metavar="ID", help="Only this session of OLD.")
     ] = None,
@@ -25,11 +38,12 @@ def command(
     new_run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run of NEW.")] = None,
     name: ServerName = None,
     as_json: AsJson = False,
+    junit: Junit = None,
 ) -> None:
     """Compare two recordings call by call, results included.
 
-    Timestamps, UUIDs, temp paths and minted ids may differ. The exit status is 1 if a call was
-    added, removed or changed.
+    A time may follow the clock, and a value may differ where either log shows that it varies. The
+    exit status is 1 if a call was added or removed, or if anything else differs.
 
     Example:
 
@@ -43,10 +57,14 @@ def command(
             new,
             ignore=ignore or (),
             patterns=patterns or (),
+            maps=maps or (),
+            varies=varies or (),
+            exact=exact or (),
+            breaking_only=breaking_only,
             old_session=old_session,
             new_session=new_session,
             old_run=old_run,
             new_run=new_run,
             name=name,
         )
-    conclude(report, as_json)
+    conclude(report, as_json, junit, old)

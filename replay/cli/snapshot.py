@@ -9,7 +9,7 @@ from recorder.cli.endpoints import upstream_options
 from recorder.cli.options import with_options
 from recorder.progress import working
 from recorder.transports.connect import Upstream
-from replay.cli.comparing import conclude, verify_options
+from replay.cli.comparing import Junit, conclude, verify_options
 from replay.cli.options import AsJson, LogOrSuite
 from replay.verify import TIMEOUT_SECONDS
 
@@ -31,6 +31,7 @@ def command(
     ] = False,
     options: dict[str, Any],
     as_json: AsJson = False,
+    junit: Junit = None,
 ) -> None:
     """Hold each call's answer against a JSON file that you can review.
 
@@ -56,4 +57,4 @@ def command(
 
     with working("Comparing"):
         report = snapshot(log, upstream, folder=folder, update=update, **options)
-    conclude(report, as_json)
+    conclude(report, as_json, junit, log)

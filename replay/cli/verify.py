@@ -5,7 +5,7 @@ from typing import Any
 from recorder.cli.endpoints import upstream_options
 from recorder.cli.options import with_options
 from recorder.transports.connect import Upstream
-from replay.cli.comparing import conclude, verify_options
+from replay.cli.comparing import Junit, conclude, verify_options
 from replay.cli.options import AsJson, LogPath
 
 
@@ -16,12 +16,14 @@ def command(
     upstream: Upstream | None,
     options: dict[str, Any],
     as_json: AsJson = False,
+    junit: Junit = None,
 ) -> None:
     """Check that a live server still answers as it was recorded.
 
     Only tools that the server marks read-only or deterministic are run, and those that --allow
-    names. Timestamps, UUIDs, temp paths and minted ids may differ. The exit status is 1 if
-    anything else does, or if no call could be checked.
+    names. A value may differ only where the server is seen to vary; to see that, a second server
+    process gets the same calls. The exit status is 1 if anything else differs, or if no call
+    could be checked.
 
     Example:
 
@@ -29,4 +31,4 @@ def command(
     """
     from replay.api import verify
 
-    conclude(verify(log, upstream, **options), as_json)
+    conclude(verify(log, upstream, **options), as_json, junit, log)

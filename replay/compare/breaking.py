@@ -3,9 +3,29 @@
 from decimal import Decimal
 from typing import Any
 
-from recorder.protocol.paths import Path
+from recorder.protocol import wire
+from recorder.protocol.paths import Path, members
 from recorder.protocol.wire import Json, as_list, as_object
 from replay.compare.differences import ABSENT, Difference, brief
+
+_SETS = ("required", "enum", "type")
+_SCHEMAS = ("inputSchema", "outputSchema", "requestedSchema")
+
+
+def with_sorted_sets(outcome: Json) -> Json:
+    """A copy in which the lists whose order JSON Schema ignores are sorted."""
+    if b'Schema"' not in (dumped := wire.dump(outcome)):
+        return outcome
+    copy = as_object(wire.load(dumped))
+    todo: list[tuple[Any, bool]] = [(copy, False)]
+    while todo:
+        item, in_schema = todo.pop()
+        for key, member in members(item):
+            if in_schema and key in _SETS and isinstance(member, list):
+                member.sort(key=wire.canonical)
+            elif key not in ("default", "const", "examples", "structuredContent"):
+                todo.append((member, in_schema or key in _SCHEMAS))
+    return copy
 
 
 def breaks(difference: Difference, old: Json, new: Json) -> str | None:
@@ -39,6 +59,12 @@ def _schema_break(is_input: bool, path: Path, old: Any, new: Any) -> str | None:
             return f"new required argument {names}" if is_input else f"{names} may now be missing"
         case "type" | "enum" if narrow is not ABSENT and _narrows(wide, narrow):
             return f"the {what}'s {path[-1]} changed"
+        case "pattern" | "format" | "const" | "$ref" | "multipleOf" if narrow is not ABSENT:
+            return f"the {what}'s {path[-1]} changed"
+        case "anyOf" | "oneOf" if narrow is not ABSENT and _narrows(wide, narrow):
+            return f"the {what}'s type changed"
+        case "exclusiveMinimum" | "exclusiveMaximum" | "default" if is_input:
+            return f"the argument's {path[-1]} changed"
         case "additionalProperties" if is_input and new is False:
             return "other arguments are now refused"
         case str(bound) if is_input and bound.startswith(("min", "max")) and _is_number(new):

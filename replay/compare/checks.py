@@ -5,22 +5,25 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from recorder.protocol import wire
-from recorder.protocol.paths import Ignored, spell
+from recorder.protocol.paths import held_json, spell
 from recorder.protocol.wire import Json
-from replay.compare.breaking import breaks
-from replay.compare.differences import ABSENT, Difference, differences
-from replay.normalise.tokens import timeless
+from replay.compare.breaking import breaks, with_sorted_sets
+from replay.compare.differences import ABSENT, Difference, brief, differences
+from replay.compare.options import CompareOptions
+from replay.compare.steps import Step, Transcript
 from replay.show.text import counted
 
 Status = Literal[
-    "same", "changed", "failed", "skipped", "unsure", "added", "removed", "written", "deleted"
-]
-"""`unsure` is an answer that differs, where a skipped write may be the cause."""
+    "same", "compatible", "changed", "failed", "skipped", "unsure",
+    "added", "removed", "written", "deleted",
+]  # fmt: skip
+"""`unsure` is a difference that is neither excused nor surely the server's doing. `compatible` is
+a listing that changed and breaks nothing, where only breaking changes fail."""
 
-_FAULTS = ("changed", "failed", "added", "removed")
-_UNCHECKED = ("skipped", "unsure")
+_FAULTS = ("changed", "failed", "unsure", "added", "removed")
 _MOST_SHOWN = 20
 
 
@@ -33,14 +36,33 @@ class Change(Struct, frozen=True):
         return f"{self.difference}" + (f"  BREAKING: {self.breaks}" if self.breaks else "")
 
 
-def changes(old: Json, new: Json, ignored: Ignored) -> list[Change]:
+def changes(old: Json, new: Json) -> list[Change]:
     """How two outcomes differ. The breaking changes come first."""
-    before, after = ignored.without(old), ignored.without(new)
-    if wire.canonical(before) == wire.canonical(after):
+    if wire.canonical(old) == wire.canonical(new):
         return []
-    found = differences(timeless(before), timeless(after))
-    every = (Change(each, breaks(each, old, new)) for each in found)
+    old, new = with_sorted_sets(old), with_sorted_sets(new)
+    found = [each for each in differences(old, new) if not _is_only_respelled(each)]
+    every = (Change(each, breaks(each, old, new)) for each in _once(found))
     return sorted(every, key=lambda change: change.breaks is None)
+
+
+def _is_only_respelled(found: Difference) -> bool:
+    held = held_json(found.old)
+    return held is not None and wire.canonical(held) == wire.canonical(held_json(found.new))
+
+
+def _once(found: list[Difference]) -> Iterator[Difference]:
+    """Most tools give their answer twice, as text and as `structuredContent`."""
+
+    def sides(each: Difference) -> tuple[bytes | None, ...]:
+        return tuple(None if x is ABSENT else wire.canonical(x) for x in (each.old, each.new))
+
+    in_text = Counter(sides(each) for each in found if each.path[:2] == ("result", "content"))
+    for each in found:
+        if each.path[:2] == ("result", "structuredContent") and in_text[sides(each)]:
+            in_text[sides(each)] -= 1
+        else:
+            yield each
 
 
 class Check(Struct, frozen=True):
@@ -57,6 +79,24 @@ class Check(Struct, frozen=True):
     changes: list[Change] = []
     document: Json | None = None
     """The request and its answer, normalised: what a snapshot holds."""
+    recorded: Json | None = None
+    """The recording's own document, where the answer is as recorded."""
+    is_reliable: bool = True
+    """False where the document may lack a skipped write, or hold a value that varies."""
+
+    @classmethod
+    def of(cls, step: Step, status: Status, reason: str = "") -> "Check":
+        return cls(step.name, step.title, status, step.is_call, reason)
+
+    def under(self, options: CompareOptions) -> "Check":
+        """With the status that `strict` and `breaking_only` give it."""
+        if options.strict and self.status == "skipped":
+            return replace(self, status="failed", reason=f"skipped under --strict: {self.reason}")
+        if options.breaking_only and self.status == "changed":
+            is_listing = all(c.difference.path[:2] == ("result", "tools") for c in self.changes)
+            if is_listing and not self.is_call and not any(c.breaks for c in self.changes):
+                return replace(self, status="compatible")
+        return self
 
     @property
     def ok(self) -> bool:
@@ -83,7 +123,7 @@ class Report(Struct, frozen=True):
     @property
     def is_empty(self) -> bool:
         """Whether no recorded call was checked, where one had to be."""
-        checked = (check.is_call and check.status not in _UNCHECKED for check in self.checks)
+        checked = (check.is_call and check.status != "skipped" for check in self.checks)
         return self.needs_a_call and not any(checked)
 
     @property
@@ -99,11 +139,6 @@ class Report(Struct, frozen=True):
     def _summary(self) -> Iterator[str]:
         if self.has_gap:
             yield "The log has a gap: the events that it lost were not checked."
-        if unsure := sum(check.status == "unsure" for check in self.checks):
-            yield (
-                f"Not verified: {counted(unsure, 'answer')} that a skipped write may have changed. "
-                "Read the differences above, or run the write with --allow."
-            )
         if self.is_empty:
             yield "No recorded call was checked, so this is no pass."
         calls = [check for check in self.checks if check.is_call]
@@ -126,6 +161,19 @@ class Report(Struct, frozen=True):
             for check in self.checks
         ]
         return {"ok": self.ok, "normalised": self.normalised, "gap": self.has_gap, "checks": checks}
+
+
+def noise_check(
+    session: Transcript, noise: list[str], recorded: int, options: CompareOptions
+) -> Check | None:
+    """A session's first step fails for lines on stdout that its recording did not have.
+
+    A buffered line may come out at any time, so it belongs to no call.
+    """
+    if len(noise) <= recorded or "stdout" in options.ignore:
+        return None
+    reason = f"the server wrote {counted(len(noise), 'line')} on stdout that no client can read"
+    return Check.of(session.steps[0], "failed", f"{reason}, such as {brief(noise[-1])}")
 
 
 def _change_as_json(change: Change) -> Json:

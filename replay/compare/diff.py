@@ -1,66 +1,128 @@
 """Two recordings as their clients saw them, lined up call by call.
 
 Equal requests are paired first, and between those, calls of the same tool. Handshakes are left
-out, so that sessions of two clients or two eras can be compared.
+out, so that sessions of two clients or two eras can be compared. There is no server to ask, so a
+value is seen to vary only where a recording has two answers to one request.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from recorder.log.choice import Choice
-from recorder.protocol.paths import Ignored
+from recorder.protocol import wire
+from recorder.protocol.keys import request_key
 from recorder.protocol.revisions import CACHING, HANDSHAKES
 from recorder.sequences import align, matches
-from replay.compare.checks import Change, Check, Report, Status, changes
+from replay.compare.checks import Check, Report
+from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
-from replay.compare.steps import Normalised, Transcript, normalised, sent_in
+from replay.compare.steps import Transcript
 from replay.compare.transcripts import read_transcripts
-from replay.normalise import Follower, Normaliser
-from replay.normalise.tokens import unnumbered
+from replay.compare.variation import Comparison, Observation, Variation, shifted_time
+from replay.normalise.counterparts import Counterparts, Pair
+from replay.normalise.places import PathMap, between
+from replay.normalise.shapes import values_in
+from replay.normalise.times import Clock
+from replay.normalise.tokens import with_tokens
 
 _NO_ANSWER = {"unanswered": True}
 
 
 def read(log: Path, choice: Choice) -> list[Transcript]:
-    found = read_transcripts(log, choice, "client", Secrets())
-    for transcript in found:
-        transcript.steps = [step for step in transcript.steps if step.method not in HANDSHAKES]
+    return read_transcripts(log, choice, "client", Secrets())
+
+
+def compare(old: list[Transcript], new: list[Transcript], options: CompareOptions) -> Report:
+    uncached = [*options.ignore, *(f"result.{field}" for field in CACHING)]
+    options = replace(options, ignore=uncached)
+    then, now = ({k: v for each in side for k, v in each.places.items()} for side in (old, new))
+    paths = between(options.folders(then), now, options.maps)
+    before, after = _observations(old), _observations(new)
+    has_one_key = len({each.key_mark for each in (*old, *new)}) == 1
+    comparison, variation = Comparison(options), Variation(options)
+    varied = cache(lambda: _varying(before) | _varying(after))
+
+    def is_excused(pair: Pair, first: Observation) -> bool:
+        if (
+            pair.old.shape == "secret"
+            and not has_one_key
+            and pair.old.key in values_in(first.request)
+        ):
+            return True  # the client's own, of which two keys can tell nothing
+        return variation.excuses(pair) or not varied().isdisjoint((pair.old.key, pair.new.key))
+
+    checks, count = [], 0
+    for first, second in _lined_up(before, after, paths, options):
+        if first and second:
+            if first.spelled != second.spelled:
+                first = first.moved(paths.forward)
+            pairs = comparison.pairs(first, second)
+            excused = [pair for pair in pairs if is_excused(pair, first)]
+            count += len(excused)
+            checks.append(_check(comparison, first, second, pairs, excused))
+        elif lone := first or second:
+            checks.append(Check.of(lone.step, "removed" if first else "added"))
+    has_gap = any(transcript.has_gap for transcript in (*old, *new))
+    return Report([each.under(options) for each in checks], count, has_gap, needs_a_call=False)
+
+
+def _check(
+    comparison: Comparison,
+    old: Observation,
+    new: Observation,
+    pairs: list[Pair],
+    excused: list[Pair],
+) -> Check:
+    found = comparison.changes(old, new, excused)
+    if not found:
+        return Check.of(old.step, "same")
+    if len(pairs) == len(excused) or comparison.changes(old, new, pairs):
+        reason = shifted_time(found, old.clock, new.clock)
+        return replace(Check.of(old.step, "changed", reason), changes=found)
+    kinds = " ".join(sorted({f"--varies {p.old.kind}" for p in pairs if p not in excused}))
+    reason = f"neither log shows that the server varies there; {kinds}, or a suite, would settle it"
+    return replace(Check.of(old.step, "unsure", reason), changes=found)
+
+
+def _observations(transcripts: list[Transcript]) -> list[Observation]:
+    """Here the arguments are compared too, so they are part of the outcome."""
+    return [
+        Observation(step, request, request | (step.answer or _NO_ANSWER), clock)
+        for transcript in transcripts
+        for step in transcript.steps
+        if step.method not in HANDSHAKES
+        for request, clock in [(step.request, Clock(transcript.window.start, step.window))]
+    ]
+
+
+def _varying(run: list[Observation]) -> set[str]:
+    """The keys of the values in which two answers to the same request differ."""
+    last: dict[bytes, Observation] = {}
+    found = set()
+    for each in run:
+        question = request_key(each.step.method, each.request)
+        if earlier := last.get(question):
+            pairs = Counterparts().pairs(earlier.outcome, each.outcome)
+            found |= {value.key for pair in pairs for value in pair if value.shape != "number"}
+        last[question] = each
     return found
 
 
-def compare(
-    old: list[Transcript], new: list[Transcript], ignore: Sequence[str], patterns: Sequence[str]
-) -> Report:
-    ignored = Ignored([*ignore, *(f"result.{field}" for field in CACHING)])
-    leader, alone = Normaliser(sent_in(old), patterns), Normaliser(sent_in(new), patterns)
-    before = [step for transcript in old for step in normalised(transcript, leader)]
-    after = [step for transcript in new for step in normalised(transcript, alone)]
-    follower = Follower(leader, sent_in(new))
-    checks = []
-    for first, second in _lined_up(before, after, ignored):
-        if first and second:
-            follower.window, step = second.window, second.step
-            expected = first.outcome or _NO_ANSWER
-            request = follower.request_like(first.request, step.request)
-            outcome = follower.answer_like(expected, step.answer or _NO_ANSWER, step.mints)
-            found = changes(first.request | expected, request | outcome, ignored)
-            checks.append(_check(first, "changed" if found else "same", found))
-        elif lone := first or second:
-            checks.append(_check(lone, "removed" if first else "added", []))
-    has_gap = any(transcript.has_gap for transcript in (*old, *new))
-    return Report(checks, follower.count, has_gap, needs_a_call=False)
-
-
-def _check(each: Normalised, status: Status, found: list[Change]) -> Check:
-    return Check(each.step.name, each.title, status, each.step.is_call, changes=found)
-
-
 def _lined_up(
-    old: list[Normalised], new: list[Normalised], ignored: Ignored
-) -> Iterator[tuple[Normalised | None, Normalised | None]]:
-    def question(each: Normalised) -> tuple[str, str]:
-        return each.step.subject, unnumbered(ignored.without(each.request))
+    old: list[Observation], new: list[Observation], paths: PathMap, options: CompareOptions
+) -> Iterator[tuple[Observation | None, Observation | None]]:
+    def question(each: Observation) -> tuple[str, bytes]:
+        """Ids, times and secrets are left out."""
+        request = options.ignored().without(paths.forward(each.request))
+        blanked = with_tokens(request, lambda value: None if value.shape == "number" else "")
+        return each.step.subject, wire.canonical(blanked)
 
+    if [each.request for each in old] == [each.request for each in new]:
+        yield from zip(old, new, strict=True)
+        return
     before, after = list(map(question, old)), list(map(question, new))
     pairs = matches(before, after)
     for gone, come in align(before, after):

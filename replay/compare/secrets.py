@@ -5,15 +5,37 @@ All that is read, recorded or live, passes `hide`. Only bytes on their way to th
 """
 
 import os
+from functools import lru_cache
+from hashlib import scrypt
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from recorder.log.key import existing_key
+from recorder.protocol.keys import holds_placeholder
 from recorder.redaction import PLACEHOLDER, Redactor
 from recorder.transports.connect import Upstream
 from replay.normalise.leaves import replaced
 
 VARIABLE_PREFIX = "REPLAY_SECRET_"
+
+
+def variable_for(placeholder: str) -> str:
+    return VARIABLE_PREFIX + placeholder.strip("[]").partition(":")[2].upper()
+
+
+def _forms(secret: str) -> tuple[str, ...]:
+    """In a URL, a secret has another placeholder."""
+    data = secret.encode(errors="surrogatepass")
+    return secret, quote(data, safe=""), quote_plus(data)
+
+
+@lru_cache(maxsize=1024)
+def _short_digest(secret: bytes) -> str:
+    """Whatever can be compared without a key lets a reader test guesses. So it is slow, and too
+    short to confirm one. The salt is one for all snapshots: two digests would tell twice as much.
+    """
+    salt = os.environ.get("REPLAY_SNAPSHOT_KEY", "replay snapshot").encode(errors="replace")
+    return scrypt(secret, salt=salt, n=2**13, r=8, p=1, dklen=2).hex()
 
 
 class MissingSecret(LookupError):
@@ -30,16 +52,22 @@ class Secrets:
         )
         redactor.learn(os.environ)
         if upstream:
-            redactor.learn(upstream.headers)
+            redactor.learn({**upstream.env, **upstream.headers})
             upstream.issued.subscribe(redactor)
             redactor.argv([*upstream.command, upstream.url or ""])
         for name, value in os.environ.items():
-            redactor.placeholder(value)  # a variable of any name may hold a recorded secret
             if name.startswith(VARIABLE_PREFIX):
                 redactor.learn({"secret": value})
-        for secret in list(self._hidden.values()):  # in a URL, each has another placeholder
-            for encoded in quote(secret, safe=""), quote_plus(secret):
-                redactor.placeholder(encoded)
+        self.supplied = {
+            redactor.placeholder(form)
+            for secret in list(self._hidden.values())
+            for form in _forms(secret.decode(errors="surrogatepass"))
+        }
+        """The placeholders of the user's own credentials."""
+        for value in os.environ.values():  # a variable of any name may hold a recorded secret
+            for form in _forms(value):
+                redactor.placeholder(form)
+        self.key_mark = redactor.placeholder("")
 
     def hide(self, message: bytes) -> bytes:
         return self._redactor.message(message)
@@ -49,7 +77,23 @@ class Secrets:
 
     def reveal(self, value: Any) -> Any:
         """The value with a secret in place of each placeholder. Raises `MissingSecret`."""
-        return replaced(value, self._revealed)
+        return replaced(value, self._revealed) if holds_placeholder(value) else value
+
+    def stands_for(self, recorded: str, live: str) -> bool:
+        """Whether the user says that a recorded placeholder is now this one."""
+        given = os.environ.get(variable_for(recorded))
+        return given is not None and live in map(self._redactor.placeholder, _forms(given))
+
+    def fingerprint(self, placeholder: str) -> str | None:
+        """A token that is the same under every key, and fits one in 65,536 of all texts."""
+        secret = self._hidden.get(placeholder)
+        return None if secret is None else f"<secret #{_short_digest(secret)}>"
+
+    def describe(self, placeholder: str) -> str:
+        """The shape of a secret that varies, for its token."""
+        secret = self._hidden.get(placeholder, b"")
+        is_masked = any(mask.encode() in secret for mask in ("**", "...", "\u2026", "\u2022"))
+        return f", {len(secret)} chars" + ", masked" * is_masked
 
     def _revealed(self, _key: str, leaf: Any) -> Any:
         if not isinstance(leaf, str):
@@ -57,7 +101,7 @@ class Secrets:
         return PLACEHOLDER.sub(lambda match: self._secret(match[0]), leaf)
 
     def _secret(self, placeholder: str) -> str:
-        variable = VARIABLE_PREFIX + placeholder.strip("[]").partition(":")[2].upper()
+        variable = variable_for(placeholder)
         if given := os.environ.get(variable):
             return given
         if placeholder not in self._hidden:

@@ -5,7 +5,7 @@ tokens in place of secrets and of what differs by run, so it is the same on ever
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +16,50 @@ from recorder.errors import UserError
 from recorder.log.choice import Choice
 from recorder.protocol import wire
 from recorder.protocol.keys import asked_params, substance
-from recorder.protocol.paths import Ignored, held_json, members
+from recorder.protocol.paths import held_json, members
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
-from replay.compare.checks import Check, changes
+from replay.compare.checks import Change, Check, changes
+from replay.compare.options import CompareOptions
+from replay.normalise.tokens import could_stand_for, fits, with_samples
 
 _OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
+_DATA = ("text", "arguments", "structuredContent", "tools", "error")
 
 
 def _serialised(document: Json) -> str:
-    return msgspec.json.format(wire.strict(wire.canonical(_unfolded(document)))) + "\n"
+    """Keys are sorted. Reading that back spells each number plainly, as 4.25."""
+    plain = wire.dump(wire.load(wire.canonical(_unfolded(document))))
+    return msgspec.json.format(wire.strict(plain)) + "\n"
+
+
+def read(file: Path) -> Json:
+    """A snapshot as a server could send it, with a sample for each token.
+
+    Folders keep their names. Raises `OSError`, and `ValueError` if the file is no JSON.
+    """
+    document = as_object(_stored(file.read_text(encoding="utf-8-sig", errors="replace")))
+    for block in _text_blocks(document):
+        text = block["text"]
+        if as_object(text).keys() == {"lines"} and _are_lines(text["lines"]):
+            block["text"] = "\n".join(text["lines"])
+        elif isinstance(text, dict | list):
+            block["text"] = wire.dump(text).decode()
+    return as_object(with_samples(document, file.stem))
+
+
+def _are_lines(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(line, str) for line in value)
+
+
+def _text_blocks(document: Json, data: Container[str] = _DATA) -> Iterator[Json]:
+    """MCP's own blocks. A key `text` in arguments or in structured content is the user's data."""
+    todo: list[Any] = [document]
+    while todo:
+        item = todo.pop()
+        if isinstance(item, dict) and "text" in item:
+            yield item
+        todo += (member for key, member in members(item) if key not in data)
 
 
 def _stored(text: str) -> Any:
@@ -38,19 +72,21 @@ def _stored(text: str) -> Any:
     return document
 
 
-def _unfolded(document: Json) -> Json:
+def _unfolded(document: Json, data: Container[str] = _DATA) -> Json:
     """Text blocks opened up, JSON as JSON and prose by lines, so that a change is one line."""
     copy = as_object(wire.load(wire.dump(document)))
-    todo: list[Any] = [copy]
-    while todo:
-        item = todo.pop()
-        if isinstance(item, dict) and isinstance(text := item.get("text"), str):
-            if held := held_json(text):
-                item["text"] = held
-            elif "\n" in text:
-                item["text"] = {"lines": text.split("\n")}
-        todo += (member for _, member in members(item))
+    for block in _text_blocks(copy, data):
+        text = block["text"]
+        if held := held_json(text):
+            block["text"] = held
+        elif isinstance(text, str) and "\n" in text:
+            block["text"] = {"lines": text.split("\n")}
     return copy
+
+
+def _differences(stored: Json, document: Json) -> list[Change]:
+    """A person may write any text as it is or opened up, and earlier releases opened up all."""
+    return changes(_unfolded(stored, ()), _unfolded(document, ()))
 
 
 def folder_of(root: Path, log: Path, choice: Choice) -> Path:
@@ -63,8 +99,9 @@ def folder_of(root: Path, log: Path, choice: Choice) -> Path:
 class Snapshots:
     """One log's folder. `how` is the option that updates it, for messages."""
 
-    def __init__(self, folder: Path, update: bool, how: str) -> None:
+    def __init__(self, folder: Path, update: bool, how: str, breaking_only: bool = False) -> None:
         self._folder, self._update, self._how = folder, update, how
+        self._options = CompareOptions(breaking_only=breaking_only)
 
     def match(self, check: Check) -> Check:
         """The check, held against its snapshot and no longer against the recording."""
@@ -74,30 +111,46 @@ class Snapshots:
         text = _serialised(check.document)
         try:
             verdict = self._verdict(check, file, text)
-            if not verdict.ok and check.status == "unsure":
-                return check  # what a skipped write may have changed is neither a fault nor kept
+            if not verdict.ok and not check.is_reliable:
+                return replace(check, status="unsure")  # which is no answer to keep
             if not verdict.ok and self._update:
-                file.parent.mkdir(parents=True, exist_ok=True)
+                self._folder.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(text.encode())
                 return replace(check, status="written", reason="", changes=[])
         except OSError as error:
             raise UserError(f"Cannot use the snapshot {file}: {error.strerror}.") from error
-        return verdict
+        return verdict.under(self._options)
 
     def _verdict(self, check: Check, file: Path, text: str) -> Check:
-        check, shown = replace(check, status="same", reason="", changes=[]), printable(str(file))
+        check = replace(check, status="same", reason="", changes=[])
         try:
             stored = file.read_text(encoding="utf-8-sig", errors="replace")
-            if stored == text:
-                return check
-            found = changes(_stored(stored), _stored(text), Ignored())
+            found = [] if stored == text else self._changes(_stored(stored), _stored(text), check)
         except FileNotFoundError:
-            reason = f"{shown} is missing; {self._how} adds it"
+            reason = f"{printable(str(file))} is missing; {self._how} adds it"
             return replace(check, status="failed", reason=reason)
         except ValueError:
-            return replace(check, status="failed", reason=f"{shown} is not JSON")
-        reason = f"not as in {shown}; {self._how} accepts it"
-        return replace(check, status="changed", reason=reason, changes=found) if found else check
+            return replace(check, status="failed", reason=f"{printable(str(file))} is not JSON")
+        if not found:
+            return check
+        reason = f"not as in {printable(str(file))}; {self._how} accepts it"
+        return replace(check, status="changed", reason=reason, changes=found)
+
+    def _changes(self, stored: Json, document: Json, check: Check) -> list[Change]:
+        """A file may have been written from the recording alone, which shows no variation."""
+        recorded = None if self._update else check.recorded
+        if recorded and not _differences(stored, _stored(_serialised(recorded))):
+            return []
+        has_no_server = check.recorded is check.document
+
+        def is_excused(old: Any, new: Any) -> bool:
+            if not isinstance(old, str):
+                return False
+            is_close = isinstance(new, str) and fits(old, new)
+            return is_close or (has_no_server and could_stand_for(old, new))
+
+        found = _differences(stored, document)
+        return [each for each in found if not is_excused(each.difference.old, each.difference.new)]
 
     def stale(self, checks: Iterable[Check]) -> list[Check]:
         """Snapshots of calls that the log no longer has. An update deletes them."""

@@ -1,6 +1,6 @@
 """What is compared: each request of a session, with the substance of its answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
@@ -13,7 +13,6 @@ from recorder.protocol.tools import Tool, entries
 from recorder.protocol.wire import Json, as_object
 from replay.client import ServerRequest
 from replay.compare.differences import brief
-from replay.normalise import Normaliser
 from replay.normalise.times import Window
 
 _SETTINGS = (methods.SET_LOG_LEVEL, *SUBSCRIBING)
@@ -41,6 +40,8 @@ class Step(Struct):
     """Paths that a suite leaves out of this answer."""
     failure: str = ""
     """Why a suite's call got no answer."""
+    skipped: str = ""
+    """Why a suite's call was not made."""
 
     @property
     def subject(self) -> str:
@@ -73,6 +74,12 @@ class Step(Struct):
     def request(self) -> Json:
         return asked_params(self.method, self.params)
 
+    @property
+    def title(self) -> str:
+        """The name, with the arguments."""
+        shown = self.params.get("arguments") if self.method == "tools/call" else self.request
+        return f"{self.name} {brief(shown)}" if shown else self.name
+
     def outcome(self, answer: Json, server_requests: list[ServerRequest]) -> Json:
         """What is compared: an answer to this step, and what the server asked on the way."""
         if self.overlapped or not server_requests:
@@ -96,6 +103,11 @@ class Transcript(Struct):
     """The tools whose answers contradicted their deterministic mark."""
     places: dict[str, str] = {}
     """The folder that each of `${root}`, `${home}` and `${tmp}` stood for."""
+    command: tuple[str, ...] = ()
+    key_mark: str | None = None
+    """Tells under which key its secrets were redacted, if they were."""
+    noise: list[str] = []
+    """The lines of the server's stdout that were no messages."""
 
 
 def comparable(method: str, response: Json) -> Json:
@@ -137,37 +149,3 @@ def next_cursor(listing: Json | None) -> Any:
 
 def is_working(answer: Json) -> bool:
     return as_object(answer.get("result")).get("status") == "working"
-
-
-class Normalised(Struct):
-    """A step with tokens in it."""
-
-    step: Step
-    request: Json
-    outcome: Json | None
-    count: int
-    """How many values of the outcome were replaced."""
-    window: Window
-
-    @property
-    def title(self) -> str:
-        is_tool_call = self.step.method == "tools/call"
-        shown = self.request.get("arguments") if is_tool_call else self.request
-        return f"{self.step.name} {brief(shown)}" if shown else self.step.name
-
-
-def sent_in(sessions: list[Transcript]) -> Iterator[Json]:
-    return (step.request for transcript in sessions for step in transcript.steps)
-
-
-def normalised(transcript: Transcript, normaliser: Normaliser) -> Iterator[Normalised]:
-    normaliser.window = transcript.window
-    normaliser.request(transcript.roots)
-    for step in transcript.steps:
-        request, before, outcome = normaliser.request(step.request), normaliser.count, None
-        if step.answer is not None:
-            asked = normaliser.answer(step.outcome({}, step.server_requests))
-            for each in step.server_requests:
-                normaliser.request(each.reply)
-            outcome = asked | normaliser.answer(step.answer, step.mints)
-        yield Normalised(step, request, outcome, normaliser.count - before, transcript.window)

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from recorder.core.events import Event, Side
+from recorder.core.events import Event, Side, Start
 from recorder.errors import UserError
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall, ServerMessage
@@ -22,6 +22,7 @@ from recorder.protocol.wire import Json, as_object
 from replay.client import ServerRequest
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Step, Transcript, comparable, is_working, next_cursor, with_page
+from replay.normalise.places import places_of
 from replay.normalise.times import Window
 
 
@@ -30,7 +31,9 @@ def read_transcripts(log: Path, choice: Choice, side: Side, secrets: Secrets) ->
     with Log(log) as opened:
         choose = opened.sessions_of_one_server if side == "server" else opened.sessions
         chosen = choose(choice)
-        found = [_transcript(opened.events(each.start.id), side, secrets) for each in chosen]
+        found = [
+            _transcript(each.start, opened.events(each.start.id), side, secrets) for each in chosen
+        ]
     name_steps(step for transcript in found for step in transcript.steps)
     return found
 
@@ -43,11 +46,16 @@ def name_steps(steps: Iterable[Step]) -> None:
         step.name = f"{slug}-{seen[slug.lower()]}"
 
 
-def _transcript(events: Iterable[Event], side: Side, secrets: Secrets) -> Transcript:
+def _transcript(
+    opening: Start, events: Iterable[Event], side: Side, secrets: Secrets
+) -> Transcript:
     pairing = CallPairing(everything=True)
     calls: list[RecordedCall] = []
     start, end, has_gap = 0, 0, False
+    noise = []
     for event in events:
+        if event.kind == "noise" and event.source == "server" and event.body.strip():
+            noise.append(event.body.decode(errors="replace"))
         start, end = start or event.at, event.at
         has_gap |= event.kind == "gap"
         calls += pairing.add(event)
@@ -61,7 +69,13 @@ def _transcript(events: Iterable[Event], side: Side, secrets: Secrets) -> Transc
         asked = (call for call in calls if call.request.source == "client" and _is_request(call))
         steps = (_step(call.request, call.answer, secrets) for call in asked)
     window, first_roots = Window(start / 1e6, end / 1e6), next(iter(roots.values()), None)
-    return Transcript(_folded(steps), window, first_roots, has_gap, pairing.revoked)
+    return Transcript(
+        *(_folded(steps), window, first_roots, has_gap, pairing.revoked),
+        places=places_of(opening),
+        command=opening.command,
+        key_mark=opening.key_mark,
+        noise=noise,
+    )
 
 
 def _as_server(
@@ -106,6 +120,7 @@ def _step(request: Event, answer: Event | None, secrets: Secrets) -> Step:
     step = Step(str(asked.get("method")), as_object(asked.get("params")))
     if answer:
         step.answer = comparable(step.method, _document(answer, secrets))
+        step.window = Window(request.at / 1e6, answer.at / 1e6)
     return step
 
 

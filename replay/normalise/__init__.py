@@ -1,10 +1,6 @@
-"""The one normaliser: verify, snapshots and diff all see answers through it.
+"""Values that may differ from run to run: finding them, pairing them and naming them.
 
-It puts tokens such as `<uuid-1>` in place of what differs from run to run. A `Normaliser` takes the
-first run, and a `Follower` the second. Equal values get equal tokens, and no input is changed.
+`shapes` and `times` find them in text, `counterparts` pairs those of two runs, `tokens` puts a
+token in their place, and `places` maps folders. A shape only makes a value a candidate: nothing
+here decides that a difference is excused. No input is changed.
 """
-
-from replay.normalise.following import Follower
-from replay.normalise.tokens import Normaliser
-
-__all__ = ["Follower", "Normaliser"]

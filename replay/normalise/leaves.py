@@ -28,8 +28,8 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
             yield key, item
 
 
-def replaced(value: Any, change: Replacer, respell: bool = False) -> Any:
-    """A changed copy. JSON in text gets one spelling if it changed, or with `respell`."""
+def replaced(value: Any, change: Replacer) -> Any:
+    """A changed copy. JSON in text is spelled anew if it changed."""
     root = [value]
     todo: list[tuple[Any, Any, str]] = [(root, 0, "")]
     texts = []
@@ -51,8 +51,8 @@ def replaced(value: Any, change: Replacer, respell: bool = False) -> Any:
         else:
             parent[at] = change(key, item)
     for parent, at, text, held in reversed(texts):
-        is_kept = not respell and wire.canonical(parent[at]) == wire.canonical(held)
-        parent[at] = text if is_kept else wire.canonical(parent[at]).decode()
+        spelled = wire.dump(parent[at])
+        parent[at] = text if spelled == wire.dump(held) else spelled.decode()
     return root[0]
 
 

@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
 from recorder.core.events import Start
 from recorder.errors import UserError
+from recorder.protocol import wire
 from recorder.terminal import printable
+from recorder.transports.connect import Upstream
 from replay.normalise.leaves import replaced
+from replay.normalise.shapes import TEMP_PATH
 
 Places = Mapping[str, str]
 """A folder for each name, such as `${root}`."""
@@ -32,15 +35,18 @@ class _Rewriter:
         for old, new in pairs:
             self._new.setdefault(old, new)
             self._new.setdefault(_in_uri(old), _in_uri(new))
-        self._is_needed = any(old != new for old, new in self._new.items())
+        # The longest word of a folder is spelled alike at any depth of escaping.
+        changed = (old.encode(errors="replace") for old, new in self._new.items() if old != new)
+        self._hints = {max(re.split(rb"\W", old), key=len) for old in changed}
         folders = "|".join(map(re.escape, sorted(self._new, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<![\w.~}}-])(?:{folders})(?![\w-]|\.\w)")
 
     def __call__(self, value: Any) -> Any:
-        return replaced(value, self.leaf) if self._is_needed else value
+        dumped = wire.dump(value) if self._hints else b""
+        return replaced(value, self._leaf) if any(hint in dumped for hint in self._hints) else value
 
-    def leaf(self, _key: str, leaf: Any) -> Any:
-        if not (self._is_needed and isinstance(leaf, str)):
+    def _leaf(self, _key: str, leaf: Any) -> Any:
+        if not isinstance(leaf, str):
             return leaf
         return self._pattern.sub(lambda match: self._new[match[0]], leaf)
 
@@ -60,22 +66,46 @@ def parse_maps(maps: Iterable[str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def places_of(start: Start) -> Places:
-    """A recording's working folder and home. A log of format 1 has neither."""
-    return _places(start.cwd, start.home)
+def places_of(start: Start) -> dict[str, str]:
+    """A recording's folders. A log of format 1 has no working folder and no home."""
+    return _places(start.cwd, start.home, start.command)
 
 
-def here() -> Places:
-    return _places(os.getcwd(), os.path.expanduser("~"))
+def here(server: Upstream | None = None) -> dict[str, str]:
+    """This process's folders, or those of a server that it starts."""
+    server = server or Upstream()
+    home = server.env.get("HOME") or os.path.expanduser("~")
+    return _places(os.path.realpath(server.cwd or "."), home, server.command)
 
 
-def _places(cwd: str | None, home: str | None) -> Places:
-    """A desktop app starts its servers in `/` or in the home, and neither is a project."""
+def _places(cwd: str | None, home: str | None, command: Sequence[str]) -> dict[str, str]:
+    """A desktop app starts its servers in `/` or in the home, and neither is a project.
+
+    A temp folder on the command line is a fixture's, and has another name each time.
+    """
     named = {"${root}": cwd if cwd != home else None, "${home}": home}
-    return {name: path for name, path in named.items() if path and os.path.basename(path)}
+    places = {name: path for name, path in named.items() if path and os.path.basename(path)}
+    project = PathMap(places.items())
+    given = (path for path in reversed(folders_in(command)) if project.back(path) == path)
+    for number, path in enumerate(filter(TEMP_PATH.match, given), 1):
+        places[f"${{tmp{number if number > 1 else ''}}}"] = path
+    return places
+
+
+def folders_in(command: Sequence[str]) -> list[str]:
+    """The absolute paths among a command's arguments. For a file, its folder."""
+    paths = (word.rpartition("=")[2].rstrip("/\\") for word in command[1:])
+    return [os.path.dirname(p) if os.path.splitext(p)[1] else p for p in paths if os.path.isabs(p)]
 
 
 def between(recorded: Places, live: Places, maps: Iterable[str] = ()) -> PathMap:
     """From a recording's folders to this machine's. What the user mapped comes first."""
     unasked = ((folder, live.get(name, folder)) for name, folder in recorded.items())
     return PathMap([*parse_maps(maps), *unasked])
+
+
+def by_name(recorded: Places, live: Places, maps: Iterable[str] = ()) -> PathMap:
+    """From the names that a snapshot has for folders, to the folders of either run."""
+    named = PathMap(recorded.items()).back
+    mapped = ((named(old), new) for old, new in parse_maps(maps))
+    return PathMap([*mapped, *live.items(), *recorded.items()])

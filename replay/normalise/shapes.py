@@ -1,71 +1,150 @@
-"""What values look like that differ from run to run: UUIDs, temp paths, ids and binary content."""
+"""What values look like that may differ from run to run, and binary content."""
 
 import base64
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from decimal import Decimal
 from functools import lru_cache
 from hashlib import sha256
-from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from recorder.redaction import PLACEHOLDER
 from recorder.redaction.names import is_cursor_name
 from replay.normalise.leaves import leaves
+from replay.normalise.times import timestamps
+
+Shape = Literal["time", "uuid", "secret", "id", "number", "handle", "tmp", "folder", "word"]
+"""A `number` stands where an id would. A `handle` is a cursor or the like. A `folder` is the
+system's temp folder, and a `tmp` a word of a path in it. Any other is a `word`."""
 
 WORD = re.compile(r"[A-Za-z0-9_-]+")
+TEXT_BLOB = "<base64> "
 
-# Like the patterns for time, these open with a literal, for speed.
+# Like the patterns for time, this opens with a literal, for speed.
 _UUID_TAIL = re.compile(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 _UUID_HEAD = 8
 _TEMP_ROOTS = [
-    r"(?:/private)?(?:/var)?/tmp",
+    re.escape(tempfile.gettempdir()),
+    r"(?:/private)?/tmp",
     r"(?:/private)?/var/folders/[^/\s]+/[^/\s]+/T",
     r"[A-Za-z]:\\(?:Users\\[^\\\n]{1,64}\\AppData\\Local|Windows)\\Temp",
-    re.escape(tempfile.gettempdir()),
 ]
-_TEMP_PATH = re.compile(
-    rf"(?<![\w.~-])(?:{'|'.join(_TEMP_ROOTS)})(?:[/\\][\w.@+~%-]*[\w@+~%-]){{1,64}}"
+TEMP_PATH = re.compile(
+    rf"(?<![\w.~}}-])({'|'.join(_TEMP_ROOTS)})(?:[/\\][\w.@+~%-]*[\w@+~%-]){{1,64}}"
 )
-_TEMP_HINTS = {"/tmp", "/var/folders/", "\\Temp", tempfile.gettempdir()}
-_TEMP_NAME = re.compile(r"tmp[\w.-]{6}")
+TEMP_HINTS = {"/tmp", "/var/folders/", "\\Temp", tempfile.gettempdir()}
+_EXTENSION = re.compile(r"\.[a-z][a-z\d]{0,4}\Z")
 
 _ID_KEY = re.compile(r"(?:^|[_-])(?:id|uid|handle|ref|sha)s?$|[a-z](?:Id|ID|Handle|Ref)s?$")
+_NO_PLAIN_WORD = re.compile(r"(?<![\w-])(?:[A-Z]?[a-z_-]*+)[A-Z\d][\w-]*", re.ASCII)
 _OPAQUE = re.compile(
     r"[A-Za-z]+[-_]\d+"  # a counter, as in order-17
-    r"|(?:[A-Za-z]+[-_])*(?=[a-f]*\d)[0-9a-f]{6,}"
+    r"|(?:[A-Za-z]+[-_])*[0-9a-f]{6,}"
     r"|(?=.{6})\D*\d+[-_]*[A-Za-z].*"  # a digit before a letter, which few names have
+    r"|(?=.{8})(?=.*[a-z]).*[A-Z][a-z]?[A-Z].*"  # nor do they change case so often
 )
 _NUMBER_OR_DATE = re.compile(r"[\d.,]{1,7}|[\d,]+\.\d+|\d{4}-\d\d(?:-\d\d(?:T.*)?)?")
-_ID_IN_PROSE = re.compile(
-    r"(?:#|(?:\b|_)(?i:id)\W{1,3}|(?<![\w.,-])(?=\d{5}))(\d+)(?![\w-]|[.,]\d)", re.ASCII
-)
+_BEFORE_AN_ID = re.compile(r"(?:#|(?:\b|_)(?i:id)\W{1,3})\Z")
 _NO_NAME = re.compile(r"\d|[a-z][A-Z]")
+_DECIMAL_POINT = re.compile(r"\d[.,]\d")
+_SHORTEST_UNIX_TIME = 10**9
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]+=*\s*")
 _BIG_BINARY = 256
 _SMALL_BLOB = 1024
 
 
-class TextSpan(NamedTuple):
+class Piece(NamedTuple):
+    """A value or a word, and where a text holds it."""
+
     start: int
     end: int
-    kind: str
+    shape: Shape
+    text: str
+
+    @property
+    def key(self) -> str:
+        """Equal wherever it is the same thing. The id 7 is not the count 7, nor the cursor 7."""
+        is_vague = len(self.text) < 6 or (self.shape == "tmp" and self.text.isalpha())
+        if is_vague and self.shape != "id":
+            return f"{self.shape} {self.text}"
+        return self.text
+
+    @property
+    def kind(self) -> str:
+        """Its name in options and tokens."""
+        return _KINDS.get(self.shape, self.shape)
 
 
-def shaped(text: str) -> Iterator[TextSpan]:
-    """The values that their shape gives away. They may overlap."""
-    for match in PLACEHOLDER.finditer(text):
-        yield TextSpan(*match.span(), "secret")
-    for match in _UUID_TAIL.finditer(text):
-        yield TextSpan(match.start() - _UUID_HEAD, match.end(), "uuid")
-    if any(hint in text for hint in _TEMP_HINTS):
-        for match in _TEMP_PATH.finditer(text):
-            yield TextSpan(*match.span(), "tmp")
+_KINDS = {"number": "id", "handle": "id", "word": "id", "folder": "tmp"}
 
 
-def looks_random(path: str) -> bool:
-    return bool(_TEMP_NAME.search(path)) or any(map(_is_opaque, WORD.findall(path)))
+@lru_cache(maxsize=4096)
+def shaped(key: str, text: str) -> tuple[Piece, ...]:
+    """The values in a string under this key, in order and without overlap."""
+    if text and is_handle_key(key):
+        return (Piece(0, len(text), "handle", text),)
+    found: list[Piece] = []
+    for start, end, shape in sorted(_spans(key, text), key=lambda span: span[0]):
+        if not found or start >= found[-1].end:
+            found.append(Piece(start, end, shape, text[start:end]))
+    is_one_id = is_id_key(key) and _NO_NAME.search(text) and _is_distinctive(text)
+    if is_one_id and all(each.shape == "id" for each in found):
+        return (Piece(0, len(text), "id", text),)
+    return tuple(found)
+
+
+def _spans(key: str, text: str) -> Iterator[tuple[int, int, Shape]]:
+    """Of two that start together, the first counts."""
+    uuids = [(match.start() - _UUID_HEAD, match.end()) for match in _UUID_TAIL.finditer(text)]
+    yield from ((*match.span(), "secret") for match in PLACEHOLDER.finditer(text))
+    yield from ((*span, "uuid") for span in uuids)
+    yield from ((*span, "time") for span in timestamps(text))
+    for start, end in uuids:  # the word around a UUID is no id of its own
+        text = text[:start] + " " * (end - start) + text[end:]
+    if any(hint in text for hint in TEMP_HINTS):
+        for path in TEMP_PATH.finditer(text):
+            yield *path.span(1), "folder"
+            end = path.start() + len(_EXTENSION.sub("", path[0]))
+            yield from ((*word.span(), "tmp") for word in WORD.finditer(text, path.end(1), end))
+    for word in _NO_PLAIN_WORD.finditer(text):
+        start, end = word.span()
+        if word[0].isdecimal():
+            if _DECIMAL_POINT.search(text, max(0, start - 2), end + 2):
+                continue
+            is_named = is_numeric_id(key, text) or _BEFORE_AN_ID.search(text, start - 6, start)
+            if is_named or end - start > 4:  # elsewhere, a 7 is as likely to be a count
+                yield start, end, "number"
+        elif _OPAQUE.fullmatch(word[0]) and _is_distinctive(word[0]):
+            yield start, end, "id"
+
+
+def pieces(key: str, text: str) -> list[Piece]:
+    """The values in a string, and the words between them."""
+    found: list[Piece] = []
+    done = 0
+    for each in (*shaped(key, text), Piece(len(text), len(text), "word", "")):
+        words = WORD.finditer(text, done, each.start)
+        found += *(Piece(*word.span(), "word", word[0]) for word in words), each
+        done = each.end
+    return found[:-1]
+
+
+def values_in(value: Any) -> dict[str, Piece]:
+    """All the values in some JSON, by their keys."""
+    texts = ((key, as_text(key, leaf)) for key, leaf in leaves(value))
+    return {each.key: each for key, text in texts if text for each in shaped(key, text)}
+
+
+def as_text(key: str, leaf: Any) -> str | None:
+    """A string, a small blob's text, or a number that may be an id or a Unix time."""
+    if isinstance(leaf, str):
+        return _readable(key, leaf) if key in ("blob", "data") else leaf
+    is_number = isinstance(leaf, int) or (isinstance(leaf, Decimal) and leaf.is_finite())
+    if is_numeric_id(key, leaf) or (is_number and leaf >= _SHORTEST_UNIX_TIME):
+        return str(leaf)
+    return None
 
 
 @lru_cache(maxsize=1024)
@@ -79,62 +158,32 @@ def is_id_key(key: str) -> bool:
     return bool(_ID_KEY.search(key))
 
 
-def is_distinctive(value: str) -> bool:
-    """Whether an id is sure to be that id wherever it stands. The cursor "2" is not."""
+def is_numeric_id(key: str, leaf: Any) -> bool:
+    return type(leaf) in (int, str) and is_id_key(key) and str(leaf).isdecimal()
+
+
+def _is_distinctive(value: str) -> bool:
+    """Whether an id is sure to be that id wherever it stands."""
     if _NUMBER_OR_DATE.fullmatch(value) or value.split() != [value]:
         return False
     return len(value) >= 8 or bool(_NO_NAME.search(value))
 
 
-def _is_opaque(word: str) -> bool:
-    return bool(_OPAQUE.fullmatch(word)) and is_distinctive(word)
-
-
-def is_numeric_id(key: str, leaf: Any) -> bool:
-    return type(leaf) in (int, str) and is_id_key(key) and str(leaf).isdecimal()
-
-
-def numeric_id_spans(key: str, text: str) -> Iterator[TextSpan]:
-    """The numbers that stand where an id would: elsewhere, a 7 is as likely to be a count."""
-    if is_numeric_id(key, text):
-        yield TextSpan(0, len(text), "id")
-    else:
-        yield from (TextSpan(*match.span(1), "id") for match in _ID_IN_PROSE.finditer(text))
-
-
-def possible_ids(requests: Iterable[Any]) -> tuple[set[str], set[str]]:
-    """The opaque strings that a client sent, and the numbers that it sent as ids.
-
-    Those that an answer held first were minted.
-    """
-    found, numbers = set(), set()
-    for request in requests:
-        for key, value in leaves(request):
-            if is_numeric_id(key, value):
-                numbers.add(str(value))
-            if not (key and value and isinstance(value, str)):
-                continue
-            if is_handle_key(key):
-                found.add(value)
-            ids = list(filter(_is_opaque, set(WORD.findall(value))))
-            if is_id_key(key) and _NO_NAME.search(value) and is_distinctive(value):
-                ids.append(value)
-            found.update(filterfalse(_UUID_TAIL.search, ids))  # a UUID has a token of its own
-    return found, numbers
-
-
-def readable(key: str, text: str) -> str:
-    """Big binary content as its digest, and a small blob of text as that text."""
-    if key not in ("blob", "data") or not _BASE64.fullmatch(text):
+def _readable(key: str, text: str) -> str | None:
+    """A small blob of text as that text. Big binary content has none."""
+    if not _BASE64.fullmatch(text):
         return text
     try:
         content = base64.b64decode(text)
-        if key == "blob" and len(content) <= _SMALL_BLOB:
-            decoded = content.decode(errors="surrogateescape")
-            if "".join(decoded.split()).isprintable():
-                return f"<base64> {decoded}"
     except ValueError:
         return text
-    if len(text) <= _BIG_BINARY:
-        return text
+    if key == "blob" and len(content) <= _SMALL_BLOB:
+        decoded = content.decode(errors="surrogateescape")
+        if "".join(decoded.split()).isprintable():
+            return TEXT_BLOB + decoded
+    return text if len(text) <= _BIG_BINARY else None
+
+
+def digest_of(binary: str) -> str:
+    content = base64.b64decode(binary)
     return f"<{len(content)} bytes, sha256 {sha256(content).hexdigest()}>"

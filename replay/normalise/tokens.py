@@ -1,34 +1,37 @@
-"""Replace what differs from run to run with tokens, one run's messages in their order.
+"""Tokens, which stand for values that vary and say what shape those have.
 
-Equal values get one numbered token, such as `<uuid-2>`. The number of a timestamp is only for
-reading, since whether two readings of a clock are equal is chance: compare through `timeless`.
-Whatever the client supplied before any answer held it stays as it is, secrets apart.
+`<uuid-1>`, `ord_<id-1, 12 chars>` and `<time %H:%M:%S at +30s>` are tokens. In a later answer,
+the first is `<uuid-1 from order-1>`.
 """
 
+import base64
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from decimal import Decimal
+from collections.abc import Callable, Container, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from typing import Any
+from uuid import UUID
 
 from recorder.errors import UserError
-from recorder.protocol import wire
 from replay.normalise import shapes
+from replay.normalise.counterparts import is_about_as_long
 from replay.normalise.leaves import replaced
-from replay.normalise.shapes import WORD, TextSpan
-from replay.normalise.times import Window, timestamps
+from replay.normalise.shapes import TEXT_BLOB, WORD, Piece
+from replay.normalise.times import UNIX_FORMATS, Reading
 
-_KINDS = ("uuid", "tmp", "id", "secret")
-NUMBERED = re.compile(rf"<({'|'.join(_KINDS)})-(?:new-)?\d+>")
-"""The tokens that stand for one value in each run."""
 NUMBER = "<number> "
 """Opens a token that stands for a JSON number."""
+TOKEN = re.compile(
+    r"<(?:time (?P<format>[^<>]+?)(?: at (?P<distance>[+-]\d+)s)?"
+    r"|(?P<name>(?P<kind>uuid|UUID|id|tmp|secret)-\d+(?: from [\w-]+)?)"
+    r"(?:, (?P<length>\d+) chars)?(?P<masked>, masked)?)>"
+)
+_SAMPLE_TIME = datetime(2030, 1, 15, 12, tzinfo=UTC)
+_TIME_SLACK_SECONDS = 3
+_ANY_VALUE = r"(?:<[^<>]+>|[^\s\"]+)"
 
-_TIME_TOKEN = re.compile(r"<(time|unix-[a-z]+)-\d+>")
-_SHORTEST_UNIX_TIME = 10**9
-_SHORT_TEXT = 200
-_PART_OF_A_SHAPE = re.compile(r"[:/\\]|-\w{4}-|\d{10}")
-_SEPARATOR = re.compile(r"[/\\]")
+Namer = Callable[[Piece], str | None]
+"""Gives the text to put in the place of a value, or None to keep it."""
 
 
 def compiled(patterns: Iterable[str]) -> list[re.Pattern[str]]:
@@ -38,171 +41,113 @@ def compiled(patterns: Iterable[str]) -> list[re.Pattern[str]]:
         raise UserError(f"{error.pattern!r} is no regular expression: {error.msg}.") from error
 
 
-def spliced(text: str, spans: Iterable[TextSpan], change: Callable[[str, str], str]) -> str:
-    """The text with `change(kind, value)` in place of each span."""
+def renamed(
+    key: str,
+    text: str,
+    name: Namer,
+    words: Container[str] = (),
+    patterns: Sequence[re.Pattern[str]] = (),
+) -> str:
+    """`name` gets the values of a text, and those `words` that do not look like values."""
+    found: Sequence[Piece] = shapes.shaped(key, text)
+    if words and sum(map(words.__contains__, WORD.findall(text))):
+        found = [p for p in shapes.pieces(key, text) if p.shape != "word" or p.key in words]
+    spans = [
+        (*match.span(), f"<pattern-{number}>")
+        for number, pattern in enumerate(patterns, 1)
+        for match in pattern.finditer(text)
+        if match[0]
+    ]
+    matched = spans.copy()
+    for piece in found:
+        is_covered = any(start <= piece.start and piece.end <= end for start, end, _ in matched)
+        new = None if is_covered else name(piece)
+        if new is not None:
+            spans.append((piece.start, piece.end, new))
     parts: list[str] = []
     done = 0
-    for start, end, kind in spans:
-        parts += text[done:start], change(kind, text[start:end])
-        done = end
-    return "".join([*parts, text[done:]]) if parts else text
+    for start, end, new in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            parts += text[done:start], new
+            done = end
+    return "".join([*parts, text[done:]])
 
 
-def timeless(value: Any) -> Any:
-    """A normalised value, with no numbers on its timestamps."""
-    return replaced(value, lambda _, leaf: _timeless(leaf) if isinstance(leaf, str) else leaf)
+def with_tokens(
+    value: Any,
+    name: Namer,
+    words: Container[str] = (),
+    patterns: Sequence[re.Pattern[str]] = (),
+    keep_binary: bool = False,
+) -> Any:
+    """Some JSON with each string `renamed`, and big binary content as its digest."""
 
-
-def _timeless(text: str) -> str:
-    return _TIME_TOKEN.sub(r"<\1>", text)
-
-
-def unnumbered(value: Any) -> str:
-    """JSON that is the same for normalised values that differ only in their tokens' numbers."""
-    return NUMBERED.sub(r"<\1>", _timeless(wire.canonical(value).decode()))
-
-
-class Normaliser:
-    _token_suffix = ""
-
-    def __init__(self, requests: Iterable[Any] = (), patterns: Iterable[str] = ()) -> None:
-        """`requests` is all that the client will send: it shows which strings are ids."""
-        self.window = Window(0, 0)
-        """The run that the next messages belong to."""
-        self.count = 0
-        """How many values have been replaced in answers."""
-        self.patterns = compiled(patterns)
-        self.tokens: dict[str, str] = {}
-        self.values: dict[str, str] = {}
-        """The reverse of `tokens`."""
-        self.literal: set[str] = set()
-        self.clock_readings: dict[str, bool] = {}
-        """Whether each timestamp seen so far was the time of its run."""
-        self._ids, self._numeric_ids = shapes.possible_ids(requests)
-        self._unbound: dict[str, str] = {}
-        """The tokens of timestamps and patterns, which tie no value to one of another run."""
-        self._numbers: Counter[str] = Counter()
-
-    def request(self, value: Any) -> Any:
-        return replaced(value, self._sent, respell=True)
-
-    def answer(self, value: Any, mints: bool = True) -> Any:
-        """`mints` is false for a listing, whose only ids are its cursors."""
-        return replaced(value, lambda key, leaf: self._received(key, leaf, mints), respell=True)
-
-    def spans(self, key: str, text: str, is_sent: bool = False) -> list[TextSpan]:
-        """Where a string holds values that may need a token, in order and without overlap."""
-        found = [*self._own_patterns(text)] if self.patterns else []
-        is_plain = _is_plain(text)
-        if not is_plain:
-            found += (self._below_known_folder(text, span, is_sent) for span in shapes.shaped(text))
-        if self._ids:
-            found += self._id_spans(key, text)
-        if self._numeric_ids:
-            numbers = shapes.numeric_id_spans(key, text)
-            found += (span for span in numbers if text[span.start : span.end] in self._numeric_ids)
-        if not is_plain:
-            for start, end, kind, is_within in timestamps(text, self.window):
-                if self.clock_readings.setdefault(text[start:end], is_within and not is_sent):
-                    found.append(TextSpan(start, end, kind))
-        if len(found) < 2:
-            return found
-        kept: list[TextSpan] = []
-        for span in sorted(found, key=lambda span: (span.start, -span.end)):
-            if not kept or span.start >= kept[-1].end:
-                kept.append(span)
-        return kept
-
-    def bind(self, value: str, token: str) -> str:
-        self.tokens[value], self.values[token] = token, value
-        return token
-
-    def _numbered(self, kind: str) -> str:
-        self._numbers[kind] += 1
-        return f"<{kind}-{self._numbers[kind]}>"
-
-    def _own_patterns(self, text: str) -> Iterator[TextSpan]:
-        for number, pattern in enumerate(self.patterns, 1):
-            matches = (match for match in pattern.finditer(text) if match[0])
-            yield from (TextSpan(*match.span(), f"pattern-{number}") for match in matches)
-
-    def _id_spans(self, key: str, text: str) -> Iterator[TextSpan]:
-        if text in self._ids and (shapes.is_handle_key(key) or shapes.is_distinctive(text)):
-            yield TextSpan(0, len(text), "id")
-        elif ids := set(filter(shapes.is_distinctive, self._ids.intersection(WORD.findall(text)))):
-            yield from (
-                TextSpan(*word.span(), "id") for word in WORD.finditer(text) if word[0] in ids
-            )
-
-    def _below_known_folder(self, text: str, span: TextSpan, is_sent: bool) -> TextSpan:
-        """A plain name in a temp folder that was seen before is compared, not replaced."""
-        path = text[span.start : span.end]
-        if span.kind != "tmp" or path in self.tokens:
-            return span
-        for cut in reversed([separator.start() for separator in _SEPARATOR.finditer(path)]):
-            if path[:cut] in self.tokens or path[:cut] in self.literal:
-                is_fresh = not is_sent and shapes.looks_random(path[cut:])
-                return span if is_fresh else span._replace(end=span.start + cut)
-        return span
-
-    def _sent(self, key: str, leaf: Any) -> Any:
-        text = as_text(key, leaf)
+    def change(key: str, leaf: Any) -> Any:
+        text = shapes.as_text(key, leaf)
         if text is None:
+            return shapes.digest_of(leaf) if isinstance(leaf, str) and not keep_binary else leaf
+        new = renamed(key, text, name, words, patterns)
+        if isinstance(leaf, str):
+            return new
+        return leaf if new == text else NUMBER + new
+
+    return replaced(value, change)
+
+
+def time_token(reading: Reading) -> str:
+    distance = f" at {reading.distance:+}s" if reading.distance else ""
+    return f"<time {reading.format}{distance}>"
+
+
+def fits(stored: str, text: str) -> bool:
+    """Whether two texts differ only in distances and lengths that are as good as equal."""
+    if TOKEN.sub("<>", stored) != TOKEN.sub("<>", text):
+        return False
+    return all(
+        old.group("format", "name", "masked") == new.group("format", "name", "masked")
+        and abs(int(old["distance"] or 0) - int(new["distance"] or 0)) <= _TIME_SLACK_SECONDS
+        and is_about_as_long(int(old["length"] or 0), int(new["length"] or 0))
+        for old, new in zip(TOKEN.finditer(stored), TOKEN.finditer(text), strict=False)
+    )
+
+
+def could_stand_for(stored: str, value: Any) -> bool:
+    """Whether a text with tokens covers a recorded value, of which nobody knows what varies."""
+    if isinstance(value, str) == stored.startswith(NUMBER):
+        return False
+    between = TOKEN.sub(lambda token: token[0] if token["format"] else "\0", stored)
+    pattern = _ANY_VALUE.join(map(re.escape, between.removeprefix(NUMBER).split("\0")))
+    return re.fullmatch(pattern, str(value)) is not None
+
+
+def with_samples(value: Any, origin: str) -> Any:
+    """A snapshot's JSON with a valid value for each token. `origin` is the snapshot's name."""
+
+    def change(_key: str, leaf: Any) -> Any:
+        if not isinstance(leaf, str):
             return leaf
-        shown = shapes.readable(key, text)
-        if self._ids:
-            words = self._ids.intersection(WORD.findall(shown))
-            self.literal.update(word for word in words if word not in self.tokens)
-        normal = spliced(shown, self.spans(key, shown, is_sent=True), self._supplied)
-        return _in_place_of(key, leaf, normal)
+        is_number = leaf.startswith(NUMBER)
+        text = TOKEN.sub(lambda token: _sample(token, origin), leaf.removeprefix(NUMBER))
+        if text.startswith(TEXT_BLOB):
+            return base64.b64encode(text.removeprefix(TEXT_BLOB).encode()).decode()
+        if is_number:
+            return int(text) if text.isdecimal() else 0
+        return text
 
-    def _supplied(self, kind: str, value: str) -> str:
-        if value not in self.tokens and value not in self._unbound:
-            self.literal.add(value)
-        return self._token(kind, value)
-
-    def _received(self, key: str, leaf: Any, mints: bool) -> Any:
-        text = as_text(key, leaf)
-        if text is None:
-            return leaf
-        shown = shapes.readable(key, text)
-        spans = self.spans(key, shown)
-        if not (mints or shapes.is_handle_key(key)):
-            spans = [span for span in spans if span.kind != "id"]
-        return _in_place_of(key, leaf, spliced(shown, spans, self._counted))
-
-    def _counted(self, kind: str, value: str) -> str:
-        token = self._token(kind, value)
-        self.count += token != value
-        return token
-
-    def _token(self, kind: str, value: str) -> str:
-        if value in self.tokens:
-            return self.tokens[value]
-        if value in self.literal and kind != "secret":
-            return value
-        if kind in _KINDS:
-            return self.bind(value, self._numbered(kind + self._token_suffix))
-        if value not in self._unbound:
-            is_pattern = kind.startswith("pattern")
-            self._unbound[value] = f"<{kind}>" if is_pattern else self._numbered(kind)
-        return self._unbound[value]
+    return replaced(value, change)
 
 
-def _in_place_of(key: str, leaf: Any, normal: str) -> Any:
-    if not isinstance(leaf, str):
-        return leaf if normal == str(leaf) else NUMBER + normal
-    return normal if key else _timeless(normal)  # a number in a key would decide their order
-
-
-def _is_plain(text: str) -> bool:
-    """Most strings are keys and short words, which one search clears of every shape."""
-    return len(text) < _SHORT_TEXT and not _PART_OF_A_SHAPE.search(text)
-
-
-def as_text(key: str, leaf: Any) -> str | None:
-    """A string, or a number that may be an id or a Unix time."""
-    if isinstance(leaf, str) or shapes.is_numeric_id(key, leaf):
-        return str(leaf)
-    is_number = isinstance(leaf, int) or (isinstance(leaf, Decimal) and leaf.is_finite())
-    return str(leaf) if is_number and leaf >= _SHORTEST_UNIX_TIME else None
+def _sample(token: re.Match[str], origin: str) -> str:
+    if form := token["format"]:
+        moment = _SAMPLE_TIME + timedelta(seconds=int(token["distance"] or 0))
+        digits = {unit: count for count, unit in UNIX_FORMATS.items()}.get(form)
+        return f"{moment.timestamp():.0f}".ljust(digits, "0") if digits else moment.strftime(form)
+    name = token["name"] if " from " in token["name"] else f"{token['name']} from {origin}"
+    digest = sha256(name.encode()).digest()
+    if token["kind"].lower() == "uuid":
+        uuid = str(UUID(bytes=digest[:16], version=4))
+        return uuid.upper() if token["kind"].isupper() else uuid
+    if token["kind"] == "secret" and not token["length"]:
+        return f"[redacted:{digest[:6].hex()}]"  # the user's own, for which the mock takes any text
+    length = int(token["length"] or 6)
+    return (str(int.from_bytes(digest)) * (length // 70 + 1))[:length]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict, replace
 
-from recorder.protocol.paths import Ignored
 from recorder.protocol.wire import Json
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
@@ -12,7 +11,7 @@ from replay.compare.checks import Report
 from replay.compare.options import CompareOptions
 from replay.suites.file import Suite
 from replay.suites.live import SuiteRunner
-from replay.verify.baseline import Baseline
+from replay.verify.observed import observe
 
 
 class SuiteReport(Report, frozen=True):
@@ -35,18 +34,8 @@ def run_suite(
     runner = SuiteRunner(suite, server, timeout)
     ignore, patterns = [*suite.ignore, *options.ignore], [*suite.patterns, *options.patterns]
     options = replace(options, ignore=ignore, patterns=patterns)
-    transcripts = runner.run()
-    report = Baseline(transcripts, runner.secrets, options.ignore, options.patterns).as_recorded()
-    checks = [
-        replace(check, status="failed", reason=step.failure, document=None)
-        if step.failure
-        else replace(
-            check,
-            reason=runner.skipped.get(check.name, check.reason),
-            document=Ignored(step.ignore).without(check.document),
-        )
-        for check, step in zip(report.checks, transcripts[0].steps, strict=True)
-    ]
-    ran = {call.step.subject for call in suite.calls if call.step.name not in runner.skipped}
+    report = observe(runner.run, runner.secrets, options)
+    checks = zip(suite.calls, report.checks, strict=True)
+    ran = {call.step.subject for call, check in checks if check.status != "skipped"}
     unexercised = [name for name in runner.tools if name not in ran]
-    return SuiteReport(**asdict(replace(report, checks=checks)), unexercised=unexercised)
+    return SuiteReport(**asdict(report), unexercised=unexercised)

@@ -60,11 +60,8 @@ class SuiteRunner:
             raise UserError(f"{suite.path} names no server. Add `server:`, or give one after --.")
         self.tools: dict[str, Tool] = {}
         """What the server last listed."""
-        self.skipped: dict[str, str] = {}
-        """Why each call that did not run did not."""
         self._start("")
-        started = self._upstream()
-        self.secrets = Secrets(replace(started, headers={**started.env, **started.headers}))
+        self.secrets = Secrets(self._upstream())
         for call in suite.calls:  # a variable that is not set must stop the run before any write
             for is_text, name in VARIABLE.findall(wire.dump(call.step.params).decode()):
                 if name.startswith("env.") and not (is_text or call.skip):
@@ -76,14 +73,15 @@ class SuiteRunner:
         self._era: Json = {}
         self._ended_at = ""
 
-    def run(self) -> list[Transcript]:
+    def run(self) -> Transcript:
         began = time.time()
         with tempfile.TemporaryDirectory(prefix="replay-", ignore_cleanup_errors=True) as tmp:
             self._start(os.path.realpath(tmp))
-            with LiveServer(self._upstream(), self.secrets, self._timeout) as client:
+            server = LiveServer(self._upstream(), self.secrets, self._timeout)
+            with server as client:
                 steps = [self._step(client, call) for call in self._suite.calls]
         places = {f"${{{name}}}": folder for name, folder in self._folders.items()}
-        return [Transcript(steps, Window(began, time.time()), places=places)]
+        return Transcript(steps, Window(began, time.time()), places=places, noise=server.noise)
 
     def _upstream(self) -> Upstream:
         server, text = self._server, self._text
@@ -111,7 +109,7 @@ class SuiteRunner:
             self._refuse_unquoted(call)
             step.answer = self._ask(client, step, params)
         except Skip as skip:
-            self.skipped[step.name] = str(skip)
+            step.skipped = str(skip)
         except MissingSecret as missing:
             step.failure = f"it holds a secret that is not at hand; set {missing} to it"
         except NoAnswer as error:

@@ -11,6 +11,7 @@ from recorder.log.reader import Log
 from recorder.protocol import methods, revisions, wire
 from recorder.protocol.wire import as_object
 from recorder.session import Setup
+from replay.compare import snapshots
 from replay.importers.traffic import UNTOUCHED, Sent, Traffic, recorded
 from replay.suites.file import Suite
 
@@ -57,11 +58,6 @@ def _messages(suite: Suite, folder: Path) -> Iterator[Sent]:
 
 def _read(file: Path) -> wire.Json:
     try:
-        document = as_object(wire.load(file.read_text(encoding="utf-8-sig").encode()))
+        return snapshots.read(file)
     except ValueError as error:
         raise UserError(f"{file} is not JSON.") from error
-    for block in wire.as_list(as_object(document.get("result")).get("content")):
-        if not isinstance(text := block.get("text", ""), str):
-            is_prose = list(text) == ["lines"]
-            block["text"] = "\n".join(text["lines"]) if is_prose else wire.dump(text).decode()
-    return document

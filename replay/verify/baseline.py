@@ -1,70 +1,57 @@
-"""The recorded steps, normalised: all that a live run is held against."""
+"""The recorded steps, and what the user says of them: all that a live run is held against."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterator
 
-from recorder.protocol import wire
-from recorder.protocol.paths import Ignored
+from msgspec.structs import replace
+
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json
-from replay.compare.checks import Change, Check, Report, Status
+from replay.compare.checks import Check, Report
+from replay.compare.documents import Documents
+from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
-from replay.compare.steps import Normalised, Step, Transcript, listed_tools, normalised, sent_in
-from replay.normalise import Normaliser
-from replay.normalise.tokens import NUMBERED
+from replay.compare.steps import Transcript, listed_tools
+from replay.compare.variation import Variation, observation
+from replay.normalise.places import by_name
 
 
 class Baseline:
     def __init__(
-        self,
-        transcripts: list[Transcript],
-        secrets: Secrets,
-        ignore: Iterable[str] = (),
-        patterns: Iterable[str] = (),
+        self, transcripts: list[Transcript], secrets: Secrets, options: CompareOptions
     ) -> None:
-        self.transcripts, self.secrets, self.ignored = transcripts, secrets, Ignored(ignore)
+        self.transcripts, self.secrets, self.options = transcripts, secrets, options
+        self.steps = [step for transcript in transcripts for step in transcript.steps]
         self.revoked = {name for each in transcripts for name in each.revoked}
-        self.normaliser = Normaliser(sent_in(self.transcripts), patterns)
-        self.sessions = [list(normalised(each, self.normaliser)) for each in self.transcripts]
-        self.steps = [recorded for session in self.sessions for recorded in session]
         self.tools: dict[str, Tool] = {}
         """Each tool as it was last listed."""
-        for recorded in self.steps:
-            if recorded.step.method == "tools/list":
-                self.tools |= listed_tools(recorded.step.answer)
-
-    @cached_property
-    def origins(self) -> dict[str, Step]:
-        """For each token, the step whose answer first held it."""
-        return {
-            token[0]: recorded.step
-            for recorded in reversed(self.steps)
-            for token in NUMBERED.finditer(wire.dump(recorded.outcome).decode())
-        }
+        for step in self.steps:
+            if step.method == "tools/list":
+                self.tools |= listed_tools(step.answer)
+        is_redacted = any(each.key_mark for each in transcripts)
+        self._documents = Documents(options, Variation(options), None if is_redacted else secrets)
 
     def tool(self, name: str) -> Tool:
         return self.tools.get(name) or Tool(name)
 
-    def check(
-        self,
-        recorded: Normalised,
-        status: Status,
-        reason: str = "",
-        outcome: Json | None = None,
-        found: Iterable[Change] = (),
-    ) -> Check:
-        step = recorded.step
-        request = {"method": step.method, "params": recorded.request}
-        document = None if outcome is None else request | self.ignored.without(outcome)
-        return Check(step.name, recorded.title, status, step.is_call, reason, [*found], document)
+    def documents(self) -> Iterator[Json | None]:
+        """For each step, what a snapshot of its recorded answer holds."""
+        for transcript in self.transcripts:
+            names = by_name(self.options.folders(transcript.places), {})
+            for step in transcript.steps:
+                if step.answer is None:
+                    yield None
+                else:
+                    yield self._documents.of(observation(step, transcript), names)
 
     def report(self, checks: list[Check], normalised: int) -> Report:
-        return Report(checks, normalised, any(each.has_gap for each in self.transcripts))
+        has_gap = any(each.has_gap for each in self.transcripts)
+        return Report([check.under(self.options) for check in checks], normalised, has_gap)
 
     def as_recorded(self) -> Report:
         """The recorded answers, in the form that a live run gives its own."""
         checks = []
-        for each in self.steps:
-            why = each.step.why_unanswered
-            checks.append(self.check(each, "skipped" if why else "same", why, each.outcome))
-        return self.report(checks, self.normaliser.count)
+        for step, document in zip(self.steps, self.documents(), strict=True):
+            why = step.why_unanswered
+            check = Check.of(step, "skipped" if why else "same", why)
+            checks.append(replace(check, document=document, recorded=document))
+        return self.report(checks, self._documents.count)

@@ -4,18 +4,18 @@ A wrong id on an allowed call would change or delete something that the recordin
 """
 
 import re
+from functools import partial
+from typing import Any
 
 from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from replay.compare.differences import Difference
 from replay.compare.steps import Step
-from replay.normalise import Follower
-from replay.normalise.following import Unbound
-from replay.normalise.leaves import leaves
-from replay.normalise.shapes import is_numeric_id
-from replay.normalise.tokens import NUMBERED
-from replay.verify.baseline import Baseline
+from replay.normalise.counterparts import Counterparts
+from replay.normalise.leaves import leaves, replaced
+from replay.normalise.shapes import Piece, as_text, is_numeric_id, values_in
+from replay.normalise.tokens import TOKEN, renamed
 from replay.verify.session import Skip
 
 _SMALL_NUMBER = re.compile(r"\d{1,4}")
@@ -24,11 +24,24 @@ _NUMBER = re.compile(r"\d+")
 
 
 class LiveIds:
-    def __init__(self, baseline: Baseline, follower: Follower) -> None:
-        self.skipped: set[str] = set()
-        """The names of the steps that were not run."""
-        self._baseline, self._follower = baseline, follower
+    def __init__(self, steps: list[Step], counterparts: Counterparts) -> None:
+        self._steps, self._counterparts = {step.name: step for step in steps}, counterparts
+        self._skipped: set[str] = set()
+        self._differing: dict[str, Json] = {}
+        """The live outcome of each step that did not go as recorded."""
         self._changed: dict[str, str] = {}
+
+    def skip(self, step: Step) -> None:
+        self._skipped.add(step.name)
+
+    def differ(self, step: Step, live: Json, found: list[Difference]) -> None:
+        """Note the numbers that an answer no longer holds, though they may be ids."""
+        self._differing[step.name] = live
+        for each in found:
+            if isinstance(each.old, str) or is_numeric_id(str(each.path[-1]), each.old):
+                kept = _NUMBER.findall(each.new) if isinstance(each.new, str) else ()
+                gone = set(_NUMBER.findall(TOKEN.sub("", str(each.old)))).difference(kept)
+                self._changed |= dict.fromkeys(gone, step.name)
 
     def require_unchanged(self, request: Json) -> None:
         """Raises `Skip` if a numeric id was in an answer that differed, and so was not rebound."""
@@ -38,41 +51,41 @@ class LiveIds:
             if is_numeric_id(key, leaf) and (name := self._changed.get(str(leaf))):
                 raise Skip(f"it depends on {name}, where id {leaf} changed")
 
+    def is_minted(self, value: Any) -> bool:
+        """Whether an answer held this first."""
+        return any(map(self._counterparts.origin, values_in(value)))
+
     def rebound(self, request: Json) -> Json:
         """Raises `Skip`."""
-        try:
-            return as_object(self._follower.rebound(request, self._vet))
-        except Unbound as unbound:
-            origin = self._origin(str(unbound))
-            raise Skip(f"it depends on {origin.name}, which gave no {unbound} this time") from None
+        if not (self._counterparts.bound or self._skipped or self._differing):
+            return request
+        return as_object(replaced(request, self._rebound_leaf))
 
-    def differ(self, step: Step, found: list[Difference]) -> None:
-        """Note the numbers that an answer no longer holds, though they may be ids."""
-        for each in found:
-            if isinstance(each.old, str) or is_numeric_id(str(each.path[-1]), each.old):
-                kept = _NUMBER.findall(each.new) if isinstance(each.new, str) else ()
-                gone = set(_NUMBER.findall(self._as_recorded(each))).difference(kept)
-                self._changed |= dict.fromkeys(gone, step.name)
+    def _rebound_leaf(self, key: str, leaf: Any) -> Any:
+        text = leaf if isinstance(leaf, str) else as_text(key, leaf)
+        if text is None:
+            return leaf
+        live = renamed(key, text, partial(self._counterpart, key), self._counterparts.bound)
+        if live == text:
+            return leaf
+        return int(live) if type(leaf) is int and live.isdecimal() else live
 
-    def _as_recorded(self, difference: Difference) -> str:
-        """The old text, with the ids that the new one lacks spelled out, and no other token."""
+    def _counterpart(self, key: str, value: Piece) -> str | None:
+        pair, origin = self._counterparts.bound.get(value.key), self._counterparts.origin(value.key)
+        if pair:
+            if origin:
+                self._vet(key, value.text, self._steps[origin])
+            return pair.new.text
+        if value.shape in ("time", "folder", "secret"):  # the environment may have a secret
+            return None
+        if origin in self._skipped:
+            raise Skip(f"it depends on {origin}, which was skipped")
+        if origin in self._differing and value.key not in values_in(self._differing[origin]):
+            raise Skip(f"it depends on {origin}, which gave no such {value.kind} this time")
+        return None
 
-        def spelled(token: re.Match[str]) -> str:
-            value = self._baseline.normaliser.values.get(token[0], "")
-            return value if value.isdecimal() and token[0] not in str(difference.new) else ""
-
-        return NUMBERED.sub(spelled, str(difference.old))
-
-    def _origin(self, token: str) -> Step:
-        """Raises `Skip` if it did not run: what stood in the id's place later is another thing."""
-        origin = self._baseline.origins[token]
-        if origin.name in self.skipped:
-            raise Skip(f"it depends on {origin.name}, which was skipped")
-        return origin
-
-    def _vet(self, key: str, token: str) -> None:
+    def _vet(self, key: str, recorded: str, origin: Step) -> None:
         """Small numbers recur: order 7 may have become order 8, while product 7 is still 7."""
-        origin, recorded = self._origin(token), self._baseline.normaliser.values[token]
         if _SMALL_NUMBER.fullmatch(recorded) and (owner := _OWNER.fullmatch(key)):
             said = wire.dump([origin.subject, origin.answer]).decode()
             if owner[1].lower() not in said.lower():

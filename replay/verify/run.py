@@ -1,133 +1,110 @@
-"""One live run of a recording: its sessions in turn, each on a connection of its own.
+"""Verify a recording: play it, play it again if that shows what varies, and judge each step."""
 
-Requests go one at a time, in the order in which the server first got them.
-"""
+from collections.abc import Sequence
+from itertools import islice
 
-import time
-from collections.abc import Iterator, Sequence
+from msgspec.structs import replace
 
+from recorder.errors import UserError
 from recorder.policy import matches
 from recorder.progress import tracked
-from recorder.protocol import wire
-from recorder.protocol.revisions import TASK_WRITES
-from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
-from replay.client import NoAnswer
-from replay.compare.checks import Check, Report, changes
-from replay.compare.secrets import MissingSecret
-from replay.compare.steps import Normalised, Step
-from replay.normalise import Follower
-from replay.normalise.times import Window
-from replay.verify import safety
+from replay.compare.checks import Check, Report, noise_check
+from replay.compare.documents import Documents
+from replay.compare.secrets import variable_for
+from replay.compare.variation import Comparison, Variation, shifted_time
+from replay.normalise.places import by_name, here
+from replay.normalise.shapes import values_in
 from replay.verify.baseline import Baseline
-from replay.verify.ids import LiveIds
-from replay.verify.server import LiveServer, ServerGone
-from replay.verify.session import LiveSession, Skip
-from replay.verify.writes import SkippedWrites
+from replay.verify.play import Played, Player
 
 
 def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: float) -> Report:
-    live = _Run(baseline, allow)
-    checks = list(tracked(live.checks(upstream, timeout), "Verifying", len(baseline.steps)))
-    return baseline.report(checks, live.follower.count)
+    _refuse_unused(allow, baseline)
+    options, player = baseline.options, Player(baseline, upstream, allow, timeout)
+    played = list(tracked(player.play(len(baseline.steps)), "Verifying", len(baseline.steps)))
+    variation = Variation(options)
+    if count := _steps_in_doubt(played, variation, baseline):
+        variation.wait()
+        again = Player(baseline, upstream, allow, timeout).play(count)
+        second = [each.live for each in tracked(again, "Asking again", count)]
+        variation.learn(zip((each.live for each in played), second, strict=False))
+
+    documents = Documents(options, variation, baseline.secrets)
+    steps = zip(played, baseline.documents(), strict=True)
+    checks: list[Check] = []
+    for transcript, noise in zip(baseline.transcripts, player.noise, strict=True):
+        then, now = options.folders(transcript.places), options.folders(here(upstream))
+        names = by_name(then, now, options.maps)
+        has_our_key = transcript.key_mark in (None, baseline.secrets.key_mark)
+        first = len(checks)
+        for each, recorded in islice(steps, len(transcript.steps)):
+            check = _judge(each, player.comparison, variation, baseline, has_our_key)
+            if each.live and check.status != "skipped":
+                kept = recorded if check.status == "same" else None
+                check = replace(check, document=documents.of(each.live, names), recorded=kept)
+            checks.append(check)
+        if noise and (noisy := noise_check(transcript, noise, len(transcript.noise), options)):
+            checks[first] = noisy
+    return baseline.report(checks, documents.count)
 
 
-class _Run:
-    """What lasts from one session to the next, as a server's files and ids do."""
+def _refuse_unused(allow: Sequence[str], baseline: Baseline) -> None:
+    known = {*baseline.tools, *(step.subject for step in baseline.steps)}
+    for glob in allow:
+        if not any(matches(name, [glob]) for name in known):
+            raise UserError(f"--allow {printable(glob)} matches no tool or method of the log.")
 
-    def __init__(self, baseline: Baseline, allow: Sequence[str]) -> None:
-        self.follower = Follower(baseline.normaliser)
-        self._baseline, self._allow = baseline, allow
-        self._writes = SkippedWrites(baseline)
-        self._ids = LiveIds(baseline, self.follower)
-        self._began = time.time()
 
-    def checks(self, upstream: Upstream, timeout: float) -> Iterator[Check]:
-        baseline = self._baseline
-        for transcript, steps in zip(baseline.transcripts, baseline.sessions, strict=True):
-            if steps:
-                with LiveServer(upstream, baseline.secrets, timeout) as client:
-                    session = LiveSession(client, transcript, self._sendable)
-                    yield from (self._check(session, recorded) for recorded in steps)
+def _steps_in_doubt(played: list[Played], variation: Variation, baseline: Baseline) -> int:
+    """How far a second run has to go. A value that the recording has too is seen to be fixed."""
+    count = 0
+    for number, each in enumerate(played, 1):
+        if each.live and each.status != "skipped" and each.live.spelled != each.recorded.spelled:
+            variation.follows_the_clock(each.pairs)
+            settled = [*values_in(each.recorded.outcome), *baseline.secrets.supplied]
+            if variation.is_in_doubt(each.live, settled):
+                count = number
+    return count
 
-    def _check(self, session: LiveSession, recorded: Normalised) -> Check:
-        step = recorded.step
-        try:
-            check = self._ask(session, recorded)
-        except NoAnswer as error:
-            if isinstance(error, ServerGone) or not session.is_open:
-                session.ended_at = step.name
-            check = self._baseline.check(recorded, "failed", str(error))
-        except Skip as skip:
-            self._ids.skipped.add(step.name)
-            if self._wrote(recorded):
-                self._writes.skip(recorded)
-            return self._baseline.check(recorded, "skipped", str(skip))
-        if self._wrote(recorded):
-            self._writes.run()
+
+def _judge(
+    each: Played, comparison: Comparison, seen: Variation, baseline: Baseline, has_our_key: bool
+) -> Check:
+    check = Check.of(each.recorded.step, each.status, each.reason)
+    if each.live is None or each.status == "skipped" or not (each.pairs or each.changes):
         return check
+    excused = [
+        pair
+        for pair in each.pairs
+        if seen.excuses(pair) or baseline.secrets.stands_for(pair.old.text, pair.new.text)
+    ]
+    found = each.changes
+    if len(excused) < len(each.pairs):
+        found = comparison.changes(each.recorded, each.live, excused)
+    if each.changes or not found:
+        reason = each.reason or shifted_time(found, each.recorded.clock, each.live.clock)
+        return replace(check, reason=reason, changes=found, is_reliable=each.status != "unsure")
 
-    def _wrote(self, recorded: Normalised) -> bool:
-        """Whether a step may have changed the state of the server that was recorded."""
-        step = recorded.step
-        if step.refused or step.failed:
-            return False
-        if step.method == "tools/call":
-            tool = self._baseline.tool(step.subject)
-            return tool.guess_writes(revoked=tool.name in self._baseline.revoked)
-        return step.method in TASK_WRITES or not safety.is_harmless(recorded)
-
-    def _ask(self, session: LiveSession, recorded: Normalised) -> Check:
-        step = recorded.step
-        if step.why_unanswered:
-            raise Skip(step.why_unanswered)
-        if session.ended_at:
-            raise Skip(f"the session ended at {session.ended_at}")
-        session.prepare(step)
-        danger = self._why_unsafe(session, recorded)
-        if not matches(step.subject, self._allow):
-            if self._is_gone(session, step):
-                raise NoAnswer("the server no longer lists this tool")
-            if danger:
-                raise Skip(f"{danger}; --allow {printable(step.subject)} runs it")
-        if danger or step.method != "tools/call":
-            self._ids.require_unchanged(step.params)
-        answer, asked = session.exchange(step, self._sendable(step.params))
-        return self._compare(recorded, step.outcome(answer, asked))
-
-    def _is_gone(self, session: LiveSession, step: Step) -> bool:
-        was_listed = step.method == "tools/call" and step.subject in self._baseline.tools
-        return was_listed and step.subject not in session.tools
-
-    def _why_unsafe(self, session: LiveSession, recorded: Normalised) -> str | None:
-        if recorded.step.method == "tools/call":
-            return safety.why_unsafe(recorded.step.subject, session.tools, self._baseline)
-        return None if safety.is_harmless(recorded) else "it may write"
-
-    def _sendable(self, value: Json) -> Json:
-        """Recorded JSON, with this run's ids and with secrets in place of placeholders."""
-        try:
-            return as_object(self._baseline.secrets.reveal(self._ids.rebound(value)))
-        except MissingSecret as missing:
-            raise Skip(f"it holds a secret that is not at hand; set {missing} to it") from None
-
-    def _compare(self, recorded: Normalised, live: Json) -> Check:
-        step, expected = recorded.step, recorded.outcome or {}
-        self.follower.window = Window(self._began, time.time())
-        is_plainly_same = not recorded.count and wire.canonical(live) == wire.canonical(
-            step.outcome(step.answer or {}, step.server_requests)
+    # Only values of an unchanged shape differ. Is it sure that those do not vary?
+    rest = [pair for pair in each.pairs if pair not in excused]
+    foreign = [pair for pair in rest if pair.old.shape == "secret" and not has_our_key]
+    known = seen.steady | baseline.secrets.supplied
+    unseen = [
+        pair for pair in rest if pair.new.key not in known and pair.new.key not in seen.varied
+    ]
+    if comparison.changes(each.recorded, each.live, [*excused, *{*foreign, *unseen}]):
+        reason = "the server is not seen to vary there"
+        return replace(check, status="changed", reason=reason, changes=found)
+    if unseen:
+        reason = (
+            "a second run gave no such value, so it is not known to vary; "
+            f"a suite, or --varies {unseen[0].new.kind}, would settle it"
         )
-        outcome, found = expected, []
-        if not is_plainly_same:
-            outcome = self.follower.answer_like(expected, live, step.mints)
-            found = changes(expected, outcome, self._baseline.ignored)
-        if not found:
-            self._writes.saw(recorded)
-            return self._baseline.check(recorded, "same", outcome=expected)
-        differences = [change.difference for change in found]
-        self._ids.differ(step, differences)
-        status, reason = self._writes.judge(recorded, outcome, differences)
-        if status == "skipped":
-            return self._baseline.check(recorded, status, reason)
-        return self._baseline.check(recorded, status, reason, outcome, found)
+    else:
+        reason = (
+            "it was recorded under another key, so its secret cannot be compared; a suite, a "
+            f"snapshot, or {variable_for(foreign[0].old.text)} set to that value would settle it"
+        )
+    return replace(check, status="unsure", reason=reason, changes=found, is_reliable=not unseen)

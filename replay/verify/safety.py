@@ -1,8 +1,11 @@
 """Which recorded requests may run again without `--allow`."""
 
+from collections.abc import Callable
+from typing import Any
+
 from recorder.protocol.revisions import HANDSHAKES, SUBSCRIBING, TASK_WRITES
 from recorder.protocol.tools import Tool
-from replay.compare.steps import Normalised
+from replay.compare.steps import Step
 from replay.verify.baseline import Baseline
 
 _READS = frozenset(
@@ -28,7 +31,8 @@ def why_unsafe(name: str, live_tools: dict[str, Tool], baseline: Baseline) -> st
     return None
 
 
-def is_harmless(recorded: Normalised) -> bool:
+def is_harmless(step: Step, is_minted: Callable[[Any], bool]) -> bool:
     """For requests other than tool calls. A task may be changed only if this run started it."""
-    method, task = recorded.step.method, recorded.step.params.get("taskId")
-    return method in _READS or (method in TASK_WRITES and recorded.request.get("taskId") != task)
+    if step.method in TASK_WRITES:
+        return is_minted({"taskId": step.params.get("taskId")})
+    return step.method in _READS

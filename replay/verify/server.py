@@ -32,6 +32,8 @@ class LiveServer:
         self._inbox: queue.SimpleQueue[Message | NoAnswer] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._awaited = 0
+        self.noise: list[str] = []
+        """The lines of its output that were no messages."""
         self._last_stderr: deque[str] = deque(maxlen=_STDERR_LINES)
         self._exited = threading.Event()
         self._back = open_back(upstream, echo=False)  # its stderr may hold secrets
@@ -66,7 +68,10 @@ class LiveServer:
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
         for line in lines:
             for member in wire.batch_members(line) or [wire.parse(line)]:
-                self._inbox.put(member)
+                if member.kind != "noise":
+                    self._inbox.put(member)
+                elif text := line.decode(errors="replace").strip():
+                    self.noise.append(self._secrets.hide_in_text(text))
 
     def stderr(self, lines: list[bytes]) -> None:
         texts = (

@@ -2,21 +2,24 @@
 
 A read after a skipped write is still run. If this run has checked the same question before, the
 answer is known. Otherwise there may be a link between the two, which proves nothing: such a
-difference is printed as `unsure`. With no link it counts.
+difference is `unsure`, and with no link it is `changed`. Both fail.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from recorder.protocol import wire
 from recorder.protocol.keys import request_key
 from recorder.protocol.wire import Json
+from recorder.terminal import printable
 from replay.compare.checks import Status
 from replay.compare.differences import ABSENT, Difference
-from replay.compare.steps import Normalised
+from replay.compare.variation import Observation
+from replay.normalise.counterparts import Counterparts
 from replay.normalise.leaves import leaves
-from replay.normalise.shapes import is_id_key, is_numeric_id
-from replay.normalise.tokens import NUMBERED, unnumbered
+from replay.normalise.shapes import Piece, is_id_key, is_numeric_id
+from replay.normalise.tokens import TOKEN, with_tokens
 from replay.verify.baseline import Baseline
 
 _WORD = re.compile(r"\w+(?:\.\d+)?")
@@ -32,9 +35,10 @@ class _Checked(NamedTuple):
 
 
 class SkippedWrites:
-    def __init__(self, baseline: Baseline) -> None:
-        self._baseline = baseline
+    def __init__(self, baseline: Baseline, counterparts: Counterparts) -> None:
+        self._baseline, self._counterparts = baseline, counterparts
         self._skipped: list[str] = []
+        self._to_allow: dict[str, None] = {}
         self._run = 0
         self._checked: dict[bytes, _Checked] = {}
         self._by_value: dict[Any, str] = {}
@@ -44,19 +48,20 @@ class SkippedWrites:
     def run(self) -> None:
         self._run += 1
 
-    def skip(self, write: Normalised) -> None:
+    def skip(self, write: Observation) -> None:
         self._skipped.append(name := write.step.name)
+        self._to_allow[write.step.subject] = None
         arguments, answer = _arguments(write), list(leaves(write.step.answer))
         minted = (pair for pair in answer if is_id_key(pair[0]))
         self._by_value |= dict.fromkeys(_marks([*leaves(arguments), *minted]), name)
         self._by_word |= dict.fromkeys(_words(arguments), name)
         self._fields.update(key for key, _ in (*leaves(arguments), *answer))
 
-    def saw(self, read: Normalised) -> None:
+    def saw(self, read: Observation) -> None:
         """The live answer was the recorded one."""
         self._checked[_question(read)] = _Checked(read.outcome, len(self._skipped), self._run)
 
-    def judge(self, read: Normalised, live: Json, found: list[Difference]) -> tuple[Status, str]:
+    def judge(self, read: Observation, live: Json, found: list[Difference]) -> tuple[Status, str]:
         """The status of an answer that differs, and the reason."""
         before = self._checked.get(_question(read))
         if len(self._skipped) == (before.skipped if before else 0) or not read.step.is_call:
@@ -70,14 +75,24 @@ class SkippedWrites:
                     return "skipped", f"its answer depends on {link}, which was skipped"
             elif is_alone or was == self._gist(read.outcome):
                 return "changed", f"{last} was skipped before it, but does not explain this"
+        allow = " ".join(f"--allow {printable(subject)}" for subject in self._to_allow)
+        advice = f"{allow}, or a suite, would settle it"
         if link:
-            return "unsure", f"its answer may depend on {link}, which was skipped"
-        return "changed", f"{last} was skipped before it"
+            return "unsure", f"its answer may depend on {link}, which was skipped; {advice}"
+        return "changed", f"{last} was skipped before it; {advice}"
 
-    def _gist(self, outcome: Json | None) -> str:
-        return unnumbered(self._baseline.ignored.without(outcome))
+    def _gist(self, outcome: Json | None) -> bytes:
+        """An outcome of either run, without what differs between the two."""
+        bound, taken = self._counterparts.bound, self._counterparts.taken
 
-    def _link(self, read: Normalised, found: list[Difference]) -> str | None:
+        def blank(value: Piece) -> str | None:
+            return "" if value.shape == "time" or value.key in bound or value.key in taken else None
+
+        options = self._baseline.options
+        kept = options.ignored().without(outcome)
+        return wire.canonical(with_tokens(kept, blank, patterns=options.regexes))
+
+    def _link(self, read: Observation, found: list[Difference]) -> str | None:
         """A skipped write that has something in common with a read, or with what differs."""
         name = read.step.subject
         is_deterministic = self._baseline.tool(name).marked and name not in self._baseline.revoked
@@ -109,11 +124,11 @@ def _loses_its_structure(found: list[Difference]) -> bool:
     return ("result", "structuredContent") in paths and paths.isdisjoint(_ERROR_PATHS)
 
 
-def _question(call: Normalised) -> bytes:
+def _question(call: Observation) -> bytes:
     return request_key(call.step.method, call.request)
 
 
-def _arguments(call: Normalised) -> Any:
+def _arguments(call: Observation) -> Any:
     return call.request.get("arguments", call.request)
 
 
@@ -127,4 +142,4 @@ def _marks(pairs: Iterable[tuple[str, Any]]) -> Iterator[Any]:
 def _words(value: Any) -> set[str]:
     pairs = () if value is ABSENT else leaves([{"value": value}])
     texts = (str(leaf) for key, leaf in pairs if key and not isinstance(leaf, bool | None))
-    return {word for text in texts for word in _WORD.findall(NUMBERED.sub("", text))}
+    return {word for text in texts for word in _WORD.findall(TOKEN.sub("", text))}

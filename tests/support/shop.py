@@ -1,7 +1,7 @@
 """A stdio server with all that makes answers differ by run, and changes to plant by name.
 
 `shop.py price required` has another price and a new required argument. Each tool call is added
-to the file that SHOP_CALLS names.
+to the file that SHOP_CALLS names. With `more` it has three more tools.
 """
 
 import json
@@ -10,10 +10,11 @@ import secrets
 import sys
 import threading
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 PLANTED = set(sys.argv[1:])
 RUN = secrets.token_hex(8)
+OWNER, OTHER_OWNER = (str(uuid.uuid5(uuid.NAMESPACE_DNS, name)) for name in "ab")
 orders, stock, polls = {}, {"tea": 3, "jam": 5}, []
 
 
@@ -51,7 +52,7 @@ def order(item):
 
 
 def serial(prose=False):
-    number = 8 if "serial" in PLANTED else 7
+    number = os.getpid() if "counter" in PLANTED else planted(7, serial=8)
     return f"Made {number}." if prose else {"id": number}
 
 
@@ -89,6 +90,43 @@ READS = {
     "task": None,
     "serial": serial,
 }
+
+
+def planted(usual, **changes):
+    return next((value for name, value in changes.items() if name in PLANTED), usual)
+
+
+def session():
+    now = datetime.now(planted(UTC, zone=timezone(timedelta(hours=9))))
+    expires = now + timedelta(seconds=planted(30, expiry=0, longer=60))
+    return {
+        "issued": planted(now.isoformat(), offset=now.isoformat()[:-6], format=now.ctime()),
+        "expires": planted(int(expires.timestamp()), millis=int(expires.timestamp() * 1000)),
+        "request": planted("req_", prefix="rq_") + secrets.token_hex(planted(12, short=4)),
+        "trace": planted(str(uuid.uuid4()), upper=str(uuid.uuid4()).upper(), constant=OWNER),
+    }
+
+
+def account():
+    if "noise" in PLANTED:
+        print("debug: looking up the account")
+    key = os.environ.get("SHOP_TOKEN", "sk-live-4f9Tq2LmZx81")
+    return {
+        "authorization": planted("denied", granted="granted"),
+        "token": planted("USDC", coin="DOGE"),
+        "api_key": planted("sk-live-********Zx81", unmasked=key),
+        "owner": planted(OWNER, owner=OTHER_OWNER),
+        "report": planted("/tmp/report.csv", report="/tmp/other.exe"),
+        "scratch": f"/tmp/shop-{RUN}/" + planted("out.csv", renamed="out.exe"),
+    }
+
+
+def locate(path):
+    return {"path": path, "here": os.getcwd(), "settings": os.path.expanduser("~/.shoprc")}
+
+
+if "more" in PLANTED:
+    READS |= {"session": session, "account": account, "locate": locate}
 WRITES = {"order": order, "delete": lambda **_: stock.clear() or "Deleted."}
 
 
@@ -96,10 +134,16 @@ def listing(cursor):
     tools = [{"name": name, "inputSchema": {"type": "object"}} for name in READS | WRITES]
     for tool in tools:
         tool["annotations"] = {"readOnlyHint": tool["name"] in READS}
+    if "more" in PLANTED:
+        tools[1]["inputSchema"]["required"] = planted(["a", "b"], shuffled=["b", "a"])
+        tools[1]["description"] = planted("Exports.", described="Exports the orders.")
     if "required" in PLANTED:
         tools[0]["inputSchema"]["required"] = ["currency"]
     if "unsafe" in PLANTED:
         tools[0]["annotations"] = {"idempotentHint": True}
+    for tool in tools if "marked" in PLANTED else ():
+        tool["_meta"] = {"recorder/deterministic": True}
+        tool["annotations"] = planted({}, harmful={"destructiveHint": True})
     if "gone" in PLANTED:
         del tools[0]
     if "reordered" in PLANTED:

@@ -24,10 +24,12 @@ class Shopper:
         self.replies = {}
 
     def ask(self, method, /, **params):
+        self.proxy.now = time.time_ns() // 1000
         request = self.proxy.request(method, params)
         while not request.event:
             self._relay()
             line = self._server.stdout.readline()
+            self.proxy.now = time.time_ns() // 1000
             self.proxy.receive("server", line.rstrip())
             if "method" in (asked := json.loads(line)):
                 self.proxy.client_sends(id=asked["id"], result=self.replies[asked["method"]])

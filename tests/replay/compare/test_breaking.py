@@ -2,15 +2,21 @@
 
 import pytest
 
-from recorder.protocol.paths import Ignored
 from replay.compare.checks import changes
 
 
 def called_out(key, old, new):
     listings = [{"result": {"tools": {"find": {key: schema}}}} for schema in (old, new)]
-    found = changes(*listings, Ignored())
+    found = changes(*listings)
     assert found
     return found[0].breaks
+
+
+def test_the_order_of_a_schema_s_sets_is_no_change():
+    def listing(names):
+        return {"result": {"tools": {"find": {"inputSchema": field(required=names, enum=names)}}}}
+
+    assert not changes(listing(["a", "b"]), listing(["b", "a"]))
 
 
 def field(**schema):
@@ -28,7 +34,8 @@ def field(**schema):
         (field(), field(enum=["s"]), "the argument's enum changed"),
         (field(maximum=9), field(maximum=5), "the argument's maximum is tighter"),
         ({}, {"additionalProperties": False}, "other arguments are now refused"),
-        ({"required": ["a", "b"]}, {"required": ["b", "a"]}, None),
+        (field(), field(pattern="^a"), "the argument's pattern changed"),
+        (field(anyOf=[{}, {"type": "null"}]), field(anyOf=[{}]), "the argument's type changed"),
         ({"required": ["a"]}, {}, None),
         ({"properties": {}}, {"properties": {"type": {"type": "string"}}}, None),
         (field(type="integer"), field(type=["number", "null"]), None),

@@ -31,7 +31,24 @@ def test_runs_that_differ_in_era_key_and_minted_ids_are_the_same(logged):
 
     other = logged(*calls("ord_77aa88bb"), modern=True, key=b"another key")
 
-    assert diff(logged(*calls("ord_12ab34cd")), other).ok
+    assert diff(logged(*calls("ord_12ab34cd")), other, varies=["id"]).ok
+
+
+def test_a_uuid_may_differ_only_where_a_log_shows_that_it_varies(logged):
+    def calls(count):
+        return [("make", {}, f"Made {uuid.uuid4()}.") for _ in range(count)]
+
+    report = diff(logged(*calls(1)), logged(*calls(1)))
+
+    assert not report.ok and "--varies uuid" in str(report)
+    assert diff(logged(*calls(2)), logged(*calls(2))).ok
+
+
+def test_a_changed_value_under_a_secret_s_name_is_no_pass_under_any_key(logged):
+    denied, granted = (("may", {}, f'{{"authorization": "{x}"}}') for x in ("denied", "granted"))
+
+    assert not diff(logged(denied), logged(granted)).ok
+    assert not diff(logged(denied), logged(granted, key=b"another key")).ok
 
 
 def test_one_more_call_shifts_nothing(logged):

@@ -62,15 +62,26 @@ def test_a_file_is_one_call_in_json_to_review(log, project):
     }
 
 
-def test_files_are_the_same_live_or_recorded_and_under_any_key(log, project, monkeypatch):
-    snapshot(log, folder="recorded", update=True)
+def test_live_files_are_the_same_for_any_recording_and_under_any_key(log, project, monkeypatch):
+    snapshot(log, shop(), folder="first", update=True, allow=["*"])
     monkeypatch.setenv("RECORDER_HOME", str(project / "another machine"))
-    snapshot(log, shop(), folder="live", update=True, allow=["*"])
+    snapshot(log, shop(), folder="second", update=True, allow=["*"])
     log.unlink()
-    snapshot(record(log, key=None), folder="unredacted", update=True)
+    snapshot(record(log, key=None), shop(), folder="third", update=True, allow=["*"])
 
-    assert files(project / "recorded") == files(project / "live") == files(project / "unredacted")
-    assert b"<secret-1> is known" in files(project / "live")["whoami-1.json"]
+    assert files(project / "first") == files(project / "second") == files(project / "third")
+    assert (
+        b"<secret-1 from login-1, 21 chars> is known" in files(project / "first")["whoami-1.json"]
+    )
+    assert b'"price": 4.25' in files(project / "first")["price-1.json"]
+    assert snapshot(log, folder="first").ok
+
+
+def test_files_from_the_recording_alone_hold_for_a_server_that_varies(log):
+    snapshot(log, update=True)
+
+    assert snapshot(log, shop()).ok
+    assert not snapshot(log, shop("rows")).ok
 
 
 def test_a_missing_changed_or_stale_file_fails_until_it_is_updated(log, project):
@@ -163,7 +174,7 @@ def test_of_plain_syrupy_in_the_same_folder(snapshot):
 
     assert "7 passed, 1 skipped" in done.stdout, done.stdout
     assert files(project / "snapshots") == files(project / "command")
-    assert len((project / "calls").read_text().splitlines()) == 4
+    assert len((project / "calls").read_text().splitlines()) == 4 + 3  # and 3 to see what varies
 
 
 @pytest.mark.parametrize("syrupy", [(), ("-p", "no:syrupy")])
@@ -236,11 +247,12 @@ def test_ci(mock_server, monkeypatch):
         "test_snapshot[initialize-1]",
         "test_snapshot[export-1]",
         "test_nothing_checked[initialize-1]",
+        "test_unsure[price-1]",
         "test_miss",
         "test_ci",
     }, output
     assert "export-2.json: stale" in output and "differs at arguments.item" in output
-    assert "UserWarning: unsure   price-1" in output
+    assert "unsure   price-1" in output
     assert [check.name for check in snapshot("new.db").checks] == ["price-1", "price-2"]
     assert not (project / "ci.db").exists()
 

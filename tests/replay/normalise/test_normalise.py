@@ -1,4 +1,4 @@
-"""What the normaliser replaces, and above all what it leaves alone."""
+"""What counts as a value that may vary, how two runs' values are paired, and their tokens."""
 
 import base64
 import json
@@ -11,49 +11,61 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recorder.protocol.paths import Ignored
 from replay.compare.checks import changes
-from replay.normalise import Follower, Normaliser
-from replay.normalise.following import Unbound
-from replay.normalise.times import Window
+from replay.compare.documents import Documents
+from replay.compare.options import CompareOptions
+from replay.compare.secrets import Secrets
+from replay.compare.steps import Step
+from replay.compare.variation import Comparison, Observation, Variation
+from replay.normalise.places import PathMap
+from replay.normalise.times import Clock, Window
+from replay.normalise.tokens import with_samples
+from replay.verify.ids import LiveIds
+from replay.verify.session import Skip
 
 NOW = int(datetime(2027, 1, 2, 7, 46, 39, tzinfo=UTC).timestamp())
 A, B, C = (str(uuid.uuid5(uuid.NAMESPACE_DNS, name)) for name in "abc")
+OPTIONS = CompareOptions()
 
 
-def normaliser(*requests):
-    made = Normaliser(requests)
-    made.window = Window(NOW - 5, NOW + 5)
-    return made
+def run(*answers, at=NOW, request=None):
+    clock = Clock(at - 5, Window(at, at + 0.1))
+    return [
+        Observation(Step("a", {}, f"a-{number}"), request or {}, {"result": answer}, clock)
+        for number, answer in enumerate(answers, 1)
+    ]
+
+
+def stored(first, second=(), options=OPTIONS):
+    """The results of a run as its snapshots hold them, given a second run."""
+    variation = Variation(options)
+    variation.learn(zip(first, second, strict=False))
+    documents = Documents(options, variation, Secrets())
+    return [documents.of(each, PathMap())["result"] for each in first]
 
 
 @pytest.mark.parametrize(
-    ("text", "token"),
+    ("text", "form"),
     [
-        ("2027-01-02T07:46:39Z", "<time-1>"),
-        ("2027-01-02T07:47:43.123456789+00:00", "<time-1>"),
-        ("2027-01-02 09:46:39+02:00", "<time-1>"),
-        ("2027-01-01T23:46:39-0800", "<time-1>"),
-        ("2027-01-02 07:46:39,120", "<time-1>"),
-        ("2027/01/02 07:46", "<time-1>"),
-        ("Sat, 02 Jan 2027 07:46:39 GMT", "<time-1>"),
-        ("Sat Jan 02 2027 07:46:39 GMT+0000 (Coordinated Universal Time)", "<time-1>"),
-        ("Sat Jan 2 08:46:39 2027 +0100", "<time-1>"),
-        ("Sat Jan  2 07:46:39 UTC 2027", "<time-1>"),
-        ("January 2, 2027 at 7:46 AM", "<time-1>"),
-        ("1/2/2027, 7:46:39\u202fAM", "<time-1>"),
-        ("7:46:39 AM", "<time-1>"),
-        (f"{NOW}.25", "<unix-s-1>"),
-        (f"{NOW}123", "<unix-ms-1>"),
-        (A, "<uuid-1>"),
-        ("/tmp/tmpab_cdefg/out.csv", "<tmp-1>"),
-        ("/private/var/folders/zz/k3j4/T/build", "<tmp-1>"),
-        (r"C:\Users\Ada L\AppData\Local\Temp\x1\a.txt", "<tmp-1>"),
-        ("[redacted:0123456789ab]", "<secret-1>"),
+        ("2027-01-02T07:46:39Z", "%Y-%m-%dT%H:%M:%SZ"),
+        ("2027-01-02T07:46:35.123456789+00:00", "%Y-%m-%dT%H:%M:%S.%f+00:00"),
+        ("2027-01-02 09:46:39+02:00", "%Y-%m-%d %H:%M:%S+02:00"),
+        ("2027-01-01T23:46:39-0800", "%Y-%m-%dT%H:%M:%S-0800"),
+        ("2027-01-02 07:46:39,120", "%Y-%m-%d %H:%M:%S,%f"),
+        ("2027/01/02 07:46", "%Y/%m/%d %H:%M"),
+        ("Sat, 02 Jan 2027 07:46:39 GMT", "%a, %d %b %Y %H:%M:%S GMT"),
+        ("Sat Jan 02 2027 07:46:39 GMT+0000 (UTC)", "%a %b %d %Y %H:%M:%S GMT+0000 (UTC)"),
+        ("Sat Jan 2 08:46:39 2027 +0100", "%a %b %d %H:%M:%S %Y +0100"),
+        ("Sat Jan  2 07:46:39 UTC 2027", "%a %b %d %H:%M:%S UTC %Y"),
+        ("January 2, 2027 at 7:46 AM", "%b %d, %Y at %I:%M %p"),
+        ("1/2/2027, 7:46:39\u202fAM", "%m/%d/%Y, %I:%M:%S %p"),
+        ("7:46:39 AM", "%I:%M:%S %p"),
+        (f"{NOW}.25", "unix-s"),
+        (f"{NOW}123", "unix-ms"),
     ],
 )
-def test_what_differs_by_run_is_replaced_inside_a_sentence(text, token):
-    assert normaliser().answer({"text": f"Saw {text}. rows=3"}) == {"text": f"Saw {token}. rows=3"}
+def test_the_time_of_the_call_becomes_its_format(text, form):
+    assert stored(run(f"Saw {text}. rows=3")) == [f"Saw <time {form}>. rows=3"]
 
 
 @pytest.mark.parametrize(
@@ -61,167 +73,150 @@ def test_what_differs_by_run_is_replaced_inside_a_sentence(text, token):
     [
         "due 2027-01-02",
         "due 2027-01-02T07:48:00Z",
-        "due 2027-01-03T07:46:39Z",
         "due 2027-01-02T07:46:39+02:00",
         "2027-13-45T07:46:39Z",
         "opens at 07:46, closes at 7:46:39 PM",
         f"{NOW - 3600} bytes",
-        "/home/ada/tmp/a.txt and https://example.com/tmp/a",
+        f"owner {A} of /tmp/tmpab_cdefg/out.csv",
         "order-17 at 19.99, commit a3f9c2d1",
     ],
 )
-def test_nothing_else_is(text):
-    assert normaliser().answer(text) == text
-
-
-@pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be set")
-def test_a_time_with_no_zone_may_be_local(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "XXX-2")
-        time.tzset()
-        local = normaliser().answer("2027-01-02 09:46:39")
-    time.tzset()
-
-    assert local == "<time>"
-
-
-def test_equal_values_get_equal_tokens_and_are_counted():
-    made = normaliser()
-
-    assert made.answer([A, f"{B} {A}"]) == ["<uuid-1>", "<uuid-2> <uuid-1>"]
-    assert made.count == 3
-
-
-def test_equal_times_get_equal_numbers_but_the_numbers_alone_are_no_difference():
-    early, late = "2027-01-02T07:46:39Z", "2027-01-02T07:46:40Z"
-    one = normaliser().answer({"made": early, "saved": early, "rows": 3})
-    other = normaliser().answer({"made": early, "saved": late, "rows": 4})
-
-    assert (one["saved"], other["saved"]) == ("<time-1>", "<time-2>")
-    assert [str(change) for change in changes(one, other, Ignored())] == ["rows: 3 -> 4"]
-
-
-def test_a_time_that_the_client_only_sends_back_is_still_the_server_s():
-    made, stamped = normaliser(), {"at": "2027-01-02T07:46:39Z"}
-
-    assert made.answer(stamped) == made.request(stamped) == made.answer(stamped) != stamped
-
-
-def test_a_numeric_id_is_replaced_only_where_an_id_would_stand():
-    made = normaliser({"id": 7}, {"job_id": "48213"})
-    answer = {
-        "id": 7,
-        "rows": 7,
-        "other_id": 8,
-        "text": "7 rows in #7 (ID: 7), job 48213 of 1.48213",
-    }
-
-    assert made.answer(answer) == {
-        "id": "<number> <id-1>",
-        "rows": 7,
-        "other_id": 8,
-        "text": "7 rows in #<id-1> (ID: <id-1>), job <id-2> of 1.48213",
-    }
-
-
-def test_json_in_text_stays_json_and_a_number_is_told_from_a_string():
-    text = json.dumps({"b": NOW, "a": str(NOW), A: 1.50}, indent=2)
-
-    assert json.loads(normaliser().answer(text)) == {
-        "a": "<unix-s-1>",
-        "b": "<number> <unix-s-1>",
-        "<uuid-1>": 1.5,
-    }
-
-
-def test_two_keys_that_are_times_both_keep_their_value():
-    readings = {"2027-01-02T07:46:39Z": 1, "2027-01-02T07:46:40Z": 2}
-
-    assert sorted(normaliser().answer(readings).values()) == [1, 2]
-
-
-@pytest.mark.parametrize("value", [A, "/tmp/mine/a.txt", "2027-01-02T07:46:39Z", "ord_9f8e7d6c"])
-def test_what_the_client_supplied_first_stays(value):
-    made = normaliser(request := {"id": value})
-
-    assert made.request(request) == request
-    assert made.answer(f"Got {value}") == f"Got {value}"
+def test_what_two_runs_agree_on_stays(text):
+    assert stored(run(text), run(text, at=NOW + 1)) == [text]
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "is_minted"),
+    ("first", "second", "token"),
     [
-        ("of", "ord_9f8e7d6c", True),
-        ("of", "note-1", True),
-        ("orderId", "QxTbzKpw", True),
-        ("id", "n1", True),
-        ("id", "alice", False),
-        ("id", "17", False),
-        ("of", "report2", False),
-        ("of", "getUserName", False),
-        ("due_id", "2031-05-01", False),
+        (f"note-{A}", f"note-{B}", "note-<uuid-1>"),
+        ("/tmp/tmpabcdefgh/out.csv", "/tmp/tmp_x1/out.csv", "/tmp/<tmp-1>/out.csv"),
+        ("/var/folders/zz/k3/T/a-x.csv", "/var/folders/zz/k3/T/a-y.csv", "/tmp/a-<tmp-1>.csv"),
+        ("ord_9f8e7d6c", "ord_abcdefab", "ord_<id-1, 8 chars>"),
+        ("commit 12345678", "commit 9f8e7d6c", "commit <id-1, 8 chars>"),
+        ("key QxTbzKpw", "key rrtWWqpo", "key <id-1, 8 chars>"),
+        ("7 rows in #7", "7 rows in #8", "7 rows in #<id-1>"),
+        ("2027-01-02T08:46:39Z", "2027-01-02T08:46:41Z", "<time %Y-%m-%dT%H:%M:%SZ at +3600s>"),
+        ({"id": 7, "rows": 7}, {"id": 8, "rows": 8}, {"id": "<number> <id-1>", "rows": 7}),
+        ({"cursor": "2", "n": "2"}, {"cursor": "3", "n": "3"}, {"cursor": "<id-1>", "n": "2"}),
+        ({A: 1}, {B: 1}, {"<uuid-1>": 1}),
+        ("ok in 1.25123 s", "failed in 1.30456 s", "ok in 1.25123 s"),
     ],
 )
-def test_an_id_is_opaque_and_sent_back(key, value, is_minted):
-    shown = normaliser({key: value}).answer(f"Made {value}.")
-
-    assert shown == f"Made {'<id-1>' if is_minted else value}."
+def test_what_differs_between_them_becomes_a_token_if_it_has_a_shape(first, second, token):
+    assert stored(run(first), run(second, at=NOW + 2)) == [token]
 
 
-def test_a_plain_cursor_is_replaced_only_where_it_is_one():
-    answer = {"nextCursor": "2", "rows": "2"}
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be set")
+def test_a_local_time_with_no_zone_shows_its_offset_as_a_distance(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "XXX-2")
+        time.tzset()
+        local = stored(run("2027-01-02 09:46:39"))
+    time.tzset()
 
-    assert normaliser({"cursor": "2"}).answer(answer) == {"nextCursor": "<id-1>", "rows": "2"}
+    assert local == ["<time %Y-%m-%d %H:%M:%S at +7200s>"]
 
 
-def test_a_file_in_a_known_temp_folder_keeps_its_name():
-    paths = ["/tmp/x", "/tmp/x/a.txt", "/tmp/x/tmpa1b2c3d4"]
+def test_a_token_names_the_step_that_gave_it_and_has_one_sample_everywhere():
+    first, second = stored(run(A, [B, A]), run(C, [str(uuid.uuid4()), C]))
 
-    assert normaliser().answer(paths) == ["<tmp-1>", "<tmp-1>/a.txt", "<tmp-2>"]
+    assert (first, second) == ("<uuid-1>", ["<uuid-1>", "<uuid-1 from a-1>"])
+    own, earlier = with_samples(second, "a-2")
+    assert uuid.UUID(own) != uuid.UUID(earlier) == uuid.UUID(with_samples([first], "a-1")[0])
+
+
+def test_a_sample_has_the_shape_of_its_token():
+    tokens = ["<time %d %b %H:%M+09:00 at +60s>", "<number> <time unix-ms>", "a_<id-1, 12 chars>"]
+
+    text, number, minted = with_samples(tokens, "a-1")
+
+    assert (text, number, len(minted)) == ("15 Jan 12:01+09:00", 1894708800000, 14)
+
+
+def test_json_in_text_stays_json_and_a_number_is_told_from_a_string():
+    (text,) = stored(run(json.dumps({"b": NOW, "a": str(NOW)}, indent=2)))
+
+    assert json.loads(text) == {"a": "<time unix-s>", "b": "<number> <time unix-s>"}
+
+
+def test_two_keys_that_are_times_both_keep_their_value():
+    (readings,) = stored(run({"2027-01-02T07:46:39Z": 1, "2027-01-02T07:46:40Z": 2}))
+
+    assert sorted(readings.values()) == [1, 2]
+
+
+@pytest.mark.parametrize("value", [A, "2027-01-02T07:46:39Z", "ord_9f8e7d6c"])
+def test_what_the_client_supplied_first_stays(value):
+    options = CompareOptions(varies=["uuid", "id"])
+
+    assert stored(run(f"Got {value}", request={"a": value}), options=options) == [f"Got {value}"]
 
 
 def test_big_binary_content_becomes_a_digest():
     images = [{"data": base64.b64encode(bytes([byte]) * 3000).decode()} for byte in (1, 2)]
 
-    first, second = normaliser().answer(images)
+    first, second = stored(run(*images))
 
     assert first["data"].startswith("<3000 bytes, sha256 ") and first != second
 
 
-class TestASecondRun:
-    def follow(self, old, new, *requests):
-        leader = normaliser(*requests)
-        models = [leader.answer(answer) for answer in old]
-        follower = Follower(leader)
-        follower.window = Window(NOW + 9000, NOW + 9000)
-        return models, list(map(follower.answer_like, models, new)), follower
+def test_a_change_in_both_the_text_and_the_structure_is_one():
+    def answer(price, **more):
+        data = {"price": price}
+        return {
+            "result": {"content": [{"text": json.dumps(data)}], "structuredContent": data | more}
+        }
 
-    def test_one_more_uuid_renumbers_nothing(self):
-        _, live, follower = self.follow([{"id": A}], [{"extra": C, "id": B}])
+    assert list(map(str, changes(answer(4), answer(5, tax=1)))) == [
+        "result.content[0].text.price: 4 -> 5",
+        "result.structuredContent.tax: added 1",
+    ]
 
-        assert live == [{"extra": "<uuid-new-1>", "id": "<uuid-1>"}]
-        assert follower.rebound({"uri": f"note://{A}"}) == {"uri": f"note://{B}"}
+
+def test_only_whole_folders_are_mapped_and_the_longest_wins():
+    paths = PathMap([("/a/b", "/x"), ("/a/b/c", "/y")])
+    text = "/a/b, /a/b/c/d, /a/bc, /a/b.txt, /z/a/b and /a/b."
+
+    assert paths.forward([text]) == ["/x, /y/d, /a/bc, /a/b.txt, /z/a/b and /x."]
+    assert paths.back(paths.forward([text])) == [text]
+
+
+class TestALaterRun:
+    def follow(self, old, new, request=None):
+        """What differs though every pair is excused, and how a request is sent from then on."""
+        comparison, before, found = Comparison(OPTIONS), run(*old, request=request), []
+        ids = LiveIds([each.step for each in before], comparison.counterparts)
+        for then, now in zip(before, run(*new, at=NOW + 9000), strict=True):
+            if differing := comparison.changes(then, now, comparison.pairs(then, now)):
+                ids.differ(then.step, now.outcome, [])
+                found += map(str, differing)
+        return found, ids.rebound
+
+    def test_one_more_uuid_shifts_nothing(self):
+        found, rebound = self.follow([{"id": A}], [{"extra": C, "id": B}])
+
+        assert found == [f'result.extra: added "{C}"']
+        assert rebound({"uri": f"note://{A}"}) == {"uri": f"note://{B}"}
 
     @pytest.mark.parametrize(
-        ("old", "new"), [([A, A], [B, C]), ([A, B], [C, C]), ([[A, B]], [[B, A]])]
+        ("old", "new"),
+        [([A, A], [B, C]), ([A, B], [C, C]), ([[A, B]], [[B, A]]), ([A, B], [A, A])],
     )
     def test_values_that_are_related_otherwise_differ(self, old, new):
-        models, live, _ = self.follow(old, new)
+        assert self.follow(old, new)[0]
 
-        assert models != live
+    def test_an_id_that_the_client_chose_has_no_counterpart(self):
+        assert self.follow([f"Made {A}"], [f"Made {B}"], {"id": A})[0]
 
     def test_a_file_s_time_from_the_first_run_is_no_difference(self):
-        models, live, _ = self.follow(*[["modified 2027-01-02T07:46:39Z"]] * 2)
+        stamp = "modified 2027-01-02T07:46:39Z"
 
-        assert models == live
+        assert not self.follow([[stamp, A]], [[stamp, B]])[0]
 
     def test_an_id_is_found_though_the_words_around_it_changed(self):
-        request = {"id": "note-1"}
-        *_, follower = self.follow(
-            ["3 notes. Made note-1 now"], ["A new one! Made note-8"], request
-        )
+        _, rebound = self.follow(["3 notes. Made note-1 now"], ["A new one! Made note-8"])
 
-        assert follower.rebound(request) == {"id": "note-8"}
+        assert rebound({"id": "note-1"}) == {"id": "note-8"}
 
     @pytest.mark.parametrize(
         ("old", "new", "sent"),
@@ -232,34 +227,31 @@ class TestASecondRun:
         ],
     )
     def test_a_numeric_id_is_rebound_and_a_count_is_not(self, old, new, sent):
-        request = {"id": type(sent)(7), "limit": 7}
-        models, live, follower = self.follow([old], [new], request)
+        found, rebound = self.follow([old], [new])
 
-        assert models == live
-        assert follower.rebound(request) == {"id": sent, "limit": 7}
+        assert not found
+        assert rebound({"id": type(sent)(7), "limit": 7}) == {"id": sent, "limit": 7}
 
     def test_rows_in_another_order_are_not_taken_for_new_ids(self):
         rows = [{"id": 1}, {"id": 2}]
-        models, live, _ = self.follow([rows], [rows[::-1]], *rows)
+        found, rebound = self.follow([rows], [rows[::-1]])
 
-        assert models != live
+        assert found and rebound({"id": 1}) == {"id": 1}
 
     def test_a_word_in_place_of_an_id_is_a_difference_and_is_not_sent(self):
-        _, live, follower = self.follow(["Made note-1"], ["Made nothing"], {"id": "note-1"})
+        found, rebound = self.follow(["Made note-1"], ["Made failed"])
 
-        assert live == ["Made nothing"]
-        with pytest.raises(Unbound):
-            follower.rebound({"id": "note-1"})
+        assert found
+        with pytest.raises(Skip, match="a-1, which gave no such id"):
+            rebound({"id": "note-1"})
 
     @given(st.lists(st.lists(st.integers(0, 5) | st.sampled_from(["a", "rows=3"]), max_size=6)))
     def test_runs_that_differ_only_in_their_uuids_are_equal(self, plan):
-        def run(seed):
+        def answers(seed):
             def word(part):
                 return part if type(part) is str else str(uuid.uuid5(uuid.UUID(seed), str(part)))
 
             texts = [" ".join(map(word, parts)) for parts in plan]
             return [{"text": text, "index": {text: Decimal(1)}} for text in texts]
 
-        models, live, _ = self.follow(run(A), run(B))
-
-        assert models == live
+        assert not self.follow(answers(A), answers(B))[0]

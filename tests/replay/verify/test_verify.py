@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -63,7 +64,7 @@ def test_a_time_a_uuid_and_a_temp_path_in_a_sentence_are_no_difference(prices, p
     [
         ("price", "result.content[0].text.price: 4.25 -> 4.5"),
         ("dropped", 'result.content[0].text.currency: removed "EUR"'),
-        ("rows", '"At <time>, job <uuid-1> wrote rows=999 to <tmp-1>."'),
+        ("rows", '"At <time>, job <uuid-1> wrote rows=999 to /tmp/<tmp-1>/out.csv."'),
         ("error", 'error: added {"code":-32602,"message":"no such item"}'),
         ("required", 'BREAKING: new required argument "currency"'),
         ("gone", "BREAKING: the tool is gone"),
@@ -122,8 +123,9 @@ class TestMintedValues:
 
         report, calls = received(log, shop("serial"), allow=["delete"])
 
-        assert statuses(report) == {"serial-1": "same", "delete-1": "same"}
+        assert statuses(report) == {"serial-1": "changed", "delete-1": "same"}
         assert calls[1]["arguments"] == {"id": 8, "limit": 7}
+        assert verify(log, shop("counter"), allow=["delete"]).ok
 
     @pytest.mark.parametrize(("prose", "key"), [(True, "id"), (False, "product_id")])
     def test_a_number_that_may_be_another_id_now_is_never_sent(self, log, received, prose, key):
@@ -134,7 +136,7 @@ class TestMintedValues:
         report, calls = received(log, shop("serial"), allow=["delete"])
 
         assert "serial-1" in named(report, "delete-1").reason
-        assert [call["name"] for call in calls] == ["serial"]
+        assert {call["name"] for call in calls} == {"serial"}
 
     def test_what_stands_where_a_skipped_call_s_id_stood_is_not_deleted(self, log, received):
         proxy = Playbook()
@@ -145,7 +147,7 @@ class TestMintedValues:
         report, calls = received(proxy.save(log), shop(), allow=["delete"])
 
         assert named(report, "delete-1").reason == "it depends on order-1, which was skipped"
-        assert [call["name"] for call in calls] == ["serial"]
+        assert {call["name"] for call in calls} == {"serial"}
 
 
 class TestWhatRuns:
@@ -160,12 +162,6 @@ class TestWhatRuns:
         assert report.ok and "--allow delete" in named(report, "delete-1").reason
         assert [call["name"] for call in calls] == ["price"]
         assert [call["name"] for call in allowed] == ["price", "delete"]
-
-    def test_a_lone_string_is_one_glob(self, log, received):
-        with shopping(log) as client:
-            client.call("delete")
-
-        assert received(log, shop(), allow="get_*")[1] == []
 
     def test_our_own_mark_does_not_count_and_nothing_checked_is_no_pass(self, log, received):
         with shopping(log, policy=Overlay(deterministic=("delete",)).over()) as client:
@@ -274,12 +270,12 @@ class TestAfterASkippedWrite:
             client.call("price", item="tea")
         return log
 
-    def test_a_difference_that_it_may_explain_is_printed_all_the_same(self, linked):
+    def test_a_difference_that_it_may_explain_fails_all_the_same(self, linked):
         report = verify(linked, shop("price"))
 
-        assert report.ok and statuses(report)["price-1"] == "unsure"
+        assert not report.ok and statuses(report)["price-1"] == "unsure"
         assert "text.price: 4.25 -> 4.5" in str(report)
-        assert "Not verified: 1 answer" in str(report)
+        assert "--allow order, or a suite, would settle it" in str(report)
 
     def test_it_does_not_explain_a_dropped_field(self, linked):
         assert statuses(verify(linked, shop("dropped")))["price-1"] == "changed"
@@ -346,7 +342,7 @@ class TestSecrets:
         by_variable = verify(logged_in, shop())
 
         for report in by_option, by_variable:
-            assert '"<secret-1> is known" -> "<secret-1> is not"' in str(report)
+            assert re.search(r'(".redacted:\w+. is) known" -> \1 not"', str(report))
 
     def test_one_in_a_url_is_sent_as_it_was_encoded(self, log, received, monkeypatch):
         monkeypatch.setenv("SHOP_TOKEN", "p@ss/w0rd-99")

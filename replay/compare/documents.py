@@ -1,0 +1,114 @@
+"""A run's requests and answers as a snapshot holds them: the same on every machine.
+
+A value that varies becomes a token with its shape, and a folder its name. Everything else stays,
+but for secrets. One that the user supplied leaves no trace. One that the server always gives
+leaves a fingerprint, so that another value is a change.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from recorder.protocol import wire
+from recorder.protocol.wire import Json, as_object
+from replay.compare.options import CompareOptions
+from replay.compare.secrets import Secrets
+from replay.compare.variation import Observation, Variation
+from replay.normalise.counterparts import prefix_of
+from replay.normalise.places import PathMap
+from replay.normalise.shapes import TEMP_HINTS, Piece
+from replay.normalise.tokens import time_token, with_tokens
+
+_HINTS = [r":\d\d", r"\d{10}", r"\[redacted:", r'"blob', r'"data', *map(re.escape, TEMP_HINTS)]
+_MAY_NEED_A_TOKEN = re.compile("|".join(_HINTS).encode())
+
+
+class Documents:
+    """Takes the steps of one run, in order."""
+
+    def __init__(
+        self,
+        options: CompareOptions,
+        variation: Variation,
+        secrets: Secrets | None,
+        keep_binary: bool = False,
+    ) -> None:
+        """Without `secrets`, as for a redacted log, a placeholder stays as it is."""
+        self.count = 0
+        """How many values of answers were replaced."""
+        self._options, self._varied, self._secrets = options, variation.varied, secrets
+        self._keep_binary = keep_binary
+        self._sent: set[str] = set()
+        """The values that the client had before any answer held them."""
+        self._tokens: dict[str, Callable[[str], str]] = {}
+        """For each value that varies, its token in the snapshot of a given name."""
+        self._supplied: dict[str, str] = {}
+        self._numbers: Counter[str] = Counter()
+
+    def of(self, seen: Observation, names: PathMap) -> Json:
+        outcome = self._options.ignored(seen.step.ignore).without(seen.outcome)
+        asked = {"method": seen.step.method, "params": seen.request}
+        document = as_object(names.back(asked | outcome))
+        is_plain = not (self._varied or self._options.patterns or self._options.varies)
+        if is_plain and not _MAY_NEED_A_TOKEN.search(wire.dump(document)):
+            return document
+        self._supplied, self._numbers = {}, Counter()
+        rest = self._varied, self._options.regexes, self._keep_binary
+        params = with_tokens(document.pop("params"), lambda p: self._in_request(p, seen), *rest)
+        answer = with_tokens(document, lambda p: self._in_answer(p, seen), *rest)
+        return {"method": seen.step.method, "params": params, **answer}
+
+    def _in_request(self, value: Piece, seen: Observation) -> str | None:
+        if value.key not in self._tokens:
+            self._sent.add(value.key)
+        return self._token(value, seen)
+
+    def _in_answer(self, value: Piece, seen: Observation) -> str | None:
+        token = self._token(value, seen)
+        self.count += token is not None and value.shape != "folder"
+        return token
+
+    def _token(self, value: Piece, seen: Observation) -> str | None:
+        if value.key in self._tokens:
+            return self._tokens[value.key](seen.step.name)
+        is_supplied = value.key in self._sent
+        if value.shape == "secret":
+            if is_supplied or (self._secrets and value.text in self._secrets.supplied):
+                if value.key not in self._supplied:
+                    self._supplied[value.key] = f"<{self._numbered('secret')}>"
+                return self._supplied[value.key]
+        elif is_supplied or value.kind in self._options.exact:
+            return None
+        if token := self._new_token(value, seen):
+            self._tokens[value.key] = token
+            return token(seen.step.name)
+        if value.shape == "secret" and self._secrets:
+            return self._secrets.fingerprint(value.text)
+        return None
+
+    def _new_token(self, value: Piece, seen: Observation) -> Callable[[str], str] | None:
+        if value.shape == "folder":
+            return lambda _: "/tmp"
+        pair = self._varied.get(value.key)
+        if value.shape == "time":
+            reading = seen.clock.read(value.text)
+            if reading and (pair or reading.is_now):
+                return lambda _: time_token(reading)
+            return None
+        is_said_to = value.kind in self._options.varies and (seen.step.mints or value.kind != "id")
+        if not (pair or is_said_to):
+            return None
+        prefix, details = pair.prefix if pair else prefix_of(value.text), ""
+        if value.shape in ("uuid", "handle"):
+            prefix = ""
+        elif value.shape == "secret" and self._secrets:
+            details = self._secrets.describe(value.text)
+        elif value.kind == "id" and len(value.text) - len(prefix) > 5:
+            details = f", {len(value.text) - len(prefix)} chars"
+        is_upper = value.shape == "uuid" and value.text.isupper()
+        name, origin = self._numbered("UUID" if is_upper else value.kind), seen.step.name
+        return lambda at: f"{prefix}<{name}{'' if at == origin else f' from {origin}'}{details}>"
+
+    def _numbered(self, kind: str) -> str:
+        self._numbers[kind] += 1
+        return f"{kind}-{self._numbers[kind]}"

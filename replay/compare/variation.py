@@ -1,0 +1,180 @@
+"""What a server is seen to vary in: the only ground, beside the user's word, for an excuse.
+
+A time varies if it follows the clock. Any other value varies if two fresh processes of the server
+gave different values of one shape in the same place.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from recorder.protocol import wire
+from recorder.protocol.wire import Json
+from replay.compare.checks import Change, changes
+from replay.compare.options import CompareOptions
+from replay.compare.steps import Step, Transcript
+from replay.normalise.counterparts import Counterparts, Pair, is_about_as_long
+from replay.normalise.shapes import Piece, shaped, values_in
+from replay.normalise.times import Clock
+from replay.normalise.tokens import time_token, with_tokens
+
+_NEVER_FROM_THE_CLOCK = ("uuid", "tmp", "handle")
+
+
+class Observation(Struct):
+    """What one run asked at a step, and what came back."""
+
+    step: Step
+    request: Json
+    outcome: Json
+    clock: Clock
+    spelled: bytes = b""
+    """Equal for equal outcomes, which need no other work."""
+
+    def __post_init__(self) -> None:
+        self.spelled = wire.canonical(self.outcome)
+
+    def moved(self, change: Callable[[Any], Any]) -> "Observation":
+        """With other folders."""
+        request, outcome = change(self.request), change(self.outcome)
+        is_kept = request is self.request and outcome is self.outcome
+        return self if is_kept else Observation(self.step, request, outcome, self.clock)
+
+
+def observation(step: Step, transcript: Transcript) -> Observation:
+    outcome = step.outcome(step.answer or {}, step.server_requests)
+    return Observation(step, step.request, outcome, Clock(transcript.window.start, step.window))
+
+
+class Comparison:
+    """One run held against an earlier one, step by step."""
+
+    def __init__(self, options: CompareOptions) -> None:
+        self.counterparts = Counterparts()
+        self._options = options
+        self._following: set[tuple[str, str]] = set()
+
+    def pairs(self, old: Observation, new: Observation) -> list[Pair]:
+        """The values that differ but keep their shape. Each step must come here, in order."""
+        self.counterparts.saw(old.request)
+        is_same = old.spelled == new.spelled
+        found = [] if is_same else self.counterparts.pairs(old.outcome, new.outcome)
+        self.counterparts.saw(old.outcome, old.step.name)
+        return [pair for pair in found if self._keeps_its_shape(pair, old.clock, new.clock)]
+
+    def _keeps_its_shape(self, pair: Pair, then: Clock, now: Clock) -> bool:
+        old, new = pair.old.text, pair.new.text
+        if pair.old.kind in self._options.exact:
+            return False
+        if pair.old.shape == "time":
+            before, after = then.read(old), now.read(new)
+            if before and after and before.is_like(after):
+                self._following.add((old, new))  # a later answer may show it again
+            return (old, new) in self._following
+        if pair.old.shape == "uuid" and old.isupper() != new.isupper():
+            return False
+        if pair.old.shape == "id" and not is_about_as_long(len(old), len(new)):
+            return False
+        return pair.old.shape in ("secret", "folder") or self.counterparts.is_bound(pair)
+
+    def changes(self, old: Observation, new: Observation, excused: Sequence[Pair]) -> list[Change]:
+        """How two outcomes differ, apart from those values."""
+        if old.spelled == new.spelled:
+            return []
+        numbers: Counter[str] = Counter()
+        before, after = {}, {}
+        for pair in excused:
+            numbers[kind := pair.old.kind] += 1
+            token = f"<{kind}-{numbers[kind]}>"
+            if pair.old.shape in ("time", "folder"):
+                token = f"<{kind}>"
+            before[pair.old.key] = after[pair.new.key] = token
+        ignored = self._options.ignored(old.step.ignore)
+        return changes(
+            self._masked(ignored.without(old.outcome), before),
+            self._masked(ignored.without(new.outcome), after),
+        )
+
+    def _masked(self, outcome: Json, tokens: dict[str, str]) -> Json:
+        masked = with_tokens(outcome, lambda p: tokens.get(p.key), tokens, self._options.regexes)
+        return wire.as_object(masked)
+
+
+def shifted_time(found: list[Change], then: Clock, now: Clock) -> str:
+    """Two times always differ between runs, so say if their distance from the call does."""
+    for change in found:
+        sides = change.difference.old, change.difference.new
+        old, new = (
+            [each.text for each in shaped("", str(side)) if each.shape == "time"] for side in sides
+        )
+        before, after = old and then.read(old[0]), new and now.read(new[0])
+        if before and after and old[0] != new[0] and not before.is_like(after):
+            return f"{time_token(before)} is now {time_token(after)}"
+    return ""
+
+
+class Variation:
+    """What is known of the values of one live run."""
+
+    def __init__(self, options: CompareOptions) -> None:
+        self.varied: dict[str, Pair] = {}
+        """By the key of the run's own value, which is the pair's `old`."""
+        self.steady: set[str] = set()
+        self._options = options
+        self._asked = {f"pattern-{n + 1}" for n in range(len(options.patterns))}  # no ids
+        self._not_before = 0.0
+
+    def is_in_doubt(self, seen: Observation, settled: Iterable[str]) -> bool:
+        """Whether an answer has a value that only a second run can tell about."""
+        self._asked.update(settled, values_in(seen.request))
+        outcome = self._options.ignored(seen.step.ignore).without(seen.outcome)
+        if self._options.patterns:
+            outcome = with_tokens(outcome, lambda _: None, (), self._options.regexes, True)
+        doubtful = [
+            each
+            for key, each in values_in(outcome).items()
+            if key not in self._asked and self._may_vary(each, seen)
+        ]
+        self._asked.update(each.key for each in doubtful)
+        if any(each.shape not in _NEVER_FROM_THE_CLOCK for each in doubtful):
+            self._not_before = seen.clock.call.end + 1
+        return bool(doubtful)
+
+    def _may_vary(self, value: Piece, seen: Observation) -> bool:
+        if value.kind in (*self._options.varies, *self._options.exact) or value.shape == "folder":
+            return False
+        if value.shape == "time":
+            reading = seen.clock.read(value.text)
+            return reading is not None and not reading.is_now
+        return seen.step.mints or value.shape not in ("id", "number")
+
+    def follows_the_clock(self, pairs: Iterable[Pair]) -> None:
+        """Takes pairs whose new value is of this run: their times need no second run."""
+        for old, new in pairs:
+            if new.shape == "time":
+                self.varied[new.key] = Pair(new, old)
+                self._asked.add(new.key)
+
+    def wait(self) -> None:
+        """What is made from the clock's seconds looks fixed to a run within the same second."""
+        time.sleep(max(0, self._not_before - time.time()))
+
+    def learn(self, runs: Iterable[tuple[Observation | None, Observation | None]]) -> None:
+        """Takes each step of this run, beside the same step of a second."""
+        comparison = Comparison(self._options)
+        for first, second in runs:
+            if first and second:
+                for pair in comparison.pairs(first, second):
+                    if pair.old.shape != "secret" or comparison.counterparts.is_bound(pair):
+                        self.varied.setdefault(pair.old.key, pair)
+                self.steady.update(values_in(second.outcome))
+
+    def excuses(self, pair: Pair) -> bool:
+        """For a pair whose new value is of this run."""
+        if pair.old.shape in ("time", "folder") or pair.old.kind in self._options.varies:
+            return True
+        seen = self.varied.get(pair.new.key)
+        return seen is not None and pair.old.text.startswith(seen.prefix)

@@ -1,0 +1,145 @@
+"""Pair each value of one run with the value that stands in its place in another.
+
+A value has one counterpart in a run, so an id that turns up where another was expected is no pair.
+Nor is a value that the client supplied, or that both runs have already agreed on.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from os.path import commonprefix
+from typing import Any, NamedTuple
+
+from recorder.protocol import wire
+from recorder.protocol.paths import held_json
+from recorder.sequences import paired
+from replay.normalise.shapes import Piece, as_text, pieces, shaped, values_in
+
+_PREFIX = re.compile(r"(?:[a-z]+[-_])*")
+_WORD_WITH_A_DIGIT = re.compile(rb"(?<![\w-])[A-Za-z_-]*+\d[\w-]*")
+
+
+class Pair(NamedTuple):
+    """Two different values of one shape, in the same place."""
+
+    old: Piece
+    new: Piece
+
+    @property
+    def prefix(self) -> str:
+        """What both start with, such as `ord_`."""
+        shared = commonprefix([self.old.text, self.new.text])  # noqa: RUF071, for this is text
+        return prefix_of(shared)
+
+
+def prefix_of(text: str) -> str:
+    match = _PREFIX.match(text)
+    return match[0] if match else ""
+
+
+def is_about_as_long(old: int, new: int) -> bool:
+    """A random number loses its leading zeros, and a counter grows."""
+    return abs(old - new) <= max(2, old // 8)
+
+
+class Counterparts:
+    def __init__(self) -> None:
+        self.bound: dict[str, Pair] = {}
+        """By the key of the old value. Times are not bound: two are equal only by chance."""
+        self.taken: set[str] = set()
+        """The keys of the new values."""
+        self._origins: dict[str, str] = {}
+        self._unread: deque[tuple[Any, str]] = deque()
+
+    def saw(self, old: Any, step: str = "") -> None:
+        """The first run's answer to a step, or else a request. It is read only if it has to be."""
+        self._unread.append((old, step))
+
+    def origin(self, key: str) -> str | None:
+        """The step whose answer first held a value. Empty if the client supplied it."""
+        while self._unread:
+            old, step = self._unread.popleft()
+            for each in values_in(old):
+                self._origins.setdefault(each, step)
+        return self._origins.get(key)
+
+    def pairs(self, old: Any, new: Any) -> list[Pair]:
+        """The values that differ between two answers. Binds those that can be counterparts."""
+        found = [*{(a.key, b.key): Pair(a, b) for a, b in self._differing(old, new)}.values()]
+        unbound = [p for p in found if p.old.shape != "time" and p.old.key not in self.bound]
+        before, after = (values_in(old), values_in(new)) if unbound else ({}, {})
+        for pair in unbound:
+            a, b = pair.old.key, pair.new.key
+            has_moved = a in after or b in before
+            is_new = self.origin(a) is None and (self.origin(b) is None or b in self.bound)
+            if is_new and not (has_moved or a in self.bound or b in self.taken):
+                self.bound[a] = pair
+                self.taken.add(b)
+        return found
+
+    def is_bound(self, pair: Pair) -> bool:
+        bound = self.bound.get(pair.old.key)
+        return bound is not None and bound.new.key == pair.new.key
+
+    def _differing(self, old: Any, new: Any) -> Iterator[tuple[Piece, Piece]]:
+        todo = [("", old, new)]
+        while todo:
+            key, old, new = todo.pop()
+            if isinstance(old, str) and old == new:
+                continue
+            old, new = held_json(old) or old, held_json(new) or new
+            if isinstance(old, dict) and isinstance(new, dict):
+                for a, b in reversed(self._names(old, new)):
+                    todo += (a, old[a], new[b]), ("", a, b)
+            elif isinstance(old, list) and isinstance(new, list):
+                todo += ((key, a, b) for a, b in reversed(_items(old, new)))
+            elif (before := as_text(key, old)) and (after := as_text(key, new)):
+                yield from (pair for pair in _lined_up(key, before, after) if _is_pair(*pair))
+
+    def _names(self, old: wire.Json, new: wire.Json) -> list[tuple[str, str]]:
+        """Keys side by side. They may be ids or times themselves."""
+        renamed = {a: self.bound[a].new.text if a in self.bound else a for a in old}
+        both = {a: b for a, b in renamed.items() if b in new}
+        taken = set(both.values())
+        gone = (a for a in old if a not in both and shaped("", a))
+        come = (b for b in new if b not in taken and shaped("", b))
+        return [*both.items(), *zip(gone, come, strict=False)]
+
+
+def _items(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
+    if len(old) == len(new):
+        return list(zip(old, new, strict=True))
+    gists = ([_WORD_WITH_A_DIGIT.sub(b"", wire.canonical(x)) for x in side] for side in (old, new))
+    return [(old[i], new[j]) for i, j in paired(*gists) if i is not None and j is not None]
+
+
+def _lined_up(key: str, old: str, new: str) -> Iterator[tuple[Piece, Piece]]:
+    if _frame(key, old) == _frame(key, new):
+        return zip(shaped(key, old), shaped(key, new), strict=True)
+    before, after = pieces(key, old), pieces(key, new)
+    shared = {each.text for each in before} & {each.text for each in after}
+    gists = (
+        [each.text if each.shape == "word" or each.text in shared else each.shape for each in side]
+        for side in (before, after)
+    )
+    return ((before[i], after[j]) for i, j in paired(*gists) if i is not None and j is not None)
+
+
+def _frame(key: str, text: str) -> list[str]:
+    """The text between the values."""
+    cuts = [0, *(cut for each in shaped(key, text) for cut in each[:2]), len(text)]
+    return [text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
+
+
+def _is_pair(old: Piece, new: Piece) -> bool:
+    shapes = {old.shape, new.shape}
+    if old.text == new.text or shapes == {"word"}:
+        return False
+    if "id" not in shapes:
+        return len(shapes) == 1
+    prefixes = prefix_of(old.text), prefix_of(new.text)
+    if shapes == {"id"}:
+        return prefixes[0] == prefixes[1] or "" in prefixes
+    # By chance, a random id may have only letters or only digits.
+    is_alike = prefixes[0] == prefixes[1] and len(old.text) == len(new.text)
+    return is_alike and shapes <= {"id", "number", "word"}

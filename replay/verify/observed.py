@@ -1,0 +1,45 @@
+"""Runs that have no recording to go by, as a suite's: their answers as snapshots hold them."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from replay.compare.checks import Check, Report, noise_check
+from replay.compare.documents import Documents
+from replay.compare.options import CompareOptions
+from replay.compare.secrets import Secrets
+from replay.compare.steps import Transcript
+from replay.compare.variation import Observation, Variation, observation
+from replay.normalise.places import PathMap, by_name
+
+
+def observe(
+    fresh_run: Callable[[], Transcript], secrets: Secrets, options: CompareOptions
+) -> Report:
+    """There is a second run only if the first holds something that may vary."""
+    transcript, variation = fresh_run(), Variation(options)
+    first = _named(transcript, options)
+    in_doubt = [variation.is_in_doubt(each, secrets.supplied) for each in first if each]
+    if any(in_doubt):
+        variation.wait()
+        variation.learn(zip(first, _named(fresh_run(), options), strict=True))
+    documents, checks = Documents(options, variation, secrets, keep_binary=True), []
+    for step, seen in zip(transcript.steps, first, strict=True):
+        if seen:
+            check = Check.of(replace(step, params=seen.request), "same")
+            checks.append(replace(check, document=documents.of(seen, PathMap())))
+        elif step.failure:
+            checks.append(Check.of(step, "failed", step.failure))
+        else:
+            checks.append(Check.of(step, "skipped", step.skipped).under(options))
+    checks[0] = noise_check(transcript, transcript.noise, 0, options) or checks[0]
+    return Report(checks, documents.count)
+
+
+def _named(transcript: Transcript, options: CompareOptions) -> list[Observation | None]:
+    """Each run has a `${tmp}` of its own."""
+    names = by_name(options.folders(transcript.places), {}, options.maps)
+    return [
+        None if s.answer is None or s.failure else observation(s, transcript).moved(names.back)
+        for s in transcript.steps
+    ]

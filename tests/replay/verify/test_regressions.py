@@ -1,0 +1,279 @@
+"""No regression passes by default, whether against a log, its snapshots or a suite."""
+
+import json
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from recorder.errors import UserError
+from replay.api import Upstream, snapshot, verify
+from tests.support.commands import one_line_error, replay
+from tests.support.playbook import Playbook
+from tests.support.shopping import shop, shopping
+
+TIMES = ["zone", "offset", "format", "expiry", "longer", "millis"]
+IDS = ["prefix", "short", "upper", "constant"]
+SECRETS = ["granted", "coin", "unmasked"]
+FIXED = ["owner", "report", "renamed"]
+
+
+def record(log, *tools, **setup):
+    with shopping(log, "more", **setup) as client:
+        for tool in tools:
+            client.call(tool)
+    return log
+
+
+def failing(report):
+    return {check.name: check.status for check in report.checks if not check.ok}
+
+
+@pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    """Moves to a machine with another key."""
+    return lambda: monkeypatch.setenv("RECORDER_HOME", str(tmp_path / "another machine"))
+
+
+@pytest.mark.parametrize("planted", [None, *TIMES, *IDS])
+def test_what_varies_keeps_its_shape(tmp_path, planted):
+    report = verify(record(tmp_path / "a.db", "session"), shop("more", str(planted)))
+
+    assert failing(report) == ({"session-1": "changed"} if planted else {})
+
+
+@pytest.mark.parametrize("planted", [None, *SECRETS, *FIXED])
+def test_looking_random_or_secret_is_no_excuse(tmp_path, planted):
+    report = verify(record(tmp_path / "a.db", "account"), shop("more", str(planted)))
+
+    assert failing(report) == ({"account-1": "changed"} if planted else {})
+    assert "4f9Tq2Lm" not in repr(report)
+
+
+def test_a_shifted_time_is_explained(tmp_path):
+    report = verify(record(tmp_path / "a.db", "session"), shop("more", "expiry"))
+
+    assert "<time unix-s at +30s> is now <time unix-s>" in str(report)
+
+
+class TestOnAnotherMachine:
+    def test_a_secret_that_cannot_be_compared_is_no_pass_until_a_snapshot_has_it(
+        self, tmp_path, elsewhere
+    ):
+        log = record(tmp_path / "a.db", "account")
+        assert snapshot(log, shop("more"), folder=tmp_path, update=True).ok
+        elsewhere()
+
+        assert failing(verify(log, shop("more"))) == {"account-1": "unsure"}
+        assert snapshot(log, shop("more"), folder=tmp_path).ok
+        assert not snapshot(log, shop("more", "granted"), folder=tmp_path).ok
+
+    def test_the_user_s_own_secret_leaves_no_fingerprint(self, tmp_path, elsewhere, monkeypatch):
+        suite = tmp_path / "a.yaml"
+        suite.write_text("calls: [{tool: account}]")
+        monkeypatch.setenv("SHOP_TOKEN", "correct-horse-battery")
+        snapshot(suite, shop("more", "unmasked"), update=True)
+        elsewhere()
+        monkeypatch.setenv("SHOP_TOKEN", "another-key-entirely-77")
+
+        stored = (tmp_path / "snapshots/a/account-1.json").read_text()
+        assert '"api_key": "<secret-1>"' in stored and '"authorization": "<secret #' in stored
+        assert snapshot(suite, shop("more", "unmasked")).ok
+
+    @pytest.fixture
+    def located(self, tmp_path, monkeypatch):
+        """A log from Ada's checkout, and a server in Bob's."""
+        ada, bob = (tmp_path / name / "my shop" for name in ("ada", "bob"))
+        for folder in ada, bob:
+            folder.mkdir(parents=True)
+        with monkeypatch.context() as patch:
+            patch.chdir(ada)
+            patch.setenv("HOME", str(ada.parent))
+            with shopping(tmp_path / "a.db", "more", cwd=str(ada), home=str(ada.parent)) as client:
+                client.call("locate", path=str(ada / "a.txt"))
+                client.call("locate", path=(ada / "b.txt").as_uri())
+                client.call("locate", path="/srv/data/c.txt")
+        server = Upstream(tuple(shop("more")), env={"HOME": str(bob.parent)}, cwd=str(bob))
+        return tmp_path / "a.db", server, bob
+
+    def test_folders_are_mapped_and_no_snapshot_names_a_user(self, located, tmp_path, monkeypatch):
+        log, server, bob = located
+        monkeypatch.setenv("SHOP_CALLS", str(calls := tmp_path / "calls"))
+
+        assert verify(log, server, maps=["/srv/data=/mnt/new/"]).ok
+        sent = [json.loads(line)["arguments"]["path"] for line in calls.read_text().splitlines()]
+        assert sent == [str(bob / "a.txt"), (bob / "b.txt").as_uri(), "/mnt/new/c.txt"]
+
+        snapshot(log, folder=tmp_path, update=True)
+        assert snapshot(log, server, folder=tmp_path, maps=["/srv/data=/mnt/new"]).ok
+        stored = "".join(file.read_text() for file in tmp_path.glob("a/locate-*.json"))
+        assert "${root}/a.txt" in stored and "${home}/.shoprc" in stored and "ada" not in stored
+
+    def test_that_can_be_switched_off(self, located):
+        assert not verify(*located[:2], exact=["folder"]).ok
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    suite = tmp_path_factory.mktemp("suite") / "a.yaml"
+    suite.write_text("calls: [{tool: session}, {tool: account}]")
+    assert snapshot(suite, shop("more"), update=True).ok
+    return suite
+
+
+class TestASuite:
+    def test_a_token_says_what_shape_the_value_has(self, suite):
+        stored = json.loads((suite.parent / "snapshots/a/session-1.json").read_text())
+
+        assert stored["result"]["content"][0]["text"] == {
+            "issued": "<time %Y-%m-%dT%H:%M:%S.%f+00:00>",
+            "expires": "<number> <time unix-s at +30s>",
+            "request": "req_<id-1, 24 chars>",
+            "trace": "<uuid-1>",
+        }
+
+    @pytest.mark.parametrize(
+        ("planted", "failed"),
+        [
+            (["shuffled"], set()),
+            (["zone", "granted"], {"session-1", "account-1"}),
+            (["longer", "owner"], {"session-1", "account-1"}),
+            (["constant", "renamed"], {"session-1", "account-1"}),
+            (["noise", "short"], {"initialize-1", "session-1"}),
+        ],
+    )
+    def test_it_catches_a_change_under_another_key(self, suite, elsewhere, planted, failed):
+        elsewhere()
+
+        assert failing(snapshot(suite, shop("more", *planted))).keys() == failed
+
+    def test_only_breaking_changes_to_a_listing_need_fail(self, suite, tmp_path):
+        suite = shutil.copytree(suite.parent, tmp_path / "copy") / suite.name
+        options = {"breaking_only": True, "varies": ["id", "uuid", "tmp"]}
+        snapshot(suite, shop("more"), update=True, **options)
+
+        assert snapshot(suite, shop("more", "described"), **options).ok
+        assert not snapshot(suite, shop("more", "required"), **options).ok
+
+
+class TestTheSecondRun:
+    @pytest.fixture
+    def calls(self, tmp_path, monkeypatch):
+        def calls(log, server, **options):
+            (file := tmp_path / "calls").write_text("")
+            monkeypatch.setenv("SHOP_CALLS", str(file))
+            report = verify(log, server, **options)
+            return report, [json.loads(line)["name"] for line in file.read_text().splitlines()]
+
+        return calls
+
+    def test_it_runs_no_write_that_was_not_allowed_and_goes_no_further_than_needed(
+        self, tmp_path, calls
+    ):
+        report, names = calls(record(tmp_path / "a.db", "delete", "export", "serial"), shop("more"))
+
+        assert report.ok and names == ["export", "serial", "export"]
+
+    @pytest.mark.parametrize(
+        "options", [{"varies": ["uuid", "tmp"]}, {"ignore": ["**.text"]}, {"patterns": ["job .*"]}]
+    )
+    def test_there_is_none_where_the_user_has_said_what_varies(self, tmp_path, calls, options):
+        report, names = calls(record(tmp_path / "a.db", "export"), shop("more"), **options)
+
+        assert report.ok and names == ["export"]
+
+    def test_if_it_gives_no_such_value_that_is_no_pass(self, tmp_path):
+        log = record(tmp_path / "a.db", "export")
+        once = f"mkdir '{tmp_path}/started' && exec \"$@\""
+
+        report = verify(log, ["sh", "-c", once, "sh", *shop("more")])
+
+        assert failing(report) == {"export-1": "unsure"} and "--varies uuid" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("kind", "tool"),
+    [
+        ("time", "export"),
+        ("uuid", "export"),
+        ("tmp", "export"),
+        ("secret", "login"),
+        ("id", "task"),
+    ],
+)
+def test_each_normaliser_can_be_switched_off(tmp_path, kind, tool):
+    with shopping(log := tmp_path / "a.db") as client:
+        client.ask("tools/call", name=tool, arguments={})
+
+    assert failing(verify(log, shop(), exact=[kind])) == {f"{tool}-1": "changed"}
+
+
+def test_new_lines_on_stdout_fail_unless_ignored(tmp_path):
+    log = record(tmp_path / "a.db", "account")
+    options = {"varies": ["tmp"]}
+
+    assert "debug: looking up" in str(report := verify(log, shop("more", "noise"), **options))
+    assert not report.ok
+    assert verify(log, shop("more", "noise"), ignore=["stdout"], **options).ok
+
+
+def test_a_read_that_raises_after_a_skipped_write_fails(tmp_path):
+    with shopping(log := tmp_path / "a.db") as client:
+        client.call("order", item="tea")
+        client.call("price", item="tea")
+
+    done = replay("verify", log, "--", *shop("error"))
+
+    assert done.returncode == 1 and "--allow order" in done.stdout
+
+
+@pytest.mark.parametrize("is_revoked", [False, True])
+def test_a_deterministic_mark_does_not_vouch_for_a_write(tmp_path, is_revoked):
+    proxy = Playbook()
+    proxy.lists({"name": "stock", "_meta": {"recorder/deterministic": True}})
+    for answer in "1", "2" if is_revoked else "1":
+        proxy.call("stock").server_answers(answer)
+
+    report = verify(proxy.save(tmp_path / "a.db"), shop("marked", *["harmful"] * (not is_revoked)))
+
+    assert "--allow stock runs it" in report.checks[1].reason
+
+
+class TestOptions:
+    @pytest.fixture
+    def log(self, tmp_path):
+        return record(tmp_path / "a.db", "stock", "delete")
+
+    def test_strict_fails_a_skipped_call(self, log):
+        assert verify(log, shop("more")).ok
+        assert failing(verify(log, shop("more"), strict=True)) == {"delete-1": "failed"}
+
+    def test_breaking_only_still_prints_the_rest_and_fails_a_changed_answer(self, log):
+        report = verify(log, shop("more", "described"), breaking_only=True)
+
+        assert report.ok and "Exports the orders." in str(report)
+        assert not verify(log, shop("more", "described")).ok
+        assert not verify(log, shop("more", "required"), breaking_only=True).ok
+
+    def test_junit_has_a_case_for_each_check(self, log, tmp_path):
+        done = replay("verify", log, "--junit", tmp_path / "a.xml", "--", *shop("more", "required"))
+
+        suite = ElementTree.parse(tmp_path / "a.xml").find("testsuite")
+        assert done.returncode == 1
+        assert suite.attrib == {"name": "a", "tests": "4", "failures": "1", "skipped": "1"}
+        assert "BREAKING" in suite.find("testcase[@name='tools_list-1']/failure").text
+
+    @pytest.mark.parametrize(
+        ("args", "cause"),
+        [
+            (["--allow", "delte"], "matches no tool"),
+            (["--map", "/a"], "OLD=NEW"),
+            (["--exact", "times"], "not one of the kinds"),
+        ],
+    )
+    def test_a_mistake_is_named(self, log, args, cause):
+        assert cause in one_line_error(replay("verify", log, *args, "--", *shop()))
+
+    def test_a_lone_string_is_one_glob(self, log):
+        with pytest.raises(UserError, match=r"get_x\* matches no tool"):
+            verify(log, shop(), allow="get_x*")
