@@ -145,6 +145,11 @@ class Session:
             for body in bodies:
                 self._redaction.redactor.message(body)
 
+    def learn_cookie(self, cookie: str) -> None:
+        """It may change with every reply, so it must not crowd out what `learn` was given."""
+        if self._redaction:
+            self._redaction.redactor.headers({"cookie": cookie})
+
     @property
     def is_asking(self) -> bool:
         """Whether the proxy waits for an answer of its own, so that something may time out."""

@@ -1,16 +1,17 @@
 """Turn one input into events: pair it, run the rules on it, and say where each message goes."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from recorder.core import flows, multiplex
+from recorder.core import flows, multiplex, own_messages
 from recorder.core.events import Action, Event, Kind, ReadSecret, Side
 from recorder.core.flows import Authorship, Call, Flow, Written
 from recorder.core.pairing import Request
 from recorder.core.recent import remember
-from recorder.core.routes import Routes
+from recorder.core.routes import Routes, at_server, cancelled_subscription
 from recorder.core.rule import Rule, chains
 from recorder.core.state import MAX_CANCELLED, OTHER, State, abandoned, exit_reason, failed
 from recorder.protocol import methods, wire
@@ -50,6 +51,7 @@ class Decider:
         self.asking: dict[int, Held] = {}  # by the seq of a request that has a deadline
         self._cancelled_listings: dict[int, int] = {}
         self._live_heads: dict[int | None, Event] = {}
+        self._setup = own_messages.SessionSetup()
         self.waiting: list[tuple[Held, Callable[[], bool], Any]] = []
         """Calls that go on once the events decided so far are in the state."""
         self.lookups: dict[int, flows.LookUp] = {}
@@ -155,6 +157,8 @@ class Decider:
             headers = self._state.headers.get(event.exchange, _NO_HEADERS)
             if headers or "_meta" in logged.params:
                 event.call_id, event.conversation_id = identifiers(logged.meta, headers)
+        elif method in own_messages.SETTING_UP:
+            self._setup.add(message)
         if self._state.gone:
             if message.kind == "request":
                 self._fail(event.seq, message.id, method, event.exchange, self._state.gone)
@@ -196,10 +200,13 @@ class Decider:
                 event.outcome = "error" if message.failed else "answered"
 
     def _on_cancel(self, event: Event, message: Message) -> None:
-        if self._state.is_stateless(event):
-            return  # the request with that id may be another client's
-        rpc_id = wire.typed_id(message.params.get("requestId"))
-        if request := self._state.pending.cancelled_by(OTHER[event.source], rpc_id):
+        pending, request = self._state.pending, None
+        if not self._state.is_stateless(event):  # else that id may be another client's
+            rpc_id = wire.typed_id(message.params.get("requestId"))
+            request = pending.cancelled_by(OTHER[event.source], rpc_id)
+        if request is None and event.source == "server":
+            request = cancelled_subscription(pending, message, event.exchange)
+        if request:
             event.request = request.seq
             self._give_up(request)
 
@@ -221,10 +228,25 @@ class Decider:
             self._wake(self._held[event.request], wire.load(event.body))
         elif event.kind == "timeout":
             self._on_timeout(event.request or -1)
+        elif event.kind == "forgotten":
+            self._on_forgotten(event)
+        elif event.kind == "waiting":
+            if found := own_messages.wait_notice(at_server(self._state.pending), event.text):
+                self._send(found[1], "client", found[0].seq, found[0].exchange)
         elif event.kind == "oversize":
             self._fail(event.seq, None, None, event.exchange, event.text)
         elif event.kind in ("failure", "exit"):
             self._on_failure(event, exit_reason(event) if event.kind == "exit" else event.text)
+
+    def _on_forgotten(self, event: Event) -> None:
+        request = self._state.pending.by_seq.get(event.request or -1)
+        if request is None or request.cancelled:
+            return
+        if request.seq > self._state.renewed:  # else it was on its way during the last renewal
+            new_ids = (f"{self.own_ids}{event.seq}-{number}" for number in itertools.count())
+            for message in self._setup.repeated(new_ids):
+                self._send(message, "server", request.seq, request.exchange)
+        self._send(own_messages.sent_again(event.body), "server", request.seq, request.exchange)
 
     def _on_timeout(self, seq: int) -> None:
         request = self._state.pending.by_seq.get(seq)

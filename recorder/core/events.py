@@ -37,6 +37,8 @@ Kind = Literal[
     "stderr",  # body: one line, as a JSON string
     "oversize",  # body: why a client's message was neither read nor passed on
     "failure",  # body: why `request`, or every pending request, will get no answer
+    "forgotten",  # body: `request` itself, which the server refused unread for its session
+    "waiting",  # body: why requests wait for the user
     "exit",  # body: Exit
     "timeout",  # the proxy's own `request` was not answered in time
     "lookup",  # body: what the host found out for a rule
@@ -88,7 +90,7 @@ class Event(Struct, array_like=True, dict=True):
 
     @property
     def text(self) -> str:
-        """The body of a `stderr`, `oversize` or `failure` event."""
+        """The body of a `stderr`, `oversize`, `waiting` or `failure` event."""
         return msgspec.convert(wire.load(self.body), str)
 
 

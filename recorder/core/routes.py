@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from recorder.core.events import Event, Head
 from recorder.core.pairing import Pending, Request
-from recorder.protocol import wire
+from recorder.protocol import methods, wire
 from recorder.protocol.wire import Message
 
 
@@ -86,6 +86,15 @@ def at_server(pending: Pending) -> list[Request]:
         for request in pending.by_seq.values()
         if request.sent and request.answerer == "server" and not request.cancelled
     ]
+
+
+def cancelled_subscription(
+    pending: Pending, cancellation: Message, exchange: int | None
+) -> Request | None:
+    """The one kind of client's request that a server may cancel."""
+    rpc_id = wire.typed_id(cancellation.params.get("requestId"))
+    request = pending.answered_by("server", rpc_id, exchange)
+    return request if request and request.method == methods.LISTEN else None
 
 
 def named_request(pending: Pending, message: Message) -> Request | None:

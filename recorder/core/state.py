@@ -50,6 +50,8 @@ class State(Struct):
     revision: str | None = None
     capabilities: Json = {}
     """The revision and the client's capabilities, where a handshake has settled them."""
+    renewed: int = 0
+    """The `seq` of the proxy's last handshake, in place of a session that the server forgot."""
     routes: Routes | None = None
     """Set once all exchanges share one connection to the server."""
     gone: str | None = None
@@ -154,6 +156,8 @@ def _open(state: State, event: Event, message: Message) -> Request:
     if event.method == methods.INITIALIZE and event.source == "client":
         state.capabilities = as_object(message.params.get("capabilities"))
         state.catalog.changes += 1
+    elif event.method == methods.INITIALIZE and event.source == "proxy":
+        state.renewed, state.catalog.current = event.seq, False  # it may have other tools now
     return request
 
 

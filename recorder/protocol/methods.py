@@ -7,6 +7,8 @@ SET_LOG_LEVEL = "logging/setLevel"
 LIST_TOOLS = "tools/list"
 CALL_TOOL = "tools/call"
 READ_RESOURCE = "resources/read"
+SUBSCRIBE = "resources/subscribe"
+UNSUBSCRIBE = "resources/unsubscribe"
 LISTEN = "subscriptions/listen"
 ELICIT = "elicitation/create"
 

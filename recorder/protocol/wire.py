@@ -2,7 +2,8 @@
 
 This is the only parser of traffic, and it works on a copy: a `Message` keeps the bytes that it
 came from. Numbers keep their exact value, so a fraction is a `Decimal`. What msgspec refuses and
-real peers send (`NaN`, half a surrogate pair, broken UTF-8) goes to the standard `json`.
+real peers send (`NaN`, half a surrogate pair, broken UTF-8, a byte order mark) goes to the
+standard `json`.
 """
 
 import json
@@ -63,7 +64,7 @@ def load(raw: bytes) -> Any:
     try:
         return _decode(raw)
     except _REFUSED:
-        text = raw.decode(errors="surrogateescape")
+        text = raw.decode("utf-8-sig", errors="surrogateescape")
     try:
         return json.loads(text, parse_float=Decimal, parse_constant=Decimal)
     except (ArithmeticError, RecursionError) as error:
@@ -121,7 +122,7 @@ def is_strict(raw: bytes) -> bool:
 def strict(raw: bytes) -> str:
     """The nearest JSON that any parser takes: NaN and Infinity become strings, half a surrogate
     pair and broken UTF-8 become U+FFFD, and a line that is not JSON becomes one string."""
-    text = raw.decode(errors="replace")
+    text = raw.decode("utf-8-sig", errors="replace")
     if is_strict(raw):
         return text
     try:

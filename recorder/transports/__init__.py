@@ -15,9 +15,9 @@ first. The session also knows which requests are open: ask it.
 URL and the mock all have it.
 """
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from recorder.core.events import Event
+from recorder.core.events import Event, Kind
 
 if TYPE_CHECKING:
     from recorder.core.pairing import Request
@@ -40,6 +40,9 @@ class Listener(Protocol):
 
     def failed(self, cause: str, request: int | None = None) -> None:
         """No answer will come to the request in the event with this `seq`, or to any."""
+
+    def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
+        """From a server at a URL: a `forgotten` or a `waiting` event."""
 
     def exited(self, status: int) -> None:
         """The last call that a back makes."""

@@ -5,7 +5,7 @@ import signal
 import threading
 from collections import deque
 
-from recorder.core.events import Event
+from recorder.core.events import Event, Kind
 from recorder.errors import UserError
 from recorder.protocol import wire
 from recorder.protocol.wire import Message
@@ -82,6 +82,10 @@ class LiveServer:
     def failed(self, cause: str, request: int | None = None) -> None:
         if request in (None, self._awaited):
             self._inbox.put(NoAnswer(printable(self._secrets.hide_in_text(cause))))
+
+    def tell(self, kind: Kind, body: object, request: int | None = None) -> None:
+        if kind == "forgotten":  # what the calls so far have built up is gone with it
+            self.failed("The server has forgotten the session.", request)
 
     def exited(self, status: int) -> None:
         said = " | ".join(self._last_stderr)[-400:]

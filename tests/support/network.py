@@ -2,13 +2,16 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
+import signal
 import subprocess
 from collections import defaultdict
 
 import aiohttp
 from aiohttp import web
 
+from recorder.core.events import Event
 from recorder.policy import Policy
 from recorder.protocol import wire
 from recorder.protocol.revisions import MODERN
@@ -152,8 +155,8 @@ async def proxy(server, front=HTTP, policy=None, **limits):
 
 
 @contextlib.contextmanager
-def listening(log, front, *options, program=RECORDER):
-    """The real command, and its URL. It must make no complaint."""
+def listening(log, front, *options, program=RECORDER, quiet=True):
+    """The real command, and its URL. If `quiet`, it must make no complaint."""
     with Peer(
         *program, "--db", log, "--listen", front, *options, stderr=subprocess.PIPE
     ) as running:
@@ -161,7 +164,8 @@ def listening(log, front, *options, program=RECORDER):
             yield running, running.stderr.readline().split()[-1].decode()
         finally:
             running.terminate()
-        assert running.stderr.read() == b""
+        complaint = running.stderr.read()
+        assert complaint == b"" or not quiet
 
 
 @contextlib.asynccontextmanager
@@ -240,3 +244,56 @@ class Puppet:
         greeting = asyncio.create_task(client.initialize())
         await self.says({"jsonrpc": "2.0", "id": (await self.hears())["id"], "result": {}})
         return await greeting
+
+
+class Caller:
+    """Uses a blocking back. `hears` gives messages, failures and the exit in their order."""
+
+    def __init__(self, back):
+        self.back, self._seqs = back, itertools.count()
+        self._loop, self._heard = asyncio.get_running_loop(), asyncio.Queue()
+
+    async def sends(self, *sent):
+        bodies = [json.dumps(message).encode() for message in sent]
+        events = [Event(next(self._seqs), 0, "message", "client", body) for body in bodies]
+        await asyncio.to_thread(self.back.send, events)
+
+    async def hears(self):
+        return await asyncio.wait_for(self._heard.get(), 30)
+
+    async def asks(self, message):
+        await self.sends(message)
+        return await self.hears()
+
+    def lines(self, lines, end=b"\n"):
+        for line in lines:
+            assert b"\n" not in line
+            self._tell(json.loads(line))
+
+    def stderr(self, lines):
+        self._tell({"stderr": lines})
+
+    def failed(self, cause, request=None):
+        self._tell({"failed": request, "cause": cause})
+
+    def tell(self, kind, body, request=None):
+        self._tell({kind: request})
+
+    def exited(self, status):
+        self._tell({"exited": status})
+
+    def _tell(self, news):
+        with contextlib.suppress(RuntimeError):  # the test is over
+            self._loop.call_soon_threadsafe(self._heard.put_nowait, news)
+
+
+@contextlib.asynccontextmanager
+async def calling(server, **headers):
+    """`server` is a URL or an Upstream."""
+    upstream = Upstream(url=server, headers=headers) if isinstance(server, str) else server
+    caller = Caller(open_back(upstream))
+    await asyncio.to_thread(caller.back.start, caller)
+    try:
+        yield caller
+    finally:
+        await asyncio.to_thread(caller.back.stop, signal.SIGTERM)

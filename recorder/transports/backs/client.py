@@ -12,6 +12,7 @@ from yarl import URL
 from recorder.core.events import Head
 from recorder.protocol import wire
 from recorder.transports import ServerError
+from recorder.transports.backs.tls import keychain_context
 from recorder.transports.framing.exchanges import OlderTransportError, Reply, Send
 from recorder.transports.framing.frames import Frame, Frames
 from recorder.transports.framing.headers import Headers, folded, passed_on
@@ -31,7 +32,7 @@ class HttpClient:
     """An `HttpServer`. Use it from one event loop, and `close` it there."""
 
     def __init__(self, url: str, headers: Mapping[str, str], authorizer: Authorizer) -> None:
-        self._url, self._authorizer = URL(url), authorizer
+        self._url, self.authorizer = URL(url), authorizer
         self._headers = {"accept-encoding": "identity", **headers}
         self._proxy = web_proxy(self._url)
         self._pool: aiohttp.ClientSession | None = None
@@ -55,14 +56,17 @@ class HttpClient:
             await self._pool.close()
 
     async def _authorized(self, send: Send, verb: str, given: Headers) -> Reply:
-        return await self._authorizer.send(send, verb, passed_on(given) | self._headers)
+        headers = passed_on(given) | self._headers
+        if "cookie" in given and "cookie" in self._headers:
+            headers["cookie"] += f"; {given['cookie']}"
+        return await self.authorizer.send(send, verb, headers)
 
     async def _send(
         self, held: contextlib.ExitStack, verb: str, url: URL, body: bytes, headers: Headers
     ) -> Reply:
         if url.user is not None and "authorization" in headers:
             url = url.with_user(None)
-        pool = self._pool = self._pool or _new_pool()
+        pool = self._pool = self._pool or _new_pool(url.scheme == "https")
         for _ in range(_MAX_REDIRECTS):
             try:
                 response = await pool.request(
@@ -149,11 +153,12 @@ class HttpClient:
         return ServerError(f"The connection to {server} broke off ({type(error).__name__}).")
 
 
-def _new_pool() -> aiohttp.ClientSession:
+def _new_pool(is_tls: bool) -> aiohttp.ClientSession:
+    tls = keychain_context() if is_tls else None
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_REUSE_SECONDS),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_REUSE_SECONDS, ssl=tls or True),
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),  # a stream may be silent
-        cookie_jar=aiohttp.DummyCookieJar(),  # one client's cookies are not another's
+        cookie_jar=aiohttp.DummyCookieJar(),  # clients share the pool: see `cookies`
         skip_auto_headers=("accept", "content-type"),
         max_field_size=MAX_HEADER_BYTES,
     )

@@ -15,7 +15,8 @@ from recorder.protocol import methods, revisions, wire
 from recorder.protocol.wire import Message
 from recorder.transports import ServerError
 from recorder.transports.backs.client import HttpClient
-from recorder.transports.backs.posting import Post, why_refused
+from recorder.transports.backs.cookies import WithCookies
+from recorder.transports.backs.posting import Post, SessionForgottenError, why_refused
 from recorder.transports.backs.remote import Reporter
 from recorder.transports.framing.exchanges import JSON, POSTING, SESSION_ID, OlderTransportError
 from recorder.transports.framing.headers import METHOD, VERSION, Headers, Mirror
@@ -29,13 +30,20 @@ _TASK_COST = 2048
 
 
 async def connect(client: HttpClient, outgoing: AsyncIterable[Event], reporter: Reporter) -> None:
-    connection = _HttpConnection(client, reporter)
-    async with contextlib.aclosing(connection):
+    client.authorizer.on_wait = reporter.waiting
+    connection = _HttpConnection(WithCookies(client, client.authorizer.issued.add_cookie), reporter)
+    try:
         await connection.run(outgoing)
+    finally:
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(connection.end_session(), _GOODBYE_SECONDS)
+        finally:
+            await client.close()
 
 
 class _HttpConnection:
-    def __init__(self, client: HttpClient, reporter: Reporter) -> None:
+    def __init__(self, client: WithCookies, reporter: Reporter) -> None:
         self._client, self._reporter = client, reporter
         self._mirror = Mirror()
         self._tasks = asyncio.TaskGroup()
@@ -71,14 +79,7 @@ class _HttpConnection:
                 await asyncio.wait([barrier])
             await self._reporter.finish()
 
-    async def aclose(self) -> None:
-        try:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._end_session(), _GOODBYE_SECONDS)
-        finally:
-            await self._client.close()
-
-    async def _end_session(self) -> None:
+    async def end_session(self) -> None:
         if SESSION_ID in self._session:
             with contextlib.suppress(ServerError):
                 async with self._client.exchange(Head(self._session, "DELETE"), b""):
@@ -103,10 +104,8 @@ class _HttpConnection:
             async with self._in_flight if message.kind == "request" else contextlib.nullcontext():
                 self._dequeue(asyncio.current_task())
                 await self._send(message)
-        except _SessionGoneError:
-            raise
         except ServerError as error:
-            await self._reporter.failed(event, str(error))
+            await self._reporter.failed(event, str(error), isinstance(error, SessionForgottenError))
 
     def _dequeue(self, task: object) -> None:
         self._unsent_bytes -= self._unsent.pop(task, 0)
@@ -141,22 +140,20 @@ class _HttpConnection:
 
     async def _post(self, message: Message) -> None:
         if message.method == methods.INITIALIZE:
-            await self._end_session()
-            self._session = {}
+            await self.end_session()
 
         async def on_message(answer: Message) -> None:
-            if SESSION_ID in post.headers and message.method == methods.INITIALIZE:
-                self._session[SESSION_ID] = post.headers[SESSION_ID]
+            # A failed handshake leaves the old id, so that the next request tries another.
+            if message.method == methods.INITIALIZE and not answer.failed:
+                self._session = {
+                    key: post.headers[key] for key in post.headers.keys() & {SESSION_ID}
+                }
             self._learn(message, answer)
             await self._reporter.message(answer)
 
-        post = Post(self._client, self._headers(message), on_message)
-        try:
-            await post.send(message)
-        except ServerError as error:
-            if post.status == 404 and SESSION_ID in post.headers:
-                raise _SessionGoneError(f"{error} It has ended the session.") from error
-            raise
+        headers = self._headers(message)
+        post = Post(self._client, headers, on_message, may_renew=SESSION_ID in headers)
+        await post.send(message)
         if message.method == methods.INITIALIZED:
             await self._start_listening()
 
@@ -165,7 +162,7 @@ class _HttpConnection:
             return self._mirror.headers(message, POSTING)
         if self._modern and message.kind == "notification":
             return POSTING | {VERSION: revisions.MODERN, METHOD: message.method or ""}
-        return POSTING | self._session
+        return POSTING | ({} if message.method == methods.INITIALIZE else self._session)
 
     def _learn(self, request: Message, answer: Message) -> None:
         if request.method == methods.INITIALIZE:
@@ -186,7 +183,3 @@ class _HttpConnection:
         self._tasks.create_task(listen())
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(post.opened.wait(), _LISTENING_SECONDS)
-
-
-class _SessionGoneError(ServerError):
-    """A client on stdio cannot start another session, except by starting the proxy again."""

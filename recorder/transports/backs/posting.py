@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from recorder.core.events import Head
-from recorder.protocol import wire
+from recorder.protocol import methods, wire
 from recorder.protocol.wire import Message
 from recorder.terminal import warn
 from recorder.transports import ServerError
@@ -23,9 +23,11 @@ _SIGN_IN = (
     "RECORDER_TOKEN is set."
 )
 _SCOPE = re.compile(r'\bscope\s*=\s*("[^"]*"|[^\s,]+)', re.IGNORECASE)
+_NO_SESSION = re.compile(rb"Bad Request: (No valid session ID|Server not initialized)", re.I)
 _RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 30.0
 _MOMENT_SECONDS = 0.1
+_NO_ID: Any = object()
 
 OnMessage = Callable[[Message], Awaitable[None]]
 
@@ -47,10 +49,28 @@ def _warn_of_sign_in() -> None:
     warn(f"The server answered HTTP 401. {_SIGN_IN}")
 
 
+class SessionForgottenError(ServerError):
+    """The server refused a message unread, since it does not know the session."""
+
+
+def _has_forgotten(reply: Reply) -> bool:
+    """The specification's 404, or the 400 that many servers on the TypeScript SDK give instead."""
+    if reply.status != 404:
+        return reply.status == 400 and bool(_NO_SESSION.search(reply.body))
+    answer = wire.parse(reply.body)
+    # An answer may be a tool's own "not found", and then the request has run.
+    words = str(wire.as_object(answer.document().get("error")).get("message"))
+    return answer.id is None or "session" in words.lower()
+
+
 class Post:
     """One message's exchange, and the GETs that resume it. The message is never sent twice."""
 
-    def __init__(self, server: HttpServer, headers: Headers, on_message: OnMessage) -> None:
+    def __init__(
+        self, server: HttpServer, headers: Headers, on_message: OnMessage, may_renew: bool = False
+    ) -> None:
+        """With `may_renew`, a forgotten session raises, and is not passed on as an answer."""
+        self._may_renew, self._subscription = may_renew, _NO_ID
         self.status = 0
         self.opened = asyncio.Event()
         self.headers = headers
@@ -63,6 +83,8 @@ class Post:
     async def send(self, message: Message) -> None:
         """Returns when every request in it is answered. Raises ServerError if one never will be."""
         self._unanswered = wire.ids(message, "request")
+        if message.method == methods.LISTEN:
+            self._subscription = message.id
         await self._exchange(Head(self.headers, "POST"), message.raw)
         while self._unanswered:
             if not self._last_event:
@@ -98,6 +120,8 @@ class Post:
         async with self._server.exchange(head, body) as reply:
             self.status = reply.status
             self.opened.set()
+            if self._may_renew and head.verb == "POST" and _has_forgotten(reply):
+                raise SessionForgottenError(f"{why_refused(reply)} It has forgotten the session.")
             if reply.status < 300 and SESSION_ID in reply.headers:
                 self.headers[SESSION_ID] = reply.headers[SESSION_ID]
             if reply.stream and (self._unanswered or head.verb == "GET"):
@@ -131,6 +155,10 @@ class Post:
 
     async def _receive(self, message: Message) -> None:
         self._unanswered -= wire.ids(message, "response")
+        if message.method == methods.CANCELLED and (
+            wire.typed_id(message.params.get("requestId")) == self._subscription
+        ):
+            self._unanswered.clear()
         await self._on_message(message)
 
 

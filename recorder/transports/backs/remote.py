@@ -9,7 +9,10 @@ from concurrent import futures
 from functools import partial
 from typing import Any
 
+from msgspec import Raw
+
 from recorder.core.events import Event
+from recorder.core.own_messages import RENEWAL
 from recorder.protocol import methods, wire
 from recorder.protocol.wire import Message
 from recorder.terminal import warn
@@ -48,17 +51,26 @@ class Reporter:
         for rpc_id, seq in answered.items():
             self._settle(rpc_id, seq)
 
-    async def failed(self, event: Event, cause: str) -> None:
-        """This message did not get through, or will get no answer."""
+    async def failed(self, event: Event, cause: str, is_forgotten: bool = False) -> None:
+        """This message did not get through, or will get no answer.
+
+        One that was refused for a forgotten session may be sent again, but only once.
+        """
         first = event.seq
         if event.action == "forwarded" and event.request is not None:
             first = event.request
         for seq, message in enumerate(wire.members(event.message), first):
-            if message.kind == "request":
-                await self.call(self._listener.failed, cause, seq)
-                self._settle(message.id, event.seq)
-            else:
+            if message.kind != "request":
                 await self.call(self._listener.stderr, [cause.encode(errors="replace")])
+                continue
+            if is_forgotten and event.rule != RENEWAL:
+                await self.call(self._listener.tell, "forgotten", Raw(message.raw), seq)
+            else:
+                await self.call(self._listener.failed, cause, seq)
+            self._settle(message.id, event.seq)
+
+    async def waiting(self, reason: str) -> None:
+        await self.call(self._listener.tell, "waiting", reason)
 
     async def finish(self) -> None:
         """Wait for the last answer, and then end the connection by raising through its tasks."""

@@ -20,6 +20,7 @@ from recorder.transports import ServerError
 from recorder.transports.backs.posting import why_refused
 from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.backs.remote import Reporter
+from recorder.transports.backs.tls import keychain_context
 from recorder.transports.framing.exchanges import Reply
 from recorder.transports.framing.headers import folded
 from recorder.transports.framing.websocket import MCP, OPTIONS, send_text
@@ -55,9 +56,12 @@ async def connect(
 async def _dial(url: str, headers: Mapping[str, str]) -> Socket:
     host = urlsplit(url).hostname or ""
     proxy: Literal[True] | None = None if is_loopback(host) else True
+    options = dict(OPTIONS)
+    if url.lower().startswith("wss") and (context := keychain_context()):
+        options["ssl"] = context
     try:
         return await _ConnectWithoutRedirects(
-            url, subprotocols=[MCP], additional_headers=headers, proxy=proxy, **OPTIONS
+            url, subprotocols=[MCP], additional_headers=headers, proxy=proxy, **options
         )
     except InvalidStatus as error:
         response = error.response

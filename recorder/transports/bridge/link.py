@@ -18,7 +18,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from recorder.core.events import Event
+from recorder.core.events import Event, Kind
 from recorder.errors import UserError
 from recorder.session import Session
 from recorder.terminal import warn
@@ -87,7 +87,10 @@ class Link:
         self._pace(lines)
 
     def failed(self, cause: str, request: int | None = None) -> None:
-        self._report(self._fail, cause, request)
+        self.tell("failure", cause, request)
+
+    def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
+        self._report(self._tell, kind, body, request)
 
     def exited(self, status: int) -> None:
         self._report(self._on_exit, status)
@@ -114,8 +117,8 @@ class Link:
     def _receive(self, lines: list[bytes]) -> None:
         self._client.dispatch(self._session.receive("server", lines))
 
-    def _fail(self, cause: str, request: int | None) -> None:
-        self._client.dispatch(self._session.tell("failure", "server", cause, request=request))
+    def _tell(self, kind: Kind, body: Any, request: int | None) -> None:
+        self._client.dispatch(self._session.tell(kind, "server", body, request=request))
 
     def _on_exit(self, status: int) -> None:
         self._client.dispatch(self._session.tell("exit", "server", {"status": status}))

@@ -16,6 +16,7 @@ from recorder.core.pairing import Request
 from recorder.protocol import methods, wire
 from recorder.protocol.wire import Message
 from recorder.transports import ServerError
+from recorder.transports.backs.cookies import WithCookies
 from recorder.transports.backs.posting import CUT_SHORT, Post, why_refused
 from recorder.transports.framing.exchanges import POSTING, HttpServer, OlderTransportError, Reply
 from recorder.transports.framing.frames import Frame
@@ -31,8 +32,15 @@ class HttpRelay:
         self, channel: Channel, server: HttpServer, mirror: Mirror, use_bridge: Callable[[], None]
     ) -> None:
         self._channel, self._session = channel, channel.session
-        self._server, self._mirror, self._use_bridge = server, mirror, use_bridge
+        self._shared, self._mirror, self._use_bridge = server, mirror, use_bridge
+        self._with_cookies = WithCookies(server, self._session.learn_cookie)
         self._own: dict[int, asyncio.Task[None]] = {}  # the proxy's own messages, by `seq`
+
+    @property
+    def _server(self) -> HttpServer:
+        """A client's own jar drops a cookie that names the server's host, so a session has one
+        here too. Stateless clients share a channel, and must not share cookies."""
+        return self._shared if self._channel.stateless else self._with_cookies
 
     def mismatch(self, head: Head, body: bytes) -> None:
         return None

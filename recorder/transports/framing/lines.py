@@ -1,5 +1,6 @@
 """Newline framing over file descriptors, in linear time and bounded memory."""
 
+import codecs
 import os
 import select
 from collections.abc import Callable, Iterator
@@ -84,6 +85,7 @@ def framed(events: list[Event], end: bytes) -> bytes:
 
 def one_line(body: bytes) -> bytes:
     """A message that came over the network, fit for stdio. In JSON a line break is only space."""
+    body = body.removeprefix(codecs.BOM_UTF8)  # HTTP clients skip it, and those on stdio do not
     if b"\n" in body or b"\r" in body:
         return body.strip().replace(b"\n", b" ").replace(b"\r", b" ")
     return body

@@ -14,7 +14,7 @@ from recorder.core.events import Head
 from recorder.protocol import wire
 from recorder.transports.backs.client import MAX_HEADER_BYTES
 from recorder.transports.framing.exchanges import SESSION_ID, HttpServer, Reply, refusal
-from recorder.transports.framing.headers import folded
+from recorder.transports.framing.headers import VERSION, Headers, folded
 from recorder.transports.framing.lines import too_long
 from recorder.transports.fronts.listening import BACKLOG, Listen
 
@@ -41,18 +41,23 @@ async def front(sock: socket.socket, listen: Listen, server: HttpServer) -> Asyn
             mount, _, session_id = path.rpartition("/")
             if mount == listen.path:
                 path, headers[SESSION_ID] = mount, session_id
-        if objection := listen.objection(path, headers):
-            return _whole(refusal(*objection))
+        objection = listen.objection(path, headers)
+        is_foreign = objection and objection[0] in (403, 421)
+        cors = _cors(headers) if "origin" in headers and not is_foreign else {}
+        if "access-control-allow-methods" in cors and request.method == "OPTIONS":
+            return _whole(Reply(204), cors)  # a preflight never has the token
+        if objection:
+            return _whole(refusal(*objection), cors)
         if listen.token:
             del headers["authorization"]  # it was for us, not for the server
         try:
             body = await _read(request)
         except web.HTTPRequestEntityTooLarge:
-            return _whole(refusal(413, too_long("client")))
+            return _whole(refusal(413, too_long("client")), cors)
         except web.RequestPayloadError:
-            return _whole(refusal(400, "The body is not encoded as its headers say."))
+            return _whole(refusal(400, "The body is not encoded as its headers say."), cors)
         async with server.exchange(Head(headers, request.method), body) as reply:
-            return await _write(request, reply)
+            return await _write(request, reply, cors)
 
     loop = asyncio.get_running_loop()
     web_server = web.Server(
@@ -85,20 +90,34 @@ async def _read(request: web.BaseRequest) -> bytes:
     return await request.read()
 
 
-def _fields(reply: Reply) -> list[tuple[str, str]]:
+def _cors(headers: Headers) -> Headers:
+    """What lets a page of an allowed origin, such as the Inspector, use the proxy."""
+    cors = {
+        "access-control-allow-origin": headers["origin"],
+        "access-control-expose-headers": f"{SESSION_ID}, {VERSION}",
+        "vary": "origin",
+    }
+    if "access-control-request-method" in headers:
+        cors["access-control-allow-methods"] = "GET, POST, DELETE"
+        cors["access-control-allow-headers"] = headers.get("access-control-request-headers", "")
+    return cors
+
+
+def _fields(reply: Reply, cors: Headers) -> list[tuple[str, str]]:
     """Cookies were folded into one value, a line each."""
-    return [(name, line) for name, value in reply.headers.items() for line in value.split("\n")]
+    headers = reply.headers | cors
+    return [(name, line) for name, value in headers.items() for line in value.split("\n")]
 
 
-def _whole(reply: Reply) -> web.Response:
-    return web.Response(body=reply.body, status=reply.status, headers=_fields(reply))
+def _whole(reply: Reply, cors: Headers) -> web.Response:
+    return web.Response(body=reply.body, status=reply.status, headers=_fields(reply, cors))
 
 
-async def _write(request: web.BaseRequest, reply: Reply) -> web.StreamResponse:
+async def _write(request: web.BaseRequest, reply: Reply, cors: Headers) -> web.StreamResponse:
     if reply.stream:
-        response = web.StreamResponse(status=reply.status, headers=_fields(reply))
+        response = web.StreamResponse(status=reply.status, headers=_fields(reply, cors))
     else:
-        response = _whole(reply)
+        response = _whole(reply, cors)
     with contextlib.suppress(ConnectionError):
         await response.prepare(request)
         if reply.stream:

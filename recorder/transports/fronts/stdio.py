@@ -11,10 +11,12 @@ import select
 import signal
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
-from recorder.core.events import Event
+from recorder.core.events import Event, Kind
 from recorder.session import Session
 from recorder.transports import Back, owed_answers
 from recorder.transports.backs.process import GRACE_SECONDS
@@ -23,6 +25,7 @@ from recorder.transports.stopping import catch_stops
 
 _STDIN, _STDOUT = 0, 1
 _POLL_SECONDS = 0.02
+_WATCH_SECONDS = 0.5
 _MAX_QUEUED = 50_000
 _LAST_SECONDS = 0.2
 """Claude Code sends SIGINT, then SIGTERM, and 0.4 s after that SIGKILL."""
@@ -60,6 +63,11 @@ class _SendQueue:
 
 def _start(work: Callable[..., None], *args: object) -> None:
     threading.Thread(target=work, args=args, daemon=True).start()
+
+
+def _may_send_more(session: Session) -> bool:
+    """A server at a URL may have forgotten the session, and then gets a request again."""
+    return session.is_holding or bool(session.state.start.url and owed_answers(session))
 
 
 class StdioFront:
@@ -123,7 +131,10 @@ class StdioFront:
                 self._session.stderr(lines)
 
     def failed(self, cause: str, request: int | None = None) -> None:
-        self._act(lambda session: session.tell("failure", "server", cause, request=request))
+        self.tell("failure", cause, request)
+
+    def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
+        self._act(lambda session: session.tell(kind, "server", body, request=request))
 
     def exited(self, status: int) -> None:
         self._status = status
@@ -195,14 +206,18 @@ class StdioFront:
         """Notice a client's death even while its thread is stuck in a write to the server."""
         if sys.platform != "win32":
             poll = select.poll()
-            poll.register(_STDOUT, 0)  # errors and hang-ups are reported unasked
-            if poll.poll()[0][1] & (select.POLLERR | select.POLLHUP):
+            # Linux reports a hang-up unasked. macOS reports one only with an event that is asked
+            # for, and that event is nearly always there, so it is asked again and again.
+            poll.register(_STDOUT, select.POLLOUT if sys.platform == "darwin" else 0)
+            while (events := poll.poll()[0][1]) == select.POLLOUT:
+                time.sleep(_WATCH_SECONDS)
+            if events & (select.POLLERR | select.POLLHUP):
                 self._client_reads = False
                 self._stop_after_grace()
 
     def _wind_down(self) -> None:
         """The client has sent all it will. It still gets its answers, if it is there to read."""
-        while self._waits(lambda session: session.is_holding):
+        while self._waits(_may_send_more):
             self._act(lambda session: session.expire(silent="client"))
         self._to_server.flush()
         self._back.finish()

@@ -59,6 +59,12 @@ class IssuedSecrets:
                 for redactor in self._redactors:
                     redactor.learn({"secret": token})
 
+    def add_cookie(self, cookie: str) -> None:
+        """It may change with every reply, so redactors forget it sooner than a token."""
+        with self._lock:
+            for redactor in self._redactors:
+                redactor.headers({"cookie": cookie})
+
 
 def folder_for(url: str) -> Path:
     """Where a server's tokens are. Its name is a digest, since a URL may hold a secret."""

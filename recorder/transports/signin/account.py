@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import httpx2
-from filelock import AsyncFileLock
+from filelock import AsyncFileLock, Timeout
 from mcp.client import oauth
 from yarl import URL
 
@@ -128,11 +128,6 @@ class Account:
 
     async def _prompt(self, auth: oauth.UserAuth, challenge: oauth.Challenge | None) -> None:
         """The sign-in outlives the request: a client may give up while the user is typing."""
-        waiting = f"Waiting for you to sign in to {self._host} in your browser."
-        if not self._recent_failure():
-            warn(waiting)
-            if self.on_wait:
-                await self.on_wait(waiting)
         task = asyncio.create_task(self._sign_in_once(challenge))
         self._prompts.add(task)
         task.add_done_callback(self._prompts.discard)
@@ -140,34 +135,51 @@ class Account:
         await asyncio.shield(task)
 
     async def _sign_in_once(self, challenge: oauth.Challenge | None) -> None:
-        async with AsyncFileLock(self._folder / "lock", run_in_executor=False):
-            if await self._has_better_token(challenge):
-                return  # another proxy has signed in
-            earlier = self._recent_failure()
-            if earlier:
-                raise oauth.OAuthError(earlier, reason="paused")
-            is_open = False
+        lock = AsyncFileLock(self._folder / "lock", run_in_executor=False)
+        try:
+            await lock.acquire(blocking=False)
+        except Timeout:  # another proxy is at it
+            await self._say_why()
+            await lock.acquire()
+        try:
+            if not await self._has_better_token(challenge):
+                await self._sign_in(challenge)
+        finally:
+            await lock.release()
 
-            async def open_window(url: str) -> None:
-                nonlocal is_open
-                # If this process is killed now, the next one may open one more window.
-                unfinished = "" if earlier is None else "Two sign-ins were left unfinished"
-                self._failure.write_text(unfinished, encoding="utf-8")
-                is_open = True
-                if not await open_browser(url):
-                    is_open = False
-                    self._failure.unlink(missing_ok=True)
-                    raise oauth.OAuthError("No browser could be opened")
+    async def _sign_in(self, challenge: oauth.Challenge | None) -> None:
+        earlier = self._recent_failure()
+        if earlier:
+            raise oauth.OAuthError(earlier, reason="paused")
+        is_open = False
 
-            try:
-                await oauth.authorize_in_browser(
-                    self._auth, challenge, open_url=open_window, timeout=WAIT_SECONDS
-                )
-            except oauth.OAuthError as error:
-                if is_open:
-                    self._failure.write_text(_cause(error), encoding="utf-8")
-                raise
-            self._on_signed_in()
+        async def open_window(url: str) -> None:
+            nonlocal is_open
+            # If this process is killed now, the next one may open one more window.
+            unfinished = "" if earlier is None else "Two sign-ins were left unfinished"
+            self._failure.write_text(unfinished, encoding="utf-8")
+            is_open, opening = True, open_browser(url)
+            await self._say_why()
+            if not await opening:
+                is_open = False
+                self._failure.unlink(missing_ok=True)
+                raise oauth.OAuthError("No browser could be opened")
+
+        try:
+            await oauth.authorize_in_browser(
+                self._auth, challenge, open_url=open_window, timeout=WAIT_SECONDS
+            )
+        except oauth.OAuthError as error:
+            if is_open:
+                self._failure.write_text(_cause(error), encoding="utf-8")
+            raise
+        self._on_signed_in()
+
+    async def _say_why(self) -> None:
+        waiting = f"Waiting for you to sign in to {self._host} in your browser."
+        warn(waiting)
+        if self.on_wait:
+            await self.on_wait(waiting)
 
     def _on_signed_in(self) -> None:
         (self._folder / SIGNED_IN).touch()

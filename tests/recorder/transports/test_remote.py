@@ -6,7 +6,6 @@ import itertools
 import json
 import os
 import shutil
-import signal
 import socket
 import sqlite3
 import ssl
@@ -15,9 +14,7 @@ import pytest
 from aiohttp import web
 from websockets.asyncio.server import serve
 
-from recorder.core.events import Event
 from recorder.transports.backs import http as http_back
-from recorder.transports.connect import Upstream, open_back
 from tests.support import commands
 from tests.support.network import (
     HTTP,
@@ -26,6 +23,7 @@ from tests.support.network import (
     WEBSOCKET,
     answer,
     call,
+    calling,
     event_stream,
     http_upstream,
     modern,
@@ -35,54 +33,6 @@ from tests.support.network import (
     text,
     until,
 )
-
-
-class Caller:
-    """Uses a blocking back. `hears` gives messages, failures and the exit in their order."""
-
-    def __init__(self, back):
-        self.back, self._seqs = back, itertools.count()
-        self._loop, self._heard = asyncio.get_running_loop(), asyncio.Queue()
-
-    async def sends(self, *sent):
-        bodies = [json.dumps(message).encode() for message in sent]
-        events = [Event(next(self._seqs), 0, "message", "client", body) for body in bodies]
-        await asyncio.to_thread(self.back.send, events)
-
-    async def hears(self):
-        return await asyncio.wait_for(self._heard.get(), 30)
-
-    async def asks(self, message):
-        await self.sends(message)
-        return await self.hears()
-
-    def lines(self, lines, end=b"\n"):
-        for line in lines:
-            assert b"\n" not in line
-            self._tell(json.loads(line))
-
-    def stderr(self, lines):
-        self._tell({"stderr": lines})
-
-    def failed(self, cause, request=None):
-        self._tell({"failed": request, "cause": cause})
-
-    def exited(self, status):
-        self._tell({"exited": status})
-
-    def _tell(self, news):
-        with contextlib.suppress(RuntimeError):  # the test is over
-            self._loop.call_soon_threadsafe(self._heard.put_nowait, news)
-
-
-@contextlib.asynccontextmanager
-async def calling(url, **headers):
-    caller = Caller(open_back(Upstream(url=url, headers=headers)))
-    await asyncio.to_thread(caller.back.start, caller)
-    try:
-        yield caller
-    finally:
-        await asyncio.to_thread(caller.back.stop, signal.SIGTERM)
 
 
 def greeting(message):
@@ -128,22 +78,22 @@ async def test_a_session_carries_its_id_and_revision_and_is_deleted():
 
 
 @pytest.mark.parametrize(
-    ("status", "hint"), [(401, "--header"), (404, "ended the session"), (500, "")]
+    ("status", "hint"), [(401, "--header"), (403, "the scope files:write"), (500, "")]
 )
 async def test_an_error_status_in_mid_call_is_reported_and_not_retried(status, hint):
-    calls = []
+    calls, challenge = [], {"www-authenticate": "Bearer scope=files:write"}
 
     async def handle(http, message):
         if message and message["method"] == "initialize":
             return greeting(message)
         calls.append(http.method)
-        return web.Response(status=status, text="the\nreason")
+        return web.Response(status=status, text="the\nreason", headers=challenge)
 
-    async with http_upstream(handle) as url, calling(url) as caller:
+    async with http_upstream(handle) as url, calling(url, authorization="Bearer old") as caller:
         await caller.asks(request("initialize", 0))
         failure = await caller.asks(call("write"))
 
-    assert failure["failed"] == (None if status == 404 else 1)
+    assert failure["failed"] == 1
     assert f"HTTP {status} (the reason)" in failure["cause"] and hint in failure["cause"]
     assert calls.count("POST") == 1
 
