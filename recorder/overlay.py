@@ -22,6 +22,8 @@ class Overlay(Struct, frozen=True):
     warn_loops: bool = False
     single_client: bool = False
     yes: bool = False
+    stop_after: int | None = None
+    no_advice: bool = False
 
     def over(self, base: Policy | None = None) -> Policy:
         policy = base or Policy()
@@ -35,6 +37,8 @@ class Overlay(Struct, frozen=True):
             deterministic=tuple(dict.fromkeys(repeats.deterministic + self.deterministic)),
             learn=repeats.learn or self.learn,
             warn_loops=repeats.warn_loops or self.warn_loops,
+            stop_after=self.stop_after or repeats.stop_after,
+            advice=repeats.advice and not self.no_advice,
             single_client=repeats.single_client or self.single_client,
         )
         confirm = replace(confirm, yes=confirm.yes or self.yes)

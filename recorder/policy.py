@@ -30,6 +30,13 @@ class Repeats(Section, frozen=True):
     single_client: bool = False
     learn: bool = False
     warn_loops: bool = False
+    advice: bool = True
+    stop_after: Positive | None = None
+
+    @property
+    def warns(self) -> bool:
+        """A model is warned before it is stopped."""
+        return self.warn_loops or self.stop_after is not None
 
 
 class Probe(Section, frozen=True):

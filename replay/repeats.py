@@ -16,8 +16,6 @@ class RepeatFinder:
         self.first: dict[bytes, int] = {}
         """By `CallKey.exact`."""
         self._first_with_answer: dict[bytes, int] = {}
-        self.was_news = False
-        """Whether the call that ended last was the first of its kind to get its answer."""
 
     def opened(self, call: RecordedCall) -> int | None:
         assert call.number
@@ -27,13 +25,12 @@ class RepeatFinder:
 
     def ended(self, call: RecordedCall, key: CallKey) -> int | None:
         first, answer = self.first[key.exact], call.server_answer or call.answer
-        self.was_news = False
         if answer and answer.outcome != "noted" and answer.message.final:
             pair = key.loose + answer_digest(answer.message)
             if pair in self._first_with_answer:
                 first = self.first[key.exact] = min(first, self._first_with_answer[pair])
             else:
-                self._first_with_answer[pair], self.was_news = first, True
+                self._first_with_answer[pair] = first
         return None if first + 1 == call.number or _continues(call) else first
 
 

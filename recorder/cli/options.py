@@ -28,7 +28,18 @@ Learn = Annotated[
     bool, typer.Option("--learn", help="Take from the log which tools are deterministic.")
 ]
 WarnLoops = Annotated[
-    bool, typer.Option("--warn-loops", help="Add a line to answers in a cycle or error loop.")
+    bool, typer.Option("--warn-loops", help="Warn the model in any loop, beside the real answer.")
+]
+StopAfter = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="Warn, and refuse from a loop's Nth fruitless call."),
+]
+NoAdvice = Annotated[
+    bool, typer.Option("--no-advice", help="Notes and warnings do not say what to do next.")
+]
+SingleClient = Annotated[
+    bool,
+    typer.Option("--single-client", help="All calls with no conversation id are one chat's."),
 ]
 
 
@@ -67,9 +78,9 @@ def policy_options(
     ] = None,
     learn: Learn = False,
     warn_loops: WarnLoops = False,
-    single_client: Annotated[
-        bool, typer.Option("--single-client", help="All stateless HTTP requests are one client's.")
-    ] = False,
+    stop_after: StopAfter = None,
+    no_advice: NoAdvice = False,
+    single_client: SingleClient = False,
     yes: Annotated[
         bool, typer.Option("--yes", help="Allow every call that needs a confirmation.")
     ] = False,
@@ -82,4 +93,6 @@ def policy_options(
         warn_loops,
         single_client,
         yes,
+        stop_after,
+        no_advice,
     )

@@ -20,10 +20,20 @@ class Catalog(Struct):
     paging: dict[Any, frozenset[str]] = {}
     """For each cursor that a page has ended with, the names on the pages before it. Listings can
     overlap."""
+    offered: set[str] | None = None
+    """Where a rule may leave tools out: those in the listing that the client got."""
     revoked: set[str] = set()
     """The tools that have been seen not to be deterministic."""
     changes: int = 0
     """How often the tools have changed, or a new handshake has begun."""
+
+    def is_offered(self, name: str) -> bool:
+        return self.offered is None or name in self.offered
+
+    def read_offer(self, result: Json, cursor: Any) -> None:
+        if self.offered is not None:
+            earlier = set() if cursor is None else self.offered
+            self.offered = earlier | {tool.name for tool in tools_on(result)}
 
     def read_page(self, result: Json, cursor: Any) -> bool:
         """Take in one page. Returns whether it shows that the tools have changed."""

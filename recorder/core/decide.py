@@ -189,7 +189,7 @@ class Decider:
                 self._log_secrets_read(asker.call, event)
                 self._wake(asker, message)
         elif (held := self._held.get(seq)) and held.awaits == seq:
-            held.call.answered, held.call.answered_on = True, event.exchange
+            held.call.server_answer, held.call.answered_on = message, event.exchange
             if held.deadline:
                 del self.asking[seq]
             self._log_secrets_read(held.call, event)
@@ -261,7 +261,7 @@ class Decider:
             held = self._held.get(request.seq)
             if request.source == "proxy":
                 self._wake(self.asking.pop(request.seq, None), _error(text))
-            elif not (held and held.call.answered):  # else its rules finish, and pass that on
+            elif not (held and held.call.server_answer):  # else its rules finish, and pass that on
                 self.drop(request.seq)
                 if not request.cancelled:
                     self._fail(request.seq, request.id, request.method, request.exchange, text)
@@ -364,7 +364,7 @@ class Decider:
         if self._state.gone and isinstance(effect, flows.Ask):
             self._wake(held, _error(self._state.gone))
         elif isinstance(effect, flows.Forward):
-            held.awaits, call.answered = seq, False
+            held.awaits, call.server_answer = seq, None
             self._pass_on(held, call.message, "server")
             if call.message.kind != "request":
                 self.drop(seq)

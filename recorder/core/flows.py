@@ -57,7 +57,7 @@ class Call(Struct, gc=False):
     """If it is cancelled at the server, its rules still wait a while for the answer."""
     asks_later: bool = False
     """A rule may ask the server for more once the answer has come."""
-    answered: bool = False
+    server_answer: Message | None = None
     answered_on: int | None = None
     """The exchange on which the server's answer came: a resumed stream is a new one."""
     concerns: tuple[str, ...] = ()

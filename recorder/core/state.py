@@ -59,7 +59,8 @@ class State(Struct):
 
     @classmethod
     def initial(cls, start: Start, memories: Iterable[type[Memory]] = ()) -> "State":
-        return cls(start, {kind: kind() for kind in memories})
+        catalog = Catalog(offered=set() if start.policy.filters else None)
+        return cls(start, {kind: kind() for kind in memories}, catalog=catalog)
 
     def memory(self, kind: type[M]) -> M:
         return self.memories[kind]  # type: ignore[return-value]
@@ -68,14 +69,11 @@ class State(Struct):
         """An unlisted tool is assumed to be destructive."""
         return self.catalog.tools.get(name) or Tool(name)
 
-    def is_trusted(self, tool: Tool) -> bool:
-        """Whether the server or the user calls the tool deterministic."""
-        globs = self.start.policy.repeats.deterministic
-        return tool.marked or (bool(globs) and matches(tool.name, globs))
-
     def is_claimed(self, tool: Tool) -> bool:
-        """Whether the server, the user or earlier sessions do."""
-        return self.is_trusted(tool) or (tool.read_only and tool.name in self.start.learned)
+        """Whether the server, the user or earlier sessions call the tool deterministic."""
+        globs = self.start.policy.repeats.deterministic
+        is_learned = tool.read_only and tool.name in self.start.learned
+        return tool.marked or is_learned or (bool(globs) and matches(tool.name, globs))
 
     def is_deterministic(self, tool: Tool) -> bool:
         return self.is_claimed(tool) and tool.name not in self.catalog.revoked
@@ -172,6 +170,8 @@ def _response(state: State, event: Event, answer: Message, request: Request) -> 
             state.catalog.changes += state.catalog.read_page(answer.result(), cursor)
         elif request.method == methods.INITIALIZE:
             state.revision = str(answer.result().get("protocolVersion"))
+    if event.outcome == "answered" and request.method == methods.LIST_TOOLS:
+        state.catalog.read_offer(answer.result(), request.params.get("cursor"))
     if event.target or request.source == "proxy" or request.cancelled:
         _close(state, request)
 

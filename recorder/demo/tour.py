@@ -4,18 +4,18 @@ Both commands run as subprocesses, as they do for users; `recorder` never import
 """
 
 import asyncio
-import json
 import os
 import shlex
 import subprocess
 import sys
 import tempfile
+import textwrap
 from itertools import groupby
 from pathlib import Path
 
 from mcp import MCPError
 
-from recorder.demo.client import ARGUMENTS, CALLS, TOOL, ask_again_and_again
+from recorder.demo import client
 from recorder.errors import UserError
 from recorder.log.reader import Log
 from recorder.terminal import printable
@@ -31,11 +31,10 @@ def show(db: Path | None) -> int:
             pass
     with tempfile.TemporaryDirectory(prefix="recorder-demo-") as scratch:
         log = (db or Path(scratch, "demo.db")).absolute()
-        print(f"A stuck client asks {TOOL} {json.dumps(ARGUMENTS)} {CALLS} times.", flush=True)
         # With a temporary log, the redaction key is temporary too: nothing is left behind.
-        answers = _record(log, {} if db else {"RECORDER_HOME": scratch})
-        print(f"Through the recorder, it gets:\n\n{_lengths(answers)}\n")
-        print(f"The last answer reads:\n\n  {printable(answers[-1])}\n")
+        environment = {} if db else {"RECORDER_HOME": scratch}
+        _show_a_loop_ending(log, environment)
+        _show_short_notes(log, environment)
         print("With the client and the server gone, `replay` runs the log again:\n", flush=True)
         status = subprocess.call([*PYTHON, "replay", os.fspath(log)])
     if status == 0:
@@ -43,11 +42,34 @@ def show(db: Path | None) -> int:
     return status
 
 
-def _record(log: Path, environment: dict[str, str]) -> list[str]:
-    options = ["--db", os.fspath(log), "--name", "catalog"]
+def _show_a_loop_ending(log: Path, environment: dict[str, str]) -> None:
+    print("A scripted agent repeats its call until the answer changes. With the settings of")
+    print("`recorder wrap`, it goes like this:\n", flush=True)
+    for call, text in _record(client.look_for_a_page, log, environment, "--warn-loops"):
+        first, *rest = map(printable, text.splitlines())
+        print(f"  {call:<34}{first}")
+        for line in (line for line in rest if "recorder proxy" in line):
+            print(textwrap.fill(line, 96, initial_indent=" " * 6, subsequent_indent=" " * 6))
+
+
+def _show_short_notes(log: Path, environment: dict[str, str]) -> None:
+    print(
+        f"\nAnother asks for one page {client.CALLS} times, whatever it is told. The server marks"
+    )
+    print("that tool deterministic, so with --single-client it gets:\n", flush=True)
+    options = "--single-client", "--no-advice"
+    answers = [text for _, text in _record(client.ask_again_and_again, log, environment, *options)]
+    print(f"{_lengths(answers)}\n\nThe last answer reads:\n\n  {printable(answers[-1])}\n")
+
+
+def _record(
+    agent: client.Agent, log: Path, environment: dict[str, str], *options: str
+) -> list[tuple[str, str]]:
+    options = "--db", os.fspath(log), "--name", "catalog", *options
     proxy = [*PYTHON, "recorder", *options, "--", *PYTHON, "recorder.demo.server"]
+    run = {"RECORDER_RUN": f"demo-{os.urandom(3).hex()}"}
     try:
-        return asyncio.run(ask_again_and_again(proxy, environment))
+        return asyncio.run(client.run(agent, proxy, environment | run))
     except* MCPError as failure:
         raise UserError("The demo's proxy stopped; its reason is above.") from failure
 

@@ -7,6 +7,12 @@ from recorder.protocol.wire import Json, storable
 CALL_KEY = "recorder/callId"
 CONVERSATION_KEY = "recorder/conversationId"
 
+MAX_CONTEXTS = 1024
+"""How many a session remembers."""
+
+Context = tuple[str | None, str | None]
+"""What one model can see: a conversation, and in Codex the window that compaction starts anew."""
+
 _CALL_KEYS = (CALL_KEY, "claudecode/toolUseId", "callId", "agent-tool-call-request-id")
 _CONVERSATION_KEYS = (
     CONVERSATION_KEY,
@@ -36,3 +42,7 @@ def identifiers(meta: Json, headers: dict[str, str]) -> tuple[str | None, str | 
         _first(meta, _CALL_KEYS) or _first(headers, CALL_HEADERS),
         _first(meta, _CONVERSATION_KEYS) or _first(headers, CONVERSATION_HEADERS),
     )
+
+
+def context_of(conversation_id: str | None, meta: Json) -> Context:
+    return conversation_id, _first(meta, ("windowId",)) if meta else None

@@ -9,20 +9,12 @@ from msgspec.structs import replace
 from recorder.core.events import Start
 from recorder.core.rule import Rule
 from recorder.policy import Policy
-from recorder.rules import (
-    bodies,
-    copies,
-    determinism,
-    headers,
-    identifiers,
-    repeats,
-    shape,
-    warnings,
-)
+from recorder.rules import bodies, headers, identifiers, shape
 from recorder.rules.confirm import rule as confirm
 from recorder.rules.edits import rule as edits
 from recorder.rules.groups import announcements, pages
 from recorder.rules.groups import rule as groups
+from recorder.rules.loops import copies, determinism, notes, warnings
 from recorder.rules.sql import rule as sql
 
 VERSION = 2
@@ -32,14 +24,14 @@ that was recorded under another version is shown as it was logged, and not check
 REGISTRY = [
     determinism.RULE,
     shape.RULE,
+    warnings.RULE,
     groups.RULE,
     announcements.RULE,
     edits.RULE,
     sql.RULE,
     confirm.RULE,
-    warnings.RULE,
     copies.RULE,
-    repeats.RULE,
+    notes.RULE,
     identifiers.RULE,
     bodies.RULE,
     pages.RULE,

@@ -23,7 +23,7 @@ from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
 from recorder.protocol.wire import storable
-from recorder.rules.repeats import REPEAT_KEY
+from recorder.rules.loops.notes import REPEAT_KEY
 from recorder.tokens import estimate
 from replay.show.loops import Loop
 from replay.show.rows import Row

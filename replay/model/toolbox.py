@@ -13,7 +13,7 @@ from msgspec import Struct
 from recorder.protocol import methods, wire
 from recorder.protocol.tools import Tool, entries
 from recorder.protocol.wire import Json, Message, as_list, as_object
-from recorder.rules.repeats import REPEAT_KEY
+from recorder.rules.loops.notes import REPEAT_KEY
 from replay.client import Client, ClientTransport, NoAnswer
 from replay.mock import MockConnection
 

@@ -17,7 +17,6 @@ from recorder.tokens import answer_characters
 from replay.check.whatif import WhatIf
 from replay.report.bodies import Bodies, Body
 from replay.show import text
-from replay.show.changes import changes
 from replay.show.loops import Loop
 from replay.show.rows import Row
 from replay.show.timeline import Timeline
@@ -69,7 +68,6 @@ class NotesWhatIf(Struct):
 
     options: str
     noted: list[int]
-    wrong: list[int]
 
 
 class PageSession(Struct, rename="camel"):
@@ -149,9 +147,9 @@ def session(log: Log, recorded: Recorded, bodies: Bodies) -> PageSession:
 
 def _trace_notes(rows: list[Row], calls: list[PageRequest]) -> None:
     """Lead each note that the server never heard of to the answer that it stands for."""
-    last_heard: dict[tuple[int, bytes | None], PageRequest] = {}
+    last_heard: dict[int, PageRequest] = {}
     for row, call in zip(rows, calls, strict=True):
-        key = row.index if row.repeat_of is None else row.repeat_of, row.answer
+        key = row.index if row.repeat_of is None else row.repeat_of
         if call.said != ():
             last_heard[key] = call
         elif row.outcome == "noted" and (heard := last_heard.get(key)):
@@ -169,8 +167,10 @@ def _suppose_notes(
         return None
     looped = (rows[index] for loop in loops if loop.kind != "errors" for index in loop.calls)
     globs = tuple(sorted({glob.escape(row.name) for row in looped if row.outcome == "answered"}))
-    policy = Overlay(deterministic=globs, notes=True).over(recorded.start.policy)
-    if policy == recorded.start.policy:
+    policy = Overlay(deterministic=globs, notes=True, single_client=True).over(
+        recorded.start.policy
+    )
+    if not globs:
         return None
     start = rules.under(recorded.start, policy)
     tried = Timeline(start, recorded.at).read(WhatIf(start, partial(log.events, start.id)).events())
@@ -178,4 +178,5 @@ def _suppose_notes(
     for index in noted:
         calls[index].spared = rows[index].characters - tried.calls[index].characters
     options = shlex.join(part for name in globs for part in ("--deterministic", name)) or "--notes"
-    return NotesWhatIf(options, noted, changes(recorded, tried).wrong_notes) if noted else None
+    options += " --single-client"
+    return NotesWhatIf(options, noted) if noted else None

@@ -11,23 +11,18 @@ class Changes(Struct):
     """Numbers are indexes of tool calls."""
 
     changed: list[int]
-    wrong_notes: list[int]
-    """Notes that would have stood for an answer other than the recorded one."""
     saved_tokens: int
     first_difference: int | None
 
 
 def changes(recorded: Timeline, tried: Timeline) -> Changes:
-    changed, wrong, saved = [], [], 0
+    changed, saved = [], 0
     for old, new in zip(recorded.calls, tried.calls, strict=True):
         if old.outcome != new.outcome or _fates(old) != _fates(new):
             changed.append(new.index)
-        was_in_full = old.outcome in ("answered", "error")
-        if was_in_full and new.outcome == "noted" and old.answer != new.answer:
-            wrong.append(new.index)
         if "refused" not in (old.outcome, new.outcome):
             saved += old.characters - new.characters
-    return Changes(changed, wrong, estimate(saved), min(changed, default=None))
+    return Changes(changed, estimate(saved), min(changed, default=None))
 
 
 def fate(recorded: Row, tried: Row) -> str:

@@ -34,8 +34,6 @@ class Row(Struct, gc=False):
     """How much of that a model reads."""
     saved: int = 0
     """How many characters a note spared the model."""
-    answer: bytes | None = None
-    """A digest of the answer, or of the one that a note stands for."""
     repeat_of: int | None = None
     """The index of the first identical call."""
     actions: tuple[RuleAction, ...] = ()

@@ -19,7 +19,12 @@ _CALL_WIDTH = 44
 _INDENT = " " * 21
 _COLOURS = {"error": "red", "refused": "red", "noted": "cyan", "unanswered": "yellow"}
 _REMARKS = {outcome: f"  {style(outcome, fg=colour)}" for outcome, colour in _COLOURS.items()}
-_LOOPS = {"repeat": "same call, same answer", "cycle": "going round", "errors": "same error"}
+_LOOPS = {
+    "repeat": "same call, same answer",
+    "cycle": "going round",
+    "errors": "same error",
+    "varied": "same answer",
+}
 
 
 def counted(number: int, noun: str) -> str:
@@ -203,8 +208,5 @@ def what_if(recorded: Timeline, tried: Timeline, changes: Changes) -> Iterator[s
         yield f"    {calls} would have been {printable(what)}: {_numbers(indexes)}"
     saves = "saved" if changes.saved_tokens >= 0 else "cost"
     yield f"    It would have {saves} ~{abs(changes.saved_tokens):,} tokens."
-    if wrong := changes.wrong_notes:
-        text = f"{counted(len(wrong), 'note')} would have been wrong, as the answer had changed"
-        yield style(f"    {text}: {_numbers(wrong)}", fg="red")
     first = changes.first_difference + 1
     yield f"    The first difference is at call {first}; a real model would react from there on."

@@ -1,16 +1,16 @@
 """A session as a person wants to see it: its requests, its loops, and whether it reproduces."""
 
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from recorder.core.events import Event, Exit, Start
-from recorder.core.loops import Trail
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall
-from recorder.log.learning import Ledger, observe
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
+from recorder.protocol.answers import asked_call, with_answer
+from recorder.protocol.identity import context_of
 from recorder.protocol.keys import CallKey
 from recorder.protocol.methods import CANCELLED
 from recorder.protocol.wire import CLIENT_KEY, VERSION_KEY, as_object
@@ -41,8 +41,7 @@ class Timeline:
         self.others: Counter[str] = Counter()
         """How many lines of `stderr` and `noise` there were."""
         self.pairing = CallPairing()
-        self._repeats, self._loops, self._ledger = RepeatFinder(), LoopFinder(), Ledger()
-        self._trails: defaultdict[str | None, Trail] = defaultdict(Trail)
+        self._repeats, self._loops = RepeatFinder(), LoopFinder()
         self._last_heard: dict[bytes, Row] = {}  # by key: the last repeat that the server answered
 
     @classmethod
@@ -54,8 +53,7 @@ class Timeline:
         return self.ended and not self.rerun.gaps
 
     def loops(self) -> list[Loop]:
-        varying = {name for name, evidence in self._ledger.tools.items() if evidence.different}
-        return self._loops.loops(self.rows, self.calls, self.rerun.state, varying)
+        return self._loops.loops(self.start.policy.repeats)
 
     def read(self, events: Iterable[Event]) -> "Timeline":
         for _ in self.ended_calls(events):
@@ -135,23 +133,16 @@ class Timeline:
         if answer is None:
             return
         row.characters = answer_characters(answer.message)
-        if seen := observe(call, key, self.start.id):
-            self._ledger.add(seen)
-        said = (call.server_answer or answer).message
-        if not said.final:
+        if not answer.message.final or not call.tool.is_for_model:
             return
-        is_unheard = row.outcome == "noted" and call.server_answer is None
-        trail = self._trails[call.request.conversation_id]
-        step = trail.step(
-            row.seq, row.name, key.loose, call.arguments, said, call.may_write, is_unheard
-        )
-        row.answer = step.answer
         if row.repeat_of is not None or row.outcome == "noted":
             self._repeated(call, row, key)
-            step.answer = row.answer
-        if (step.error or not self._repeats.was_news) and (finding := trail.loop(step)):
-            self._loops.add(finding)
-        trail.add(step)
+        request, said = call.request, call.server_answer or answer
+        asked = asked_call(request.message, call.tool, call.may_write, (request.at, request.seq))
+        heard = said.message if call.server_answer else answer.rule or ""
+        answered = with_answer(asked, call.arguments, heard, (said.at, said.seq))
+        context = context_of(request.conversation_id, request.message.meta)
+        self._loops.add(context, row, answered, is_heard=call.server_answer is not None)
 
     def _repeated(self, call: RecordedCall, row: Row, key: CallKey) -> None:
         """If this call got a note: which answer that stands for, and what it saved."""
@@ -163,9 +154,9 @@ class Timeline:
             in_full = answer_characters(call.server_answer.message)
             content = as_object(call.answer.message.read().get("result")).get("content")
             row.is_appended = len(wire.as_list(content)) > 1
-        else:
+        else:  # an older proxy did not ask the server
             heard = self._last_heard.get(key.exact) or self.calls[self._repeats.first[key.exact]]
-            in_full, row.answer = heard.characters + heard.saved, heard.answer or row.answer
+            in_full = heard.characters + heard.saved
         row.saved = max(0, in_full - row.characters)
 
 

@@ -13,13 +13,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recorder.core.loops import error_shape, error_text
+from recorder.protocol.answers import error_text, without_echoes
 from recorder.protocol.wire import Message
 
 _OPENING_CHARACTERS = 240
 _SHORTEST_OPENING = 16
 _QUOTE_BEGINS = re.compile(r"(?<=:) *\r?\n|\r?\n\s*\n")
 _CAUSES_COMPARED = 20
+_NUMBER = re.compile(r"(?i)(\b(?:code|status|http|errno)\W{1,3}\d{1,3}\b)|\b(?=\w*\d)\w+")
+_BLANKS = re.compile(r"\*(?:\W*\*)+")
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -45,7 +47,7 @@ class Failures:
 
     def add(self, tool: str, outcome: str, answer: Message, arguments: Any, place: Place) -> None:
         opening = _opening(answer)
-        shape = error_shape(opening, arguments)
+        shape = _shape(opening, arguments)
         key = tool, outcome, shape
         if key not in self._by_shape:
             self._by_shape[key] = Failure(*key, opening, place)
@@ -61,6 +63,12 @@ class Failures:
 
     def causes(self) -> list[Failure]:
         return [joined(group) for group in grouped(self._by_shape.values())]
+
+
+def _shape(text: str, arguments: Any) -> str:
+    """With `*` for echoed words and for numbers, but `status 404` and `status 500` stay apart."""
+    shape = _NUMBER.sub(lambda number: number[1] or "*", without_echoes(text, arguments))
+    return _BLANKS.sub("*", shape)
 
 
 def grouped(failures: Iterable[Failure]) -> list[list[Failure]]:

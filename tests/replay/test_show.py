@@ -26,7 +26,9 @@ def stuck(toml="", answers=("x" * 17_073,) * 16, **options):
 
 def test_the_timeline_folds_a_loop_into_one_line(log, snapshot):
     book = Playbook(
-        policy("repeats.deterministic = ['doc']"), new_id=lambda: "3f2a9c41d07b", at=EPOCH
+        policy("repeats = { deterministic = ['doc'], single_client = true }"),
+        new_id=lambda: "3f2a9c41d07b",
+        at=EPOCH,
     )
     book.initialize()
     book.lists(tool("doc"), tool("open"))
@@ -39,7 +41,10 @@ def test_the_timeline_folds_a_loop_into_one_line(log, snapshot):
 
 
 def test_json_has_every_session_oldest_first(log):
-    older, newer = stuck("repeats.deterministic = ['doc']"), stuck(answers=["a", "b"])
+    older, newer = (
+        stuck("repeats = { deterministic = ['doc'], single_client = true }"),
+        stuck(answers=["a", "b"]),
+    )
     newer.save(log)
 
     first, second = replayed(older.save(log))
@@ -60,7 +65,7 @@ def test_json_has_every_session_oldest_first(log):
 
 
 def test_a_log_whose_decisions_do_not_follow_from_its_inputs_diverges(log):
-    stuck("repeats.deterministic = ['doc']").save(log)
+    stuck("repeats = { deterministic = ['doc'], single_client = true }").save(log)
     with contextlib.closing(sqlite3.connect(log)) as db, db:
         db.execute("update events set body = replace(body, 'sql', 'xml') where seq = 8")
 
@@ -89,23 +94,26 @@ def test_fail_on_loop_is_for_ci(log):
 
 
 def test_what_if_notes_a_raw_loop(log):
-    (session,) = replayed(stuck("repeats.notes = false").save(log), "--deterministic", "doc")
+    (session,) = replayed(
+        stuck("repeats.notes = false").save(log), "--deterministic", "doc", "--single-client"
+    )
 
     assert [call["outcome"] for call in session["calls"]] == ["answered"] * 2 + ["noted"] * 14
     assert session["what_if"]["first_difference"] == 2
-    assert session["what_if"]["saved_tokens"] > 59_000
-    assert (session["diverged"], session["what_if"]["wrong_notes"]) == (False, [])
+    assert session["what_if"]["saved_tokens"] > 58_000
+    assert not session["diverged"]
 
 
-def test_what_if_names_the_notes_that_would_have_been_wrong(log):
+def test_what_if_gives_no_note_for_an_answer_that_had_changed(log):
     shown = replay(stuck(answers="aaab").save(log), "--deterministic", "doc").stdout
 
-    assert "2 calls would have been noted: 3-4" in shown
-    assert "1 note would have been wrong, as the answer had changed: 4" in shown
+    assert "1 call would have been noted: 3" in shown
 
 
 def test_what_if_without_notes_brings_the_full_answers_back(log):
-    (session,) = replayed(stuck("repeats.deterministic = ['doc']").save(log), "--no-notes")
+    (session,) = replayed(
+        stuck("repeats = { deterministic = ['doc'], single_client = true }").save(log), "--no-notes"
+    )
 
     assert [call["tokens"] for call in session["calls"]] == [4268] * 16
 

@@ -2,7 +2,6 @@
 
 const SUPPOSED = {
   noted: "In the what-if, this call gets a note.",
-  wrong: "In the what-if, this call gets a note, which is wrong: the answer had changed.",
 };
 
 // A length counts characters, and JavaScript counts some characters twice.

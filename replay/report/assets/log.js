@@ -19,13 +19,13 @@ for (const session of sessions) {
     for (const index of loop.calls) session.calls[index].loop = loop;
   }
   for (const index of session.whatIf?.noted ?? []) session.calls[index].supposed = "noted";
-  for (const index of session.whatIf?.wrong ?? []) session.calls[index].supposed = "wrong";
 }
 
 const LOOP_KINDS = {
   repeat: "the same call, with the same answer",
   cycle: "calls going round, with the same answers",
   errors: "the same error, under varying arguments",
+  varied: "the same answer, under varying arguments",
 };
 
 const FILTERS = {

@@ -91,14 +91,11 @@ function tiles({ calls, loops, whatIf }) {
 function caption({ calls, whatIf }) {
   const counts = "Arguments and answers so far. Loops are shaded.";
   if (whatIf) {
-    const wrong = whatIf.wrong.length
-      ? ` ${counted(whatIf.wrong.length, "note")} would have been wrong.`
-      : "";
     const from = `a real model would have reacted from call ${number(whatIf.noted[0] + 1)} on`;
     return [
       `${counts} Dashed: a what-if with `,
       el("code", "", brief(whatIf.options)),
-      `; ${from}.${wrong}`,
+      `; ${from}.`,
     ];
   }
   const hasNotes = calls.some((call) => call.outcome === "noted");

@@ -55,7 +55,7 @@ ACTS = {
     "confirm": ("confirm.risky = true", lambda p: user_says(p, p.call("stop_app"), YES)),
     "loops": (
         "repeats.warn_loops = true",
-        lambda proxy: [proxy.call("read_file", path=path) for path in "xyz"],
+        lambda proxy: [proxy.call("read_file", path=path) for path in "wxyz"],
     ),
     "copies": (NOTES, lambda proxy: proxy.call("send_message", text=noted(proxy).text)),
     "repeats": (NOTES, noted),

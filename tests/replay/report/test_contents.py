@@ -70,13 +70,6 @@ def test_a_note_that_is_longer_than_the_answer_is_a_cost(shown, marked):
     assert -100 < third.spared < -50
 
 
-def test_a_what_if_tells_of_its_wrong_notes(shown):
-    proxy = loop(marked=True, notes=False)
-    proxy.call("doc", name="sql").server_answers("A new edition")
-
-    assert shown(proxy).what_if.wrong == [16]
-
-
 def test_both_sides_of_a_rewritten_call_are_kept(shown, bodies):
     proxy = Playbook(policy("identifiers.propagate = true"))
     proxy.call(

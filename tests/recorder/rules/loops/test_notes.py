@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recorder.rules.counts import Counts
+from recorder.rules.loops.counts import Counts
 from tests.support.playbook import Playbook, text_result, tool
 
 MANUAL = "m" * 17_073
@@ -11,7 +11,7 @@ DOC = tool("doc", deterministic=True)
 
 @pytest.fixture
 def proxy(play, modern):
-    proxy = play(modern=modern)
+    proxy = play("repeats.single_client = true", modern=modern)
     proxy.lists(DOC, tool("status", read_only=True), tool("write"))
     return proxy
 
@@ -24,13 +24,13 @@ def ask(proxy, times=1, answer=MANUAL, **options):
 def test_sixteen_identical_calls_get_two_answers_and_fourteen_notes(proxy):
     calls = [ask(proxy) for _ in range(16)]
 
-    assert [call.reached_server for call in calls] == [True] * 2 + [False] * 14
+    assert [call.reached_server for call in calls] == [True] * 16
     assert [call.text for call in calls[:2]] == [MANUAL] * 2
     assert [call.note for call in calls[2:]] == [{"timesAsked": n} for n in range(3, 17)]
 
 
 def test_a_note_is_short_and_says_who_what_and_how_often(play):
-    proxy, name = play(), "n" * 1000
+    proxy, name = play("repeats.single_client = true"), "n" * 1000
     proxy.lists(tool(name, deterministic=True))
 
     note = [proxy.call(name).answered(MANUAL) for _ in range(3)][-1]
@@ -98,11 +98,13 @@ def test_key_order_spelling_and_meta_do_not_make_a_call_different(play):
     proxy.call("doc", a=1, b="é").answered(MANUAL)
     proxy.call("doc", b="é", a=1, _meta={"progressToken": 7}).answered(MANUAL, _meta={"t": 1})
 
-    (note,) = proxy.receive(
+    proxy.receive(
         "client",
         b'{"params": {"arguments": {"b": "\\u00e9", "a": 10e-1}, "name": "doc"},'
         b' "id": 9, "method": "tools/call", "jsonrpc": "2.0"}',
     )
+
+    (note,) = proxy.server_replies(9, text_result(MANUAL))
 
     assert note.outcome == "noted"
 
@@ -123,7 +125,7 @@ def test_a_new_blank_goes_to_the_server_and_is_noted_if_the_answer_is_the_same(p
     first, second = ask(proxy, version=blank), ask(proxy, version=blank)
 
     assert (first.reached_server, first.note) == (True, {"timesAsked": 3})
-    assert (second.reached_server, second.note) == (False, {"timesAsked": 4})
+    assert (second.reached_server, second.note) == (True, {"timesAsked": 4})
 
 
 def test_a_blank_that_matters_is_another_question(proxy):
@@ -134,7 +136,7 @@ def test_a_blank_that_matters_is_another_question(proxy):
         "answered",
         "noted",
     ]
-    assert ask(proxy).note == {"timesAsked": 3}
+    assert ask(proxy, answer="a,b").note == {"timesAsked": 3}
 
 
 def test_a_required_blank_is_not_left_out(play):
@@ -143,47 +145,6 @@ def test_a_required_blank_is_not_left_out(play):
     ask(proxy, 2)
 
     assert ask(proxy, version="").text == MANUAL
-
-
-def test_after_a_write_the_server_is_asked_and_an_unchanged_answer_is_noted(proxy):
-    ask(proxy, 2)
-    proxy.call("write").answered("done")
-
-    third, fourth = ask(proxy), ask(proxy)
-
-    assert (third.reached_server, third.note) == (True, {"timesAsked": 3})
-    assert not fourth.reached_server
-
-
-def test_a_read_only_call_in_between_is_no_write(proxy):
-    ask(proxy, 2)
-    proxy.call("status").answered("up")
-
-    assert not ask(proxy).reached_server
-
-
-def test_a_write_that_is_still_running_keeps_calls_going_to_the_server(proxy):
-    write = proxy.call("write")
-    assert ask(proxy, 4).reached_server
-    write.server_answers("done")
-
-    assert ask(proxy, answer="new").text == "new"
-
-
-def test_a_write_in_another_conversation_counts_too(proxy):
-    ask(proxy, 2, _meta={"threadId": "a"})
-    proxy.call("write", _meta={"threadId": "b"}).answered("done")
-
-    assert ask(proxy, answer="new", _meta={"threadId": "a"}).text == "new"
-
-
-def test_a_write_that_the_user_wrongly_marked_still_counts_as_one(play):
-    proxy = play("repeats.deterministic = ['*']")
-    proxy.lists(tool("doc"), tool("write"))
-    ask(proxy, 2)
-    proxy.call("write").answered("done")
-
-    assert ask(proxy, answer="new").text == "new"
 
 
 def test_two_answers_to_one_question_take_the_mark_away(proxy):
@@ -235,23 +196,6 @@ def test_an_error_between_two_answers_does_not_count_either_way(proxy):
     assert ask(proxy).note == {"timesAsked": 3}
 
 
-def test_after_an_error_the_server_is_asked_again(proxy):
-    late = proxy.call("doc", name="sql")
-    ask(proxy, 2)
-    late.server_fails("gone")
-
-    assert ask(proxy).reached_server
-
-
-def test_new_roots_count_as_a_write(play):
-    proxy = play()
-    proxy.lists(DOC)
-    ask(proxy, 2)
-    proxy.client_sends(method="notifications/roots/list_changed")
-
-    assert ask(proxy, answer="new").text == "new"
-
-
 def test_a_change_that_another_conversation_saw_is_not_hidden_by_a_secret_in_it(proxy):
     changed = "ghp_" + "aB3" * 12
     ask(proxy, 2)
@@ -270,13 +214,6 @@ def test_calls_in_flight_do_not_count(proxy):
     assert [call.server_answers(MANUAL).text for call in calls] == [MANUAL] * 4
 
 
-def test_cancelled_calls_do_not_count_even_if_the_answer_crossed_the_cancellation(proxy):
-    proxy.call("doc", name="sql").cancel().server_answers(MANUAL)
-    ask(proxy).cancel()
-
-    assert ask(proxy, 2).text == MANUAL
-
-
 def test_no_note_comes_from_a_doubtful_pair(proxy):
     for _ in range(2):
         proxy.call("doc", name="sql", _id=1)
@@ -284,26 +221,7 @@ def test_no_note_comes_from_a_doubtful_pair(proxy):
         proxy.server_replies(1, text_result("xml"))
         proxy.server_replies(1, text_result("sql"))
 
-    assert ask(proxy).reached_server
-
-
-def test_no_note_is_sent_under_an_id_that_is_still_open(proxy):
-    ask(proxy, 2)
-    proxy.call("status", _id="x")
-
-    assert proxy.call("doc", name="sql", _id="x").reached_server
-
-
-@pytest.mark.parametrize("listed", [True, False])
-def test_a_structured_tool_gets_its_note_as_an_error_with_no_structured_part(play, listed):
-    proxy = play()
-    proxy.lists(DOC | ({"outputSchema": {"type": "object"}} if listed else {}))
-    fields = {} if listed else {"structuredContent": {"a": 1}}
-
-    note = [proxy.call("doc").answered(MANUAL, **fields) for _ in range(3)][-1]
-
-    assert note.note and note.result["isError"] is True
-    assert "structuredContent" not in note.result
+    assert ask(proxy).note is None
 
 
 @pytest.mark.parametrize(
@@ -340,23 +258,6 @@ def test_the_same_listing_again_keeps_the_count(play):
     proxy.lists(DOC)
 
     assert ask(proxy).note
-
-
-def test_a_stateless_call_gets_the_note_after_the_full_answer(play):
-    proxy = play(modern=True, shared=True)
-    proxy.lists(DOC)
-
-    third = ask(proxy, 3)
-
-    assert third.text.startswith(MANUAL) and third.text.endswith("unchanged.")
-    assert not ask(proxy, 3, _meta={"threadId": "a"}).reached_server
-
-
-def test_a_single_stateless_client_gets_the_note_alone(play):
-    proxy = play("repeats.single_client = true", modern=True, shared=True)
-    proxy.lists(DOC)
-
-    assert not ask(proxy, 3).reached_server
 
 
 @pytest.mark.parametrize(("seconds", "outcome"), [(119, "noted"), (121, "answered")])
@@ -414,7 +315,7 @@ def test_secrets_in_questions_and_answers_change_nothing(proxy):
 
     assert [call.text for call in calls[:2]] == [answer] * 2
     assert calls[2].note
-    assert ask(proxy, answer=answer, api_key="k-87654321").reached_server
+    assert ask(proxy, answer=answer, api_key="k-87654321").note is None
 
 
 def test_memory_stays_bounded():
@@ -426,8 +327,8 @@ def test_memory_stays_bounded():
         proxy.server_replies(number + 2, text_result("answer"))
 
     counts = proxy.session.state.memory(Counts)
-    assert (len(counts.scopes), len(counts.audit)) == (1024, 4096)
-    assert len(counts.scopes[None].spellings) == 26
+    assert (len(counts.by_context), len(counts.audit)) == (1024, 4096)
+    assert len(counts.by_context[None, None].tallies) == 52
 
 
 def test_a_tool_whose_name_holds_a_secret_loses_its_mark_like_any_other(play):
@@ -445,8 +346,70 @@ def test_a_secret_that_is_learned_between_two_equal_answers_takes_no_mark_away(p
     assert ask(proxy, 3, "Set up Zq8-hunter2 like so").note
 
 
-def test_a_line_that_only_the_server_may_be_able_to_read_counts_as_a_write(proxy):
+def test_a_tool_that_writes_is_run_every_time_even_if_it_is_called_deterministic(play):
+    proxy = play("repeats = { deterministic = ['press_key'], single_client = true }")
+    proxy.lists(tool("press_key", annotations={"destructiveHint": True}))
+
+    calls = [proxy.call("press_key", key="Tab").server_answers("Pressed.") for _ in range(5)]
+
+    assert all(call.text.startswith("Pressed.") for call in calls)
+
+
+def test_a_file_that_was_changed_outside_is_read_anew(proxy):
     ask(proxy, 2)
-    proxy.receive("client", b'{"id":9,"method":"tools/call","params":{"n":%b}}' % (b"1" * 5000))
 
     assert ask(proxy, answer="new").text == "new"
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_with_no_conversation_id_the_note_comes_with_the_answer(play, shared):
+    proxy = play(modern=True, shared=shared)
+    proxy.lists(DOC)
+
+    first, note = ask(proxy, 3).result["content"]
+
+    assert first["text"] == MANUAL and "recorder proxy" in note["text"]
+    assert MANUAL not in ask(proxy, 3, _meta={"threadId": "a"}).text
+
+
+def test_a_compacted_conversation_gets_the_answer_again(proxy):
+    assert ask(proxy, 3, _meta={"threadId": "a", "windowId": "a:0"}).note
+
+    assert ask(proxy, 2, _meta={"threadId": "a", "windowId": "a:1"}).text == MANUAL
+
+
+def test_an_answer_that_is_shorter_than_its_note_is_kept(proxy):
+    assert ask(proxy, 3, "42").text.startswith("42\nNote from the recorder proxy")
+
+
+def test_a_cancellation_after_the_answer_changes_nothing(proxy):
+    for _ in range(2):
+        ask(proxy).cancel()
+
+    assert ask(proxy).note == {"timesAsked": 3}
+
+
+def test_a_call_that_was_cancelled_before_its_answer_does_not_count(proxy):
+    for _ in range(2):
+        proxy.call("doc", name="sql").cancel().server_answers(MANUAL)
+
+    assert ask(proxy, 2).text == MANUAL
+
+
+def test_a_tool_for_the_apps_own_ui_is_left_alone(play):
+    proxy = play("repeats = { deterministic = ['*'], warn_loops = true }")
+    closed = {"type": "object", "additionalProperties": False}
+    proxy.lists(tool("doc", _meta={"ui": {"visibility": ["app"]}}, outputSchema=closed))
+
+    ask(proxy, 5)
+
+    assert not any(event.source == "proxy" for event in proxy.log)
+
+
+def test_without_advice_a_note_has_the_bare_wording(play):
+    proxy = play("repeats = { single_client = true, advice = false }")
+    proxy.lists(DOC, tool("status", read_only=True))
+
+    assert ask(proxy, 4).text == (
+        "Note from the recorder proxy: doc was asked this 4 times. The answer is unchanged."
+    )
