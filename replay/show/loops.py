@@ -48,7 +48,7 @@ class _Recent(Struct, gc=False):
     """Its streak begins with a call from before the count started anew, as a cycle's may."""
 
 
-class _Conversation:
+class _Streaks:
     def __init__(self) -> None:
         self.progress = Progress()
         self.repeats: list[_Streak] = []
@@ -94,7 +94,7 @@ class LoopFinder:
     """Takes calls in the order of their answers. They may come from several sessions."""
 
     def __init__(self) -> None:
-        self._conversations: defaultdict[Hashable, _Conversation] = defaultdict(_Conversation)
+        self._conversations: defaultdict[Hashable, _Streaks] = defaultdict(_Streaks)
 
     def add(self, conversation: Hashable, row: Row, call: AnsweredCall, is_heard: bool) -> None:
         """A repeat that the proxy answered without hearing the server goes on that count."""

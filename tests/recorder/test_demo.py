@@ -25,7 +25,7 @@ def demo(folder, *options, **environment):
     )
 
 
-def test_sixteen_identical_calls_get_two_answers_and_fourteen_notes(tmp_path):
+def test_a_warning_ends_a_loop_and_sixteen_calls_get_two_answers_and_fourteen_notes(tmp_path):
     done = demo(tmp_path, "--db", "my demo.db")
 
     assert (done.returncode, done.stderr) == (0, "")
@@ -34,7 +34,7 @@ def test_sixteen_identical_calls_get_two_answers_and_fourteen_notes(tmp_path):
     assert "replay 'my demo.db' --json" in done.stdout
     with contextlib.closing(sqlite3.connect(tmp_path / "my demo.db")) as log:
         outcomes = log.execute("select outcome, count(*) from calls group by outcome").fetchall()
-    assert dict(outcomes) == {"answered": 2, "noted": 14}
+    assert dict(outcomes) == {"error": 3, "answered": 2 + 2, "noted": 14}
     quoted = re.search(r"demo's session:\n\n```\n(.*?)```", README.read_text(), re.DOTALL)[1]
     assert without_times(quoted) in without_times(done.stdout)
 

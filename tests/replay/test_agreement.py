@@ -54,8 +54,6 @@ def test_determinism(log, answers, varies):
     plain = learns_a_secret_between(answers, "").save(log)
 
     listed = live.lists(tool("doc", read_only=True)).result["tools"][0]
-    (loop,) = replayed(plain)[0]["loops"]
 
     assert listed["_meta"]["recorder/deterministic"] is not varies
     assert stats(plain)["determinism"]["verdict"] == ("varies" if varies else "consistent")
-    assert loop["cut_by"] == (None if varies else "--deterministic doc")

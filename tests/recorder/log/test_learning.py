@@ -131,13 +131,13 @@ def test_an_unsure_answer_is_no_evidence_either_way(log, mishap):
     assert learned(log) == ("doc",)
 
 
-def test_a_note_is_no_evidence_but_the_answer_behind_it_is(log):
+def test_the_answer_behind_a_note_is_evidence(log):
     for options in ({"policy": Overlay(deterministic=("doc",)).over()}, {"learned": ("doc",)}):
         with session(log, **options) as proxy:
             calls = [proxy.call("doc").answered("the manual") for _ in range(4)]
             assert calls[-1].outcome == "noted"
     doc = evidence(log)
-    assert (doc.same, doc.different) == (1 + 4, 0)
+    assert (doc.same, doc.different) == (3 + 4, 0)
 
 
 def test_what_if_gives_each_session_what_the_earlier_ones_showed(log):

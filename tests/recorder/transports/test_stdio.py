@@ -44,7 +44,7 @@ def log(tmp_path):
 
 
 def test_a_stuck_client_gets_notes_and_the_session_replays(log):
-    with proxy(log) as client:
+    with proxy(log, "--single-client") as client:
         client.ask("tools/list")
         texts = [client.text("doc", name="sql") for _ in range(16)]
         at_the_server = client.text("doc_calls")
@@ -52,7 +52,7 @@ def test_a_stuck_client_gets_notes_and_the_session_replays(log):
 
     assert texts[:2] == [MANUAL] * 2 and len(MANUAL) == 17_073
     assert all(len(text) < 400 for text in texts[2:])
-    assert at_the_server == "2"
+    assert at_the_server == "16"
     assert [path.name for path in log.parent.iterdir()] == ["session.db"]
     assert log.stat().st_mode & 0o777 == 0o600
     (session,) = replayed(log)
@@ -217,8 +217,8 @@ def test_a_server_that_dies_in_mid_line_does_not_take_the_error_with_it(log):
         assert "exited" in client.read()["error"]["message"]
 
 
-def test_a_client_that_writes_thousands_of_repeats_before_it_reads_is_not_stalled(log):
-    with proxy(log, "--deterministic", "doc") as client:
+def test_a_client_that_writes_thousands_of_refused_calls_before_it_reads_is_not_stalled(log):
+    with proxy(log, "--stop-after", "2") as client:
         client.text("doc"), client.text("doc")
         ids = [client.send("tools/call", name="doc") for _ in range(3000)]
 

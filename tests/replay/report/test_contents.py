@@ -31,20 +31,20 @@ def text(bodies, body):
 
 
 def loop(marked, notes=True, name="doc", answer=MANUAL):
-    proxy = Playbook(Overlay(notes=notes).over())
+    proxy = Playbook(Overlay(notes=notes, single_client=True, no_advice=True).over())
     proxy.lists(tool(name, deterministic=marked))
     for _ in range(16):
         proxy.call(name, name="sql").answered(answer)
     return proxy
 
 
-def test_a_note_points_to_the_answer_that_it_stands_for(shown, bodies):
+def test_a_note_is_shown_with_the_answer_that_it_stands_for(shown, bodies):
     session = shown(loop(marked=True))
     second, third = session.requests[2:4]
 
     assert session.what_if is None
     assert (second.got, second.said, text(bodies, second.saw)) == (None, None, MANUAL)
-    assert (third.got, third.said, third.stands_for) == ((), (), 1)
+    assert text(bodies, third.said) == MANUAL
     assert third.reads + third.spared == len(MANUAL)
 
 
@@ -59,7 +59,7 @@ def test_a_note_points_to_the_answer_that_it_stands_for(shown, bodies):
 def test_a_recording_without_notes_gets_a_what_if(shown, proxy, options):
     session = shown(loop(**proxy))
 
-    assert session.what_if == sessions.NotesWhatIf(options, list(range(2, 16)), [])
+    assert session.what_if == sessions.NotesWhatIf(f"{options} --single-client", list(range(2, 16)))
     assert [bool(request.spared) for request in session.requests[1:]] == [False] * 2 + [True] * 14
 
 

@@ -48,7 +48,7 @@ def test_latency_is_the_servers_so_notes_are_left_out():
         call.server_answers("text")
     proxy.call("doc", page=100).server_answers("text")  # takes 1 ms
     for _ in range(200):
-        assert proxy.call("doc", page=100).note
+        assert proxy.call("doc", page=100).server_answers("text").note
 
     assert of("doc", proxy).latency_ms == Latency(p50=50, p95=95, max=100)
 
