@@ -35,8 +35,10 @@ def test_a_warning_ends_a_loop_and_sixteen_calls_get_two_answers_and_fourteen_no
     with contextlib.closing(sqlite3.connect(tmp_path / "my demo.db")) as log:
         outcomes = log.execute("select outcome, count(*) from calls group by outcome").fetchall()
     assert dict(outcomes) == {"error": 3, "answered": 2 + 2, "noted": 14}
-    quoted = re.search(r"demo's session:\n\n```\n(.*?)```", README.read_text(), re.DOTALL)[1]
-    assert without_times(quoted) in without_times(done.stdout)
+    warning, notes = re.findall(
+        r"(?s)(?:demo's session|notes of 91):\n\n```\n(.*?)```", README.read_text()
+    )
+    assert warning in done.stdout and without_times(notes) in without_times(done.stdout)
 
 
 def test_without_a_log_it_leaves_nothing_behind(tmp_path, private_state):

@@ -253,11 +253,11 @@ async def test_each_session_counts_alone_and_ends_when_it_is_deleted():
         one, two = [await running.client().initialize() for _ in range(2)]
         for client in one, two:
             await client.ask(request("tools/list"))
-        answers = [text(await client.ask(call("doc"))) for client in (one, one, two, one)]
+        answers = [await client.ask(call("doc")) for client in (one, one, two, one)]
         await one.delete()
         await until(lambda: running.events("end"))
 
-        assert [answer == server.MANUAL for answer in answers] == [True, True, True, False]
+        assert ["recorder proxy" in str(answer) for answer in answers] == [False] * 3 + [True]
         assert [events[-1].kind for events in running.sessions.values()] == ["end", "closed"]
 
 

@@ -65,7 +65,7 @@ def test_a_stuck_client_gets_notes_and_the_session_replays(log):
 
 def test_another_connection_is_answered_in_full(log):
     for _ in range(2):
-        with proxy(log, "--deterministic", "doc") as client:
+        with proxy(log, "--deterministic", "doc", "--single-client") as client:
             assert [client.text("doc") == MANUAL for _ in range(3)] == [True, True, False]
 
 
