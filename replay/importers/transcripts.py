@@ -20,6 +20,7 @@ NO_CALL = "This tool answer has no call before it"
 _FAILURE = re.compile(r'\s*(error\b|\{\s*"error"\s*:\s*(true|"[^"]|\{\s*"))', re.IGNORECASE)
 """Where a format does not mark failures, this is how tools and frameworks word them."""
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_COUNT = re.compile(r"[0-9]{1,12}(\.0*)?")
 _MILLISECOND = timedelta(milliseconds=1)
 
 CallId = str | int | None
@@ -150,6 +151,16 @@ def text_of(content: Any) -> str:
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     return "\n\n".join(text for text in texts if text and isinstance(text, str))
+
+
+def usage_of(usage: Any, input: str, output: str, cached: str) -> Usage | None:
+    """Each count is the sum of the fields named for it. Gateways leave some out, or send null."""
+
+    def total(names: str) -> int:
+        values = (str(wire.as_object(usage).get(name)) for name in names.split(" + "))
+        return sum(int(float(value)) for value in values if _COUNT.fullmatch(value))
+
+    return Usage(total(input), total(output), total(cached)) if total(input) else None
 
 
 def _handshake(name: str, tools: list[wire.Json]) -> Iterator[Sent]:

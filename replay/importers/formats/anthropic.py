@@ -5,20 +5,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from recorder.core.events import Said, Usage
+from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
-from replay.importers.transcripts import NO_CALL, Conversation, Turn, text_of
+from replay.importers.transcripts import NO_CALL, Conversation, Turn, text_of, usage_of
 
 _CALLS = ("tool_use", "mcp_tool_use")
 _ANSWERS = ("tool_result", "mcp_tool_result")
-
-
-class _AnthropicUsage(Struct):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
+_CONTEXT = "input_tokens + cache_read_input_tokens + cache_creation_input_tokens"
 
 
 class AnthropicMessage(Struct):
@@ -26,7 +20,7 @@ class AnthropicMessage(Struct):
     content: Any = None
     id: str | None = None
     model: str | None = None
-    usage: _AnthropicUsage | None = None
+    usage: Any = None
 
 
 class _ToolUseBlock(Struct):
@@ -58,10 +52,7 @@ def add_blocks(
 ) -> bool:
     """Add a message's token counts, calls and answers. Returns whether each answer had a call."""
     message, is_whole = part.read(AnthropicMessage), True
-    if usage := message.usage:
-        cached = usage.cache_read_input_tokens or 0
-        context = usage.input_tokens + cached + (usage.cache_creation_input_tokens or 0)
-        turn.add(usage=Usage(context, usage.output_tokens, cached))
+    turn.add(usage=usage_of(message.usage, _CONTEXT, "output_tokens", "cache_read_input_tokens"))
     for block in part.at("content").items() if wire.as_list(message.content) else ():
         if block.get("type") in _CALLS:
             call = block.read(_ToolUseBlock)

@@ -8,11 +8,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recorder.core.events import Said, Usage
+from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
 from replay.importers.formats.responses import ANSWERS, ResponseItem, add_said
-from replay.importers.transcripts import Conversation, text_of
+from replay.importers.transcripts import Conversation, text_of, usage_of
 
 NAME = "codex"
 _NOT_TYPED = re.compile(r"# AGENTS\.md |<(\w+_(context|instructions|notification|aborted))>")
@@ -33,12 +33,6 @@ class _Thread(Struct):
     forked_from_id: str | None = None
     history_base: Any = None
     base_instructions: Any = None
-
-
-class _TokenUsage(Struct):
-    input_tokens: int
-    output_tokens: int
-    cached_input_tokens: int = 0
 
 
 def claims(line: Part) -> bool:
@@ -90,11 +84,9 @@ def _add_event(conversation: Conversation, event: Part, failed: set[str]) -> Non
     elif event.get("type") == "token_count" and event.get("info"):
         # The count comes after the response's answers, and may be sent again later.
         last = next((t for t in reversed(conversation.turns) if t.said.role == "assistant"), None)
-        if last and not last.said.usage and event.at("info").get("last_token_usage"):
-            usage = event.at("info").at("last_token_usage").read(_TokenUsage)
-            last.add(
-                usage=Usage(usage.input_tokens, usage.output_tokens, usage.cached_input_tokens)
-            )
+        if last and not last.said.usage:
+            usage = event.at("info").get("last_token_usage")
+            last.add(usage=usage_of(usage, "input_tokens", "output_tokens", "cached_input_tokens"))
 
 
 def _untimed(output: Any) -> Any:

@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder.core.events import Said, Usage
+from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
-from replay.importers.transcripts import Conversation, text_of
+from replay.importers.transcripts import Conversation, text_of, usage_of
 
 NAME = "gemini"
 
@@ -28,20 +28,13 @@ class _CallRecord(Struct):
     """When its status last changed."""
 
 
-class _Tokens(Struct):
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    thoughts: int = 0
-
-
 class _MessageRecord(Struct, rename="camel"):
     id: str
     type: str
     timestamp: datetime
     content: Any = None
     model: str | None = None
-    tokens: _Tokens | None = None
+    tokens: Any = None
     tool_calls: list[_CallRecord] = []
 
 
@@ -81,8 +74,7 @@ def _add(conversation: Conversation, message: _MessageRecord) -> None:
         conversation.say(Said("user" if is_typed else "system", text), at)
     elif message.type == "gemini" and (text or message.tool_calls):
         turn = conversation.say(Said("assistant", text, message.model), at)
-        if tokens := message.tokens:
-            turn.add(usage=Usage(tokens.input, tokens.output + tokens.thoughts, tokens.cached))
+        turn.add(usage=usage_of(message.tokens, "input", "output + thoughts", "cached"))
         for record in message.tool_calls:
             call = conversation.call(turn, record.id, record.name, record.args)
             if record.result is not None:

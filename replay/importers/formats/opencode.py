@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from recorder.core.events import Said, Usage
+from recorder.core.events import Said
+from recorder.protocol import wire
 from replay.exporters.jsonl import EPOCH
 from replay.importers.documents import Fault, parsed
-from replay.importers.transcripts import Conversation
+from replay.importers.transcripts import Conversation, usage_of
 
 NAME = "opencode"
 
@@ -29,18 +30,11 @@ _PARTS = "select data from part where message_id = ? order by id"
 _Times = dict[str, Annotated[int, Meta(ge=0, le=10**13)] | None]
 
 
-class _TokenCounts(Struct):
-    input: int = 0
-    output: int = 0
-    reasoning: int = 0
-    cache: dict[str, int] = {}
-
-
 class _MessageRow(Struct, rename={"model": "modelID"}):
     role: str
     time: _Times
     model: str | None = None
-    tokens: _TokenCounts | None = None
+    tokens: dict[str, Any] = {}
     summary: Any = None
 
 
@@ -90,9 +84,8 @@ def _add(conversation: Conversation, data: str, rows: list[str]) -> None:
         return
     said = Said("summary" if message.summary is True else "assistant", text, message.model)
     turn = conversation.say(said, at)
-    if tokens := message.tokens:
-        context, cached = tokens.input + sum(tokens.cache.values()), tokens.cache.get("read", 0)
-        turn.add(usage=Usage(context, tokens.output + tokens.reasoning, cached))
+    tokens = message.tokens | wire.as_object(message.tokens.get("cache"))
+    turn.add(usage=usage_of(tokens, "input + read + write", "output + reasoning", "read"))
     for tool in (part.read(_ToolPart) for part in parts if part.get("type") == "tool"):
         state = tool.state
         call = conversation.call(turn, tool.id, tool.tool, state.input, _time(state.time, "start"))

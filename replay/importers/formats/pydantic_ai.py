@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder.core.events import Said, Usage
+from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
-from replay.importers.transcripts import NO_CALL, Conversation, text_of
+from replay.importers.transcripts import NO_CALL, Conversation, text_of, usage_of
 
 
 class _MessagePart(Struct):
@@ -21,19 +21,13 @@ class _MessagePart(Struct):
     outcome: str = "success"
 
 
-class _RequestUsage(Struct):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-
-
 class _ModelMessage(Struct):
     kind: str
     parts: list[_MessagePart]
     timestamp: datetime | None = None
     instructions: str | None = None
     model_name: str | None = None
-    usage: _RequestUsage | None = None
+    usage: Any = None
 
 
 def claims(message: Any) -> bool:
@@ -60,8 +54,7 @@ def add(conversation: Conversation, part: Part) -> None:
 
 def _add_response(conversation: Conversation, message: _ModelMessage) -> None:
     turn = conversation.say(Said("assistant", model=message.model_name), message.timestamp)
-    if (usage := message.usage) and usage.input_tokens:
-        turn.add(usage=Usage(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens))
+    turn.add(usage=usage_of(message.usage, "input_tokens", "output_tokens", "cache_read_tokens"))
     for each in message.parts:
         if each.part_kind == "text":
             turn.add(text_of(each.content))

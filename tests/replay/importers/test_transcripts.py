@@ -247,6 +247,15 @@ def test_unknown_lines_and_a_windows_editor_change_nothing(write, tmp_path, log)
     assert imported(log, file) == Merged(new=0, extended=0, known=1, calls=0)
 
 
+def test_a_gateways_loose_token_counts_are_read(tmp_path, log):
+    file = claude_code(tmp_path, SCRIPT)
+    file.write_text(file.read_text().replace(": 30,", ": 30.0,").replace(": 70,", ": null,"))
+
+    imported(log, file)
+
+    assert told(log)[1].usage == Usage(input=30, output=5)
+
+
 def test_an_image_is_no_text(tmp_path, log):
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA"}}
 
