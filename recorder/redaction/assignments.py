@@ -1,146 +1,191 @@
-"""Values given to secret names in free text: `.env` lines, YAML, headers, queries, commands.
+"""Values given to secret names in free text: `.env` lines, YAML, XML, headers, queries, logs.
 
 The same characters can be source code (`token = next(tokens)`) or prose, and recordings become
-mocks, so an unquoted value is hidden only where its look or its place says that it is a literal.
+mocks. So a value is hidden unless its look or its place shows that it is one of those.
 """
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from recorder.protocol import wire
-from recorder.redaction.lazy import lazy
-from recorder.redaction.names import (
-    LONGEST_NAME,
-    is_password_name,
-    is_secret_name,
-    is_vague_name,
-)
+from recorder.redaction import blocks
+from recorder.redaction.code import is_expression, is_phrase, is_prose, is_variable
+from recorder.redaction.lazy import lazy, read
+from recorder.redaction.names import LONGEST_NAME, NAME_CUE, Suspicion, is_password_name, suspicion
 from recorder.redaction.values import (
     PLACEHOLDER_BYTES,
-    RANDOM,
     SCHEME,
     SecretSpan,
+    is_odd,
     looks_random,
     secret_in,
     to_bytes,
 )
+from recorder.redaction.views import MARGIN, line_at
 
-QUERY_CUES = (b"sig=", b"signature=")
+CUE = b"|".join(
+    (
+        NAME_CUE + rb"""(?:(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*["']|[`*<>]|\[\d*\]|\(\\*["']"""
+        rb"|(?: string)?(?: |\t|\\+t)*(?:[:=|]|\?=|\xe2\x94\x82)"
+        rb"|(?:\\+[rn]|[\r\n])+[^\n]*?(?:value|- )"
+        rb"|(?: |\t|\\+t)+(?:is:? |[0-7] |for \S+ )?[A-Za-z]?[a-z]*[!-&(*+/-9<-Z^_]"
+        rb"| +[A-Za-z][a-z]{7,}(?:$|[\r\n\\\"]))",
+        rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]{12}""",
+        rb"(?i:pass(?:word|wd|phrase)) \S{8}",
+        rb"[?&](?i:sig|code|[a-z-]*signature)=[\w%+/.-]{12}",
+    )
+)
 
-_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-_NAME_END = lazy(rb"[\w-]{0,30}+")
+_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+_NAME_END = lazy(rb"[?&]?(?:[A-Za-z]++[ .](?=[Kk]ey))?[\w-]{0,60}+")
 _ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
-_QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
-# What joins a name to its value: a `value:` field of the same pair, a sign (after any type
-# annotation), the end of an XML tag, or the blank after an option.
+_QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
+# What joins a name to its value. Only `pair`, `sign` and `tag` are sure to be a link.
 _LINK = lazy(
     rb"""(?x)
-    (?P<closed>\\{0,7}["']\]?)?
-    (?: (?P<pair> ,?(?:\s|\\[nr]){1,80}+|, ) \\{0,7}["']?[Vv]alue\\{0,7}["']?\ ?[:=]\ ?
-      | (?: :\ ?(?:str|string|&str) (?=\ ?=) )?
-        (?P<sign> [ \t]{0,40}+ (?: => | :?=(?!=) | :(?!:) ) [ \t]{0,40}+ )
-      | (?P<tag> > ) (?=[^<\n]{1,500}+</)
-      | (?P<blank> \ | (?<=["']),\ ?(?=\\{0,7}["']) )
+    (?P<closed> \\{0,7}["'`]\]? )? (?: \*\* | \[\d*+\] )?
+    (?: (?P<pair>
+          (?: (?:,|</\w++>)?+ (?:\ [\w-]++="[^"\n]{0,80}+")*? (?:\s|\\[nr]){0,80}?
+            | \ \{ (?:\r?\n[^\n}]{0,200}+){0,2}? )
+          (?: \r?\n %b )?
+          (?: \\{0,7}["']? (?:[Vv]alue|default) \\{0,7}["']? \ {0,40}+[:=]\ ?
+            | (?P<element> <(?:value|string)> ) )
+        | \ ?\}?\)\.fill\( | (?:\ \[[\w=]++\]){1,4}:\ )
+      | (?P<item> ,?\r?\n %b (?:-\ )? )
+      | (?: :\ ?(?:&(?:'static\ )?)?(?i:str|string) | \ string )?
+        (?P<sign> [ \t]{0,40}+ (?: => | [:?]?=(?!=+\ ) | ::(?=\ ) | :(?!:)(?:\*\*)? ) [ \t]{0,40}+ )
+      | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> ) (?=[^<\n]{1,500}+</)
+      | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
+      | (?P<comma> (?<=["']),\ ?(?=\\{0,7}["']) | \((?=\\{0,7}["']) | \ (?:\|\||\?\?|===?)\ )
+      | (?P<blank> [ \t]{1,80}+ (?P<filler> is:?\ | [0-7]\ | for\ \S{1,80}:\ )? )
     )
-    (?: [bru]? (?P<quote> \\{0,7}["'] ) )?"""
+    (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) ) )?"""
+    % (MARGIN, MARGIN, MARGIN)
 )
 _QUOTED = {
     b'"': lazy(rb'(?:[^"\\\n]++|\\.)*+'),
-    b"'": lazy(rb"(?:[^'\\\n]++|\\.)*+"),
+    b"'": lazy(rb"(?:[^'\\\n]++|\\.|'')*+"),
+    b"`": lazy(rb"[^`\n]*+"),
 }
 _ESCAPED_QUOTED = lazy(rb"""(?:[^"\\\n]++|\\++[^"'\n])*+""")
-_BETWEEN_STRINGS = lazy(rb"[\s,);]|\+.*\+$|\.\w+\(")
-_TOKEN_LIKE = lazy(rb"(?:\w+ )?(?=.*\d|.*-.*-|.{20})(?=.*[A-Za-z])[A-Za-z0-9][\w+/=.:|~-]{7,}")
-_DOTTED = lazy(rb"[a-z-]++(?:[._]++[a-z-]++)++|[A-Z]++(?:_[A-Z]++)++")
-_SCHEME = lazy(SCHEME)
+_BETWEEN_STRINGS = lazy(
+    rb"\s|[,);]+(?:\s|$)|\+[\w. ]+\+$|\.\w+\($|,\w+[:=]$|.*\$\{[A-Za-z_][\w.]{2}"
+)
+# A word that is all of a quoted string, or has only punctuation after it.
+_WHOLLY_QUOTED = lazy(rb"""[bruf@]?\\*(["'`]).*(?:\1[,;)\]}]*|\1\.\w+\(.*)""")
+_OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
+_IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
+_ITEM = lazy(rb"""(?m)(?!-)[^\s"']++(?=["']|\r?$)""")
 _DIGITS = lazy(rb"\d{4,}+")
 _ELEMENT = lazy(rb"[^<\n]*+")
-_LINE = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
-_PARAMETER = lazy(rb"""[^\s"'\\&#<>`)]*+""")
-_SETTING = lazy(rb"""[^\s"'\\;]*+""")
+_COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
+_ENCLOSED = {
+    b"?": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
+    b"&": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
+    b";": lazy(rb"""[^\s"'\\;]*+"""),
+}
+_DEFAULT = lazy(rb"(?![?+=$]|\d+[:}])[^\s{}]*+(?=\})")
+_PREAMBLE = lazy(SCHEME + rb"(?=\S)|&[a-z_-]++ (?=\S)")
 _WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
-_LINE_END = lazy(rb"""[ \t]{0,40}+(?:$|[\r\n#"']|\\+[nr"])""")
-# A variable, attribute, call, generic type, path or the start of some other syntax.
-_EXPRESSION = lazy(
-    rb"""(?x) [-!&*@$]{0,2} [A-Za-z_][\w$]*+
-        (?: (?:\??\.|::|->) [A-Za-z_$\#][\w$]*+ )*+ (?: [(\[<{] | (?<=\w)[?!]?[,;:)\]}] | $ )
-    | ![01]\b | [(\[{<|>/\\$%] (?![\w/+@!#$%^&*=-]{8,}$)"""
-)
-# Code even after `NAME=`: a call, an index, minified code, a substitution or a bracket.
-_CALL = lazy(
-    rb"""(?x) [A-Za-z_][\w.]*+ [(\[] (?: $ | (?:[a-z_][a-z_.\d]*+)?(?:[,)\](="']|$) )
-    | \w{1,2} (?: \}\) | \]= | ,[A-Za-z_.]{4,}+[:=] )
-    | \$[({] | [(\[{<] (?![^\s)\]}>]{8,}$)"""
-)
+_WHOLE_WORD = lazy(rb"[^\s\x1b]*+")
+_REST = lazy(rb"(?:[^\r\n \t\\]++|\\(?![nr])|[ \t]++(?!\#|//|\|(?:\s|$))(?=\S))*+")
+_LINE_NUMBER = lazy(rb"\d++:")
+_OPTION = lazy(rb"--?[A-Za-z][a-z-]*+(?:=|,?$)")
+_WORDS = lazy(rb"\W?(?:[A-Za-z][a-z]{0,13}+\W?|[A-Z_]++|[a-z]++(?:[_./-][a-z]++)++)\W?|.{0,5}")
+_CHOSEN = lazy(rb"(?=.*[A-Za-z]{3})(?=.*\d)[^\s/(]*$|(?=.{10})(?:\w*+[!#$%&*+<=>?@^~]){2}")
 _TEST_NAME = lazy(rb"[Tt]est(?:s?[_/]|[A-Z][a-z])|_test|::|\w/\w|\.(?:sh|py|[jt]sx?|c|t|test)$")
 _VERDICT = lazy(rb"(?i:fail)|SKIP|PASS:|--- $")
-_TYPE = lazy(
-    rb"(?i:str|string|bytes|int|integer|number|bool|boolean|any|unknown|object|text|varchar|char"
-    rb"|required|optional|password|token|await|new)|(?:[A-Z]?[a-z]+)(?:[A-Z][a-z]+)+|[A-Z]+_[A-Z_]+"
-)
 # How much of a value is read to judge it. The bound keeps the scan linear.
 _GLANCE = 200
 
 
-def secret_name_at(data: bytes, cue: int) -> tuple[int, int] | None:
-    """The bounds of the name around a cue, if it is a secret one."""
-    before = data[max(0, cue - LONGEST_NAME) : cue]
-    start = cue - len(before) + len(before.rstrip(_NAME_BYTES))
+def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
+    """The secrets that the text gives to the name at `cue`."""
+    end = cue + len(read(_NAME_END(), data, cue))
+    before = data[max(0, end - LONGEST_NAME) : cue + 1]
+    start = cue + 1 - len(before) + len(before.rstrip(_NAME_BYTES))
     if data[start - 1 : start] == b"\\" and (escape := _ESCAPE().match(data, start, cue)):
         start = escape.end()
-    end = cue + len(_read(_NAME_END(), data, cue))
-    if is_secret_name(data[start:end].decode()) or _QUERY_SECRET().match(data, start):
-        return start, end
+    name = _name(data, start, end)
+    link = _LINK().match(data, end) if suspicion(name) else None
+    if link is None or (name.lower() == "pass" and _is_verdict(data, start, link.end())):
+        return
+    at, quote = link.end(), link["quote"]
+    if link["item"]:  # the next of a list of arguments
+        value = read(_ITEM(), data, at)
+        yield secret_in(name, value, at, Suspicion.VAGUE) if name.startswith("--") else None
+    elif link["element"] or link["tag"]:
+        is_named = link["element"] or not link["closed"] or data.endswith(b'name="', 0, start)
+        yield secret_in(name, read(_ELEMENT(), data, at), at) if is_named else None
+    elif quote and not _is_unquoted(data, link):
+        yield _quoted(data, name, link)
+    elif link["sign"] and (block := blocks.opening_at(data, link.end("sign"))):
+        yield from blocks.under_name(data, name, block)
+    elif link["closed"] and not link["pair"]:
+        yield secret_in(name, read(_DIGITS(), data, at), at) if is_password_name(name) else None
+    elif not link["comma"]:
+        yield _unquoted(data, name, start, link)
+
+
+def _name(data: bytes, start: int, end: int) -> str:
+    """The name to judge: the last of a dotted one, or what its place makes of a bare `key`."""
     # ODBC spells a password like the shell's working directory.
-    return (start, end) if data[start - 1 : end] == b";PWD" else None
-
-
-def assigned_value(data: bytes, start: int, end: int) -> SecretSpan | None:
-    """The secret that the text gives to the name at `start:end`, if it gives one."""
-    link = _LINK().match(data, end)
-    if link is None:
-        return None
-    name, at = data[start:end].decode(), link.end()
-    is_option = name.startswith("--")
-    if link["blank"] and not (is_option or (name == "PASSWORD" and link["quote"] == b"'")):
-        return None
-    if (link["blank"] and data.startswith(b"-", at)) or (link["tag"] and link["closed"]):
-        return None  # the next option, or the end of `<td class="pass">`
-    if name.lower() == "pass" and not link["quote"] and _is_verdict(data, start, at):
-        return None
-    if link["quote"]:
-        return _quoted(data, name, at, link["quote"], is_data=bool(link["closed"]))
-    if link["tag"]:
-        return _span(name, at, _read(_ELEMENT(), data, at))
-    if link["closed"] and not link["pair"]:
-        return _span(name, at, _read(_DIGITS(), data, at)) if is_password_name(name) else None
-    return _unquoted(data, name, at, data[start - 1 : start], link["sign"] or b" ")
+    if data[start - 1 : end] == b";PWD":
+        return "password"
+    if _QUERY_SECRET().match(data, start):
+        return "--key" if data.startswith(b"code", start) else "secret"
+    parts = data[start:end].decode().split(".")
+    if parts[-1].lower().lstrip("-") != "key" or parts[-1].startswith("--"):
+        return parts[-1]
+    is_field = data.endswith((b'"', b"'"), 0, start) and data.startswith(b"key", start)
+    return "key" if is_field else "_".join(["a", *parts[-2:]])
 
 
 def _is_verdict(data: bytes, start: int, at: int) -> bool:
     """Whether the `PASS` at `start` is a test runner's, with a test or a count after it."""
-    word = _read(_WORD(), data, at, _GLANCE).rstrip(b",;}")
+    word = read(_WORD(), data, at, _GLANCE).rstrip(b",;}")
     is_report = any(
         _VERDICT().search(data, *near) for near in ((max(0, start - 80), start), (at, at + 160))
     )
     if word.isdigit():
         return is_report and len(word) < 6
-    if not data.startswith(b"PASS:", start):
+    if not data.startswith((b"PASS:", b"PASS "), start):
         return False
     return bool(is_report or _TEST_NAME().search(word)) and not looks_random(word)
 
 
-def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> SecretSpan | None:
-    value = _read(_QUOTED.get(quote, _ESCAPED_QUOTED)(), data, at)
-    if not is_data:
-        # In `input("Password: ")` the quote ends a string; in a lexer, `token = "("` is no secret.
-        if _BETWEEN_STRINGS().match(value):
-            return None
-        if is_vague_name(name) and (
-            _DOTTED().fullmatch(value) or not _TOKEN_LIKE().fullmatch(value)
-        ):
-            return None
-    span = _span(name, at, value)
+def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
+    """Whether the quote is only a character of a generated password, which ends its line."""
+    if link["closed"] or not link["sign"]:
+        return False
+    word = read(_REST(), data, link.end("sign"), _GLANCE)
+    is_one_word = 8 <= len(word) < _GLANCE and b" " not in word
+    return is_one_word and not _WHOLLY_QUOTED().fullmatch(word) and _owns_line(data, link.start())
+
+
+def _owns_line(data: bytes, name_end: int) -> bool:
+    before = data[line_at(data, name_end).text : name_end].rstrip(_NAME_BYTES)
+    return _OWNS_LINE().fullmatch(before) is not None
+
+
+def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
+    at, quote = link.end(), link["quote"]
+    value = read(_QUOTED.get(quote.strip(b"'\"`") or quote[:1], _ESCAPED_QUOTED)(), data, at)
+    level = Suspicion.SURE
+    if link["comma"] or link["blank"]:
+        is_sure = link["blank"] and not link["closed"] and name.lower().endswith("password")
+        level = Suspicion.SURE if is_sure or name.startswith("--") else Suspicion.VAGUE
+    elif not link["closed"] and suspicion(name) == Suspicion.VARIABLE:
+        level = Suspicion.VAGUE
+    # In `input("Password: ")` the quote ends a string.
+    if not (link["closed"] and link["sign"]) and _BETWEEN_STRINGS().match(value[:_GLANCE]):
+        return None
+    if data.endswith(b"f", 0, link.start("quote")) and b"{" in value:
+        return None
+    if (link["comma"] or link["blank"]) and (value[:1] == b"-" or is_variable(value, True)):
+        return None
+    span = secret_in(name, value, at, level)
     if span is None or b"\\" not in span.secret:
         return span
     secret = span.secret
@@ -150,64 +195,70 @@ def _quoted(data: bytes, name: str, at: int, quote: bytes, is_data: bool) -> Sec
     return span._replace(secret=secret)
 
 
-def _unquoted(data: bytes, name: str, at: int, before: bytes, sign: bytes) -> SecretSpan | None:
-    lowered = name.lower()
-    if sign == b"=" and before in (b"?", b"&"):
-        return _span(name, at, _read(_PARAMETER(), data, at))
-    if sign == b"=" and before == b";":
-        return _span(name, at, _read(_SETTING(), data, at))
-    if scheme := _SCHEME().match(data, at):
-        at = scheme.end()
-    glance = _read(_WORD(), data, at, _GLANCE)
-    word = glance.rstrip(b",;")
-    if not word or _CALL().match(word):
+def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> SecretSpan | None:
+    sign = link["sign"] or b" "
+    at = link.end("sign") if link["sign"] else link.end()
+    before = data[max(0, start - 40) : start]
+    if sign == b"=" and before[-1:] in _ENCLOSED:
+        value = read(_ENCLOSED[before[-1:]](), data, at)
+        is_code = before[-1:] == b";" and is_expression(value[:_GLANCE].strip(b"{}"), b"", True)
+        return None if is_code else secret_in(name, value, at)
+    if before.endswith(b"${"):
+        at += data.startswith(b"-", at)
+        return secret_in(name, read(_DEFAULT(), data, at), at) if sign == b":" else None
+    if sign == b":" and (before.endswith(b"/") or read(_LINE_NUMBER(), data, at)):
+        return None  # a file's name, as grep prints it
+    at += len(read(_PREAMBLE(), data, at))
+    line = line_at(data, link.start())
+    owns_line = bool(link["pair"]) or _owns_line(data, link.start())
+    reader = _WHOLE_WORD() if owns_line else _WORD()
+    word, rest = read(reader, data, at, _GLANCE), read(_REST(), data, at, _GLANCE)
+    rest = max(rest, word, key=len)
+    if name.lower().endswith("cookie") and b"=" in word and b":" in sign:
+        return secret_in(name, read(_COOKIES(), data, at), at)
+    if owns_line and link["sign"] and is_password_name(name) and is_phrase(rest):
+        return secret_in(name, rest, at)
+    if not word or PLACEHOLDER_BYTES().search(word):
         return None
-    if lowered.endswith("cookie") and b"=" in word and b":" in sign:
-        return _span(name, at, _read(_LINE(), data, at))
-    if name.startswith("--"):
-        # Help text reads `--token TOKEN`, and prose reads `--token is required`.
-        is_literal = sign == b"=" or not word.replace(b"_", b"").rstrip(b".]").isalpha()
-        is_literal = is_literal and not word.startswith(b"-")
-    elif sign == b"=" and name.isupper():
-        is_literal = True
-    else:
-        ends_line = word == glance and _LINE_END().match(data, at + len(word)) is not None
-        is_literal = _is_literal(name, sign, word, ends_line, is_listed=word != glance)
-    if not is_literal or PLACEHOLDER_BYTES().search(glance):
+    is_setting = sign == b"=" and (name.isupper() or name.startswith("-"))
+    in_code = not is_setting and (
+        bool(link["pair"] and data.startswith(b",", link.end("closed")))
+        or bool(_IN_CODE().search(before))
+        or data.startswith((b"self.", b"this."), start)
+    )
+    if is_expression(word, rest, in_code, is_setting):
         return None
-    whole = _LINE() if lowered.endswith("passphrase") else _WORD()
-    return _span(name, at, _read(whole, data, at).rstrip(b",;"))
+    level = _level(name, link, word, rest, owns_line and not in_code)
+    if not is_setting:
+        is_assignment = b"=" in sign and sign != b"=" and line.indent > 1
+        nearby = data[max(0, at - 2000) : at + 2000] if is_assignment else b""
+        if is_variable(word, in_code or word[-1:] in b",;", nearby, is_typed=b":" in sign):
+            return None
+    if owns_line and word == rest and name == "token" and _is_made_up(word):
+        name = "api_token"  # a setting, and no lexer's
+    value = read(reader, data, at)
+    return secret_in(
+        name, value.rstrip(b",;)}" if in_code else b",;" if link["sign"] else b",;."), at, level
+    )
 
 
-def _is_literal(name: str, sign: bytes, word: bytes, ends_line: bool, is_listed: bool) -> bool:
-    """Whether the unquoted `word` is a value, and not a variable, a type or a word of prose."""
-    is_password = is_password_name(name)
-    if not _EXPRESSION().match(word):
-        has_digit = any(digit in word for digit in b"0123456789")
-        if is_password:
-            return has_digit or (len(word) > 3 and (ends_line or sign == b"="))
-        return len(word) >= 8 and (has_digit or (ends_line and name.lower() != "token"))
-    if len(word) >= 8 and RANDOM().search(word) and not word.endswith(b"PrivateKey"):
-        return True
-    # What is left could be a variable or a type, so only its place can tell.
-    if is_listed or not word.replace(b"_", b"").isalnum() or _TYPE().fullmatch(word):
-        return False
-    if word.lower().strip(b"_") == name.lower().encode().strip(b"_"):
-        return False
-    if word[-1:].isdigit() and (is_password or len(word) >= 8):
-        return True
-    if not is_password and (len(word) < 16 or b"_" in word):
-        return False
-    return sign == b"=" or (ends_line and b"=" not in sign and sign != b":")
+def _is_made_up(word: bytes) -> bool:
+    return is_odd(word) or not _WORDS().fullmatch(word)
 
 
-def _read(pattern: re.Pattern[bytes], data: bytes, at: int, limit: int | None = None) -> bytes:
-    match = pattern.match(data, at, at + limit if limit else len(data))
-    return match[0] if match else b""
-
-
-def _span(name: str, at: int, value: bytes) -> SecretSpan | None:
-    span = secret_in(name, value)
-    if span is None:
-        return None
-    return SecretSpan(at + span.start, at + span.end, span.secret)
+def _level(
+    name: str, link: re.Match[bytes], word: bytes, rest: bytes, owns_line: bool
+) -> Suspicion:
+    """How sure it is that the word after a name is its value, and not the sentence going on."""
+    if link["sign"] == b"=" or link["pair"] or (link["sign"] and word == rest):
+        return Suspicion.SURE
+    if name.startswith("--"):  # help text reads `--token TOKEN`, and prose `--token is required`
+        if _OPTION().match(word):
+            return Suspicion.NONE
+        is_text = len(word) < 8 or word.isupper() or is_prose(rest) or not is_password_name(name)
+        return Suspicion.VAGUE if is_text else Suspicion.SURE
+    if not is_password_name(name):
+        return Suspicion.DOUBTFUL
+    if owns_line and word == rest and _is_made_up(word):  # a directive
+        return Suspicion.SURE
+    return Suspicion.VAGUE if _CHOSEN().match(word) else Suspicion.DOUBTFUL

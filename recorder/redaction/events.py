@@ -73,7 +73,7 @@ def _start(start: Start, body: Json, redactor: Redactor) -> Json:
             probe["arguments"] = wire.load(redactor.message(wire.dump(probe["arguments"])))
     return body | {
         "command": command,
-        "url": start.url and redactor.text(start.url),
+        "url": start.url and redactor.argv([start.url])[0],
         "name": redactor.text(start.name),
         "key_mark": start.key_mark or redactor.placeholder(""),
     }

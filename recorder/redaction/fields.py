@@ -7,17 +7,17 @@ other fields, cursors and schemas lose only what is certainly a secret.
 The walk returns the very same object where nothing changed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from decimal import Decimal
 from functools import lru_cache
-from operator import is_
+from operator import is_, itemgetter
 from typing import Any
 
 from msgspec import Struct
 
 from recorder.protocol import wire
 from recorder.redaction.lazy import lazy
-from recorder.redaction.names import LONGEST_NAME, is_cursor_name, is_secret_name
+from recorder.redaction.names import LONGEST_NAME, covers_field, is_cursor_name, is_secret_name
 
 _ENVELOPE = frozenset({"id", "method", "params", "result", "error"})
 _ROUTING = frozenset({"jsonrpc", "method", "progressToken", "requestId", wire.SUBSCRIPTION_KEY})
@@ -29,20 +29,20 @@ _PROTOCOL = lazy(
     r"(?:.*/)?(?:jsonrpc|method|type|role|mimeType|resultType|requestState|protocolVersion"
     r"|supportedVersions|status|action|level|mode|blob|traceparent|session|id|.*(?:[_./-]id|Id|ID))"
 )
-_LABELS = ("name", "Name", "key", "Key", "header")
-_VALUES = frozenset({"value", "Value", "values"})
-# Under these, an object's fields are secrets too, apart from those that describe one.
-_COLLECTION = lazy(r"(?i)(?:credentials?|secrets?|password|passwords|keys|tokens)$")
-_DESCRIPTIVE = lazy(
-    r"""(?x) (?: (?i: type | kind | name | description | title | format | user | login | email
-                    | host | url | path | file | region | scopes? | status | version | provider
-                    | method | label | time | expiry | expires | expiration | database | required
-                    | length )
-               | (?<![A-Za-z]) (?i: id | in | at | ref | uri | port | date | enum )
-               | I[dDn] | At | Ref | Uri | URI | Port | Date )$"""
-)
+_LABELS = ("name", "Name", "key", "Key", "header", "ParameterKey")
+_VALUES = frozenset({"value", "Value", "values", "ParameterValue"})
+# How a browser's tools name a form field: in words, or by an id from the last snapshot.
+_TARGETS = ("element", "selector", "label", "target", "ref", "uid")
+_FORM_FIELD = lazy(r"(?i)pass(?:word|phrase|code)|secret|token|api.?key")
+_PRIVATE_JWK = frozenset({"d", "p", "q", "dp", "dq", "qi", "k"})
+# The fields whose meaning depends on others of the same object.
+_DEPENDENT = _VALUES | _SCHEMAS | {"text", "pass", "kty", "kind", "encoding", "rows", "args"}
+_ALL = "all secret"
+"""Stands for a secret name that covers every field under it."""
 # How many rows of a long array the fast scan clears at a time.
 _BATCH = 64
+# Within arrays that are nested deeper, that would read the same bytes too often.
+_MAX_BATCHED_DEPTH = 3
 
 
 @lru_cache(maxsize=4096)
@@ -72,6 +72,11 @@ class Walk(Struct):
     """Takes out only what is certainly a secret."""
     is_suspect: Callable[[bytes], bool]
     """The fast scan, which clears rows of a long array sooner than a walk through them would."""
+    in_base64: Callable[[str], str]
+    argument: Callable[[str, str, str], str]
+    """Redacts an argument of a command, given the command's first words and the one before."""
+    password_fields: Container[str]
+    depth: int = 0
 
     def line(self, value: Any) -> Any:
         """A message, a batch of them, or any other JSON, which is all data."""
@@ -93,21 +98,55 @@ class Walk(Struct):
         return value
 
     def _array(self, items: list[Any], parent: str, in_data: bool, under: str) -> list[Any]:
+        if in_data and not under and (table := self._table(items, parent)):
+            return table
         result = items
+        self.depth += len(items) > 8
         for index in range(len(items)) if under else self._suspect_rows(items):
             item = items[index]
             new = self.value(item, parent, in_data, under or _secret_option(items, index))
             if new is not item:
                 result = items.copy() if result is items else result
                 result[index] = new
-        return result
+        self.depth -= len(items) > 8
+        return result if under else self._command("", result)
 
     def _suspect_rows(self, items: list[Any]) -> Iterator[int]:
+        is_batched = len(items) > 8 and self.depth <= _MAX_BATCHED_DEPTH
         for start in range(0, len(items), _BATCH):
             end = min(start + _BATCH, len(items))
             # The row before may be the option that names the first one.
-            if len(items) <= 8 or self.is_suspect(wire.dump(items[max(0, start - 1) : end])):
+            if not is_batched or self.is_suspect(wire.dump(items[max(0, start - 1) : end])):
                 yield from range(start, end)
+
+    def _command(self, program: Any, items: list[Any]) -> list[Any]:
+        """A list that may be a command line, or the arguments of `program`."""
+        if len(items) > _BATCH or set(map(type, items)) != {str} or type(program) is not str:
+            return items
+        command = " ".join((program, *items[:6]))[:400]
+        new = [self.argument(command, *pair) for pair in zip(("", *items), items, strict=False)]
+        return items if new == items else new
+
+    def _table(self, rows: list[Any], parent: str, names: Any = None) -> list[Any] | None:
+        """Rows redacted a column at a time: objects with the same fields, or lists under names."""
+        kinds = set(map(type, rows))
+        if kinds == {dict} and len(rows) > 8 and _DEPENDENT.isdisjoint(rows[0]):
+            names = list(rows[0])
+            if any(map(names.__ne__, map(list, rows))):
+                return None
+            columns = {name: list(map(itemgetter(name), rows)) for name in names}
+        elif kinds == {list} and names is None and len(rows) > 1 and _is_heading(rows[0]):
+            body = self._table(rows[1:], parent, rows[0])
+            return body and (rows if all(map(is_, body, rows[1:])) else [rows[0], *body])
+        elif kinds == {list} and _is_heading(names) and set(map(len, rows)) == {len(names)}:
+            columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+        else:
+            return None
+        new = self._object(columns, parent, True, "")
+        if new is columns:
+            return rows
+        cells = zip(*new.values(), strict=True)
+        return [dict(zip(new, row, strict=True)) if dict in kinds else list(row) for row in cells]
 
     def _object(
         self, fields: dict[str, Any], parent: str, in_data: bool, under: str
@@ -126,18 +165,48 @@ class Walk(Struct):
             is_exempt = is_cursor or (not in_data and (is_protocol or _is_media(key, fields)))
             if is_object and key in _SCHEMAS and (not in_data or _is_schema(value)):
                 new = self._guarded(value, in_schema=True)
+            elif type(value) is str and _is_base64(key, fields):
+                new = self._guarded(self.in_base64(value))
             elif is_exempt and not (is_object or is_own_id):
                 new = self._guarded(value)
+            elif key == "rows" and (table := self._rows(value, fields)):
+                new = table
             else:
                 is_named = is_secret and not is_own_id and not _is_lookalike(key, parent, fields)
-                name = key if is_named else _inherited(key, under, fields)
+                name = key[-LONGEST_NAME:] if is_named else self._inherited(key, under, fields)
                 is_data = key in _USER_DATA or (key == "content" and "action" in fields)
                 new = self.value(value, key, in_data or is_data, name)
+            if key == "args" and type(new) is list:
+                new = self._command(fields.get("command"), new)
             if new is not value:
                 changed[key] = new
         if not changed and not renamed:
             return fields
         return {renamed.get(key, key): changed.get(key, value) for key, value in fields.items()}
+
+    def _rows(self, rows: Any, fields: dict[str, Any]) -> list[Any] | None:
+        names = fields.get("columns") or fields.get("fields") or fields.get("headers")
+        if type(rows) is not list or type(names) is not list:
+            return None
+        return self._table(rows, "rows", [wire.as_object(n).get("name", n) for n in names])
+
+    def _inherited(self, key: str, under: str, fields: dict[str, Any]) -> str:
+        """The secret name that covers a field whose own name is harmless, or nothing."""
+        if under == _ALL or (key in ("data", "stringData") and fields.get("kind") == "Secret"):
+            return _ALL
+        if key in _PRIVATE_JWK and "kty" in fields:
+            return _ALL
+        if key in _VALUES or key == "text":
+            targets = (each for name in _TARGETS if type(each := fields.get(name)) is str)
+            if any(each in self.password_fields or _FORM_FIELD().search(each) for each in targets):
+                return "password"
+        if key in _VALUES:
+            return under or _secret_label(fields)
+        if under.lower().endswith("cookies"):  # by name, or one cookie with its attributes
+            return (
+                under if _VALUES.isdisjoint(fields) and key not in ("type", "description") else ""
+            )
+        return under if under and covers_field(under, key) else ""
 
     def _guarded(self, value: Any, in_schema: bool = False) -> Any:
         """`guard` over every string, but for those that give a schema its structure."""
@@ -160,6 +229,18 @@ def _routes(key: str, parent: str, fields: dict[str, Any]) -> bool:
 
 def _is_media(key: str, fields: dict[str, Any]) -> bool:
     return key == "data" and fields.get("type") in ("image", "audio")
+
+
+def _is_base64(key: str, fields: dict[str, Any]) -> bool:
+    return key == "blob" or (key in ("content", "data") and fields.get("encoding") == "base64")
+
+
+def _is_heading(names: Any) -> bool:
+    """Whether these can be the names of a table's columns, with a secret one among them."""
+    if type(names) is not list or set(map(type, names)) != {str} or len(set(names)) < len(names):
+        return False
+    # A list of pairs such as `["Authorization", X]` has no heading.
+    return any(map(is_secret_name, names[len(names) == 2 and _is_label(names[0]) :]))
 
 
 def _is_schema(fields: dict[str, Any]) -> bool:
@@ -196,15 +277,5 @@ def _is_label(text: str) -> bool:
 def _secret_label(fields: dict[str, Any]) -> str:
     """The secret name in a pair like `{"name": "API_KEY", "value": ...}`, or nothing."""
     labels = (fields.get(key) for key in _LABELS)
-    return next((label for label in labels if type(label) is str and is_secret_name(label)), "")
-
-
-def _inherited(key: str, under: str, fields: dict[str, Any]) -> str:
-    """The secret name that covers a field whose own name is harmless, or nothing."""
-    if key in _VALUES:
-        return under or _secret_label(fields)
-    if under.lower().endswith("cookies"):  # by name, or one cookie with its attributes
-        return under if _VALUES.isdisjoint(fields) and key not in ("type", "description") else ""
-    if under and _COLLECTION().search(under[-LONGEST_NAME:]):
-        return "" if _DESCRIPTIVE().search(key[-LONGEST_NAME:]) else under
-    return under if key in ("key", "data", "access", "refresh") else ""
+    names = (label[-LONGEST_NAME:] for label in labels if type(label) is str)
+    return next(filter(is_secret_name, names), "")

@@ -78,12 +78,10 @@ class Fragments:
             secret = secret[: MAX_LENGTH // 2] + b"\n" + secret[-MAX_LENGTH // 2 :]
         if secret in self._secrets:
             del self._secrets[secret]
-        elif is_distinctive(secret) and not is_plain_word(secret):
+        else:
             self._size += len(secret)
             if self._index:
                 self._index.add(secret)
-        else:
-            return
         self._secrets[secret] = None
         if self._size > MAX_BYTES:
             self._forget_oldest()
@@ -113,6 +111,8 @@ class _PieceIndex:
             self.add(secret)
 
     def add(self, secret: bytes) -> None:
+        if not is_distinctive(secret) or is_plain_word(secret):
+            return
         text = secret.decode(errors="replace")
         may_be_words = not _NOT_WORDS().search(text)
         for written in _LINE_BREAK().split(text):

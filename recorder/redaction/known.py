@@ -5,12 +5,14 @@ environment, headers and command line outlast all those found in traffic.
 """
 
 import json
-from urllib.parse import quote, quote_plus
+from base64 import b64encode
+from collections.abc import Iterator
+from urllib.parse import quote, quote_plus, unquote_to_bytes
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from daachorse import MATCH_KIND_LEFTMOST_LONGEST, DoubleArrayAhoCorasick
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.values import SecretSpan, is_distinctive
+from recorder.redaction.values import SecretSpan, is_distinctive, is_odd
 
 MAX_SECRETS = 1000
 MAX_BYTES = 512 * 1024
@@ -18,11 +20,13 @@ MAX_BYTES = 512 * 1024
 MAX_LENGTH = 8 * 1024
 # The newest secrets have a small finder of their own, which is quick to build again.
 _MAX_RECENT = 32
-# With under four first bytes the library stops at each of them, which in prose is up to 50 times
-# slower than its SIMD search. These never occur in UTF-8, and an empty secret is not replaced.
-_PADDING = {bytes([byte]) * 8: b"" for byte in range(0xF8, 0xFC)}
+# Of a table of secrets, the last are remembered. The others are sought in that message alone.
+MAX_AT_ONCE = 100
 
-_KEY_LINE = lazy(rb"(?m)^[A-Za-z0-9+/=]{16,}(?=\r?$)")
+_KEY_LINE = lazy(rb"(?m)^[ \t]*+([A-Za-z0-9+/=]{8,}+)(?=\r?$)")
+_WORDS = lazy(rb"""[^\s"'\\,;|<>]{8,}+""")
+_PRONOUNCED = lazy(rb"[\w -]+")
+_WHOLE = lazy(rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))")
 _NEVER_ESCAPED = lazy(rb"[\w.-]*")
 _PERCENT_ESCAPE = lazy(r"%..")
 _HTML_SAFE = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
@@ -36,12 +40,9 @@ class _Finder:
 
     def __init__(self, secrets: dict[bytes, _Spellings]) -> None:
         owners = {form: owner for forms in secrets.values() for form, owner in forms.items()}
-        owners |= _PADDING
         self.owners = list(owners.values())
         self.is_ascii = all(map(bytes.isascii, secrets))
-        self.matches = BytesAhoCorasick(
-            list(owners), MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA
-        ).find_matches_as_indexes
+        self.matches = DoubleArrayAhoCorasick(list(owners), MATCH_KIND_LEFTMOST_LONGEST).find
 
 
 class KnownSecrets:
@@ -52,38 +53,51 @@ class KnownSecrets:
         self._seen: dict[bytes, _Spellings] = {}
         self._size = 0
         self._recent: dict[bytes, _Spellings] = {}
-        self._is_stale = False
+        self._added: dict[bytes, bool] = {}
+        self._passing: set[bytes] = set()
         self._settled: list[_Finder] = []
         self._finders: list[_Finder] = []
+        self.has_json = False
+        """Whether a secret with a quote in it was ever added."""
 
     def add(self, secret: bytes, *, configured: bool = False) -> None:
-        if secret in self._configured or not is_distinctive(secret):
-            return
-        if b"\n" in secret:
-            for line in _KEY_LINE().findall(secret):
-                self.add(line, configured=configured)
-        if len(secret) > MAX_LENGTH:
-            return
-        spellings = self._seen.pop(secret, None)
-        if spellings is None:
-            spellings = self._recent[secret] = _spellings(secret)
-            self._size += sum(map(len, spellings))
-            self._is_stale = True
-        (self._configured if configured else self._seen)[secret] = spellings
+        self._added[secret] = configured
 
     def index(self) -> bool:
-        """Make the secrets added since last time findable, and say whether there were any."""
-        if not self._is_stale:
+        """Make the secrets added since last time findable, and say whether any was new."""
+        if not self._added:
             return False
-        self._is_stale = False
+        added, self._added = self._added, {}
+        found = [secret for secret, configured in added.items() if not configured]
+        self._passing = set(found[:-MAX_AT_ONCE])
+        count = len(self._recent)
+        for secret, configured in added.items():
+            if secret not in self._passing:
+                # A diff may quote some lines of a key alone.
+                lines = _KEY_LINE().findall(secret)[:MAX_SECRETS] if b"\n" in secret else []
+                for reading in (secret, unquote_to_bytes(secret), *lines):
+                    self._keep(reading, configured)
+        if len(self._recent) == count:
+            return bool(self._passing)
         if len(self._recent) > _MAX_RECENT:
             self._index_all()
         else:
             self._finders = [*self._settled, _Finder(self._recent)]
         return True
 
+    def _keep(self, secret: bytes, configured: bool) -> None:
+        if secret in self._configured or len(secret) > MAX_LENGTH or not is_distinctive(secret):
+            return
+        spellings = self._seen.pop(secret, None)
+        if spellings is None:
+            spellings = self._recent[secret] = _spellings(secret)
+            self._size += sum(map(len, spellings))
+            self.has_json |= b'"' in secret
+        (self._configured if configured else self._seen)[secret] = spellings
+
     def trim(self) -> None:
         """Forget what is over the bounds. Called between messages, so each sees all its own."""
+        self._passing = set()
         if self._fullness() <= 1:
             return
         for secrets in (self._seen, self._configured):
@@ -97,14 +111,22 @@ class KnownSecrets:
         for finder in self._finders:
             if finder.matches(document) or (not finder.is_ascii and b"\\u" in document):
                 return True
-        return False
+        return bool(self._passing) and any(self._find_passing(document))
 
     def find(self, data: bytes) -> list[SecretSpan]:
-        spans = []
+        spans = list(self._find_passing(data)) if self._passing else []
         for finder in self._finders:
-            for index, start, end in finder.matches(data):
-                spans.append(SecretSpan(start, end, finder.owners[index]))
+            for start, end, index in finder.matches(data):
+                secret = finder.owners[index]
+                is_whole = _WHOLE().match(data, start) and not data[end : end + 1].isalnum()
+                # Words and a number can be part of a longer word by chance.
+                if is_whole or not _PRONOUNCED().fullmatch(secret) or is_odd(secret):
+                    spans.append(SecretSpan(start, end, secret))
         return spans
+
+    def _find_passing(self, data: bytes) -> Iterator[SecretSpan]:
+        words = (word for word in _WORDS().finditer(data) if word[0] in self._passing)
+        return (SecretSpan(*word.span(), word[0]) for word in words)
 
     def _fullness(self) -> float:
         return max(self._size / MAX_BYTES, (len(self._seen) + len(self._configured)) / MAX_SECRETS)
@@ -115,9 +137,10 @@ class KnownSecrets:
 
 
 def _spellings(secret: bytes) -> _Spellings:
-    """The secret as URL and JSON encoders write it, in JSON that is up to three strings deep."""
+    """The secret as base64, URL and JSON encoders write it, in JSON that is up to three strings deep."""
+    encoded = b64encode(secret)
     if _NEVER_ESCAPED().fullmatch(secret):
-        return {secret: secret}
+        return {secret: secret, encoded: encoded}
     in_urls = {quote(secret, safe) for safe in ("", "/", "!*'()")} | {quote_plus(secret)}
     in_urls |= {_PERCENT_ESCAPE().sub(lambda escape: escape[0].lower(), url) for url in in_urls}
     forms = {secret.decode(errors="replace")}
@@ -128,5 +151,5 @@ def _spellings(secret: bytes) -> _Spellings:
             forms |= {form.translate(_HTML_SAFE) for form in escaped}
             forms |= {form.replace("/", "\\/") for form in escaped}
     # Reading JSON undoes its escapes, but a URL's are part of the text: `%40` is not `@`.
-    as_written = {url.encode(): url.encode() for url in in_urls}
+    as_written = {url.encode(): url.encode() for url in in_urls} | {encoded: encoded}
     return as_written | dict.fromkeys((secret, *map(str.encode, forms)), secret)

@@ -1,6 +1,9 @@
-"""JSON as text: finding it in other text, keeping its layout, and cutting deep nesting."""
+"""JSON as text: keeping its layout, and cutting deep nesting."""
 
 from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
 
 from recorder.redaction.lazy import lazy
 
@@ -10,29 +13,29 @@ MAX_DEPTH = 100
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _SCALARS = lazy(b"(" + _STRING + rb'|[^\s"\[\]{},:]++)')
 _BRACKETS = lazy(_STRING + rb"|(?P<open>[\[{])|(?P<close>[\]}])")
-# An indented block between brackets in the first column, or the rest of a line. A search for one
-# first byte is many times quicker than for either of two, so each bracket has its own pattern.
-_BLOCK = rb"(?<![^\n].)\r?\n(?:[ \t].*+\n)++[\]}]"
-_DOCUMENTS = lazy(rb'\{(?:%b| ?".*+)' % _BLOCK), lazy(rb'\[(?:%b| ?["{\[].*+)' % _BLOCK)
-
-
-def possible_documents(text: bytes) -> list[tuple[int, bytes]]:
-    """The parts of a text that may be JSON, in order, each with its offset. They can overlap."""
-    matches = (match for pattern in _DOCUMENTS for match in pattern().finditer(text))
-    parts = ((match.start(), match[0].rstrip(b" \t\r,")) for match in matches)
-    return sorted((start, part) for start, part in parts if part.endswith((b"}", b"]")))
+_INDENT = lazy(rb"[\[{]\n( ++)")
 
 
 def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:
     """`original` with the changes from `before`, which is its compact form, to `after`."""
     if original == before:
         return after
-    parts = _SCALARS().split(original)
-    written, old, new = parts[1::2], _SCALARS().findall(before), _SCALARS().findall(after)
-    if not len(written) == len(old) == len(new):
+    indent = len(found[1]) if (found := _INDENT().match(original)) else 0
+    with suppress(ValueError):
+        if msgspec.json.format(before, indent=indent) == original:
+            return msgspec.json.format(after, indent=indent)
+    parts: list[bytes] = []
+    done = 0
+    try:
+        for written, old, new in zip(
+            *map(_SCALARS().finditer, (original, before, after)), strict=True
+        ):
+            if old[0] != new[0]:
+                parts += original[done : written.start()], new[0]
+                done = written.end()
+    except ValueError:  # a repeated key was dropped
         return after
-    parts[1::2] = [w if o == n else n for w, o, n in zip(written, old, new, strict=True)]
-    return b"".join(parts)
+    return b"".join((*parts, original[done:]))
 
 
 def has_repeated_keys(original: bytes, compact: bytes) -> bool:

@@ -1,104 +1,131 @@
-"""What the name of a key, variable, header or option says about its value.
+"""What the name of a key, variable, header, column or option says about its value.
 
-A name is judged by its last words: `db_password` holds a secret, and `password_file` does not.
-Every secret name contains one of `NAME_CUES`, which is all that the fast scan looks for.
+A name is judged by its words. A secret word counts wherever it stands, as in `API_KEY_OPENAI`,
+unless the last word says that the value only describes the secret, as in `password_file`.
 """
 
+from enum import IntEnum
 from functools import lru_cache
 
 from recorder.redaction.lazy import lazy
 
-NAME_CUES = (
-    *(b"token", b"secret", b"pass", b"pwd", b"key", b"auth", b"authorization", b"credential"),
-    *(b"cookie", b"bearer", b"jwt", b"_pat", b"-pat"),
-)
-KINDS_OF_KEY = (
-    *(b"api", b"access", b"secret", b"private", b"signing", b"encryption", b"master", b"licence"),
-    *(b"license", b"auth", b"subscription", b"account", b"app", b"admin", b"ssh", b"hmac"),
-    *(b"session", b"functions", b"role"),
-)
 LONGEST_NAME = 80
+_KINDS_OF_KEY = (
+    "api|access|secret|private|priv|signing|encryption|master|licen[cs]e|auth|subscription|account"
+    "|app|admin|ssh|hmac|session|functions|role|client|shared"
+)
+NAME_CUE = (
+    r"(?:(?i:tokens?|secrets?|pass(?:words?|wd|phrase|code)?|pwd?|psk|auth(?:orization|tok)?|salt"
+    rf"|credentials?|cookies?|bearer|jwt|(?:{_KINDS_OF_KEY})[ _.-]?keys?)|_KEY|_PAT|-key|-pat)"
+    r"(?:[A-Z0-9_-][\w-]*)?"
+).encode()
+"""The end of every secret name, from its secret word on, but for a doubtful one with `key`."""
 
 _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets?"
 _SECRET = lazy(
     rf"""(?x)
-    (?: token | secrets? | pass\ ?(?:words?|wd|phrase|code) | credentials? | authorization
-      | \b(?: pass | pwd | auth | cookies? | bearer | jwt )
-      | \b(?: access | api | auth | refresh )\ tokens
-      | (?: {"|".join(map(bytes.decode, KINDS_OF_KEY))} )\ ?keys?
-    )
-    (?:\ (?: value | string | base | b | hex | pem | data | header | hash
+    (?: (?P<strong> (?:{_KINDS_OF_KEY})\ ?keys? | {_PASSWORD} | pwd | (?:root|bind|\w\ )pw | psk )
+      | token | credentials? | authorization | authtok | pass | \b(?: cookies? | bearer | jwt )
+      | \b(?:master)?auth | \b(?: access | api | auth | refresh )\ tokens
+    )\b
+    (?P<last> (?:\ (?: value | string | base | b | hex | pem | data | header | hash | plain | text
            | prod | production | dev | staging | test | live | old | new | confirm | confirmation
-    ))?$"""
+           | readonly | ro | rw | admin | root | primary | secondary ))*$ )?"""
 )
 _HARMLESS = lazy(
     r"""(?x)
     ^(?: is | has | use | with | allow | requires? | enable | disable | skip | show | no )\b
     | \ allow\ credentials$
-    | \b(?: first | second | last | next | render | proxy | by | multi | single )\ pass$
+    | (?: first | second | last | next | render | proxy | by | multi | single | com | sur | over
+        | under | low | high | band | get | ask | sub | mini )\ ?pass$
     | \b(?: max | min | num | per | stop | start | end | bos | eos | pad | unk | sep | cls | mask
-          | cancel | cancellation | idempotency )\ ?token$"""
+          | cancel | cancellation | idempotency )\ ?token$
+    | \b(?: primary | foreign | sort | partition | hash | range | cache | public | publishable
+          | project | issue | space | object | row | storage | idempotency | gpg | config | meta
+          | metadata | id | name )\ key$"""
 )
+_DESCRIPTIVE = lazy(
+    r"""(?x) (?: type | kind | name | description | title | format | user | login | email | host
+               | url | path | file | region | scope | status | version | provider | method | label
+               | time | expiry | expire | expiration | database | required | length | enabled
+               | \b(?: id | in | at | ref | uri | port | date | enum | dir | sock | count | size
+                     | endpoint | env | mode | policy | pattern | regex | prefix | arn | issuer
+                     | audience | algorithm | domain | field | error | message | ttl | limit )
+             )s?$"""
+)
+_COLLECTION = lazy(r"(?i)(?:credentials?|secrets?|passwords?|keys|tokens|cookies)$")
 _CURSOR = lazy(
     r"(?:cursor|\b(?:progress|page|paging|pagination|next|prev|previous|continuation|continue"
     r"|sync|resume|resumption|delta|skip) ?token)$"
 )
-# OPENAI_KEY is a secret where issue_key is not, so capitals get the opposite default.
 _VARIABLE = lazy(r"[A-Z0-9_]*[A-Z0-9]_(?:KEY|PAT)(?:_?\d+)?")
-_LOOKUP_KEY = lazy(
-    r"\b(?:primary|foreign|sort|partition|hash|range|cache|public|publishable|project|issue"
-    r"|space|object|row|storage|idempotency|gpg|config|meta|metadata|id|name) key$"
-)
-_PASSWORD = lazy(r"pass|pwd|secret")
-_LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++")
+_DOUBTFUL = lazy(r"(?:\w key|\bsalt|^pw|^tokens)$")
 _KEY_OPTION = lazy(r"--(?:[a-z]+-)*(?:key|pat)")
+_CHOSEN = lazy(r"(?i)pass|pw|secret|psk")
+_LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++")
+
+
+class Suspicion(IntEnum):
+    """Which values are secrets under a name."""
+
+    NONE = 0
+    DOUBTFUL = 1
+    """Those that look random: `--key` as often takes a file or a column."""
+    VAGUE = 2
+    """All but plain words and numbers: a lexer has a `token` too."""
+    VARIABLE = 3
+    """All, but as `VAGUE` in source code: `OPENAI_KEY`, `CONTEXT_KEY`."""
+    SURE = 4
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether the value of a key, variable, header or option of this name is a secret."""
-    return _is_secret_name(name[-LONGEST_NAME:])
+    """Whether the value of a key, variable, header or option of this name may be a secret."""
+    return suspicion(name[-LONGEST_NAME:]) > Suspicion.NONE
+
+
+@lru_cache(maxsize=4096)
+def suspicion(name: str) -> Suspicion:
+    words = _words(name)
+    if name in ("PWD", "OLDPWD") or _HARMLESS().search(words) or _CURSOR().search(words):
+        return Suspicion.NONE
+    found = list(_SECRET().finditer(words))
+    if found and found[-1]["last"] is not None:
+        is_bare = name.lower() in ("token", "auth", "auth_header") and not name.isupper()
+        return Suspicion.VAGUE if is_bare else Suspicion.SURE
+    if _VARIABLE().fullmatch(name):
+        return Suspicion.VARIABLE
+    if found and not _DESCRIPTIVE().search(words):
+        return Suspicion.VAGUE if any(word["strong"] for word in found) else Suspicion.DOUBTFUL
+    return Suspicion(bool(_DOUBTFUL().search(words) or _KEY_OPTION().fullmatch(name)))
 
 
 def is_cursor_name(name: str) -> bool:
     """Whether the value is a position, which a client sends back and a mock has to recognise."""
-    return _CURSOR().search(_words(name[-LONGEST_NAME:])) is not None
+    return _CURSOR().search(_words(name)) is not None
+
+
+def covers_field(name: str, field: str) -> bool:
+    """Whether a field of an object under a secret name is the secret, and does not describe it."""
+    if field in ("value", "Value", "values", "key", "data", "access", "refresh"):
+        return True
+    is_collection = _COLLECTION().search(name[-LONGEST_NAME:]) is not None
+    return is_collection and not _DESCRIPTIVE().search(_words(field))
 
 
 def is_password_name(name: str) -> bool:
     """Whether a person may have chosen the value, so that it can be a number or a plain word."""
-    return _PASSWORD().search(name.lower()) is not None
-
-
-def is_vague_name(name: str) -> bool:
-    """Whether source code also uses this name for other things, as a lexer does `token`."""
-    return name.lower() in ("token", "auth", "auth_header") or not _SECRET().search(_words(name))
+    return _CHOSEN().search(name) is not None
 
 
 def is_label_for(name: str, value: str) -> bool:
     """Whether the value only names a secret: `api_key` is "API Key", or is in "OPENAI_API_KEY"."""
     if len(value) > LONGEST_NAME or not _LABEL().fullmatch(value):
-        return False
+        return value.lower() == name.lower() and "pass" not in name.lower()
     if value.isupper() and not is_password_name(name):
         return is_secret_name(value)
-    return _words(name[-LONGEST_NAME:]).endswith(_words(value))
-
-
-def is_doubtful_name(name: str) -> bool:
-    """Whether this is an option like `--key`, which as often takes a file or a column."""
-    return _KEY_OPTION().fullmatch(name) is not None and not _SECRET().search(_words(name))
-
-
-@lru_cache(maxsize=4096)
-def _is_secret_name(name: str) -> bool:
-    words = _words(name)
-    if name == "PWD" or _HARMLESS().search(words) or _CURSOR().search(words):
-        return False
-    if _SECRET().search(words):
-        lowered = name.lower().encode(errors="replace")
-        return any(cue in lowered for cue in NAME_CUES)
-    is_key = _VARIABLE().fullmatch(name) or is_doubtful_name(name)
-    return bool(is_key) and not _LOOKUP_KEY().search(words)
+    return _words(name).endswith(_words(value))
 
 
 def _words(name: str) -> str:
-    return " ".join(_WORDS().findall(name)).lower()
+    return " ".join(_WORDS().findall(name[-LONGEST_NAME:])).lower()

@@ -1,16 +1,63 @@
-"""Private keys that arrive a line at a time, as they do on stderr."""
+"""Private keys: whole, cut, behind a margin, or a line at a time, as they arrive on stderr."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.shapes import KEY_BEGIN, KEY_END
 from recorder.redaction.values import SecretSpan
+from recorder.redaction.views import Line, following, line_at, preceding
+
+CUE = rb"-----(?:BEGIN|END)[A-Z0-9 ]*PRIVATE KEY|Private-Lines: "
 
 # An 8192-bit RSA key has about 100 lines. The bound ends a key whose last line never comes.
 _MAX_LINES = 200
+_ARMOUR = rb"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+_BEGIN = lazy(b"-----BEGIN" + _ARMOUR)
+_END = lazy(b"-----END" + _ARMOUR)
+_WHOLE = lazy(
+    rb"-----BEGIN%b(?:\\+[nr]|\r?\n[ \t]*+(?!\d+[\t:]|\+.*\n\+)|[A-Z][\w-]{5,9}: [\w,. -]++"
+    rb"|(?<![\n]) |[A-Za-z0-9+/=]++|\\/)++-----END%b" % (_ARMOUR, _ARMOUR)
+)
 # Long base64 anywhere, since a logger may wrap each line; or the short line that ends a key.
 _BASE64 = lazy(
-    rb"""(?x) (?<![A-Za-z0-9+/])
-    (?: [A-Za-z0-9+/]{16,}+=*+ | (?=.[a-z]*+[A-Z0-9+/=]) (?:[A-Za-z0-9+/=]{4}){1,4} (?=\s*+$) )"""
+    rb"""(?x) (?<![A-Za-z0-9+/]) (?:(?<=\\)[nr])?+
+    ( [A-Za-z0-9+/]{16,}+=*+
+    | (?=.[a-z]*+[A-Z0-9+/=]) (?:[A-Za-z0-9+/=]{4}){1,4} (?=\s*+$|\\n) )"""
 )
+_MATERIAL = lazy(rb"[A-Za-z0-9+/]{16}")
+_KEY_LINE = lazy(rb"[A-Za-z0-9+/]{40}")
+
+
+def in_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
+    """A key that stands bare is one secret. Otherwise each line is, and its margin is kept."""
+    whole = _WHOLE().match(data, cue)
+    if whole and _MATERIAL().search(whole[0]):
+        yield SecretSpan(*whole.span(), whole[0])
+        return
+    line = line_at(data, cue)
+    if data.startswith(b"-----END", cue):
+        yield from _material(data, line._replace(end=cue), preceding(data, line))
+    else:
+        yield from _material(data, line._replace(text=cue + 5), following(data, line))
+
+
+def _material(data: bytes, first: Line, others: Iterable[Line]) -> Iterator[SecretSpan]:
+    spans: list[SecretSpan] = []
+    misses = 0
+    for line in chain([first], islice(others, _MAX_LINES)):
+        if line is not first and data.find(b"----", line.text, line.end) >= 0:
+            break
+        found = _runs(data, line.text, line.end)
+        misses = 0 if found else misses + 1
+        if misses > 4:  # an encrypted key starts with two headers and an empty line
+            break
+        spans += found
+    return iter(spans if any(_KEY_LINE().match(span.secret) for span in spans) else ())
+
+
+def _runs(data: bytes, start: int, end: int) -> list[SecretSpan]:
+    runs = _BASE64().finditer(data[start:end])
+    return [SecretSpan(start + run.start(1), start + run.end(1), run[1]) for run in runs]
 
 
 class KeyLines:
@@ -24,10 +71,10 @@ class KeyLines:
         spans = []
         if self.lines_left:
             self.lines_left -= 1
-            spans = [SecretSpan(*run.span(), run[0]) for run in _BASE64().finditer(line)]
+            spans = _runs(line, 0, len(line))
         if b"-----" in line:
-            if KEY_END().search(line):
+            if _END().search(line):
                 self.lines_left = 0
-            elif KEY_BEGIN().search(line):
+            elif _BEGIN().search(line):
                 self.lines_left = _MAX_LINES
         return spans

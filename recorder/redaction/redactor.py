@@ -5,21 +5,22 @@ the message that reveals it. Redacting twice gives the same result as redacting 
 """
 
 import threading
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, Literal, TypeVar
-from urllib.parse import unquote_to_bytes
 
 from recorder.protocol import wire
 from recorder.redaction import layout
-from recorder.redaction.colours import under_colours
+from recorder.redaction.commands import password_at
 from recorder.redaction.fields import Walk, is_message
 from recorder.redaction.known import KnownSecrets
 from recorder.redaction.lazy import lazy
-from recorder.redaction.names import is_secret_name
+from recorder.redaction.names import LONGEST_NAME, is_secret_name
 from recorder.redaction.private_keys import KeyLines
-from recorder.redaction.scan import find_secrets, may_hold_secret
+from recorder.redaction.scan import decoded_text, find_secrets, may_hold_secret
+from recorder.redaction.shapes import in_url_path
 from recorder.redaction.values import (
     PLACEHOLDER_BYTES,
     SecretSpan,
@@ -28,6 +29,7 @@ from recorder.redaction.values import (
     to_bytes,
     to_text,
 )
+from recorder.redaction.views import under_colours
 
 T = TypeVar("T")
 _Source = Literal["configuration", "request", "output"]
@@ -38,7 +40,14 @@ _PROTOCOL_HEADERS = frozenset(
 _USER_OPTIONS = ("-u", "--user")
 _ASSIGNMENT = lazy(r"(?s)((?:--?[\w-]+=)??([\w.-]+)(?:=|: *(?!//)))(.*)")
 _URL = lazy(r"\w+://\S+")
-_KEY_LINE = lazy(rb"(?<=\n)[ \t]*+([A-Za-z0-9+/=]{8,}+)(?=\r?\n|\Z)")
+# A text box in the page snapshots of Playwright MCP and of chrome-devtools-mcp.
+_TEXT_BOX = lazy(
+    rb'(?:uid=(\w++) )?textbox \\"(?=(?i:[^"]{0,80}(pass(?:word|phrase|code)|secret|token|key))?)'
+    rb'[^"]{0,200}+"(?: \[\w++\])*+(?: \[ref=(\w++)\])?'
+)
+_MAX_PASSWORD_FIELDS = 16
+_JSON_START = lazy(rb"\s*+[{\[]")
+_WRAPS = lazy(rb"[\s:;]|=[^=]")
 _COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
 
 
@@ -52,6 +61,7 @@ class Redactor:
         self._lock = threading.Lock()
         self._source: _Source = "configuration"
         self._key_lines = KeyLines()
+        self._password_fields: dict[str, None] = {}
 
     def placeholder(self, secret: str) -> str:
         return self._placeholder(to_bytes(secret)).decode()
@@ -68,6 +78,8 @@ class Redactor:
 
     def message(self, body: bytes) -> bytes:
         """One line from the wire, redacted: the very same object if it holds no secret."""
+        if b'textbox \\"' in body:
+            self._note_password_fields(body)
         in_key = self._key_lines.lines_left and not body.startswith(b"{")
         if not (in_key or self.is_suspect(body)):
             return body
@@ -84,7 +96,12 @@ class Redactor:
 
     def argv(self, args: Sequence[str]) -> list[str]:
         pairs = list(zip(("", *args), args, strict=False))
-        return self._settle(lambda: [self._argument(*pair) for pair in pairs], "configuration")
+        command = " ".join(args[:6])
+
+        def redact() -> list[str]:
+            return [self._in_command(command, a, self._argument(a, b)) for a, b in pairs]
+
+        return self._settle(redact, "configuration")
 
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         return self._settle(lambda: {n: self._header(n, v) for n, v in headers.items()}, "request")
@@ -95,16 +112,42 @@ class Redactor:
             self._source = source
             try:
                 result = redact()
-                return redact() if self._known.index() else result
+                if not self._known.index():
+                    return result
+                written = result if isinstance(result, bytes) else wire.dump(result)
+                if self._known.occurs_in(written) or b"\\u001b" in written or 27 in written:
+                    result = redact()
+                    self._known.index()
+                return result
             finally:
                 self._known.trim()
 
     def is_suspect(self, data: bytes) -> bool:
         """The quick scan: False only if there is surely no secret in this JSON."""
-        return may_hold_secret(data) or self._known.occurs_in(data)
+        if may_hold_secret(data) or self._known.occurs_in(data):
+            return True
+        fields = self._password_fields
+        return bool(fields) and any(f'"{field}"'.encode() in data for field in fields)
+
+    def _note_password_fields(self, snapshot: bytes) -> None:
+        """A later call types into such a field by its id alone. A new page may use the id again."""
+        fields = dict(self._password_fields)
+        for uid, is_secret, ref in _TEXT_BOX().findall(snapshot):
+            fields.pop((uid or ref).decode(), None)
+            if is_secret and (uid or ref):
+                fields[(uid or ref).decode()] = None
+        self._password_fields = dict.fromkeys(list(fields)[-_MAX_PASSWORD_FIELDS:])
 
     def _walk(self) -> Walk:
-        return Walk(self._string, self._hide, self._guard, self.is_suspect)
+        return Walk(
+            self._string,
+            self._hide,
+            self._guard,
+            self.is_suspect,
+            self._in_base64,
+            self._in_command,
+            self._password_fields,
+        )
 
     def _line(self, body: bytes) -> bytes:
         with suppress(ValueError, RecursionError):
@@ -147,10 +190,31 @@ class Redactor:
             return assignment[1] + self._hide(assignment[2], assignment[3])
         if assignment and assignment[2].startswith("-"):
             return assignment[1] + self._argument(assignment[2], assignment[3])
-        return self._string(argument)
+        redacted = self._string(argument)
+        return self._hide_spans(redacted, in_url_path(to_bytes(redacted)))
+
+    def _in_command(self, command: str, previous: str, argument: str) -> str:
+        if "-" not in previous[:1] + argument[:1] and "@" not in argument:
+            return argument
+        span = password_at(to_bytes(command), to_bytes(previous), to_bytes(argument))
+        return self._hide_spans(argument, [span] if span else [])
+
+    def _hide_spans(self, text: str, spans: list[SecretSpan]) -> str:
+        for span in spans:
+            self._remember(span.secret)
+        return to_text(self._replace(to_bytes(text), spans)) if spans else text
+
+    def _in_base64(self, encoded: str) -> str:
+        """A file that is text is redacted as text, and stays base64."""
+        text = decoded_text(to_bytes(encoded))
+        if text is None or (redacted := self._bytes(text)) is text:
+            return encoded
+        return b64encode(redacted).decode()
 
     def _named(self, name: str, value: str) -> str:
-        return self._hide(name, value) if is_secret_name(name) else self._string(value)
+        return (
+            self._hide(name[-LONGEST_NAME:], value) if is_secret_name(name) else self._string(value)
+        )
 
     def _hide(self, name: str, value: str) -> str:
         """The value of a secret name, as a placeholder."""
@@ -159,7 +223,7 @@ class Redactor:
         if span is None:
             return self._string(value)
         # The value may wrap smaller secrets that also travel alone.
-        inner = [found.secret for found in find_secrets(data)]
+        inner = [found.secret for found in find_secrets(data)] if _WRAPS().search(data) else []
         if "cookie" in name.lower():
             inner += _COOKIE_VALUES().findall(data)
         for secret in (*inner, span.secret):
@@ -179,23 +243,14 @@ class Redactor:
         return text if not spans or (new := self._replace(data, spans)) is data else to_text(new)
 
     def _bytes(self, data: bytes) -> bytes:
-        """Any text. JSON in it is redacted field by field, and the rest as prose."""
+        """Any text. JSON is redacted field by field, and the rest as prose."""
         if not self.is_suspect(data):
             return data
-        # A walk would take apart a known secret that is itself JSON.
-        quoting = (span for span in self._known.find(data) if b'"' in span.secret)
-        whole = [span for span in quoting if span.secret == data[span.start : span.end]]
-        data = self._replace(data, whole) if whole else data
-        if data.lstrip()[:1] in (b"{", b"[") and (document := self._document(data)):
-            return document
-        parts: list[bytes] = []
-        done = 0
-        for start, part in layout.possible_documents(data):
-            if start >= done and self.is_suspect(part) and (document := self._document(part)):
-                parts += self._scrub(data[done:start]), document
-                done = start + len(part)
-        redacted = b"".join((*parts, self._scrub(data[done:])))
-        return data if redacted == data else redacted
+        if self._known.has_json:  # a walk would take apart a known secret that is itself JSON
+            quoting = (span for span in self._known.find(data) if b'"' in span.secret)
+            data = self._replace(data, [s for s in quoting if s.secret == data[s.start : s.end]])
+        is_json = _JSON_START().match(data)
+        return (is_json and self._document(data)) or self._scrub(data)
 
     def _document(self, data: bytes) -> bytes | None:
         """JSON, redacted and left in its own layout; None if it is no JSON."""
@@ -219,18 +274,13 @@ class Redactor:
     def _discover(self, data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
         found = find_secrets(data, only_in_urls)
         for span in found:
-            # Manuals are full of `user:password@host`, and that word must stay readable elsewhere.
-            if span.secret.lower() != b"password":
-                self._remember(span.secret)
+            self._remember(span.secret)
         return found
 
     def _remember(self, secret: bytes) -> None:
         # A word that a server puts under a secret name is mostly a label, as in `"token": "comma"`.
         if self._source != "output" or not is_plain_word(secret):
-            for reading in {secret, unquote_to_bytes(secret)}:
-                self._known.add(reading, configured=self._source == "configuration")
-            for line in _KEY_LINE().findall(secret):  # a diff may quote some lines of a key alone
-                self._known.add(line, configured=False)
+            self._known.add(secret, configured=self._source == "configuration")
 
     def _replace(self, data: bytes, spans: list[SecretSpan]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""

@@ -1,113 +1,161 @@
-"""The fast scan: a search for short literal cues, and a closer look only where one stands.
+"""The scan: one pass of an automaton over the text for cues, and a closer look only at those.
 
-`may_hold_secret` reads JSON as it came, escapes and all. It may be wrong only one way: when it
-says no, parsing would find nothing.
+A cue is a pattern for RE2, which never backtracks. It fits the text both as it is and escaped in
+JSON, so `may_hold_secret` reads a message as it came. That may be wrong only one way: when it says
+no, parsing would find nothing.
 """
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from functools import cache
+from heapq import heappop, heappush
+from itertools import islice, takewhile
+from typing import Any
 
-from recorder.redaction import colours
-from recorder.redaction.assignments import QUERY_CUES, assigned_value, secret_name_at
-from recorder.redaction.lazy import lazy
-from recorder.redaction.names import KINDS_OF_KEY, LONGEST_NAME, NAME_CUES, is_secret_name
-from recorder.redaction.shapes import KEY_CUE, SHAPE_CUES, URL_CUES, shape_at
+import re2
+
+from recorder.redaction import assignments, blocks, commands, private_keys, shapes
+from recorder.redaction.lazy import lazy, read
+from recorder.redaction.names import LONGEST_NAME, is_secret_name
 from recorder.redaction.values import SecretSpan
+from recorder.redaction.views import following, line_at, preceding
 
-_NAMES = frozenset((*NAME_CUES, *QUERY_CUES))
-_SHAPES = frozenset(SHAPE_CUES)
-_ESCAPE = b"\\u00"
-_CUES = sorted((*_NAMES, *_SHAPES, _ESCAPE))
-# SIMD search filters on as many bytes as its shortest cue has, and takes up to 64 cues, so two
-# passes are four times quicker than one. Each list ends with harmless words that contain a cue:
-# the longer match wins, which spares the closer look.
-_SHORT = [cue for cue in _CUES if len(cue) < 4] + [b'"key"', b'"key\\']
-_LONG = [cue for cue in _CUES if len(cue) >= 4] + [b"progresstoken", b"author", b"_path"]
-_PASSES = [
-    (cues, BytesAhoCorasick(cues, MatchKind.LeftmostLongest).find_matches_as_indexes)
-    for cues in (_SHORT, _LONG)
-]
+# A search reads one window, so that no text can make each of many searches read all the rest.
+_WINDOW = 32 * 1024
+_OVERLAP = 512
+_SMALL = 2048
+_MAX_HARMLESS = 8
+# An escaped ASCII character or a colour can hide a cue or a known secret. A blob may be text.
+_DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"kty\\*"|"Secret\\*"'
+_FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
+_BASE64_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/"
+_BASE64 = lazy(rb"[A-Za-z0-9+/]*+=*+")
 
-# An escaped ASCII character or a colour can hide a cue or a known secret.
-_DISGUISE = lazy(rb"\\u00(?:[2-7]|1[bB])")
-_BEFORE_SECRET_KEY = (*KINDS_OF_KEY, b"?", b"&")
-_PLAIN_FIELD = lazy(rb"\w+")
-_STRING_END = lazy(rb'([^"\\]{0,30}+)\\*+"')
-_ASSIGNED = lazy(rb"""[\w-]{0,30}+,? {0,80}+(?:[:=>'"\\\t\r\n]|[Vv]alue)""")
+
+def decoded_text(encoded: bytes) -> bytes | None:
+    """The text that this base64 stands for, if it stands for any."""
+    try:
+        text = b64decode(encoded + b"==")
+        text.decode()
+    except ValueError:
+        return None
+    return None if b"\0" in text else text
+
+
+def _base64_cue() -> bytes:
+    """Halves of secret words, so that a line break leaves one whole, at each of three offsets."""
+    halves = (b"pass", b"word", b"secr", b"cret", b"toke", b"oken", b"_key", b"te k")
+    spellings = (
+        b64encode(bytes(offset) + half)[(0, 2, 3)[offset] : (5, 6, 8)[offset]]
+        for half in (*halves, *map(bytes.upper, halves))
+        for offset in range(3)
+    )
+    return b"|".join(map(re2.escape, spellings))
+
+
+def _in_base64(data: bytes, cue: int) -> Iterator[SecretSpan]:
+    """Base64 that holds a secret, a line at a time, then where it ends."""
+    line = line_at(data, cue)
+    start = line.text + len(data[line.text : cue].rstrip(_BASE64_BYTES))
+    runs = [(start, start + len(read(_BASE64(), data, start)))]
+    if runs[0] == (line.text, line.end):
+        for lines in (islice(preceding(data, line), 1), following(data, line)):
+            whole = takewhile(lambda line: _BASE64().fullmatch(data, line.text, line.end), lines)
+            runs += ((each.text, each.end) for each in whole if each.text < each.end)
+    runs.sort()
+    text = decoded_text(b"".join(data[start:end] for start, end in runs))
+    if text and find_secrets(text):
+        yield from (SecretSpan(start, end, data[start:end]) for start, end in runs)
+    yield SecretSpan(runs[-1][1], runs[-1][1], b"")
+
+
+_FINDERS: dict[bytes, shapes.Finder] = {
+    blocks.COLUMN_CUE: blocks.in_column,
+    assignments.CUE: assignments.assigned,
+    blocks.KUBERNETES_CUE: blocks.in_kubernetes_secret,
+    commands.CUE: commands.in_command,
+    private_keys.CUE: private_keys.in_key,
+    shapes.URL_CUE: shapes.in_userinfo,
+    **shapes.FINDERS,
+    _base64_cue(): _in_base64,
+}
+_IN_ORDER = list(_FINDERS.values())
+_ANY_CUE = b"|".join(_FINDERS)
+
+_OPTIONS = re2.Options()
+_OPTIONS.encoding = re2.Options.Encoding.LATIN1
+_OPTIONS.max_mem = 64 * 1024 * 1024
+_OPTIONS.log_errors = False
+
+
+@cache
+def _matcher(is_anchored: bool) -> Any:
+    """Which cues start a text, or whether any is in it: the quickest call that RE2 has."""
+    cues = (re2.Set.MatchSet if is_anchored else re2.Set.SearchSet)(_OPTIONS)
+    for cue in _FINDERS if is_anchored else [_ANY_CUE + b"|" + _DISGUISE]:
+        cues.Add(cue)
+    cues.Compile()
+    return cues.Match
+
+
+@cache
+def _search() -> Any:
+    return re2.compile(_ANY_CUE + b"|" + _DISGUISE, _OPTIONS).search
+
+
+def _next_cue(data: bytes, at: int) -> int | None:
+    search = _search()
+    while at < len(data):
+        if found := search(data, at, at + _WINDOW):
+            return int(found.start())
+        at += _WINDOW - _OVERLAP
+    return None
 
 
 def may_hold_secret(body: bytes) -> bool:
-    lowered = body.lower()
-    harmless: set[bytes] = set()  # a table has the same field names in every row
-    for cues, find in _PASSES:
-        for index, start, _ in find(lowered):
-            cue = cues[index]
-            if cue in _NAMES:
-                field = _field_at(body, start)
-                if field in harmless:
-                    continue
-                is_lookup = cue == b"key" and _is_lookup_key(body, start)
-                if not is_lookup and _may_name_secret(body, start):
-                    return True
-                if field and _PLAIN_FIELD().fullmatch(field) and not is_secret_name(field.decode()):
-                    harmless.add(field)
-            elif cue in _SHAPES:
-                if cue == KEY_CUE or shape_at(body, start, cue):
-                    return True
-            elif cue == _ESCAPE and _DISGUISE().match(body, start):
-                return True
-    return colours.ESCAPE in body
+    if len(body) < _SMALL and not _matcher(False)(body.replace(b'"progressToken"', b"")):
+        return False
+    cue: int | None = 0
+    for _ in range(_MAX_HARMLESS):
+        cue = _next_cue(body, cue or 0)
+        if cue is None:
+            return False
+        # A table has the same harmless names, such as `input_tokens`, in every row.
+        start = body.rfind(b'"', max(0, cue - LONGEST_NAME), cue)
+        field = read(_FIELD(), body, start) if start >= 0 else b""
+        if start + len(field) <= cue or is_secret_name(field.decode().strip('"\\:')):
+            return True
+        body, cue = body[start:].replace(field, b'"":'), 0
+    return True
 
 
 def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
     """The secrets in some text that show by their shape or by the name they are given to."""
-    lowered = data.lower()
-    hits = [(start, cues[index]) for cues, find in _PASSES for index, start, _ in find(lowered)]
-    spans = []
-    furthest = SecretSpan(0, 0, b"")
-    for start, cue in sorted(hits):
-        if furthest.start <= start < furthest.end or (
-            cue == b"key" and _is_lookup_key(data, start)
-        ):
+    spans: list[SecretSpan] = []
+    ahead: list[SecretSpan] = []  # a heap of those that the scan has not passed
+    read_to: dict[shapes.Finder, int] = {}
+    at = 0
+    while (cue := _next_cue(data, at)) is not None:
+        at = cue + 1
+        while ahead and ahead[0].end <= cue:
+            heappop(ahead)
+        if ahead and ahead[0].start <= cue:
+            at = ahead[0].end
             continue
-        span = None
-        if cue in (URL_CUES if only_in_urls else _SHAPES):
-            span = shape_at(data, start, cue)
-        elif cue in _NAMES and _is_in_use(data, start) and (name := secret_name_at(data, start)):
-            is_wanted = not only_in_urls or data.endswith((b"?", b"&"), 0, name[0])
-            span = assigned_value(data, *name) if is_wanted else None
-        if span:
-            spans.append(span)
-            furthest = span if span.end > furthest.end else furthest
+        for index in _matcher(True)(data[cue : cue + _OVERLAP]) or ():
+            find = _IN_ORDER[index]
+            if cue < read_to.get(find, 0) or (only_in_urls and not _is_in_url(find, data, cue)):
+                continue
+            for span in filter(None, find(data, cue)):
+                if find is not assignments.assigned:  # a block may have other names within it
+                    read_to[find] = span.end
+                if span.secret:
+                    spans.append(span)
+                    heappush(ahead, span)
     return spans
 
 
-def _field_at(body: bytes, cue: int) -> bytes:
-    """The name of the JSON field that a cue may be in; nothing if it surely is in none."""
-    end = body.find(b'"', cue, cue + LONGEST_NAME)
-    if end < 0 or body[end + 1 : end + 2] != b":":
-        return b""
-    start = body.rfind(b'"', cue - LONGEST_NAME if cue > LONGEST_NAME else 0, cue)
-    return body[start + 1 : end].rstrip(b"\\") if start >= 0 else b""
-
-
-def _is_lookup_key(body: bytes, cue: int) -> bool:
-    """A short cut for the commonest cue in code and data, as in `key=len` and `"issue_key"`."""
-    before = body[cue - 48 : cue] if cue > 48 else body[:cue]
-    return not (
-        before.rstrip(b"_-.:/[ 0123456789").lower().endswith(_BEFORE_SECRET_KEY)
-        or body.startswith(b"KEY", cue)
-        or (before.endswith(b"-") and b"--" in before)
-    )
-
-
-def _may_name_secret(body: bytes, cue: int) -> bool:
-    if ending := _STRING_END().match(body, cue):
-        key = body[max(0, cue - LONGEST_NAME) : ending.end(1)].rpartition(b'"')[2]
-        if is_secret_name(key.decode(errors="replace")):
-            return True
-    return _is_in_use(body, cue) and secret_name_at(body, cue) is not None
-
-
-def _is_in_use(data: bytes, cue: int) -> bool:
-    """Whether a value may follow the word at `cue`. Most words of prose stop here."""
-    return bool(_ASSIGNED().match(data, cue)) or b"--" in data[max(0, cue - 40) : cue]
+def _is_in_url(find: shapes.Finder, data: bytes, cue: int) -> bool:
+    before = data[max(0, cue - LONGEST_NAME) : cue + 1].rstrip(_BASE64_BYTES + b"_-")
+    is_parameter = find is assignments.assigned and before.endswith((b"?", b"&"))
+    return is_parameter or find is shapes.in_userinfo

@@ -1,82 +1,122 @@
-"""Secrets that are known by their look: vendors' tokens, private keys and passwords in URLs.
+"""Secrets that are known by their look, or by the fixed words around them."""
 
-Each pattern is tried only where the fast scan found its cue, and fails within a bounded distance.
-"""
+import re
+from collections.abc import Callable, Iterator
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.values import SecretSpan, is_stand_in
+from recorder.redaction.names import is_cursor_name
+from recorder.redaction.values import SecretSpan, is_odd, is_stand_in, looks_random
 
-_RANDOM = rb"(?=[\w-]{0,60}\d|[\w-]{0,60}[a-z][A-Z])"
-# Each cue is the start of its token, in lower case.
-_TOKENS = {
-    (b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_"): rb"gh._[A-Za-z0-9]{20,}",
-    (b"github_pat_",): rb"github_pat_\w{22,}",
-    (b"glpat-",): rb"glpat-[\w-]{20,}(?:\.\w\w\.\w{9})?",
-    (b"sk-",): rb"sk-(?=[\w-]{0,60}(?:[A-Za-z0-9]{16}|[A-Z]))" + _RANDOM + rb"[\w-]{20,}",
-    (b"sk_", b"rk_live", b"rk_test"): rb"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
-    (b"whsec_",): rb"whsec_[A-Za-z0-9+/=]{24,}",
-    (b"xox", b"xapp-"): rb"(?:xox[a-z]|xapp)-\d[A-Za-z0-9-]{9,}",
-    (b"hooks.slack",): rb"hooks\.slack\.com(?:\\?/\w+){3}\\?/(?P<secret>\w{16,})",
-    (b"akia", b"asia"): rb"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])",
-    (b"aiza",): rb"AIza[\w-]{35}(?![\w+/-])",
-    (b"ya29.",): rb"ya29\.[\w.-]{20,}[\w-]",
-    (b"gocspx-",): rb"GOCSPX-[\w-]{20,}",
-    (b"npm_", b"hf_", b"gsk_", b"ntn_", b"sbp_"): rb"[a-z]+_[A-Za-z0-9]{30,}",
-    (b"lin_api_", b"shpat_", b"dop_v1_"): rb"[a-z1_]{5,7}_[A-Za-z0-9]{30,}",
-    (b"pypi-",): rb"pypi-AgE[\w-]{40,}",
-    (b"sg.",): rb"SG\.[\w-]{22}\.[\w-]{43}",
-    (b"eyj",): rb"eyJ[\w-]{8,4000}+(?:\.[\w-]*+){2}(?:(?:\.[\w-]++){2})?",
-    (b"bearer ",): rb"(?i:bearer) (?P<secret>" + _RANDOM + rb"[\w.~+/-]{15,}[\w~+/-]=*)",
-    (b"curl ",): rb"""(?x: curl (?:(?!curl\ )(?:\\\r?\n|[^\n])){0,2000}?
-        \ (?:-[a-zA-Z]{0,4}u\ ?|--(?:proxy-)?user[ =]) \\{0,7}["']? [\w.@+${}-]{0,256}+ :
-        \\{0,7}["']? (?P<secret>[^\s"'`\\]++) )""",
-}
-# A token starts a word, or follows an escape such as \n, \u003e, %3D or a terminal colour.
+Finder = Callable[[bytes, int], Iterator[SecretSpan | None]]
+"""Reads the secrets at a cue. It fails within a bounded distance, so that the scan is linear."""
+
+# Vendors mark their tokens, so that scanners can find them.
+_PREFIXES = (
+    rb"gh[pousr]_|github_pat_|gl(?:pat|rt|dt|cbt|ptt|ft|oas|soat|imt|agent)-|glsa_|glc_|sk-"
+    rb"|[sr]k_(?:live|test|prod)_|whsec_|xox[a-z]-|xapp-|AIza|GOCSPX-|npm_|hf_|gsk_|ntn_|sbp_|xai-"
+    rb"|sb_secret_|lin_api_|shp(?:at|ca|pa|ss)_|do[opr]_v1_|pypi-AgE|dckr_pat_|pplx-|r8_|tvly-|dapi"
+    rb"|hv[sbr]\.|dp\.(?:pt|st|sa|ct)\.|PMAK-|pul-|rubygems_|sntry[su]_|xkeysib-|pscale_[a-z]+_"
+    rb"|sq0(?:atp|csp)-|ATATT|AKCp|HRKU-|NRAK-|figd_|tskey-|nvapi-|pcsk_|lsv2_|ops_eyJ|fo1_|sgp_"
+    rb"|AGE-SECRET-KEY-|sha256~|LTAI|SG\.|ya29\.|dt0c01\."
+)
 _WORD_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbf])|(?<=\\u....)|(?<=%..)|(?<=\dm))"
-_PATTERNS = {cue: lazy(_WORD_START + pattern) for cues, pattern in _TOKENS.items() for cue in cues}
-URL_CUES = (b"://", b":\\/")
-KEY_CUE = b"-----begin"
-SHAPE_CUES = (*_PATTERNS, *URL_CUES, KEY_CUE)
-
-_LONGEST_USERINFO = 2300
+_TOKEN = lazy(_WORD_START + b"(?:" + _PREFIXES + rb")([\w-]{16,}+(?:[.+/][\w-]{16,}+)*+=*+)")
+_LONG_RUN = lazy(rb"[A-Za-z0-9]{16}")
+_JWT = lazy(_WORD_START + rb"eyJ[\w-]{8,4000}+(?:\.[\w-]*+){2}(?:(?:\.[\w-]++){2})?")
+_FIELD_BEFORE = lazy(rb'(\w{1,40})\\*": ?\\*"$')
 _USERINFO = lazy(
     rb"""(?x) :(?:\\?/){2} (?P<user>[^\s/:@"<>\[?\#]{0,256}+)
     (?: : (?!\d+[/?\#,\\] | \$?\{)
         (?P<password> [^\s/"]{0,2000}(?=@[\w\[${%/]) | [^\s@"<>]{1,128}+ ) )? @"""
 )
-_ARMOUR = rb"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-KEY_BEGIN = lazy(b"-----BEGIN" + _ARMOUR)
-KEY_END = lazy(b"-----END" + _ARMOUR)
-_KEY = lazy(
-    b"-----BEGIN" + _ARMOUR + rb"(?:(?:[^-]++|-(?!----))*+-----END" + _ARMOUR + b"|"
-    rb"(?:(?:\s|\\+[nr]){0,40}+(?:[A-Za-z0-9+/=]{16,}+|[A-Z][\w-]{5,9}: [\w,-]+))+)"
-)
-_KEY_MATERIAL = lazy(rb"[A-Za-z0-9+/]{16}")
+_URL_PATH = lazy(rb"\w+://[^/\s]++(/[^\s?#]*+)")
+_SEGMENT = lazy(rb"[\w.~+=%:-]{20,}+")
 
 
-def shape_at(data: bytes, start: int, cue: bytes) -> SecretSpan | None:
-    """The secret that begins with the cue found at `start`, if there is one."""
-    if cue in URL_CUES:
-        has_at_sign = data.find(b"@", start, start + _LONGEST_USERINFO) >= 0
-        return _url_credential(data, start) if has_at_sign else None
-    if cue == KEY_CUE:
-        key = _KEY().match(data, start)
-        return SecretSpan(*key.span(), key[0]) if key and _KEY_MATERIAL().search(key[0]) else None
-    token = _PATTERNS[cue]().match(data, start)
-    if token is None:
-        return None
-    part = token.lastgroup or 0
-    return None if is_stand_in(token[part]) else SecretSpan(*token.span(part), token[part])
+def _token(data: bytes, cue: int) -> Iterator[SecretSpan]:
+    glance = _TOKEN().match(data, cue, cue + 100)
+    if glance and (is_odd(glance[1]) or _LONG_RUN().search(glance[1])):
+        token = _TOKEN().match(data, cue) or glance
+        yield SecretSpan(*token.span(), token[0])
 
 
-def _url_credential(data: bytes, start: int) -> SecretSpan | None:
-    userinfo = _USERINFO().match(data, start)
+def _jwt(data: bytes, cue: int) -> Iterator[SecretSpan]:
+    if token := _JWT().match(data, cue):
+        field = _FIELD_BEFORE().search(data, max(0, cue - 50), cue)
+        if not (field and is_cursor_name(field[1].decode())):
+            yield SecretSpan(*token.span(), token[0])
+
+
+def in_userinfo(data: bytes, cue: int) -> Iterator[SecretSpan]:
+    userinfo = _USERINFO().match(data, cue)
     if userinfo is None:
-        return None
+        return
     # Some services take the token as the user name, with no password or a fixed one.
     part = "user" if userinfo["password"] in (None, b"", b"x-oauth-basic") else "password"
     value = userinfo[part]
     is_login = part == "user" and (len(value) < 8 or not any(d in value for d in b"0123456789"))
-    if (is_login and len(value) < 20) or is_stand_in(value):
-        return None
-    return SecretSpan(*userinfo.span(part), value)
+    if not (is_login and len(value) < 20) and not is_stand_in(value):
+        yield SecretSpan(*userinfo.span(part), value)
+
+
+def in_url_path(url: bytes) -> list[SecretSpan]:
+    """The random parts of the path of a server's own URL, where hosts put the user's token."""
+    path = _URL_PATH().match(url)
+    parts = _SEGMENT().finditer(url, *path.span(1)) if path else ()
+    return [SecretSpan(*part.span(), part[0]) for part in parts if looks_random(part[0])]
+
+
+def _around(pattern: bytes, back: int = 0) -> Finder:
+    """A finder of the group that ends last in a pattern, which starts up to `back` bytes early."""
+    compiled = lazy(pattern)
+
+    def find(data: bytes, cue: int) -> Iterator[SecretSpan]:
+        found: re.Match[bytes] | None
+        if back:
+            found = compiled().search(data, max(0, cue - back), cue + 100)
+        else:
+            found = compiled().match(data, cue, cue + 2000)
+        if found and not is_stand_in(secret := found[found.lastindex or 0]):
+            yield SecretSpan(*found.span(found.lastindex or 0), secret)
+
+    return find
+
+
+_STRING = rb"""(?:\\*+'([^'\\\n]++)\\*+'|\\*+"([^"\\\n]++)\\*+")"""
+_HAS_DIGIT = rb"(?=[\w-]{0,60}\d|[\w-]{0,60}[a-z][A-Z])"
+FINDERS: dict[bytes, Finder] = {
+    b"(?:" + _PREFIXES + rb")[\w-]{8}": _token,
+    rb"eyJ[\w-]{8}": _jwt,
+    rb"A[KS]IA[A-Z0-9]{4}": _around(_WORD_START + rb"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    rb"(?i:bearer) [\w.~+/-]{12}": _around(
+        rb"(?i:bearer) (" + _HAS_DIGIT + rb"[\w.~+/-]{15,}[\w~+/-]=*)"
+    ),
+    # The hashes of crypt(3), bcrypt and Argon2; a Telegram bot; an Azure client secret; webhooks.
+    rb"\$(?:2[aby]|[156y]|apr1|argon2id?)\$": _around(rb"\$\w++\$[\w./=,+]++(?:\$[\w./=,+]++)++"),
+    rb"\d:AA[\w-]{8}": _around(rb"\d:(AA[\w-]{33})(?![\w-])"),
+    rb"\dQ~[\w~.-]{8}": _around(rb"[\w~.]{3}\dQ~[\w~.-]{31,34}", back=3),
+    rb"hooks\.slack\.com|/api/webhooks/|/IncomingWebhook/": _around(
+        rb"(?:hooks\.slack\.com(?:\\?/\w+){3}|/api/webhooks/\d+|/IncomingWebhook)\\?/([\w-]{16,})"
+    ),
+    # Go's and Oracle's data source names, and the lines of .pgpass and .netrc.
+    rb"@(?:tcp|unix)\(": _around(rb"""\b\w++:(?!//)([^\s"'`]+?)@(?:tcp|unix)\(""", back=150),
+    rb":(?:thin|oci8?):\w+/": _around(rb"""(?::\w++){2}/([^\s@"']++)@"""),
+    rb":(?:\d{4,5}|\*):[A-Za-z_*][\w-]*:[A-Za-z_*][\w.@-]*:\S": _around(
+        rb"(?m):[\d*]++:(?![\da-f]{1,4}:[\da-f]{1,4}:)[\w*-]++:[\w*.@-]++:([^\s:*]\S*+)(?=\r?$)"
+    ),
+    rb"login\s+\S+(?:\s|\\n)[^\n]*?password": _around(
+        rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?=\r?$| (?:machine|account))"
+    ),
+    # SQL, PowerShell, and calls that take a user and a password.
+    rb"(?i:identified (?:by|with)) ": _around(
+        rb"(?:(?i:identified (?:with \w++ )?by )" + _STRING + rb"|IDENTIFIED BY (\w++)(?=;| [A-Z]))"
+    ),
+    rb"""-SecureString \\*["']""": _around(rb"\S++ " + _STRING),
+    rb"""(?:[Aa]uth ?=? ?|[Ll]ogin|Credential|getConnection)\((?:\w+, )?\\*["']""": _around(
+        rb"""[\w =]++\((?:\w++, )?(?:\\*+["'][^"'\s]*+["'], ?){1,2}""" + _STRING + rb"\)(?!\.)"
+    ),
+    rb"\| *(?:chpasswd|sudo -S|\w+ login)": _around(
+        rb"""echo (?:-n )?["']?(?:\w++:)?([^\s"'$][^\s"']*+)["']? *\| *[cs\w]""", back=150
+    ),
+}
+URL_CUE = rb""":\\?/\\?/[^\s"@]*@"""

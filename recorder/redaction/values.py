@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.names import is_doubtful_name, is_label_for, is_password_name
+from recorder.redaction.names import Suspicion, is_label_for, is_password_name, suspicion
 
 PLACEHOLDER = re.compile(r"\[redacted:[0-9a-f]{12}\]")
 PLACEHOLDER_BYTES = lazy(PLACEHOLDER.pattern.encode())
@@ -15,22 +15,41 @@ SCHEME = rb"(?i:bearer|basic|token|bot|apikey|negotiate|ntlm|dpop) +"
 
 _NO_SECRET = lazy(
     rb"(?i:true|false|null|none|nil|undefined|yes|no|on|off|bearer|basic|include|omit|same-origin"
-    rb"|required|optional|inherit|latest|string)"
-    rb"|\$[A-Z_]+|\$\{[^{}]*\}|\$\(.*\)|\$?\{\{.*\}\}|\{[\w.]*\}|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
-    rb"|<[\w -]*>|[*.]*|\xe2\x80\xa6|[^\w\x80-\xff]{1,2}"
+    rb"|required|optional|inherit|latest|read|write|(?:string|boolean|number)\??)"
+    rb"|\$[A-Z_]+|\$\{(?:[A-Za-z_][\w.]*(?:[:-][^{}]*)?)\}|\$\([a-z]+(?: .*)?\)|\$\([A-Z_]+\)"
+    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
+    rb"|<[A-Za-z_ -]*>|[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
     rb"|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
     rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
     rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"
 )
 _NUMBER = lazy(rb"[-+]?\d{1,19}(?:\.\d+)?")
-_PATH = lazy(rb"(?:~|\.\.?)?/[\w.@ /-]*|[A-Za-z]:[\\/].*")
+_PATH = lazy(rb"(?:~|\.\.?)?/[\w.@ /-]*|[A-Za-z]:[\\/][\w.@ ()\\/-]*")
 # One base64 key in 64 starts with a slash.
 _BASE64_KEY = lazy(rb"(?=.*\d)(?=.*[A-Z])[A-Za-z0-9/]{32,}")
 _PLAIN_WORD = lazy(rb"[A-Za-z][a-z]{0,14}")
-_RUNS = lazy(rb"[A-Za-z0-9]{8,100}")
-_FILE = lazy(rb"\.[a-z][a-z\d]{1,3}$")
-RANDOM = lazy(rb"[A-Za-z]\d+[A-Za-z]+\d|\d{3}|(?:[a-z][A-Z]{2}.*){2}")
+# What people write: a word or an identifier, a sentence, a time or a measure, a URL or a file.
+_WRITTEN = lazy(
+    rb"""(?xs) .{0,5} | .*\s.* | [\d.:TZ+-]++[a-z]{0,3} | \w++://.* | [\w./-]+\.[a-z]{2,4}
+    | (?:[^\x00-\x7f]|[A-Za-z_.])++ | (?!(?i:.*(?:secret|token|key|pass))) [A-Za-z-]++"""
+)
+_TOKEN_LIKE = lazy(rb"[A-Za-z0-9][\w+/=.:|~-]*+")
+_PATTERN = lazy(rb"0-9|a-[fz]|A-[FZ]|\(\?:|\{[a-z_]{3,}+\}")
+# What words seldom have: a letter after a digit, a lone capital, a syllable with no vowel.
+_ODDITY = lazy(
+    rb"\d(?=[A-Za-z])|(?<=[a-z])[A-Z](?![a-z])|[A-Z][b-df-hj-np-tv-xz]{1,2}(?![a-z])"
+    rb"|[b-df-hj-np-tv-xz]{4}|[B-DF-HJ-NP-TV-XZ]{5}|[a-z]{16}|[qjQJ](?![aeiousAEIOUS])"
+)
+_RUNS = lazy(rb"[A-Za-z0-9]{8}|[^\w\s./:-].*[^\w\s./:-]")
+_FILE = lazy(rb"\w+://.*|[\w./-]+\.[a-z][a-z\d]{1,3}")
 _PADDING = lazy(rb"\s*(?:" + SCHEME + b")?")
+# The passwords that products ship with, which are also words of their URLs, logs and manuals.
+_STOCK = lazy(
+    rb"(?i)pass(?:word|phrase)|postgres(?:ql)?|changeme|changeit|(?:minio)?admin(?:istrator)?"
+    rb"|rabbitmq|keycloak|wordpress|clickhouse|cassandra|elasticsearch|opensearch|couchbase"
+    rb"|influxdb|cockroach|superset|temporal|supabase|nextcloud|raspberry|localstack|localhost"
+    rb"|database|development|production|anonymous|username|readonly|testing|placeholder|internal"
+)
 
 
 class SecretSpan(NamedTuple):
@@ -56,7 +75,8 @@ def is_stand_in(value: bytes) -> bool:
 
 def is_distinctive(secret: bytes) -> bool:
     """Whether the same characters elsewhere are sure to be this secret again."""
-    return len(secret) >= 8 and not _NUMBER().fullmatch(secret) and not _is_path(secret)
+    is_common = _NUMBER().fullmatch(secret) or _STOCK().fullmatch(secret) or _is_path(secret)
+    return len(secret) >= 8 and not is_common
 
 
 def is_plain_word(secret: bytes) -> bool:
@@ -64,28 +84,44 @@ def is_plain_word(secret: bytes) -> bool:
     return _PLAIN_WORD().fullmatch(secret) is not None
 
 
+def is_odd(text: bytes, one_in: int = 14) -> bool:
+    """Whether the letters and digits are in no order that words and identifiers have."""
+    start = text[:100]
+    return len(_ODDITY().findall(start)) >= max(2, len(start) / one_in)
+
+
 def looks_random(value: bytes) -> bool:
     """Whether a machine made this up, so that it is no word, number, file or path."""
-    if _is_path(value) or _FILE().search(value):
-        return False
-    return any(not run.isdigit() and RANDOM().search(run) for run in _RUNS().findall(value))
+    start = value[:100]
+    is_random = is_odd(start) and _RUNS().search(start) and not _PATTERN().search(start)
+    return bool(is_random) and not _is_place(value)
 
 
-def secret_in(name: str, value: bytes) -> SecretSpan | None:
-    """The part to hide of a secret name's value: all but blanks and a scheme like `Bearer`."""
+def secret_in(
+    name: str, value: bytes, at: int = 0, at_most: Suspicion = Suspicion.SURE
+) -> SecretSpan | None:
+    """The part to hide of a name's value, which stands at `at`: all but blanks and a scheme.
+
+    `at_most` is lower where it is not sure that the text gives this value to this name.
+    """
     padding = _PADDING().match(value)
     start = padding.end() if padding else 0
     secret = value[start:].rstrip()
-    if is_stand_in(secret) or _is_ordinary(name, secret):
+    if is_stand_in(secret) or _is_ordinary(name, secret, min(suspicion(name), at_most)):
         return None
-    return SecretSpan(start, start + len(secret), secret)
+    return SecretSpan(at + start, at + start + len(secret), secret)
 
 
-def _is_ordinary(name: str, value: bytes) -> bool:
+def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
     """Whether the value shows that the name has its other meaning: a count, a folder, a label."""
+    if level <= Suspicion.DOUBTFUL:
+        is_id = name.lower().endswith("key") and name[0] != "-" and value.count(b"-") > 3
+        return not level or is_id or len(value) < 12 or b" " in value or not looks_random(value)
+    if level == Suspicion.VAGUE:
+        may_be = is_password_name(name) or _TOKEN_LIKE().fullmatch(value)
+        if not may_be or _WRITTEN().fullmatch(value) or _is_path(value):
+            return b" " in value or len(value) < 8 or not looks_random(value)
     lowered = name.lower()
-    if is_doubtful_name(name):
-        return not looks_random(value)
     if len(value) < 8 and _NUMBER().fullmatch(value):
         if lowered.endswith("pass"):
             return len(value) < 4
@@ -95,6 +131,10 @@ def _is_ordinary(name: str, value: bytes) -> bool:
     if lowered == "pwd" or value.startswith(b"./"):
         return _is_path(value)
     return is_label_for(name, value.decode("latin-1"))
+
+
+def _is_place(value: bytes) -> bool:
+    return _is_path(value) or _FILE().fullmatch(value) is not None
 
 
 def _is_path(value: bytes) -> bool:

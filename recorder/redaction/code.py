@@ -1,0 +1,90 @@
+"""Whether what follows a secret name is clearly code or prose. If in doubt, it is not."""
+
+from recorder.redaction.lazy import lazy, read
+from recorder.redaction.values import is_odd
+
+_NAME = rb"\$?[A-Za-z_]\w*+"
+# An attribute, a call, an index, a generic type, or something in brackets or behind a sigil.
+_EXPRESSION = lazy(
+    rb"""(?x) [-!&*@$]{0,2} %b (?: (?:\??\.|::|->)\#?%b )*+
+        (?: (?P<call>[(\[<{].*) | [?!]?[,;:)\]}]*$ )"""
+    % (_NAME, _NAME)
+)
+_OPENING = lazy(rb"[(\[{<]|\$[({]|![01]\b|[/\\][\^\[(]")
+_SIGIL = lazy(rb"[-!&*@$\\%]{1,2}(?:[A-Z_]++|[a-z_]++(?:[A-Z][a-z]{2,}+)*+)[,;:)\]}]*+|\W{1,4}")
+_MEMBER = lazy(rb"\w(?:\??\.|::|->)")
+_NO_SYNTAX = lazy(rb"[)\]}]\w|[^-\w.,:;=()\[\]{}<>&|!?*+/$@%]|\w[@$!%]\w|\b\d++[A-Za-z]|[.,;][.,;]")
+_BEFORE_STRING = lazy(rb"""[^"'`]*+""")
+_HAS_WORD = lazy(rb"(?<![A-Za-z\d])(?:[A-Za-z][a-z]{2}|[A-Z]{3}|[a-z]{1,2}[.(\[_])")
+_QUOTES = lazy(rb"""(?:[^"'`]++|(?:"[^"]*+"|'[^']*+'|`[^`]*+`)(?![\w$#@^~]))*+""")
+_MINIFIED = lazy(rb"[\w$]{1,3}(?:[,;:)\]}|&?=]|$)|(?:null|void|this)\b")
+_IDENTIFIER = lazy(rb"([A-Za-z_]\w*+)[,;:)\]}]*+")
+_TYPE = lazy(
+    rb"(?i:str|string|bytes|int|integer|number|bool|boolean|any|unknown|object|text|varchar|char"
+    rb"|never|buffer|required|optional|password|token|cookie|await|new)|[A-Z]++\d?(?:_[A-Z]++\d*+)++"
+    rb"|(?=\w+[A-Z][a-z])\w*?(?:Str|Key|Token|Pass|Pwd|Secret|Cookie|Auth|Cred|Type|Array|Bytes|Buffer"
+    rb"|Value|Data|Name|Input|Field|Option|Config|Info|Param|Builder|Provider|Source)(?:[A-Za-z][a-z]++)*+s?"
+)
+_OF_PROGRAMS = lazy(rb"(?i)pass|pwd|secret|token|key|auth|cred|value|cookie|^_?[a-z]+(?:_[a-z]+)+$")
+_SPOKEN = lazy(rb"_*+(?:[a-z]{1,9}+|[A-Z][a-z]{2,9}+|[A-Z]{1,9}+)(?:_\w++|[A-Z][a-z]{2,9}+)*+\d?")
+_PHRASE = lazy(rb"[A-Za-z][a-z]++(?: [A-Za-z][a-z]*+){2,}\d*+")
+_PROSE = lazy(
+    rb"(?i)(?<![\w-])(?:the|an?|to|of|for|if|or|and|in|on|is|be|not|with|from|as|by|when|that|this|your"
+    rb"|must|pass\w+|secrets?|keys?|string|str|optional|required|await|new)\b"
+)
+
+
+def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = False) -> bool:
+    """Whether the value that starts with `word`, and goes on as `line`, has a language's syntax."""
+    if in_code and _MINIFIED().match(word) and (len(word) > 40 or not is_odd(word)):
+        return True
+    head = read(_BEFORE_STRING(), word, 0)
+    if not head or _NO_SYNTAX().search(head) or is_odd(head, one_in=7):
+        return False
+    if len(word) >= 8 and word == line and not _HAS_WORD().search(word):
+        return False
+    if head != word and not _QUOTES().fullmatch(line):
+        return head.endswith(b"(") and len(head) > 4  # a string that goes on
+    if _SIGIL().fullmatch(word):
+        return True
+    found = _EXPRESSION().match(head)
+    if _OPENING().match(head) or (found and found["call"] is not None):
+        return (in_code or _is_closed(line)) and not (word == line and is_odd(word, one_in=7))
+    return bool(found and _MEMBER().search(head)) and not is_setting
+
+
+def _is_closed(line: bytes) -> bool:
+    """Whether each bracket is closed, or the line plainly goes on in the next."""
+    pairs = (b"()", b"[]", b"{}", b"<>") if b"->" not in line else (b"()",)
+    is_balanced = all(line.count(pair[0]) == line.count(pair[1]) for pair in pairs)
+    return is_balanced or b" " in line or line.endswith((b"(", b"[", b"{", b","))
+
+
+def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool = False) -> bool:
+    """Whether a lone word names a variable or a type. `nearby` is given if it may be assigned."""
+    found = _IDENTIFIER().fullmatch(word)
+    if found is None:
+        return False
+    name = found[1]
+    is_ours = _OF_PROGRAMS().search(name) is not None and not is_odd(name)
+    is_type = _TYPE().fullmatch(name) and not is_odd(name, one_in=8)
+    if is_type or nearby.count(name) > nearby.count(b"= " + name):
+        return True
+    if in_code:
+        return is_ours or len(name) < 6 or bool(_SPOKEN().fullmatch(name) and not _is_chosen(name))
+    if nearby:
+        return is_ours or len(name) < 5
+    return is_ours and b"_" in name and not is_typed
+
+
+def _is_chosen(word: bytes) -> bool:
+    return word[-1:].isdigit() or is_odd(word)
+
+
+def is_prose(line: bytes) -> bool:
+    return _PROSE().search(line) is not None
+
+
+def is_phrase(line: bytes) -> bool:
+    """Whether this is a passphrase: several words that make no sentence."""
+    return bool(_PHRASE().fullmatch(line)) and not is_prose(line)

@@ -1,0 +1,86 @@
+"""Text as tools show it: in colours, and behind the margin of `cat -n`, `grep` or a diff."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from recorder.redaction.lazy import lazy
+from recorder.redaction.values import SecretSpan
+
+LONGEST_LINE = 2000
+"""How far a line is searched for its ends, from a place within it."""
+
+_ESCAPE = 0x1B
+_COLOUR = lazy(rb"(\x1b\[[\d;]*+[mK])")
+_NUMBER = rb"\ *+\d++(?:\t|\xe2\x86\x92|:|-(?!\d\d-)|\ ?\|)"
+_FILE_AND_NUMBER = rb"[\w./~@\\-]{1,200}?(?::\d++:|(?<=[A-Za-z])-\d++-)"
+_FILE = rb"[\w~@-]*+[./][\w./~@-]++:(?!//)"
+MARGIN = b"(?:%b|%b|%b)?[-+]?[ \\t]*+" % (_NUMBER, _FILE_AND_NUMBER, _FILE)
+"""A pattern for all that may stand before the text of a line."""
+# The mark of a diff counts as indentation, as the blank of an unchanged line does.
+_MARGINS = [
+    lazy(b"(%b)[-+]?[ \\t]*+" % margin) for margin in (_NUMBER, _FILE_AND_NUMBER, _FILE, b"")
+]
+
+
+class Line(NamedTuple):
+    """Offsets in the whole text: the line's start, its own first column, its text, and its end."""
+
+    start: int
+    column: int
+    text: int
+    end: int
+    margin: re.Pattern[bytes]
+    """The lines around it have the same kind of margin."""
+
+    @property
+    def indent(self) -> int:
+        return self.text - self.column
+
+
+def line_at(data: bytes, at: int) -> Line:
+    """The line with the offset `at`, which is past its margin."""
+    limit = max(0, at - LONGEST_LINE)
+    start = data.rfind(b"\n", limit, at) + 1 or limit
+    margin = next(margin() for margin in _MARGINS if margin().match(data, start, at))
+    end = data.find(b"\n", at, at + LONGEST_LINE)
+    return _line(data, start, min(len(data), at + LONGEST_LINE) if end < 0 else end, margin)
+
+
+def following(data: bytes, line: Line) -> Iterator[Line]:
+    start = data.find(b"\n", line.end, line.end + 2) + 1
+    while 0 < start < len(data):
+        end = data.find(b"\n", start)
+        yield _line(data, start, len(data) if end < 0 else end, line.margin)
+        start = end + 1
+
+
+def preceding(data: bytes, line: Line) -> Iterator[Line]:
+    while data.endswith(b"\n", 0, line.start):
+        line = _line(data, data.rfind(b"\n", 0, line.start - 1) + 1, line.start - 1, line.margin)
+        yield line
+
+
+def _line(data: bytes, start: int, end: int, margin: re.Pattern[bytes]) -> Line:
+    end -= data.endswith(b"\r", start, end)
+    found = margin.match(data, start, end)
+    if found is None:
+        return Line(start, start, start, end, margin)
+    return Line(start, found.end(1), found.end(), end, margin)
+
+
+def under_colours(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
+    """What `find` sees once the colours are taken out, placed in the text that has them."""
+    if _ESCAPE not in data:
+        return []
+    parts = _COLOUR().split(data)
+    ends = list(accumulate(map(len, parts[::2])))
+    shifts = list(accumulate(map(len, parts[1::2]), initial=0))
+
+    def place(at: int) -> int:
+        return at + shifts[bisect_right(ends, at)]
+
+    spans = find(b"".join(parts[::2]))
+    return [SecretSpan(place(span.start), place(span.end - 1) + 1, span.secret) for span in spans]
