@@ -10,7 +10,8 @@ from recorder.redaction.values import SecretSpan, secret_in
 from recorder.redaction.views import LONGEST_LINE, Line, following, line_at, preceding
 
 COLUMN_CUE = NAME_CUE + (
-    rb"""(?: \w+)?(?:[`\\"]*(?:[,;][\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82)|  +\w| *(?:\r?\n|\\+[rn]))"""
+    rb"""(?: \w+)?(?:[`\\"]*(?:[,;][\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82)|  +\w"""
+    rb"""| *(?:\r?\n|\\+[rn]))"""
     rb"""|(?:[`\\"]*, *[`\\"]*\w+)*[`\\"]*\)\s*(?i:values|from stdin))"""
 )
 KUBERNETES_CUE = rb"""kind\\*"?: *\\*"?Secret\b"""

@@ -137,7 +137,7 @@ class KnownSecrets:
 
 
 def _spellings(secret: bytes) -> _Spellings:
-    """The secret as base64, URL and JSON encoders write it, in JSON that is up to three strings deep."""
+    """The secret as base64, URL and JSON encoders write it, in JSON up to three strings deep."""
     encoded = b64encode(secret)
     if _NEVER_ESCAPED().fullmatch(secret):
         return {secret: secret, encoded: encoded}

@@ -30,7 +30,7 @@ _BASE64_KEY = lazy(rb"(?=.*\d)(?=.*[A-Z])[A-Za-z0-9/]{32,}")
 _PLAIN_WORD = lazy(rb"[A-Za-z][a-z]{0,14}")
 # What people write: a word or an identifier, a sentence, a time or a measure, a URL or a file.
 _WRITTEN = lazy(
-    rb"""(?xs) .{0,5} | .*\s.* | [\d.:TZ+-]++[a-z]{0,3} | \w++://.* | [\w./-]+\.[a-z]{2,4}
+    rb"""(?xs) .{0,3} | \D{4,5} | .*\s.* | [\d.:TZ+-]++[a-z]{0,3} | \w++://.* | [\w./-]+\.[a-z]{2,4}
     | (?:[^\x00-\x7f]|[A-Za-z_.])++ | (?!(?i:.*(?:secret|token|key|pass))) [A-Za-z-]++"""
 )
 _TOKEN_LIKE = lazy(rb"[A-Za-z0-9][\w+/=.:|~-]*+")
