@@ -46,12 +46,12 @@ def direct(revision, folder):
         return run(port, revision, folder / "direct")
 
 
-def recorded(revision, folder):
+def recorded(revision, folder, *options):
     """The checks through `recorder`, and the log. Both programs have ended by then."""
     log = folder / "conformance.db"
     with peers.listening(peers.example("http")) as server:
         proxy = [*peers.RECORDER, "--db", log, "--url", url(server), "--listen", url("{port}")]
-        with peers.listening(proxy) as port:
+        with peers.listening([*proxy, *options]) as port:
             return run(port, revision, folder / "recorded"), log
 
 

@@ -10,6 +10,7 @@ def test_every_check_that_passes_directly_passes_through_the_proxy(revision, tmp
     direct = conformance.direct(revision, tmp_path)
 
     proxied, _ = conformance.recorded(revision, tmp_path)
+    warned, _ = conformance.recorded(revision, tmp_path / "warned", "--warn-loops")
 
     assert conformance.passed(direct).total() == conformance.PASSING_DIRECTLY[revision]
-    assert conformance.lost(direct, proxied) == {}
+    assert conformance.lost(direct, proxied) == conformance.lost(direct, warned) == {}
