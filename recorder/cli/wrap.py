@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from recorder.cli.options import Deterministic, Learn
+from recorder.cli.options import Deterministic, Learn, NoAdvice, SingleClient, StopAfter
 from recorder.overlay import Overlay
 from recorder.places import log_path
 
@@ -40,6 +40,9 @@ def command(
     warn_loops: Annotated[
         bool, typer.Option(help="Warn the model when its calls make no progress.")
     ] = True,
+    stop_after: StopAfter = None,
+    no_advice: NoAdvice = False,
+    single_client: SingleClient = False,
     no_oauth: Annotated[
         bool,
         typer.Option("--no-oauth", help="The remote servers need no sign-in: wrap them too."),
@@ -66,7 +69,15 @@ def command(
         options.append(("--policy", str(_absolute(policy))))
         Overlay(_absolute(policy)).over()  # a mistake in it would stop every server
     options += [("--deterministic", glob) for glob in deterministic or ()]
-    switches = [flag for flag, given in (("--learn", learn), ("--warn-loops", warn_loops)) if given]
+    if stop_after:
+        options.append(("--stop-after", str(stop_after)))
+    given = {
+        "--learn": learn,
+        "--warn-loops": warn_loops,
+        "--no-advice": no_advice,
+        "--single-client": single_client,
+    }
+    switches = [flag for flag, is_on in given.items() if is_on]
     switches_off = [] if warn_loops else ["--warn-loops"]
     launch = Launch(installed_recorder(), options, no_oauth, switches, switches_off)
     planner = partial(plan.wrap, launch=launch)

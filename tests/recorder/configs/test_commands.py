@@ -115,6 +115,16 @@ def test_loops_are_warned_of_unless_that_is_switched_off(recorder, home, name, c
     assert config.read_bytes() == content
 
 
+def test_the_options_for_loops_are_passed_on(recorder, home):
+    config = save(home / "c.json")
+
+    recorder("wrap", config, "--stop-after", 9, "--no-advice")
+    recorder("wrap", config, "--stop-after", 5, "--single-client")
+
+    words = json.loads(config.read_text())["mcpServers"]["a"]["args"][1:-2]
+    assert words == ["--warn-loops", "--no-advice", "--single-client", "--stop-after", "5"]
+
+
 def test_a_dry_run_and_a_second_wrap_write_nothing(recorder, home, private_state):
     config = save(home / "c.toml", TOML)
 
