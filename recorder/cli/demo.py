@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from recorder.sdk import require_sdk
+from recorder.versions import require_recent
 
 
 def command(
@@ -24,7 +24,7 @@ def command(
 
         recorder demo --db demo.db
     """
-    require_sdk("The demo")
+    require_recent("mcp", "The demo")
     from recorder.demo.tour import show
 
     raise typer.Exit(show(db))

@@ -16,6 +16,8 @@ from recorder import __version__
 from recorder.errors import UserError
 from recorder.terminal import warn
 
+_UsageError: Any = typer.BadParameter.__base__
+"""Click's in an older typer, and typer's own in a newer one."""
 _BROKEN_PIPE = 141
 """What a shell reports for a program that SIGPIPE has ended."""
 
@@ -54,7 +56,7 @@ class Program(NamedTuple):
             raise
         except typer.Abort:
             sys.exit(130)
-        except typer.TyperException as error:
+        except _UsageError as error:
             complaint = error.format_message()
             if not complaint.endswith((".", "?")):
                 complaint += "."

@@ -7,6 +7,7 @@ import traceback
 from typing import Any, cast
 
 import anyio
+from mcp.server.lowlevel import NotificationOptions
 from mcp.server.stdio import stdio_server
 
 from recorder.core.events import Event
@@ -57,6 +58,11 @@ class InProcessServer:
             self._listener.exited(0)
 
     async def _serve(self, stdin: Any, stdout: Any) -> None:
-        lifespan = getattr(self._server, "_lifespan_manager", contextlib.nullcontext)  # fastmcp's
+        lifespan, notices = contextlib.nullcontext, None
+        if hasattr(self._server, "_lifespan_manager"):  # as fastmcp starts itself on stdio
+            lifespan, notices = (
+                self._server._lifespan_manager,
+                NotificationOptions(tools_changed=True),
+            )
         async with lifespan(), stdio_server(stdin, stdout) as streams:
-            await self._core.run(*streams, self._core.create_initialization_options())
+            await self._core.run(*streams, self._core.create_initialization_options(notices))

@@ -22,6 +22,9 @@ from typing import NamedTuple
 from sqlglot import Dialect, ParseError, exp
 
 from recorder.terminal import printable
+from recorder.versions import require_recent
+
+require_recent("sqlglot", "The SQL guard")  # an older one reads SQL otherwise
 
 MAX_LENGTH = 100_000
 DIALECTS = ("postgres", "mysql", "sqlite")

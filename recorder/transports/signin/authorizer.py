@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 def load_account(url: str, options: SignIn, issued: IssuedSecrets | None = None) -> "Account":
     """Raises UserError if the SDK is too old, or does not take the options."""
-    from recorder.sdk import require_sdk
+    from recorder.versions import require_recent
 
-    require_sdk("Sign-in")
+    require_recent("mcp", "Sign-in")
     from recorder.transports.signin.account import Account
 
     try:

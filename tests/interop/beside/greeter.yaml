@@ -1,0 +1,4 @@
+server: ["${python}", server.py]
+calls:
+  - tool: greet
+    arguments: {name: Ann}
