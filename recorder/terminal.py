@@ -39,3 +39,7 @@ def warn(text: str, program: str = "recorder") -> None:
     with contextlib.suppress(OSError):
         sys.stderr.write(f"{program}: {printable(text)}\n")
         sys.stderr.flush()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,7 +1,8 @@
 """Recordings as pytest tests. Opt in with `pytest_plugins = ["replay.pytest_plugin"]`.
 
 It has no entry point on purpose: loaded everywhere, it would break any project with a replay.py.
-Logs are found from the test file's folder, and snapshots are in `snapshots/` at pytest's root.
+Logs and suites are found from the test file's folder. A suite's snapshots are in `snapshots/`
+beside it, and a log's in `snapshots/` at pytest's root.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import pytest
 from filelock import FileLock
@@ -23,10 +24,12 @@ from replay.compare.snapshots import Snapshots, folder_of
 from replay.compare.transcripts import read_transcripts
 from replay.mock.command import MockServer
 from replay.suites import is_suite
+from replay.suites.check import SuiteReport
 from replay.suites.file import Suite
 
 _MOCKS = pytest.StashKey[contextlib.ExitStack]()
 _Replayed = Callable[[str, Callable[[], Report]], Report]
+_UNEXERCISED = "replay_unexercised"
 _OWNERS = pytest.StashKey[dict[Path, Path]]()
 
 
@@ -130,6 +133,8 @@ def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> Check
     with _explained():
         report = _replayed(run, lambda: api.answers(replay.log, **options))
     check = report.checks[index]
+    if index == 0 and isinstance(report, SuiteReport) and report.unexercised:
+        request.node.user_properties.append((_UNEXERCISED, f"{replay.log.name}: {report.left_out}"))
     if report.is_empty and index == 0:
         pytest.fail(str(report), pytrace=False)
     if check.status == "skipped":
@@ -207,6 +212,13 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
                 item.stash[_MOCKS].close()
             except AssertionError as misses:
                 raise pytest.fail.Exception(str(misses), pytrace=False) from None
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    reports = (report for found in terminalreporter.stats.values() for report in found)
+    properties = (pair for report in reports for pair in getattr(report, "user_properties", ()))
+    for line in sorted({line for name, line in properties if name == _UNEXERCISED}):
+        terminalreporter.write_line(line)
 
 
 def _file_name(*parts: object) -> str:

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from recorder.protocol import wire
 from recorder.protocol.paths import held_json, spell
 from recorder.protocol.wire import Json
+from recorder.terminal import counted
 from replay.compare.breaking import breaks, with_sorted_sets
 from replay.compare.differences import ABSENT, Difference, brief, differences
 from replay.compare.options import CompareOptions
 from replay.compare.steps import Step, Transcript
-from replay.show.text import counted
 
 Status = Literal[
     "same", "compatible", "changed", "failed", "skipped", "unsure",

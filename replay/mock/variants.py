@@ -19,6 +19,7 @@ from replay.mock.history import Choices
 from replay.mock.misses import MissError
 from replay.mock.recording import Recording
 from replay.normalise.leaves import leaves, replaced
+from replay.normalise.places import PathMap
 
 _TEST_FOLDER = re.compile(
     r"""\$\{tmp\}|(?<![\w.])(?:[A-Z]:)?(?:[/\\][^/\\\s"']{1,64}){0,12}?[/\\]pytest-of-[^/\\]+"""
@@ -31,7 +32,8 @@ class Variants:
     """For one client, whose own temporary folder the answers then name."""
 
     def __init__(self, recording: Recording) -> None:
-        self._recording, self._tmp = recording, ""
+        self._recording = recording
+        self._moved: dict[str, str] = {}
         self._alike = cache(self._index)
         self._exactly = cache(self._by_exact_key)
         self._arranged = cache(lambda *alike: recording.whole.arranged(*alike))
@@ -49,10 +51,11 @@ class Variants:
     def find(self, request: Message, profile: ClientProfile) -> Choices | None:
         params = self._recording.live_params(request)
         found = self._alike(request.method, request.tool).get(self._key(request, params), [])
-        if found and (folder := _test_folder(params)):
-            self._tmp, recorded = folder[0], self._recording.recorded_params
-            of_test = [c for c in found if (_test_folder(recorded(c)) or folder)[1] == folder[1]]
-            found = of_test or found
+        if live := _test_folders(params):
+            recorded = {c: _test_folders(self._recording.recorded_params(c)) for c in found}
+            found = [c for c in found if [*recorded[c].values()] == [*live.values()]] or found
+            for each in found:
+                self._moved |= zip(recorded[each], live, strict=False)
         choices = self._arranged(tuple(found), profile)
         return choices and self._unambiguous(choices)
 
@@ -65,7 +68,9 @@ class Variants:
             for name in names
         ):
             response = folders.forward(response)  # a walk that most answers are spared
-        return as_object(_with_folder(response, self._tmp)) if self._tmp else response
+        if self._moved:
+            response = PathMap(self._moved.items()).forward(response)
+        return response
 
     def _index(self, method: str | None, tool: str | None) -> dict[bytes, list[Candidate]]:
         recording = self._recording
@@ -83,7 +88,7 @@ class Variants:
                 name: each["default"] for name, each in schemas if "default" in as_object(each)
             }
             params = params | {"arguments": defaults | as_object(params.get("arguments"))}
-        return request_key(request.method, _with_folder(params, "${tmp}"))
+        return request_key(request.method, _in_any_folder(params))
 
     def _by_exact_key(self, choices: Choices) -> dict[bytes, list[Candidate]]:
         variants: dict[bytes, list[Candidate]] = {}
@@ -100,7 +105,7 @@ class Variants:
         for variant in self._exactly(choices).values():
             each = variant[0]
             answer = recording.folders(each.session).forward(substance(each.response()))
-            answer = _with_folder(answer, "${tmp}")
+            answer = _in_any_folder(answer)
             state = recording.whole.writes.count_before(each)
             other, others_answer = first.setdefault(state, (each, answer))
             if answer != others_answer:
@@ -112,15 +117,17 @@ class Variants:
         return choices
 
 
-def _test_folder(params: Json) -> re.Match[str] | None:
-    texts = (leaf for _, leaf in leaves(params) if isinstance(leaf, str) and "pytest-of-" in leaf)
-    return next(filter(None, map(_TEST_FOLDER.search, texts)), None)
+def _test_folders(params: Json) -> dict[str, str]:
+    """Each one that a request names, with the name of its test."""
+    texts = (leaf for _, leaf in leaves(params) if _may_name_one(leaf))
+    return {folder[0]: folder[1] for text in texts for folder in _TEST_FOLDER.finditer(text)}
 
 
-def _with_folder(value: Any, folder: str) -> Any:
-    def moved(_key: str, leaf: Any) -> Any:
-        if isinstance(leaf, str) and ("pytest-of-" in leaf or "${tmp}" in leaf):
-            return _TEST_FOLDER.sub(lambda _: folder, leaf)
-        return leaf
+def _in_any_folder(value: Any) -> Any:
+    return replaced(
+        value, lambda _, leaf: _TEST_FOLDER.sub("${tmp}", leaf) if _may_name_one(leaf) else leaf
+    )
 
-    return replaced(value, moved)
+
+def _may_name_one(leaf: Any) -> bool:
+    return isinstance(leaf, str) and ("pytest-of-" in leaf or "${tmp}" in leaf)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 from typer import style
 
+from recorder.terminal import counted as counted
 from recorder.terminal import printable
 from recorder.tokens import estimate
 from replay.show.changes import Changes, fate
@@ -25,10 +26,6 @@ _LOOPS = {
     "errors": "same error",
     "varied": "same answer",
 }
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _size(size: int) -> str:

@@ -18,9 +18,13 @@ class SuiteReport(Report, frozen=True):
     unexercised: list[str] = []
     """The listed tools that no call ran."""
 
+    @property
+    def left_out(self) -> str:
+        return f"No call exercised: {printable(', '.join(self.unexercised))}."
+
     def _summary(self) -> Iterator[str]:
         if self.unexercised:
-            yield f"No call exercised: {printable(', '.join(self.unexercised))}."
+            yield self.left_out
         yield from super()._summary()
 
     def as_json(self) -> Json:
@@ -32,9 +36,8 @@ def run_suite(
 ) -> SuiteReport:
     """Each check has the document that its snapshot should hold."""
     runner = SuiteRunner(suite, server, timeout)
-    ignore, patterns = [*suite.ignore, *options.ignore], [*suite.patterns, *options.patterns]
-    options = replace(options, ignore=ignore, patterns=patterns)
-    report = observe(runner.run, runner.secrets, options)
+    both = {key: [*own, *getattr(options, key)] for key, own in suite.options.items()}
+    report = observe(runner.run, runner.secrets, replace(options, **both))
     checks = zip(suite.calls, report.checks, strict=True)
     ran = {call.step.subject for call, check in checks if check.status != "skipped"}
     unexercised = [name for name in runner.tools if name not in ran]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from yaml import Node, ScalarNode
 
 from recorder.errors import UserError
@@ -14,6 +14,7 @@ from recorder.protocol import methods, paths
 from recorder.protocol.wire import Json
 from recorder.transports.connect import Upstream
 from recorder.transports.fronts.listening import split_url
+from replay.compare.options import CompareOptions
 from replay.compare.steps import Step
 from replay.compare.transcripts import name_steps
 from replay.normalise.leaves import leaves
@@ -28,7 +29,8 @@ SUBJECTS = {
     "resource": (methods.READ_RESOURCE, "uri"),
 }
 _BUILT_IN = ("root", "tmp", "home", "python")
-_SUITE_KEYS = ("server", "url", "headers", "env", "cwd", "timeout", "ignore", "patterns", "calls")
+_SERVER_KEYS = ("server", "url", "headers", "env", "cwd", "timeout")
+_SUITE_KEYS = (*_SERVER_KEYS, "ignore", "patterns", "varies", "exact", "calls")
 _CALL_KEYS = (*SUBJECTS, "method", "arguments", "params", "ignore", "save", "skip")
 
 
@@ -50,8 +52,15 @@ class Suite:
         given = file.fields(file.root, _SUITE_KEYS)
         self.server = self._server(given)
         """With variables in it. Its command and URL are both empty if the suite names neither."""
-        self.ignore = self._paths(given.get("ignore"))
-        self.patterns = [self._regex(each).pattern for each in file.items(given.get("patterns"))]
+        self.options = {
+            "ignore": self._paths(given.get("ignore")),
+            "patterns": [self._regex(each).pattern for each in file.items(given.get("patterns"))],
+        }
+        """Fields of `CompareOptions`, to which the command's are added."""
+        for key in given.keys() & {"varies", "exact"}:
+            self.options[key] = kinds = [file.text(each) for each in file.items(given[key])]
+            with self._at(given[key]):
+                convert({key: kinds}, CompareOptions)
         self.timeout = self._timeout(given.get("timeout"))
         listed = [self._call(node) for node in file.items(given.get("calls"))]
         if not listed:

@@ -13,6 +13,7 @@ from recorder.protocol.wire import as_object
 from recorder.session import Setup
 from replay.compare import snapshots
 from replay.importers.traffic import UNTOUCHED, Sent, Traffic, recorded
+from replay.normalise.places import PathMap
 from replay.suites.file import Suite
 
 
@@ -31,6 +32,7 @@ class SuiteLog(Log):
 
 def _messages(suite: Suite, folder: Path) -> Iterator[Sent]:
     era: wire.Json = {}
+    folders = PathMap([("${root}", str(suite.root)), ("${home}", str(Path.home()))])
     for rpc_id, call in enumerate(suite.calls):
         file = folder / f"{call.step.name}.json"
         if call.skip:
@@ -39,7 +41,7 @@ def _messages(suite: Suite, folder: Path) -> Iterator[Sent]:
             if rpc_id == 0:
                 raise UserError(f"{file} is missing. `replay snapshot --update` writes it.")
             continue
-        document = _read(file)
+        document = folders.forward(_read(file))
         method, params = document["method"], as_object(document.get("params"))
         result = as_object(document.get("result"))
         if method == methods.DISCOVER:
@@ -48,7 +50,9 @@ def _messages(suite: Suite, folder: Path) -> Iterator[Sent]:
             params = {"protocolVersion": result.get("protocolVersion"), "capabilities": {}}
             result["serverInfo"] = {"version": "0"} | as_object(result.get("serverInfo"))
         elif method == methods.LIST_TOOLS and isinstance(result.get("tools"), dict):
-            result["tools"] = list(result["tools"].values())
+            result["tools"] = [
+                _as_served(name, tool, suite) for name, tool in result["tools"].items()
+            ]
         if era:
             result.setdefault("resultType", "complete")
         answer = {key: document[key] for key in ("result", "error") if key in document}
@@ -58,6 +62,17 @@ def _messages(suite: Suite, folder: Path) -> Iterator[Sent]:
 
 def _read(file: Path) -> wire.Json:
     try:
-        return snapshots.read(file)
+        document = snapshots.read(file)
     except ValueError as error:
-        raise UserError(f"{file} is not JSON.") from error
+        raise UserError(f"{file} is not JSON: {error}.") from error
+    if "method" not in document or not document.keys() & {"result", "error"}:
+        raise UserError(f"{file} needs a method, and a result or an error.")
+    return document
+
+
+def _as_served(name: str, tool: wire.Json, suite: Suite) -> wire.Json:
+    """A snapshot lacks what is ignored, and a client would hold that against the tool's schema."""
+    own = (path for call in suite.calls if call.step.subject == name for path in call.step.ignore)
+    if any("structuredContent" in path or "*" in path for path in (*suite.options["ignore"], *own)):
+        return revisions.without(tool, "outputSchema")
+    return tool

@@ -78,7 +78,7 @@ class YamlFile:
             name = self.text(key)
             if name in found:
                 raise self.mistake(key, f"The key {name} is given twice.")
-            if name == "<<":
+            if name == "<<" and not key.style:
                 raise self.mistake(key, "A suite has no merge keys. Write the values out.")
             if known and name not in known:
                 meant = get_close_matches(name, known, 1) or known

@@ -18,7 +18,13 @@ OLDEST = [
     if bound.partition(">")[0] in ("mcp", "pytest", "rich", "sqlglot", "typer")
 ]
 PINS = {
-    "oldest": [*OLDEST, "click==8.3.1", "pydantic==2.11.9", "syrupy==4.9.1"],
+    "oldest": [
+        *OLDEST,
+        "click==8.3.1",
+        "pydantic==2.11.9",
+        "pydantic-settings==2.10.1",
+        "syrupy==4.9.1",
+    ],
     "fastmcp2": ["fastmcp==2.14.7", "mcp==1.30.0", "typer==0.21.0"],
     "fastmcp3": ["fastmcp==3.4.18"],
 }

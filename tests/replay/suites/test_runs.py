@@ -177,3 +177,23 @@ def test_an_exported_suite_has_no_server_and_its_writes_are_off(suite, log, tmp_
 @pytest.mark.parametrize("rest", [["--"], ["--", ""]])
 def test_a_server_from_an_unset_shell_variable_is_bad_usage(suite, rest):
     assert "No command follows" in one_line_error(replay("snapshot", suite(PRICE), *rest))
+
+
+def test_a_suite_can_ask_for_a_kind_of_value_to_be_exact(suite):
+    file = suite("exact: [uuid]\ncalls: [tool: export]")
+    api.snapshot(file, update=True)
+
+    assert statuses(api.snapshot(file))["export-1"] == "changed"
+    with pytest.raises(UserError, match=r"shop.yaml:3: 'clock' is not one"):
+        api.snapshot(suite("varies: [clock]\ncalls: [tool: export]"))
+
+
+def test_the_mock_of_a_suite_has_this_machine_s_folders(suite, tmp_path):
+    file = suite("calls: [{tool: price, arguments: {item: '${tmp}/a ${root}/b'}}]")
+    api.snapshot(file, update=True)
+    item = f"/tmp/pytest-of-ci/pytest-1/test_x0/a {tmp_path}/b"
+
+    with open_recording(file) as log:
+        answer = Client(Mock(log, log.sessions())).text("price", item=item)
+
+    assert json.loads(answer)["item"] == item
