@@ -29,6 +29,7 @@ lowest: .venv/installed
 
 interop: .venv/installed
 	tests/interop/install.sh
+	tests/servers/install.sh
 	$(BIN)/pytest $(PYTEST) tests/interop
 
 bench: .venv/installed

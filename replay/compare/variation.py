@@ -165,12 +165,15 @@ class Variation:
     def learn(self, runs: Iterable[tuple[Observation | None, Observation | None]]) -> None:
         """Takes each step of this run, beside the same step of a second."""
         comparison = Comparison(self._options)
+        earlier: set[str] = set()
         for first, second in runs:
             if first and second:
                 for pair in comparison.pairs(first, second):
                     if pair.old.shape != "secret" or comparison.counterparts.is_bound(pair):
                         self.varied.setdefault(pair.old.key, pair)
-                self.steady.update(values_in(second.outcome))
+                own, kept = values_in(first.outcome).keys(), values_in(second.outcome)
+                self.steady |= (own & kept) - earlier  # later, it may be the first run's leftover
+                earlier |= own
 
     def excuses(self, pair: Pair) -> bool:
         """For a pair whose new value is of this run."""

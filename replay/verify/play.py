@@ -40,6 +40,13 @@ class Played(Struct):
     pairs: list[Pair] = []
     changes: list[Change] = []
 
+    def went_like(self, other: "Played") -> bool:
+        """Whether it departs from the recording only where the other does."""
+        moved = {pair.old.key for pair in self.pairs if pair.old.shape != "time"}
+        paths = [[change.difference.path for change in each.changes] for each in (self, other)]
+        is_alike = self.status == other.status and paths[0] == paths[1]
+        return is_alike and moved <= {pair.old.key for pair in other.pairs}
+
 
 class Player:
     """What lasts from one session to the next, as a server's files and ids do."""
@@ -51,7 +58,7 @@ class Player:
         self.noise: list[list[str]] = []
         """For each session, what its server wrote on stdout beside messages."""
         self._baseline, self._upstream = baseline, upstream
-        self._allow, self._timeout = allow, timeout
+        self.allow, self._timeout = allow, timeout
         self._writes = SkippedWrites(baseline, self.comparison.counterparts)
         self._ids = LiveIds(baseline.steps, self.comparison.counterparts)
         self._paths = PathMap()
@@ -119,7 +126,7 @@ class Player:
                 self.comparison.counterparts.saw(supplied)
         session.prepare(step)
         danger = self._why_unsafe(session, step)
-        if not matches(step.subject, self._allow):
+        if not matches(step.subject, self.allow):
             if self._is_gone(session, step):
                 raise NoAnswer("the server no longer lists this tool")
             if danger:

@@ -1,6 +1,6 @@
 """Verify a recording: play it, play it again if that shows what varies, and judge each step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from recorder.transports.connect import Upstream
 from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
 from replay.compare.secrets import variable_for
-from replay.compare.variation import Comparison, Variation, shifted_time
+from replay.compare.variation import Comparison, Observation, Variation, shifted_time
 from replay.normalise.places import by_name, here
 from replay.normalise.shapes import values_in
 from replay.verify.baseline import Baseline
@@ -27,9 +27,7 @@ def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: f
     variation = Variation(options)
     if count := _steps_in_doubt(played, variation, baseline):
         variation.wait()
-        again = Player(baseline, upstream, allow, timeout).play(count)
-        second = [each.live for each in tracked(again, "Asking again", count)]
-        variation.learn(zip((each.live for each in played), second, strict=False))
+        variation.learn(_play_again(Player(baseline, upstream, allow, timeout), played[:count]))
 
     documents = Documents(options, variation, baseline.secrets)
     steps = zip(played, baseline.documents(), strict=True)
@@ -67,6 +65,18 @@ def _steps_in_doubt(played: list[Played], variation: Variation, baseline: Baseli
             if variation.is_in_doubt(each.live, settled):
                 count = number
     return count
+
+
+def _play_again(
+    player: Player, first: list[Played]
+) -> Iterator[tuple[Observation | None, Observation | None]]:
+    """The first run's writes may have changed what the second finds. From then on it writes
+    nothing: "delete the oldest" would take something that the recording never touched."""
+    again = tracked(player.play(len(first)), "Asking again", len(first))
+    for second, before in zip(again, first, strict=True):
+        if not second.went_like(before):
+            player.allow = ()
+        yield before.live, second.live
 
 
 def _judge(

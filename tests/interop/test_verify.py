@@ -15,6 +15,11 @@ def assert_all_same(report):
     assert report.ok and {check.status for check in report.checks} == {"same"}, str(report)
 
 
+def assert_only_unsure(report):
+    """What reads a skipped write's work fails, and nothing is blamed on the server."""
+    assert {check.status for check in report.checks if not check.ok} == {"unsure"}, str(report)
+
+
 def tampered(server, old, new):
     """The server, with one piece of text replaced in all that it says."""
     script = (
@@ -89,8 +94,7 @@ class TestFilesystem:
         elsewhere = start().rename(tmp_path / "elsewhere")
         assert_all_same(verify(log, peers.filesystem(elsewhere), allow=["write_file"]))
 
-        report = verify(log, peers.filesystem(folder := start()))
-        assert report.ok, str(report)
+        assert_only_unsure(verify(log, peers.filesystem(folder := start())))
         assert not (folder / "b.txt").exists()
 
     @pytest.mark.parametrize(
@@ -125,7 +129,7 @@ def test_memory(client, tmp_path):
     drive(client, recorded(log, peers.memory(tmp_path / "recorded.jsonl")), steps)
 
     assert_all_same(verify(log, peers.memory(tmp_path / "all.jsonl"), allow=["*"]))
-    assert (report := verify(log, peers.memory(tmp_path / "reads.jsonl"))).ok, str(report)
+    assert_only_unsure(verify(log, peers.memory(tmp_path / "reads.jsonl")))
 
 
 @pytest.mark.parametrize("client", ["py2-auto", "ts1"])
@@ -158,7 +162,9 @@ def test_git(client, tmp_path):
         shutil.copytree(tmp_path / "start", repository)
         return verify(log, peers.git(repository), **options)
 
-    assert_all_same(from_the_start(allow=["git_add", "git_commit"]))
+    # A second run finds the commit already made, so it cannot show that the hash varies.
+    assert_only_unsure(from_the_start(allow=["git_add", "git_commit"]))
+    assert_all_same(from_the_start(allow=["git_add", "git_commit"], varies=["id"]))
     assert (report := from_the_start()).ok, str(report)
 
 

@@ -1,7 +1,7 @@
 """A stdio server with all that makes answers differ by run, and changes to plant by name.
 
 `shop.py price required` has another price and a new required argument. Each tool call is added
-to the file that SHOP_CALLS names. With `more` it has three more tools.
+to the file that SHOP_CALLS names. With `more` or `files` it has more tools.
 """
 
 import json
@@ -125,9 +125,16 @@ def locate(path):
     return {"path": path, "here": os.getcwd(), "settings": os.path.expanduser("~/.shoprc")}
 
 
+def oldest():
+    return {"id": min(os.listdir(os.environ["SHOP_FILES"])), "trace": str(uuid.uuid4())}
+
+
 if "more" in PLANTED:
     READS |= {"session": session, "account": account, "locate": locate}
 WRITES = {"order": order, "delete": lambda **_: stock.clear() or "Deleted."}
+if "files" in PLANTED:
+    READS["oldest"] = oldest
+    WRITES["remove"] = lambda id: os.remove(os.path.join(os.environ["SHOP_FILES"], id)) or "Gone."
 
 
 def listing(cursor):

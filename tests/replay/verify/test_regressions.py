@@ -182,6 +182,19 @@ class TestTheSecondRun:
 
         assert report.ok and names == ["export"]
 
+    def test_it_stops_writing_once_it_finds_what_the_first_run_left(self, tmp_path, monkeypatch):
+        (folder := tmp_path / "files").mkdir()
+        monkeypatch.setenv("SHOP_FILES", str(folder))
+        for name in "note-1", "note-2":
+            (folder / name).touch()
+        with shopping(log := tmp_path / "a.db", "files") as client:
+            client.call("remove", id=json.loads(client.call("oldest"))["id"])
+            client.call("export")
+        (folder / "note-1").touch()
+
+        assert verify(log, shop("files"), allow=["remove"]).ok
+        assert [file.name for file in folder.iterdir()] == ["note-2"]
+
     def test_if_it_gives_no_such_value_that_is_no_pass(self, tmp_path):
         log = record(tmp_path / "a.db", "export")
         once = f"mkdir '{tmp_path}/started' && exec \"$@\""
