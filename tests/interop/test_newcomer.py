@@ -90,7 +90,7 @@ def test_wrap_find_a_loop_stop_it_snapshot_break_the_server_and_unwrap(home):
     before = json.dumps({"mcpServers": servers}, indent=2)
     config = save(home / ".config/Claude/claude_desktop_config.json", before)
     repository = {"repo_path": str(project)}
-    loop = [peers.call("git_show", repository | {"revision": git("rev-parse", "HEAD")})] * 4
+    loop = [peers.call("git_show", repository | {"revision": git("rev-parse", "HEAD")})] * 6
 
     def entry(name):
         return json.loads(config.read_text())["mcpServers"][name]
@@ -98,13 +98,14 @@ def test_wrap_find_a_loop_stop_it_snapshot_break_the_server_and_unwrap(home):
     as_the_readme_says("recorder wrap claude-desktop")
     read = peers.call("read_text_file", {"path": str(project / "a.txt")})
     assert use("ts2-auto", entry("files"), read) == ["hello"]
-    assert len(set(use("ts1", entry("git"), peers.call("git_status", repository), *loop)[1:])) == 1
+    warned = use("ts1", entry("git"), peers.call("git_status", repository), *loop)[1:]
+    assert ["recorder proxy" in answer for answer in warned] == [False] * 2 + [True] * 4
 
-    assert "to cut it: --deterministic git_show" in succeeds("replay")
-    assert "2 calls would have been noted" in succeeds("replay --deterministic git_show")
-    succeeds("recorder wrap claude-desktop git --deterministic git_show")
+    assert "to cut it: --stop-after 5" in succeeds("replay")
+    assert "1 call would have been refused" in as_the_readme_says("replay --stop-after 5")
+    as_the_readme_says("recorder wrap claude-desktop --stop-after 5")
     answers = use("ts1", entry("git"), *loop)
-    assert [answer.startswith("Note from") for answer in answers] == [False, False, True, True]
+    assert ["was not run" in answer for answer in answers] == [False] * 5 + [True]
 
     log = home / ".local/state/mcp-session-recorder/session.db"
     assert "Choose with --name" in one_line_error(shell("replay serve", log))

@@ -113,9 +113,10 @@ def assert_two_answers_then_notes(run, tool, log):
     assert not first.result.get("isError")
     for times_asked, note in enumerate(notes, 3):
         assert tool in note.text
-        assert len(note.text) < 400
+        assert not note.result.get("isError")
         assert note.result["_meta"]["recorder/repeat"] == {"timesAsked": times_asked}
-        assert "structuredContent" not in note.result
+        if "structuredContent" in first.result:
+            assert "recorder proxy" in note.result["structuredContent"]["recorder/note"]
     assert not run.faults
     assert outcomes(log) == ["answered", "answered", "noted", "noted"]
 
@@ -126,7 +127,7 @@ def listed(run, name):
 
 @pytest.mark.parametrize("client", ["py1", "py2-legacy", "py2-auto", "ts1", "ts2-auto"])
 def test_the_client_accepts_a_note(client, folder, log):
-    server = recorded(log, peers.git(folder), "--deterministic", "git_show")
+    server = recorded(log, peers.git(folder), "--deterministic", "git_show", "--single-client")
     show = call("git_show", {"repo_path": str(folder), "revision": "HEAD"})
 
     run = drive(client, server, [LIST_TOOLS, *[show] * 4])
@@ -139,11 +140,13 @@ def test_the_client_accepts_a_note(client, folder, log):
 
 @pytest.mark.parametrize("client", ["py1", "py2-legacy", "ts1", "ts2-legacy"])
 def test_the_client_accepts_a_note_for_a_tool_with_an_output_schema(client, folder, log):
-    server = recorded(log, peers.filesystem(folder), "--deterministic", "read_*")
-    read = call("read_text_file", {"path": str(folder / "awkward.txt")})
+    server = recorded(log, peers.filesystem(folder), "--deterministic", "read_*", "--single-client")
+    (folder / "long.txt").write_text("A line of a long file.\n" * 100)
+    read = call("read_text_file", {"path": str(folder / "long.txt")})
 
     run = drive(client, server, [LIST_TOOLS, *[read] * 4])
 
+    assert "long file" not in json.dumps(run.outcomes[-1].result)
     assert "outputSchema" in listed(run, "read_text_file")
     assert_two_answers_then_notes(run, "read_text_file", log)
 
@@ -157,3 +160,16 @@ def test_a_modern_client_accepts_a_note_for_a_tool_with_an_output_schema(client,
     assert run.protocol == peers.MODERN
     assert "outputSchema" in listed(run, "test_simple_text")
     assert_two_answers_then_notes(run, "test_simple_text", log)
+
+
+@pytest.mark.parametrize("client", ["py1", "py2-auto", "ts1", "ts2-auto"])
+def test_the_client_accepts_a_warning_under_a_closed_output_schema(client, folder, log):
+    server = recorded(log, peers.filesystem(folder), "--warn-loops")
+    read = call("read_text_file", {"path": str(folder / "awkward.txt")})
+
+    run = drive(client, server, [LIST_TOOLS, *[read] * 3])
+
+    first, third = (run.outcomes[index].result["structuredContent"] for index in (1, 3))
+    assert listed(run, "read_text_file")["outputSchema"]["additionalProperties"] is False
+    assert "recorder proxy" in third.pop("recorder/note")
+    assert third == first and not run.faults
