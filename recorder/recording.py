@@ -12,6 +12,7 @@ from recorder.host import Host
 from recorder.log.key import key
 from recorder.log.writer import Writer
 from recorder.policy import Policy
+from recorder.protocol.wire import storable
 from recorder.runs import run_id
 from recorder.session import Setup
 from recorder.transports.connect import Upstream
@@ -49,6 +50,12 @@ def recording(
         writer = stack.enter_context(contextlib.closing(Writer(log)))
         setup.sink, setup.journal = writer.append, writer.owner
         setup.look_up = Host(writer.log).look_up
+        if policy.repeats.warns and (run := setup.run):
+            from recorder.log.earlier import recent_calls  # other starts need no model of a call
+
+            setup.recent = lambda: recent_calls(
+                writer.log, run, storable(setup.name), setup.clock()
+            )
         if policy.repeats.learn and policy.repeats.notes:
             from recorder.log.learning import Learner  # other starts need no model of a call
 

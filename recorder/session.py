@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from recorder import __version__, rules
 from recorder.core.batches import Batches
-from recorder.core.events import Event, Kind, Side, Source, Start
+from recorder.core.events import Event, Kind, RecentCall, Side, Source, Start
 from recorder.core.flows import LATER, LookUp
 from recorder.core.proxy import Proxy
 from recorder.policy import Policy
@@ -62,6 +62,7 @@ class Setup(Struct):
     look_up: Callable[[LookUp], Any] = no_finding
     journal: str | None = None
     run: str | None = None
+    recent: Callable[[], tuple[RecentCall, ...]] = tuple
 
 
 class Session:
@@ -84,6 +85,7 @@ class Session:
             learned=setup.learned,
             journal=setup.journal,
             run=setup.run,
+            recent=setup.recent(),
         )
         start = rules.under(start, setup.policy)
         active = rules.of(start)

@@ -21,7 +21,7 @@ from recorder.progress import tracked
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
 """Raise it when a summary's fields change, or what is counted, or what is taken for a loop."""
 FEW_SESSIONS = 5
 """Up to this many are read afresh, so that a log which is a test's fixture stays as it is."""
@@ -38,12 +38,17 @@ def summarised(
     kind: type[T],
     groups: Sequence[list[Recorded]],
     build: Callable[[list[Recorded]], list[T]],
+    variant: str | None = None,
 ) -> dict[str, T]:
-    """A summary of each session, by id. `build` makes those of one group, which change together."""
+    """A summary of each session, by id. `build` makes those of one group, which change together.
+
+    Each `variant` is stored apart, for a session that can be in more than one group.
+    """
+    label = f"{kind.__name__} {variant}" if variant else kind.__name__
     lengths, decode = log.lengths(), msgpack.Decoder(kind).decode
     found: dict[str, T] = {}
     missing: list[tuple[list[Recorded], int]] = []
-    stored = _stored(log, kind, [each.start.id for group in groups for each in group])
+    stored = _stored(log, label, [each.start.id for group in groups for each in group])
     events = 0
     for group in groups:
         covered = {each.start.id: lengths.get(each.start.id, 0) for each in group}
@@ -61,7 +66,7 @@ def summarised(
             found[each.start.id] = summary
             with contextlib.suppress(UnicodeEncodeError):  # half a surrogate pair in a message
                 body = msgpack.encode(summary)
-                row = {"session": each.start.id, "kind": kind.__name__, "body": body}
+                row = {"session": each.start.id, "kind": label, "body": body}
                 fresh.append(row | {"seal": crc32(body, basis)})
         if time.monotonic() - stored_at > _STORE_SECONDS or group is missing[-1][0]:
             if len(lengths) > FEW_SESSIONS:
@@ -70,7 +75,7 @@ def summarised(
     return found
 
 
-def _stored(log: Log, kind: type, session_ids: list[str]) -> dict[str, tuple[int, bytes]]:
+def _stored(log: Log, label: str, session_ids: list[str]) -> dict[str, tuple[int, bytes]]:
     """Read in parts, so that writers get their turn."""
     stored = {}
     for first in range(0, len(session_ids), 500):
@@ -78,7 +83,7 @@ def _stored(log: Log, kind: type, session_ids: list[str]) -> dict[str, tuple[int
         rows = log.query(
             "select session_id, seal, cast(body as blob) from summaries"
             f" where kind = ? and session_id in ({', '.join('?' * len(some))})",
-            [kind.__name__, *some],
+            [label, *some],
         )
         stored.update({session_id: (seal, body) for session_id, seal, body in rows})
     return stored

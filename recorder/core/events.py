@@ -12,7 +12,10 @@ from msgspec import Struct
 
 from recorder.policy import Policy, known_settings
 from recorder.protocol import wire
+from recorder.protocol.answers import AnsweredCall
+from recorder.protocol.identity import Context
 
+RecentCall = tuple[Context, AnsweredCall]
 Side = Literal["client", "server"]
 Source = Literal["client", "server", "proxy", "host"]
 Outcome = Literal["answered", "error", "noted", "refused"]
@@ -131,6 +134,8 @@ class Start(Body, frozen=True):
     """What a newer build logged in the policy, and `policy` lacks."""
     run: str | None = None
     """The id of the run that this is part of. With none, the session is a run of its own."""
+    recent: tuple[RecentCall, ...] = ()
+    """The run's last calls to this server, as digests. They count for warnings, never for notes."""
 
     @property
     def run_id(self) -> str:

@@ -16,6 +16,8 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct
 
 from recorder.core.events import Event, Head, Outcome
+from recorder.protocol.answers import AnsweredCall, asked_call, with_answer
+from recorder.protocol.identity import Context, context_of
 from recorder.protocol.keys import CallKey, key_of
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Message
@@ -126,6 +128,20 @@ class RecordedCall(Struct, eq=False, gc=False):
     @property
     def duration_ms(self) -> float | None:
         return (self.answer.at - self.request.at) / 1000 if self.answer else None
+
+    @property
+    def context(self) -> Context:
+        return context_of(self.request.conversation_id, self.request.message.meta)
+
+    def answered(self) -> AnsweredCall | None:
+        """As the detector of loops takes it. None unless a model has got a final answer."""
+        request, answer, tool = self.request, self.answer, self.tool
+        if answer is None or not answer.message.final or not tool.is_for_model:
+            return None
+        said = self.server_answer or answer
+        asked = asked_call(request.message, tool, self.may_write, (request.at, request.seq))
+        heard = said.message if self.server_answer else answer.rule or ""
+        return with_answer(asked, self.arguments, heard, (said.at, said.seq))
 
     def read(self, event: Event) -> Message:
         """The message of one of its events. A body that was left in the log is read, not kept."""

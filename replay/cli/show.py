@@ -1,32 +1,32 @@
-"""`replay`: reproduce the sessions of a log, and show them."""
+"""`replay`: reproduce the runs of a log, and show them."""
 
 import contextlib
 import itertools
+import shlex
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec.structs import replace
 
-from recorder import rules
 from recorder.cli.options import policy_options, with_options
-from recorder.core.events import Start
 from recorder.errors import UserError
-from recorder.log.choice import Choice
-from recorder.log.learning import RecentCalls
+from recorder.log.choice import EVERY, Choice, RecordedRun, runs_of
 from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
 from recorder.places import log_path
 from recorder.progress import working
-from recorder.terminal import show
-from recorder.tokens import METHOD
-from replay.cli.options import AsJson, LogOrDefault, choice_options
-from replay.show import follow, text
+from recorder.terminal import show, warn
+from replay.check.starts import OtherStarts
+from replay.cli.options import AsJson, LogOrDefault, choice_options, no_sessions
+from replay.show import call, text
+from replay.show.follow import Follower
 from replay.show.loops import Loop
-from replay.show.review import Review, call_fields, encode
+from replay.show.overview import Overview
+from replay.show.review import Review, call_fields, encode, loop_fields
+from replay.summaries import FEW_SESSIONS
 
-_LONG_SESSION = 20_000  # events: about half a second
+_LONG_RUN = 20_000  # events: about half a second
 
 
 @with_options(choice=choice_options, overlay=policy_options)
@@ -34,85 +34,136 @@ def command(
     path: LogOrDefault = None,
     *,
     choice: Choice,
+    every: Annotated[
+        bool, typer.Option("--all", help="Print every timeline, and no overview.")
+    ] = False,
+    only_loops: Annotated[bool, typer.Option("--loops", help="Show only the loops.")] = False,
+    number: Annotated[
+        int | None, typer.Option("--call", metavar="N", help="Print this call of a run whole.")
+    ] = None,
     as_json: AsJson = False,
-    live: Annotated[bool, typer.Option("--follow", help="Watch the log as it grows.")] = False,
+    live: Annotated[bool, typer.Option("--follow", help="Watch the log from now on.")] = False,
     fail_on_loop: Annotated[
         bool, typer.Option("--fail-on-loop", help="Exit with status 1 if there is a loop.")
     ] = False,
     overlay: Overlay,
 ) -> None:
-    """Reproduce a log's sessions with no model and no server.
+    """Reproduce a log's runs with no model and no server.
 
     The recorded inputs run through the proxy's core again, and each decision is checked against
     the log. The exit status is 1 if one differs or the log has a gap. With a policy option, this
-    shows what would have happened under that policy.
+    shows what would have happened under that policy. More than five sessions open as an overview.
 
     Example:
 
+        replay --last
         replay session.db --deterministic 'get_doc*'
     """
-    path = log_path(path)
-    if live and overlay != Overlay():
+    is_what_if = overlay != Overlay()
+    if number is not None and (live or only_loops or fail_on_loop or is_what_if):
+        raise UserError(
+            "--call prints one call as it was recorded. Give it only a choice or --json."
+        )
+    if live and is_what_if:
         raise UserError("--follow shows what happens, so it takes no policy options.")
     if live:
-        _follow(path, choice, as_json, fail_on_loop)
-    out = sys.stdout.buffer
-    with Log(path) as log:
+        with_past = every or replace(choice, name=None) != EVERY
+        _follow(Follower(log_path(path), choice, with_past), only_loops, as_json, fail_on_loop)
+    with Log(log_path(path)) as log:
         sessions = log.sessions(choice)
-        failed = bool(log.unreadable) and choice == Choice()
-        what_ifs = _what_ifs(log, sessions, overlay)
+        if number is not None:
+            return _print_call(log, runs_of(sessions), number, as_json)
+        findings = _Findings(log, overlay)
+        findings.is_broken = bool(log.unreadable) and choice == EVERY
+        is_many = len(sessions) > FEW_SESSIONS and not (choice.run or choice.last or is_what_if)
         if as_json:
-            out.write(b'{"sessions":[')
-        for number, recorded in enumerate(sessions):
-            is_long = log.last(recorded.start.id).seq > _LONG_SESSION
-            with working("Replaying") if is_long else contextlib.nullcontext():
-                review = Review(log, recorded, what_ifs[number])
-            failed |= not review.reproduces or (fail_on_loop and bool(review.loops))
-            if as_json:
-                out.write(b",\n" if number else b"\n")
-                out.writelines(review.json())
-            else:
-                show(itertools.chain(review.lines(), [""]))
-    if as_json:
-        out.write(b"]}\n")
-    else:
-        show([METHOD if sessions else "The log has no sessions."])
-    raise typer.Exit(failed)
-
-
-def _what_ifs(log: Log, sessions: list[Recorded], overlay: Overlay) -> list[Start | None]:
-    """How each session would have started under the policy options, if any were given."""
-    if overlay == Overlay():
-        return [None] * len(sessions)
-    overlay.over()  # a bad policy file is reported even if the log is empty
-    recent = RecentCalls(log.connection)
-    starts: list[Start | None] = []
-    for each in sessions:
-        start = rules.under(each.start, overlay.over(each.start.policy))
-        if start.policy.repeats.learn and not each.start.policy.repeats.learn:
-            with log.explained():
-                start = replace(start, learned=recent.learned(start.name, before=each.at))
-        starts.append(start)
-    return starts
-
-
-def _follow(path: Path, choice: Choice, as_json: bool, fail_on_loop: bool) -> None:
-    """Runs until it is interrupted, or until the first loop with `fail_on_loop`."""
-    last = None
-    for log, timeline, update in follow.updates(path, choice.session, choice.name):
-        id_ = timeline.start.id
-        if timeline is not last and not as_json:
-            show(["", *text.heading(timeline)])
-        last = timeline
-        if isinstance(update, Loop):
-            show(_json_line(id_, loop=update) if as_json else text.loop_lines(timeline, update))
-            if fail_on_loop:
-                raise typer.Exit(1)
-        elif as_json:
-            show(_json_line(id_, request=call_fields(log, id_, update)))
+            _print_json(findings, sessions)
+        elif not sessions:
+            show([no_sessions(choice)])
+        elif is_many and not (every or only_loops):
+            overview = Overview(log, runs_of(sessions), choice.name)
+            findings.is_broken |= bool(overview.broken)
+            findings.has_loop = bool(overview.looping)
+            program = shlex.join(["replay", str(path)]) if path else "replay"
+            show([*overview.lines(program), text.METHOD])
         else:
-            show(text.row_lines(timeline, update))
+            runs = runs_of(sessions)
+            if is_many and only_loops:
+                runs = Overview(log, runs, choice.name).worth_opening
+            _print_timelines(findings, runs, only_loops)
+    raise typer.Exit(findings.is_broken or (fail_on_loop and findings.has_loop))
 
 
-def _json_line(session_id: str, **fields: object) -> list[str]:
-    return [encode({"session": session_id, **fields}).decode()]
+class _Findings:
+    """Reviews sessions and runs, and keeps what the exit status depends on."""
+
+    def __init__(self, log: Log, overlay: Overlay) -> None:
+        self._log, self._what_ifs = log, OtherStarts(log, overlay)
+        self.is_broken = self.has_loop = False
+
+    def review(self, run: RecordedRun) -> Review:
+        events = sum(self._log.last(each.start.id).seq for each in run.sessions)
+        with working("Replaying") if events > _LONG_RUN else contextlib.nullcontext():
+            review = Review(self._log, run.sessions, self._what_ifs.of(run))
+        self.is_broken |= not review.reproduces
+        self.has_loop |= bool(review.loops)
+        return review
+
+
+def _print_timelines(findings: _Findings, runs: list[RecordedRun], only_loops: bool) -> None:
+    for review in map(findings.review, runs):
+        if review.loops or not (only_loops and review.reproduces):
+            show(itertools.chain(review.lines(only_loops), [""]))
+    show(["No loops." if only_loops and not findings.has_loop else text.METHOD])
+
+
+def _print_json(findings: _Findings, sessions: list[Recorded]) -> None:
+    """A run is kept in memory only until the last of its sessions has been printed."""
+    out, runs = sys.stdout.buffer, {run.id: run for run in runs_of(sessions)}
+    places = {each.start.id: n for run in runs.values() for n, each in enumerate(run.sessions)}
+    unfinished: dict[str, Review] = {}
+    documents = []
+    out.write(b'{"sessions":[')
+    for session in sessions:
+        run, place = runs[session.start.run_id], places[session.start.id]
+        if place == 0:
+            unfinished[run.id] = findings.review(run)
+            documents.append(b"\n" + unfinished[run.id].json())
+        out.write(b"\n" if session is sessions[0] else b",\n")
+        out.writelines(unfinished[run.id].session_json(place))
+        if session is run.sessions[-1]:
+            del unfinished[run.id]
+    out.write(b'],"runs":[%b]}\n' % b",".join(documents))
+
+
+def _print_call(log: Log, runs: list[RecordedRun], number: int, as_json: bool) -> None:
+    if len(runs) != 1:
+        count = text.counted(len(runs), "run")
+        raise UserError(
+            f"--call needs one run, not {count}. Choose with --last, --run or --session."
+        )
+    with log.explained():
+        found = call.numbered(log, runs[0], number)
+        show([encode(call.fields(*found)).decode()] if as_json else call.lines(number, *found))
+
+
+def _follow(follower: Follower, only_loops: bool, as_json: bool, fail_on_loop: bool) -> None:
+    """Runs until it is interrupted, or until the first loop with `fail_on_loop`."""
+    warn("Watching the log. Ctrl-C stops.", "replay")
+    last = None
+    for log, run, timeline, update in follower.updates():
+        if isinstance(update, Loop):
+            fields = {"loop": loop_fields(run, update)}
+            lines = list(text.loop_lines(run, update))
+        elif only_loops or (text.is_left_out(run, update) and not as_json):
+            continue
+        else:
+            fields = {"request": call_fields(log, timeline.start.id, update)}
+            lines = text.row_lines(run, timeline.start.name, update)
+        if as_json:
+            lines = [encode({"session": timeline.start.id, "run": run.id, **fields}).decode()]
+        elif last != (last := (run.id, run.servers)):
+            lines = ["", *text.heading(run), *lines]
+        show(lines)
+        if fail_on_loop and isinstance(update, Loop):
+            raise typer.Exit(1)

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from recorder.tokens import estimate
 from replay.show.rows import Row
+from replay.show.run import RunTimeline
 from replay.show.timeline import Timeline
 
 
@@ -15,7 +16,7 @@ class Changes(Struct):
     first_difference: int | None
 
 
-def changes(recorded: Timeline, tried: Timeline) -> Changes:
+def changes(recorded: Timeline | RunTimeline, tried: Timeline | RunTimeline) -> Changes:
     changed, saved = [], 0
     for old, new in zip(recorded.calls, tried.calls, strict=True):
         if old.outcome != new.outcome or _fates(old) != _fates(new):

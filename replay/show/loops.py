@@ -20,7 +20,7 @@ class Loop(Struct):
     tools: list[str]
     count: int
     wasted_tokens: int
-    """The full answers that the model was given again."""
+    """The arguments that the model wrote again, and the full answers that it was given again."""
     saved_tokens: int
     """The full answers that notes stood in for, less the notes."""
     calls: list[int]
@@ -149,6 +149,7 @@ def _loop(kind: LoopKind, streaks: list[_Streak], policy: Repeats) -> Loop:
     rows = sorted((row for streak in streaks for row in streak.rows), key=lambda row: row.index)
     again = [row for streak in streaks for row in streak.rows[1:]]
     wasted = sum(row.characters for row in again if row.outcome != "noted" or row.is_appended)
+    wasted += sum(row.sent for row in again)
     period = _period([owners[row.index] for row in rows])
     first_round = rows[:period] if period else [streak.rows[0] for streak in streaks]
     return Loop(

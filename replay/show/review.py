@@ -1,12 +1,12 @@
-"""One session under review: its timeline, its what-if, and both as text or as JSON."""
+"""One run under review: its timeline, its what-if, and both as text or as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from recorder.core.events import Start
 from recorder.log.calls import RecordedCall
@@ -17,8 +17,9 @@ from recorder.tokens import estimate
 from replay.check.whatif import WhatIf
 from replay.show import text
 from replay.show.changes import Changes, changes
+from replay.show.loops import Loop
 from replay.show.rows import ARGUMENT_BYTES, Row
-from replay.show.timeline import Timeline
+from replay.show.run import RunTimeline
 
 
 def encode(value: object) -> bytes:
@@ -26,53 +27,69 @@ def encode(value: object) -> bytes:
 
 
 class Review:
-    def __init__(self, log: Log, session: Recorded, what_if: Start | None = None) -> None:
+    def __init__(self, log: Log, sessions: list[Recorded], what_ifs: Sequence[Start] = ()) -> None:
+        """`sessions` are of one run. `what_ifs` has another start for each of them, or none."""
         self._log = log
-        self.recorded = self.shown = Timeline.of(log, session)
+        self.recorded = self.shown = RunTimeline.of(log, sessions)
         self.changes: Changes | None = None
-        if what_if:
-            events = WhatIf(what_if, partial(log.events, what_if.id)).events()
-            self.shown = Timeline(what_if, session.at).read(events)
+        if what_ifs:
+            pairs = zip(what_ifs, sessions, strict=True)
+            self.shown = RunTimeline(log, [Recorded(start, each.at) for start, each in pairs])
+            self.shown.read([WhatIf(s, partial(log.events, s.id)).events() for s in what_ifs])
             self.changes = changes(self.recorded, self.shown)
         self.loops = self.shown.loops()
+        self.reproduces = all(each.reproduces for each in self.recorded.timelines)
 
-    @property
-    def reproduces(self) -> bool:
-        return not (self.recorded.rerun.differences or self.recorded.rerun.gaps)
-
-    def lines(self) -> Iterator[str]:
+    def lines(self, only_loops: bool = False) -> Iterator[str]:
         yield from text.heading(self.shown)
-        yield from text.body(self.shown, self.loops)
-        yield ""
-        yield text.totals(self.shown)
-        yield from text.verdict(self.recorded)
+        if only_loops:
+            for loop in self.loops:
+                yield from text.loop_lines(self.shown, loop)
+        else:
+            yield from text.body(self.shown, self.loops)
+            yield from ["", text.totals(self.shown)]
+        if not (only_loops and self.reproduces):
+            yield from text.verdicts(self.recorded)
         if self.changes:
             yield from text.what_if(self.recorded, self.shown, self.changes)
 
-    def json(self) -> Iterator[bytes]:
-        """One JSON object, in parts, so that a million calls need no more memory."""
-        start, rerun = self.recorded.start, self.recorded.rerun
+    def json(self) -> bytes:
+        sessions = [each.start.id for each in self.shown.timelines]
+        loops = [loop_fields(self.shown, loop) for loop in self.loops]
+        return encode({"id": self.shown.id, "sessions": sessions, "loops": loops})
+
+    def session_json(self, place: int) -> Iterator[bytes]:
+        """One session as a JSON object, in parts, so that a million calls need no more memory."""
+        recorded, shown = self.recorded.timelines[place], self.shown.timelines[place]
+        start, rerun = recorded.start, recorded.rerun
         head = {
             "id": start.id,
             "name": start.name,
-            "started_at": datetime.fromtimestamp(self.recorded.at / 1e6, UTC),
+            "started_at": datetime.fromtimestamp(recorded.at / 1e6, UTC),
             "checked": not rerun.unchecked,
             "diverged": bool(rerun.differences),
             "differences": rerun.differences,
             "taken_from_log": rerun.taken_from_log,
-            "complete": self.recorded.is_complete,
+            "complete": recorded.is_complete,
             "gaps": rerun.gaps,
-            "exit_status": self.recorded.exit_status,
-            "what_if": self.changes,
-            "loops": self.loops,
+            "exit_status": recorded.exit_status,
+            "what_if": self.changes and changes(recorded, shown),
+            "loops": shown.loops(),
         }
         yield encode(head)[:-1] + b',"calls":['
-        for old, row in zip(self.recorded.calls, self.shown.calls, strict=True):
+        for old, row in zip(recorded.calls, shown.calls, strict=True):
             fields = call_fields(self._log, start.id, replace(row, seq=old.seq))
             if self.changes:
                 fields["recorded_outcome"] = old.outcome
             yield (b",\n" if row.index else b"\n") + encode(fields)
         yield b"]}"
+
+
+def loop_fields(run: RunTimeline, loop: Loop) -> dict[str, object]:
+    """`calls` counts through the run, and `places` finds the same calls in their sessions."""
+    origins = (run.origins[index] for index in loop.calls)
+    places = [{"session": each.timeline.start.id, "call": each.row.index} for each in origins]
+    return asdict(loop) | {"servers": run.servers_in(loop), "places": places}
 
 
 def call_fields(log: Log, session_id: str, row: Row) -> dict[str, object]:

@@ -32,6 +32,8 @@ class Row(Struct, gc=False):
     """The bytes of the answer that the client got."""
     characters: int = 0
     """How much of that a model reads."""
+    sent: int = 0
+    """The length of its arguments as JSON, which the model had to write."""
     saved: int = 0
     """How many characters a note spared the model."""
     repeat_of: int | None = None
@@ -43,3 +45,12 @@ class Row(Struct, gc=False):
     def rules_that(self, action: str) -> list[str]:
         """The rules that did this, an `Event.action`, for the request."""
         return [each.rule for each in self.actions if each.action == action]
+
+
+class Words(Struct, gc=False):
+    """The opening of a prompt, or of the model's text, from an imported transcript."""
+
+    seq: int
+    at: int
+    role: str
+    text: str

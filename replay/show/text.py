@@ -8,15 +8,25 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 from typer import style
 
+from recorder.protocol.revisions import HANDSHAKES
 from recorder.terminal import counted as counted
 from recorder.terminal import printable
-from recorder.tokens import estimate
+from recorder.tokens import CHARACTERS_PER_TOKEN, estimate
 from replay.show.changes import Changes, fate
 from replay.show.loops import Loop
-from replay.show.rows import Row
+from replay.show.rows import ARGUMENT_BYTES, Row, Words
+from replay.show.run import RunTimeline
 from replay.show.timeline import Timeline
 
+METHOD = (
+    f"Tokens are estimates: one for every {CHARACTERS_PER_TOKEN} characters. Wasted: a loop's "
+    "arguments and answers after its first round."
+)
+
 _CALL_WIDTH = 44
+_SERVER_WIDTH = 16
+_SETTING_UP = {*HANDSHAKES, "ping", "logging/setLevel", "subscriptions/listen"}
+_STOPPED = (130, 143)  # by SIGINT or SIGTERM, which is how apps end their servers
 _INDENT = " " * 21
 _COLOURS = {"error": "red", "refused": "red", "noted": "cyan", "unanswered": "yellow"}
 _REMARKS = {outcome: f"  {style(outcome, fg=colour)}" for outcome, colour in _COLOURS.items()}
@@ -28,10 +38,16 @@ _LOOPS = {
 }
 
 
-def _size(size: int) -> str:
+def size(size: int) -> str:
     if size < 1000:
         return f"{size} B"
-    return f"{size / 1e3:.1f} kB" if size < 999_950 else f"{size / 1e6:.1f} MB"
+    if size < 999_950:
+        return f"{size / 1e3:.1f} kB"
+    return f"{size / 1e6:.1f} MB" if size < 999_950_000 else f"{size / 1e9:.1f} GB"
+
+
+def when(at: int) -> str:
+    return datetime.fromtimestamp(at / 1e6, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
 def duration(ms: float) -> str:
@@ -89,28 +105,49 @@ def peers(timeline: Timeline) -> dict[str, str]:
     }
 
 
-def heading(timeline: Timeline) -> Iterator[str]:
-    start = timeline.start
-    when = datetime.fromtimestamp(timeline.at / 1e6, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
-    yield style(printable(f"Session {start.id}  {start.name}  {when}"), bold=True)
-    for side, who in peers(timeline).items():
+def heading(run: RunTimeline) -> Iterator[str]:
+    first = run.timelines[0]
+    if len(run.timelines) == 1:
+        title, about = f"Session {first.start.id}  {first.start.name}", peers(first)
+        about["run   "] = first.start.run or ""
+    else:
+        sessions = Counter(sorted(each.start.name for each in run.timelines))
+        servers = (name if n == 1 else f"{name} ({n:,} sessions)" for name, n in sessions.items())
+        client = next((peers(each)["client"] for each in run.timelines if each.client), "")
+        title, about = f"Run {run.id}", {"servers": ", ".join(servers), "client ": client}
+    yield style(printable(f"{title}  {when(run.at)}"), bold=True)
+    for side, who in about.items():
         if who:
             yield f"  {side}  {clipped(who, 88)}"
     yield ""
-    yield style(f"{'call':>9} {'at':>9}  {'':<{_CALL_WIDTH}} {'answer':>8} {'took':>8}", dim=True)
+    blank = " " * (len(_server(run, "")) + _CALL_WIDTH)
+    yield style(f"{'call':>9} {'at':>9}  {blank} {'answer':>8} {'took':>8}", dim=True)
 
 
-def _line(timeline: Timeline, row: Row, number: str, what: str) -> str:
+def _server(run: RunTimeline, name: str) -> str:
+    """A column that only a run of several servers has."""
+    if len(run.servers) == 1:
+        return ""
+    width = min(max(map(len, run.servers)), _SERVER_WIDTH)
+    return clipped(name, _SERVER_WIDTH).ljust(width + 2)
+
+
+def _line(run: RunTimeline, server: str, row: Row, number: str, what: str) -> str:
     ms = row.duration_ms
-    size = "" if ms is None else _size(row.size)
+    answer = "" if ms is None else size(row.size)
     took = duration(ms) if ms else ""  # an imported chat has no times
-    at = (row.at - timeline.at) / 1e6
-    call = clipped(what, _CALL_WIDTH).ljust(_CALL_WIDTH)
-    return f"{number.rjust(9)} {at:8.2f}s  {call} {size.rjust(8)} {took.rjust(8)}"
+    at = (row.at - run.at) / 1e6
+    call = _server(run, server) + clipped(what, _CALL_WIDTH).ljust(_CALL_WIDTH)
+    return f"{number.rjust(9)} {at:8.2f}s  {call} {answer.rjust(8)} {took.rjust(8)}"
 
 
 def _call(row: Row) -> str:
-    return f"{row.name} {row.arguments.decode(errors='replace')}"
+    """Arguments that do not fit lose their middle, since the end of a path tells the most."""
+    name, arguments = printable(row.name), printable(row.arguments.decode(errors="replace"))
+    room = _CALL_WIDTH - len(name) - len(" ...")
+    if len(arguments) > room + 3 and room >= 20 and len(row.arguments) < ARGUMENT_BYTES:
+        arguments = f"{arguments[: room // 3]}...{arguments[room // 3 - room :]}"
+    return f"{name} {arguments}"
 
 
 def _actions(rows: list[Row]) -> Iterator[str]:
@@ -121,22 +158,27 @@ def _actions(rows: list[Row]) -> Iterator[str]:
         )
 
 
-def row_lines(timeline: Timeline, row: Row) -> list[str]:
-    line = _line(timeline, row, str(row.index + 1) if row.index >= 0 else "", _call(row))
+def row_lines(run: RunTimeline, server: str, row: Row) -> list[str]:
+    line = _line(run, server, row, str(row.index + 1) if row.index >= 0 else "", _call(row))
     line = (line + _REMARKS.get(row.outcome, "")).rstrip()
     return [line, *_actions([row])] if row.actions else [line]
 
 
-def loop_lines(timeline: Timeline, loop: Loop) -> Iterator[str]:
-    rows = [timeline.calls[index] for index in loop.calls]
-    what = _call(rows[0]) if loop.kind == "repeat" else " > ".join(loop.tools)
+def loop_name(run: RunTimeline, loop: Loop) -> str:
+    return _call(run.calls[loop.calls[0]]) if loop.kind == "repeat" else " > ".join(loop.tools)
+
+
+def loop_lines(run: RunTimeline, loop: Loop) -> Iterator[str]:
+    rows, servers = [run.calls[index] for index in loop.calls], run.servers_in(loop)
     cost = f"~{loop.wasted_tokens:,} tokens wasted, ~{loop.saved_tokens:,} saved"
     remark = style(f"x{loop.count:,}, {cost}", fg="yellow")
-    size, ms = sum(row.size for row in rows), sum(row.duration_ms or 0 for row in rows)
-    whole = replace(rows[0], size=size, duration_ms=ms)
+    answers, ms = sum(row.size for row in rows), sum(row.duration_ms or 0 for row in rows)
+    whole = replace(rows[0], size=answers, duration_ms=ms)
     numbers = f"{rows[0].index + 1}-{rows[-1].index + 1}"
-    yield f"{_line(timeline, whole, numbers, what)}  {remark}"
+    yield f"{_line(run, servers[0], whole, numbers, loop_name(run, loop))}  {remark}"
     detail = _outcomes(rows)
+    if len(servers) > 1:
+        detail += f"; over {clipped(', '.join(servers), 60)}"
     if rows[-1].index - rows[0].index >= len(rows):
         detail += f"; calls {_numbers(loop.calls)}"
     if loop.cut_by:
@@ -145,27 +187,74 @@ def loop_lines(timeline: Timeline, loop: Loop) -> Iterator[str]:
     yield from _actions(rows)
 
 
-def body(timeline: Timeline, loops: list[Loop]) -> Iterator[str]:
+def body(run: RunTimeline, loops: list[Loop]) -> Iterator[str]:
     """Every request in order, with each loop folded into the line of its first call."""
     loop_of = {index: loop for loop in loops for index in loop.calls}
-    for row in timeline.rows.values():
-        loop = loop_of.get(row.index)
-        if loop is None:
-            yield from row_lines(timeline, row)
-        elif loop.calls[0] == row.index:
-            yield from loop_lines(timeline, loop)
+    calls = 0
+    for timeline, entry in run.entries:
+        if isinstance(entry, Words):
+            is_folded = calls in loop_of and loop_of[calls].calls[0] != calls
+            if entry.role != "assistant" or not is_folded:
+                words = clipped(f"{entry.role}: {entry.text}", 79)
+                yield style(f"{_INDENT}{words}", bold=entry.role == "user", italic=True)
+            continue
+        calls += entry.index >= 0
+        loop = loop_of.get(entry.index)
+        if loop is None and not is_left_out(run, entry):
+            yield from row_lines(run, timeline.start.name, entry)
+        elif loop and loop.calls[0] == entry.index:
+            yield from loop_lines(run, loop)
 
 
-def totals(timeline: Timeline) -> str:
-    text = counted(len(timeline.calls), "tool call")
-    if timeline.calls:
-        tokens = estimate(sum(row.characters for row in timeline.calls))
-        text += f" ({_outcomes(timeline.calls)}), ~{tokens:,} tokens of answers"
-    for kind, times in sorted(timeline.others.items()):
+def is_left_out(run: RunTimeline, row: Row) -> bool:
+    """Over many sessions, handshakes and listings that went well would bury the calls."""
+    if len(run.timelines) == 1 or row.index >= 0:
+        return False
+    if row.outcome != "answered":
+        return row.name == "server/discover"  # a probe, which a legacy server refuses
+    return row.name in _SETTING_UP or row.name.endswith("/list")
+
+
+def totals(run: RunTimeline) -> str:
+    text = counted(len(run.calls), "tool call")
+    if run.calls:
+        tokens = estimate(sum(row.characters for row in run.calls))
+        text += f" ({_outcomes(run.calls)}), ~{tokens:,} tokens of answers"
+    for kind, times in sorted(sum((each.others for each in run.timelines), Counter()).items()):
         text += f"; {counted(times, 'line')} of {kind}"
-    if timeline.exit_status is not None:
-        text += f"; the server exited with status {timeline.exit_status}"
+    if len(run.timelines) == 1 and run.timelines[0].exit_status is not None:
+        return f"  {text}; the server exited with status {run.timelines[0].exit_status}."
+    failed = {(each.start.name, each.exit_status) for each in run.timelines if each.exit_status}
+    failed = {(name, status) for name, status in failed if status not in _STOPPED}
+    for name, status in sorted(failed):
+        text += f"; {clipped(name, 40)} exited with status {status}"
     return f"  {text}."
+
+
+def verdicts(run: RunTimeline) -> Iterator[str]:
+    """One line for all the sessions that are whole and reproduce, and the verdict of each other."""
+    if len(run.timelines) == 1:
+        yield from verdict(run.timelines[0])
+        return
+    good: list[int] = []
+    others: dict[tuple[str, ...], list[str]] = {}
+    for each in run.timelines:
+        if (
+            each.reproduces
+            and each.ended
+            and not (each.rerun.unchecked or each.rerun.taken_from_log)
+        ):
+            good.append(each.rerun.state.seq)
+        else:
+            others.setdefault(tuple(verdict(each)), []).append(
+                f"{each.start.id} ({each.start.name})"
+            )
+    if good:
+        events = f"{counted(sum(good), 'event')} of {counted(len(good), 'session')}"
+        yield style(f"  Replayed {events}: every decision came out the same.", fg="green")
+    for lines, sessions in others.items():
+        yield f"  Session {clipped(', '.join(sessions), 88)}:"
+        yield from (f"  {line}" for line in lines)
 
 
 def verdict(timeline: Timeline) -> Iterator[str]:
@@ -192,7 +281,7 @@ def verdict(timeline: Timeline) -> Iterator[str]:
         yield style(f"  No end is recorded: {text}.", fg="yellow")
 
 
-def what_if(recorded: Timeline, tried: Timeline, changes: Changes) -> Iterator[str]:
+def what_if(recorded: RunTimeline, tried: RunTimeline, changes: Changes) -> Iterator[str]:
     if changes.first_difference is None:
         yield "  What if: this policy changes no call."
         return

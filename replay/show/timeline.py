@@ -3,14 +3,14 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from recorder.core.events import Event, Exit, Start
+from recorder.core.events import Event, Exit, Said, Start
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
-from recorder.protocol.answers import asked_call, with_answer
-from recorder.protocol.identity import context_of
+from recorder.protocol.answers import AnsweredCall
 from recorder.protocol.keys import CallKey
 from recorder.protocol.methods import CANCELLED
 from recorder.protocol.wire import CLIENT_KEY, VERSION_KEY, as_object
@@ -18,10 +18,16 @@ from recorder.tokens import answer_characters
 from replay.check.rerun import Rerun, steps
 from replay.repeats import RepeatFinder
 from replay.show.loops import Loop, LoopFinder
-from replay.show.rows import ARGUMENT_BYTES, Row, RuleAction
+from replay.show.rows import ARGUMENT_BYTES, Row, RuleAction, Words
 
 _INTRODUCTIONS = 10  # a client that has not named itself by then will not
 _BATCH_BYTES = 16 * 1024
+
+
+class EndedRequest(NamedTuple):
+    call: RecordedCall
+    answered: AnsweredCall | None
+    """As the detector of loops takes it."""
 
 
 class Timeline:
@@ -34,6 +40,7 @@ class Timeline:
         """Every request of the client, by `seq`, in order."""
         self.calls: list[Row] = []
         """The tool calls among them."""
+        self.said: list[Words] = []
         self.client: str | None = None
         self.revision: str | None = None
         self.exit_status: int | None = None
@@ -52,11 +59,15 @@ class Timeline:
     def is_complete(self) -> bool:
         return self.ended and not self.rerun.gaps
 
+    @property
+    def reproduces(self) -> bool:
+        return not (self.rerun.differences or self.rerun.gaps)
+
     def loops(self) -> list[Loop]:
         return self._loops.loops(self.start.policy.repeats)
 
     def read(self, events: Iterable[Event]) -> "Timeline":
-        for _ in self.ended_calls(events):
+        for _ in self.ended_requests(events):
             pass
         return self
 
@@ -65,16 +76,18 @@ class Timeline:
 
         With `finish`, the calls that are still open come last.
         """
+        yield from (ended.call for ended in self.ended_requests(events))
+        if finish:
+            yield from self.pairing.finish()
+
+    def ended_requests(self, events: Iterable[Event]) -> Iterator[EndedRequest]:
         for batch in _batches(events):
             for step in steps(batch):
                 self.rerun.step(step)
             self.revision = self.rerun.state.revision or self.revision
             for event in batch:
                 for call in self._add(event):
-                    self._ended(call)
-                    yield call
-        if finish:
-            yield from self.pairing.finish()
+                    yield EndedRequest(call, self._ended(call))
 
     def _add(self, event: Event) -> Sequence[RecordedCall]:
         ended = self.pairing.add(event)
@@ -82,6 +95,10 @@ class Timeline:
             self._opened(self.pairing.open[event.seq])
         elif event.kind in ("stderr", "noise"):
             self.others[event.kind] += 1
+        elif event.kind == "said":
+            said = Said.of(event)
+            if said.role != "system" and (opening := " ".join(said.text[:1000].split())[:200]):
+                self.said.append(Words(event.seq, event.at, said.role, opening))
         elif event.kind == "exit":
             self.exit_status = Exit.of(event).status
         elif event.kind == "end":
@@ -104,9 +121,10 @@ class Timeline:
         if self.client is None and len(self.rows) < _INTRODUCTIONS:
             self._introduce(message)
         if call.is_tool_call:
-            shown = wire.dump(call.arguments)[:ARGUMENT_BYTES]
+            arguments = wire.dump(call.arguments)
+            shown = arguments[:ARGUMENT_BYTES]
             row = Row(event.seq, event.at, sys.intern(event.tool or ""), len(self.calls), shown)
-            row.repeat_of = self._repeats.opened(call)
+            row.repeat_of, row.sent = self._repeats.opened(call), len(arguments)
             self.calls.append(row)
         else:
             about = message.params.get("uri", message.params.get("name"))
@@ -121,28 +139,24 @@ class Timeline:
         if message.modern and not self.rerun.state.revision:
             self.revision = str(message.meta[VERSION_KEY])
 
-    def _ended(self, call: RecordedCall) -> None:
+    def _ended(self, call: RecordedCall) -> AnsweredCall | None:
         row, answer = self.rows[call.request.seq], call.answer
         if answer:
             row.outcome, row.duration_ms = call.outcome, call.duration_ms
             row.size = len(answer.body)
         if row.index < 0:
-            return
+            return None
         key = call.key
         row.repeat_of = self._repeats.ended(call, key)
         if answer is None:
-            return
+            return None
         row.characters = answer_characters(answer.message)
-        if not answer.message.final or not call.tool.is_for_model:
-            return
-        if row.repeat_of is not None or row.outcome == "noted":
-            self._repeated(call, row, key)
-        request, said = call.request, call.server_answer or answer
-        asked = asked_call(request.message, call.tool, call.may_write, (request.at, request.seq))
-        heard = said.message if call.server_answer else answer.rule or ""
-        answered = with_answer(asked, call.arguments, heard, (said.at, said.seq))
-        context = context_of(request.conversation_id, request.message.meta)
-        self._loops.add(context, row, answered, is_heard=call.server_answer is not None)
+        answered = call.answered()
+        if answered:
+            if row.repeat_of is not None or row.outcome == "noted":
+                self._repeated(call, row, key)
+            self._loops.add(call.context, row, answered, is_heard=call.server_answer is not None)
+        return answered
 
     def _repeated(self, call: RecordedCall, row: Row, key: CallKey) -> None:
         """If this call got a note: which answer that stands for, and what it saved."""

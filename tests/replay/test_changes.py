@@ -25,7 +25,7 @@ def test_a_rule_that_the_timeline_does_not_know_is_named(log, monkeypatch):
 
     with Log(proxy.save(log)) as opened:
         (session,) = opened.sessions()
-        review = Review(opened, session, rules.under(session.start, policy("")))
+        review = Review(opened, [session], [rules.under(session.start, policy(""))])
 
     assert review.reproduces
     assert "    2 calls would have been changed by shout: 1, 3" in list(review.lines())

@@ -142,9 +142,9 @@ def test_conversations_do_not_make_a_loop_together():
 @pytest.mark.parametrize(
     ("toml", "marked", "wasted", "option"),
     [
-        ("", False, 15_000, "--warn-loops"),
-        ("repeats.notes = false", True, 15_000, "--warn-loops"),
-        ("repeats = { single_client = true, advice = false }", True, 1000, "--stop-after 5"),
+        ("", False, 15_008, "--warn-loops"),
+        ("repeats.notes = false", True, 15_008, "--warn-loops"),
+        ("repeats = { single_client = true, advice = false }", True, 1008, "--stop-after 5"),
     ],
 )
 def test_a_loop_has_its_tokens_and_the_option_that_would_have_cut_it(toml, marked, wasted, option):
@@ -156,4 +156,4 @@ def test_a_loop_has_its_tokens_and_the_option_that_would_have_cut_it(toml, marke
     (loop,) = proxy.timeline().loops()
 
     assert (loop.count, loop.wasted_tokens, loop.cut_by) == (16, wasted, option)
-    assert loop.saved_tokens == pytest.approx(15_000 - wasted, rel=0.03)
+    assert loop.saved_tokens == pytest.approx(15_008 - wasted, rel=0.03)

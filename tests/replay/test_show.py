@@ -57,7 +57,7 @@ def test_json_has_every_session_oldest_first(log):
     )
     assert (
         first["loops"][0].items()
-        >= {"kind": "repeat", "tools": ["doc"], "count": 16, "wasted_tokens": 4268}.items()
+        >= {"kind": "repeat", "tools": ["doc"], "count": 16, "wasted_tokens": 4321}.items()
     )
     assert second["loops"] == []
     assert replayed(log, "--session", second["id"][:8]) == [second]
@@ -162,7 +162,7 @@ def test_what_if_with_yes_takes_a_confirmed_call_as_answered(log, modern):
 def test_follow_shows_calls_as_they_happen_and_can_stop_at_a_loop(log):
     with proxy(log) as client:
         client.text("echo", text="first")
-        command = [*REPLAY, log, "--follow", "--json", "--fail-on-loop"]
+        command = [*REPLAY, log, "--follow", "--all", "--json", "--fail-on-loop"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as watcher:
             first = json.loads(watcher.stdout.readline())
             for _ in range(3):

@@ -26,6 +26,9 @@ class Conversations(Memory):
     """The calls that the client has no answer to yet. The server's is filled in when it comes."""
 
     def apply(self, state: State, event: Event, request: Request | None) -> None:
+        if event.kind == "start":
+            for context, earlier in state.start.recent:
+                self.add(context, [earlier])
         if request is None or request.tool is None or request.source != "client":
             return
         if event.seq == request.seq:

@@ -63,7 +63,7 @@ def test_a_what_if_shows_what_it_would_have_changed(register, log):
 
     with Log(proxy.save(log)) as opened:
         (session,) = opened.sessions()
-        review = Review(opened, session, rules.under(session.start, session.start.policy))
+        review = Review(opened, [session], [rules.under(session.start, session.start.policy)])
 
     assert review.reproduces
     assert (review.changes.changed, review.changes.saved_tokens) == ([1], 100)
