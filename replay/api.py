@@ -168,11 +168,12 @@ def diff(
     new_session: str | None = None,
     old_run: str | None = None,
     new_run: str | None = None,
+    last: bool = False,
     name: str | None = None,
 ) -> Report:
     """Compare two recordings call by call: arguments and answers."""
-    before = diffing.read(Path(old), Choice(old_session, name, old_run))
-    after = diffing.read(Path(new), Choice(new_session, name, new_run))
+    before = diffing.read(Path(old), Choice(old_session, name, old_run, last and not old_run))
+    after = diffing.read(Path(new), Choice(new_session, name, new_run, last and not new_run))
     options = CompareOptions(
         _each(ignore),
         _each(patterns),

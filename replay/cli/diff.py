@@ -36,6 +36,9 @@ def command(
     ] = None,
     old_run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run of OLD.")] = None,
     new_run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run of NEW.")] = None,
+    last: Annotated[
+        bool, typer.Option("--last", help="The newest run, on each side that has no run named.")
+    ] = False,
     name: ServerName = None,
     as_json: AsJson = False,
     junit: Junit = None,
@@ -65,6 +68,7 @@ def command(
             new_session=new_session,
             old_run=old_run,
             new_run=new_run,
+            last=last,
             name=name,
         )
     conclude(report, as_json, junit, old)

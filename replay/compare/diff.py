@@ -15,6 +15,7 @@ from recorder.log.choice import Choice
 from recorder.protocol import wire
 from recorder.protocol.keys import request_key
 from recorder.protocol.revisions import CACHING, HANDSHAKES
+from recorder.protocol.wire import Json
 from recorder.sequences import align, matches
 from replay.compare.checks import Check, Report
 from replay.compare.options import CompareOptions
@@ -32,7 +33,18 @@ _NO_ANSWER = {"unanswered": True}
 
 
 def read(log: Path, choice: Choice) -> list[Transcript]:
-    return read_transcripts(log, choice, "client", Secrets())
+    """Within a run, a listing counts once: a client that reconnects asks for it again and again."""
+    found = read_transcripts(log, choice, "client", Secrets())
+    listings: list[Json | None] = []
+    for transcript in found if choice.run or choice.last else ():
+        steps, transcript.steps = transcript.steps, []
+        for step in steps:
+            if step.method == "tools/list":
+                if step.answer in listings:
+                    continue
+                listings.append(step.answer)
+            transcript.steps.append(step)
+    return found
 
 
 def compare(old: list[Transcript], new: list[Transcript], options: CompareOptions) -> Report:

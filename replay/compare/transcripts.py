@@ -31,6 +31,8 @@ def read_transcripts(log: Path, choice: Choice, side: Side, secrets: Secrets) ->
     with Log(log) as opened:
         choose = opened.sessions_of_one_server if side == "server" else opened.sessions
         chosen = choose(choice)
+        if choice.run or choice.last:  # a client starts its servers at once, in no fixed order
+            chosen.sort(key=lambda each: each.start.name)
         found = [
             _transcript(each.start, opened.events(each.start.id), side, secrets) for each in chosen
         ]

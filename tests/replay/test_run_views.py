@@ -191,3 +191,13 @@ def test_follow_starts_from_now_and_knows_a_loop_that_had_begun(log):
 
     assert second["request"]["tool"] == "doc"
     assert (third["loop"]["calls"], watcher.returncode) == ([0, 1, 2], 1)
+
+
+def test_two_runs_are_compared_server_by_server(log):
+    record(log, "before", CYCLE + CYCLE[:1] * 2, reconnects=True)
+    record(log, "after", CYCLE[::-1])
+
+    compared = replay("diff", log, log, "--old-run", "before", "--last", "--json")
+
+    different = [each for each in json.loads(compared.stdout)["checks"] if each["status"] != "same"]
+    assert [(each["name"][:4], each["status"]) for each in different] == [("read", "removed")] * 2
