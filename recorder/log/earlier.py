@@ -25,6 +25,8 @@ MAX_BYTES = 2 * 1024 * 1024
 """Of journals, and again of the session's events."""
 _EVENT_COST = 4096
 """Reading any event takes about as long as reading this much more text."""
+_TEXT_BYTES = 128 * 1024
+"""Of answers that are searched for times and ids, which is slow."""
 _LOCK_SECONDS = 0.2
 
 _STARTS = f"""
@@ -62,12 +64,18 @@ def handed_on(start: Start, events: Iterable[Event], now: int) -> tuple[RecentCa
         if event.kind == "start":
             recent += start.recent
         calls += (call for call in pairing.add(event) if call.is_tool_call and call.server_answer)
-    for call in calls:
+    own: list[RecentCall] = []
+    room = _TEXT_BYTES
+    for call in reversed(calls):
         call.listed = call.listed or pairing.catalog.tools.get(call.tool.name)  # some list later
         if answered := call.answered():
-            recent.append((call.context, answered.compact()))
+            room -= len(answered.text)
+            if room < 0:
+                recent = []
+                break
+            own.append((call.context, answered.compact()))
     oldest = now - PAUSE_SECONDS * 10**6
-    return tuple(each for each in recent[-WINDOW:] if each[1].answered[0] > oldest)
+    return tuple(each for each in (recent + own[::-1])[-WINDOW:] if each[1].answered[0] > oldest)
 
 
 def _in_journals(log: Path) -> defaultdict[str, dict[int, Event]]:

@@ -60,8 +60,7 @@ def command(
             with Log(other or path) as second:
                 by_run, a, b = _sides(log, second, choice, against)
                 labels = _label(log, a, by_run, "--name"), _label(second, b, by_run, "--against")
-                count = _of_runs if by_run else _of_server
-                sides = count(log, a, _counts(log, a)), count(second, b, _counts(second, b))
+                sides = _of_side(log, a, by_run), _of_side(second, b, by_run)
             document = {"a": sides[0], "b": sides[1]}
             lines = [*tables.side_by_side(labels, *sides, by_run), "", METHOD]
     if as_json:
@@ -94,11 +93,21 @@ def _of_server(log: Log, sessions: list[Recorded], counts: _Counts) -> ServerFig
         return census.figures(RecentCalls(log.connection).learned(name))
 
 
-def _of_runs(_log: Log, sessions: list[Recorded], counts: _Counts) -> ServerFigures:
+def _of_side(log: Log, sessions: list[Recorded], by_run: bool) -> ServerFigures:
+    if not by_run:
+        return _of_server(log, sessions, _counts(log, sessions))
     runs = runs_of(sessions)
     census = Census(", ".join(run.id for run in runs))
     for run in runs:
-        census.add(*(counts[each.start.id].under(each.start.name) for each in run.sessions))
+        asked: dict[str, set[bytes]] = {server: set() for server in run.servers}
+        census.add(
+            *(
+                SessionCounts.of(start.id, log.events(start.id), asked[start.name]).under(
+                    start.name
+                )
+                for start in (each.start for each in run.sessions)
+            )
+        )
     return census.figures(learned=())
 
 

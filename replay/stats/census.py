@@ -75,14 +75,17 @@ class SessionCounts(Struct, array_like=True, gc=False):
     has_gap: bool = False
 
     @classmethod
-    def of(cls, session_id: str, events: Iterable[Event]) -> "SessionCounts":
+    def of(
+        cls, session_id: str, events: Iterable[Event], asked: set[bytes] | None = None
+    ) -> "SessionCounts":
+        """`asked` has the keys of the run's earlier calls to the server, and gains these."""
         counts, pairing, repeats, failures = cls(), CallPairing(), RepeatFinder(), Failures()
         offered: dict[str, Tool] = {}
 
         def count(calls: Iterable[RecordedCall]) -> None:
             for call in calls:
                 if call.is_tool_call:
-                    counts._count(session_id, call, repeats, failures)
+                    counts._count(session_id, call, repeats, failures, asked or ())
                 elif call.request.method == "tools/list" and call.answer:
                     page = tools_on(call.answer.message.result())
                     offered.update((storable(tool.name), tool) for tool in page)
@@ -95,6 +98,8 @@ class SessionCounts(Struct, array_like=True, gc=False):
             elif event.kind == "gap":
                 counts.has_gap = True
         count(pairing.finish())
+        if asked is not None:
+            asked.update(repeats.first)
         counts.listed = {name: tool.characters for name, tool in offered.items()}
         counts.marked = [name for name, tool in offered.items() if tool.marked]
         for name, tool in pairing.catalog.tools.items():
@@ -103,7 +108,12 @@ class SessionCounts(Struct, array_like=True, gc=False):
         return counts
 
     def _count(
-        self, session_id: str, call: RecordedCall, repeats: RepeatFinder, failures: Failures
+        self,
+        session_id: str,
+        call: RecordedCall,
+        repeats: RepeatFinder,
+        failures: Failures,
+        asked: Container[bytes],
     ) -> None:
         name, outcome, answer, key = call.request.tool or "", call.outcome, call.answer, call.key
         tool = self.tools.get(name) or self.tools.setdefault(name, _Totals())
@@ -112,7 +122,7 @@ class SessionCounts(Struct, array_like=True, gc=False):
         tool.noted += outcome == "noted"
         tool.refused += outcome == "refused"
         tool.unanswered += outcome == "unanswered"
-        tool.repeats += repeats.ended(call, key) is not None
+        tool.repeats += repeats.ended(call, key) is not None or key.exact in asked
         tool.characters += answer_characters(answer.message) if answer else 0
         if seen := observe(call, key, session_id):
             self.observations.append(seen)

@@ -60,6 +60,7 @@ def test_two_runs_of_several_servers_stand_side_by_side(log, ids):
         "git/read": 1,
     }
     assert [sides[side]["per_session"]["calls"]["mean"] for side in "ab"] == [3, 1]
+    assert sides["a"]["repeats"] == 1  # over a reconnect, and not from one server to another
     assert "For each run" in replay("stats", log, "--last", "--against", "ab").stdout
 
 
