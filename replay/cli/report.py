@@ -26,23 +26,23 @@ def command(
     ],
     choice: Choice,
 ) -> None:
-    """Write a log's sessions as one self-contained HTML page.
+    """Write a log's runs as one self-contained HTML page.
 
-    The page has a timeline with loops marked, a chart of tokens with and without notes, what the
-    client saw beside what the server said, and search. It makes no network request. It holds the
-    log's arguments and answers, so share it as you would the log.
+    The page opens on the worst loop. It has a timeline, a chart of tokens with and without notes,
+    what the client saw and the server said, and search. It makes no network request. It holds the
+    log's prompts, arguments and answers, so share it as you would the log.
 
     Example:
 
         replay report session.db -o report.html
     """
-    from replay.report import sessions  # `replay --help` starts sooner without Rich and Jinja
+    from replay.report import runs  # `replay --help` starts sooner without Rich and Jinja
     from replay.report.page import page
 
     path, bodies = log_path(path), Bodies()
     with Log(path) as log, replacing(output, path) as draft, working("Writing the report"):
-        shown = [sessions.session(log, each, bodies) for each in log.sessions(choice)]
+        shown = [runs.page_run(log, each, bodies) for each in log.runs(choice)]
         draft.write_bytes(page(printable(path.name), shown, bodies.texts))
     cut = sum(len(text.kept) < text.length for text in bodies.texts)
     remark = f", with {counted(cut, 'long text')} cut short" if cut else ""
-    warn(f"Wrote {counted(len(shown), 'session')} to {output}{remark}.", "replay")
+    warn(f"Wrote {counted(len(shown), 'run')} to {output}{remark}.", "replay")

@@ -1,1 +1,1 @@
-"""One HTML file that shows a log's sessions. It loads nothing, and recorded text stays text."""
+"""One HTML file that shows a log's runs. It loads nothing, and recorded text stays text."""

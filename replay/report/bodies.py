@@ -24,7 +24,7 @@ class Text(Struct, array_like=True, gc=False):
     kept: str
     length: int
     is_json: bool
-    """JSON on one line, which the page indents."""
+    """The page indents JSON, and unescapes its strings."""
 
 
 class Bodies:
@@ -39,7 +39,7 @@ class Bodies:
         key = sha256(encoded).digest()
         if key not in self._indexes:
             self._indexes[key] = len(self.texts)
-            is_json = whole.startswith(("{", "[")) and "\n" not in whole and wire.is_strict(encoded)
+            is_json = whole.startswith(("{", "[")) and wire.is_strict(encoded)
             self.texts.append(Text(whole[: self._limit], len(whole), is_json))
             self._spent += min(len(whole), self._limit)
             while self._spent > self._budget and self._limit > SHORTEST_CUT:

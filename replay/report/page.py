@@ -1,4 +1,4 @@
-"""Put the page together: the template, its style and scripts, and the sessions as JSON.
+"""Put the page together: the template, its style and scripts, and the runs as JSON.
 
 Recorded text enters the page only as JSON data, and the scripts write it only to text nodes. The
 page's policy lets nothing run but those scripts, and lets nothing load.
@@ -15,9 +15,9 @@ from recorder import __version__
 from recorder.protocol import wire
 from recorder.tokens import CHARACTERS_PER_TOKEN, METHOD
 from replay.report.bodies import Text
-from replay.report.sessions import PageSession
+from replay.report.runs import PageRun
 
-_SCRIPTS = ("dom", "log", "list", "chart", "detail", "main")
+_SCRIPTS = ("dom", "log", "search", "address", "list", "rows", "chart", "summary", "detail", "main")
 
 
 def _asset(name: str) -> str:
@@ -28,8 +28,8 @@ def _hash(source: str) -> str:
     return b64encode(sha256(source.encode()).digest()).decode()
 
 
-def page(title: str, sessions: list[PageSession], texts: list[Text]) -> bytes:
-    data = {"charactersPerToken": CHARACTERS_PER_TOKEN, "sessions": sessions, "texts": texts}
+def page(title: str, runs: list[PageRun], texts: list[Text]) -> bytes:
+    data = {"charactersPerToken": CHARACTERS_PER_TOKEN, "runs": runs, "texts": texts}
     style = _asset("page.css")
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     environment = Environment(autoescape=True, undefined=StrictUndefined)

@@ -2,12 +2,13 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from recorder.core.events import Event, Joined
+from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.log.store import COLUMNS
 from recorder.protocol.tools import Tool
@@ -16,6 +17,7 @@ from replay.show.rows import Row, Words
 from replay.show.timeline import EndedRequest, Timeline
 
 _JOINED = f"select {COLUMNS} from events where session_id = ? and kind = 'joined'"
+OnEnded = Callable[[Timeline, RecordedCall], None]
 
 
 class Origin(NamedTuple):
@@ -57,13 +59,16 @@ class RunTimeline:
         self.servers = sorted({each.start.name for each in sessions})
         return self._finder is not None or len(sessions) == 1
 
-    def read(self, events: list[Iterable[Event]]) -> None:
-        """Take in more events of each session."""
-        if self._finder is None:
+    def read(self, events: list[Iterable[Event]], on_ended: OnEnded | None = None) -> None:
+        """Take in more events of each session. `on_ended` is for a reader that wants bodies."""
+        if not (self._finder or on_ended):
             self.timelines[0].read(events[0])
         else:
             for timeline, ended in _as_they_end(zip(self.timelines, events, strict=True)):
-                self._judge(self._finder, timeline, ended)
+                if self._finder:
+                    self._judge(self._finder, timeline, ended)
+                if on_ended:
+                    on_ended(timeline, ended.call)
         self.entries, self.calls, self.origins = [], [], []
         in_order = heapq.merge(*map(_entries, self.timelines), key=lambda pair: pair[1].at)
         for timeline, entry in in_order:

@@ -1,6 +1,7 @@
 """The report, in real Chromium."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -9,7 +10,9 @@ from playwright.sync_api import expect, sync_playwright
 from recorder.log import store
 from recorder.overlay import Overlay
 from tests.support.commands import replay
+from tests.support.exchange import imported
 from tests.support.playbook import Playbook, policy, tool
+from tests.support.transcripts import Use, claude_code
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 MANUAL = "The sql manual. " * 250
@@ -57,11 +60,13 @@ def open_report(browser, log):
     assert not troubles
 
 
-def looping(notes=True, name="docs"):
-    proxy = Playbook(Overlay(notes=notes).over(), name=name)
+def looping(notes=True, name="docs", times=16, **setup):
+    proxy = Playbook(
+        Overlay(notes=notes, single_client=True, no_advice=True).over(), name=name, **setup
+    )
     proxy.lists(tool("doc", deterministic=True), tool("edit"))
     proxy.call("edit", path="a.yaml").server_fails("No match in a.yaml")
-    for _ in range(16):
+    for _ in range(times):
         proxy.call("doc", name="sql").answered(MANUAL)
     proxy.call("edit", path="b.yaml").server_answers("Replaced one snippet")
     return proxy
@@ -75,7 +80,12 @@ def pane(page, title):
     return page.locator(".pane", has=page.get_by_role("heading", name=title, exact=True))
 
 
+def heading(page):
+    return page.locator("#detail h3")
+
+
 def legend(page):
+    page.locator("#chart").press("End")
     return [int(text.replace(",", "")) for text in page.locator("#legend b").all_inner_texts()]
 
 
@@ -83,20 +93,26 @@ def test_a_loop_is_marked_and_its_note_stands_beside_the_answer(open_report):
     page = open_report(looping())
 
     expect(options(page, "loops")).to_contain_text(["repeat ×16doccalls 2–17"])  # noqa: RUF001
-    expect(page.locator("#timeline .looped")).to_have_count(16)
+    page.get_by_role("radio", name="Loops").check()
+    expect(page.locator("#shown")).to_have_text("16 of 19")
+    expect(page.locator("#timeline [role=option]:not(.looped)")).to_have_count(0)
     expect(pane(page, "The client saw")).to_contain_text("doc was asked this 3 times")
-    expect(pane(page, "The server had said, at call 3")).to_contain_text(MANUAL)
+    expect(pane(page, "The server said")).to_contain_text(MANUAL)
 
 
 def test_the_chart_is_the_same_from_a_recording_with_notes_and_from_one_without(open_report):
-    page = open_report(looping(notes=False), looping())
+    page = open_report(looping(notes=False, run="raw"), looping(run="noted"))
+    page.fill("#run-filter", "noted")
     without, with_notes = recorded = legend(page)
     expect(page.locator("#chart .line.without.supposed")).to_have_count(1)
 
-    options(page, "sessions").last.click()
+    expect(page.locator("#legend")).to_contain_text("With notes (recorded)")
+
+    page.fill("#run-filter", "raw")
 
     expect(page.locator("#chart .line.with.supposed")).to_have_count(1)
     expect(page.locator("#caption")).to_contain_text("would have reacted from call 4 on")
+    expect(page.locator("#legend")).to_contain_text("Without notes (recorded)")
     assert legend(page) == recorded
     assert 16_000 < without < 16_100 and 2_000 < with_notes < 2_400
 
@@ -109,13 +125,14 @@ def test_a_click_on_the_chart_goes_to_that_call_whatever_the_filter(open_report)
     width = page.locator("#chart").bounding_box()["width"]
     page.locator("#chart").click(position={"x": width - 5, "y": 50})
 
-    expect(page.locator("#detail h3")).to_have_text("Call 18 edit")
+    expect(heading(page)).to_have_text("Call 18 edit")
+    expect(page.get_by_label("All", exact=True)).to_be_checked()
 
 
 def test_what_a_rule_changed_is_shown_on_both_sides(open_report):
     proxy = Playbook(policy("repeats.warn_loops = true"))
-    for n in range(3):
-        proxy.call("read", path=f"f{n}", size=2**70).server_fails("Disk is full")
+    for _ in range(3):
+        proxy.call("read", path="f", size=2**70).server_fails("Disk is full")
     page = open_report(proxy)
 
     page.get_by_label("Rules").check()
@@ -126,25 +143,159 @@ def test_what_a_rule_changed_is_shown_on_both_sides(open_report):
     expect(pane(page, "The client sent, and the server got")).to_contain_text(str(2**70))
 
 
-def test_the_keyboard_alone_searches_every_session(open_report):
-    other = Playbook(name="files")
-    for text in ("hay", "A Needle (1)", "hay", "needle (1) again"):
-        other.call("read", text=len(text)).server_answers(text)
-    page = open_report(other, looping())
+def test_it_opens_on_the_worst_loop_and_ranks_the_runs(open_report):
+    quiet = Playbook(run="quiet")
+    quiet.call("status").server_answers("fine")
+    page = open_report(looping(False, run="worst"), looping(False, times=4, run="mild"), quiet)
+
+    expect(options(page, "runs").locator("code")).to_have_text(["worst", "mild", "quiet"])
+    expect(page.locator("#id")).to_have_text("worst")
+    expect(heading(page)).to_have_text("Call 2 doc")
+
+    page.get_by_label("With loops").check()
+    expect(options(page, "runs")).to_have_count(2)
+    page.get_by_label("Filter runs").fill("MILD")
+    expect(page.locator("#id")).to_have_text("mild")
+
+
+def test_a_cycle_over_two_servers_is_one_loop_of_one_run(open_report):
+    files, git = Playbook(name="files", run="one"), Playbook(name="git", run="one")
+    for second in range(0, 12, 2):
+        files.now, git.now = (10**15 + (second + late) * 10**6 for late in (0, 1))
+        files.call("read").server_answers(MANUAL)
+        git.call("status").server_answers("nothing to commit, working tree clean")
+    page = open_report(files, git)
+
+    expect(options(page, "runs")).to_have_count(1)
+    expect(options(page, "loops")).to_contain_text(["12read → status"])
+    page.locator("#timeline").press("End")
+    expect(page.locator("#detail")).to_contain_text(re.compile("Call 12 status.*of git.*call 2\\."))
+
+
+def test_a_call_has_a_link_and_back_returns_to_the_last_one(open_report):
+    page = open_report(looping(False, run="a b&c"), looping(False, times=4, run="other"))
+    options(page, "timeline").nth(4).click()
+    expect(page).to_have_url(re.compile(r"#run=a\+b%26c&call=4$"))
+    for _ in range(3):
+        page.keyboard.press("ArrowDown")
+    expect(page).to_have_url(re.compile("call=7$"))
+    options(page, "runs").last.click()
+
+    page.reload()
+    expect(page.locator("#id")).to_have_text("other")
+    for call in (7, 4, 2):  # the three steps by key are one place
+        page.go_back()
+        expect(heading(page)).to_have_text(f"Call {call} doc")
+    page.go_forward()
+    expect(heading(page)).to_have_text("Call 4 doc")
+
+    page.goto(page.url.replace("call=4", "call=400"))
+    expect(page.get_by_role("alert")).to_be_visible()
+
+
+def test_the_keyboard_alone_reaches_every_part(open_report):
+    page = open_report(looping(False, run="worst"), looping(False, times=4, run="mild"))
+
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+
+    press("/", "Tab", "Tab", "Tab", "ArrowDown")  # the search, two filters, the runs
+    expect(page.locator("#id")).to_have_text("mild")
+    press("Tab", "Tab", "Enter", "Tab", "Tab", "End", "ArrowLeft")  # sessions, loops, Copy, chart
+    expect(page.locator("#chart")).to_be_focused()
+    expect(heading(page)).to_have_text("Call 5 doc")
+    expect(page.locator("#legend")).to_contain_text("After call 5")
+    expect(page.locator("#chart")).to_have_attribute("aria-valuenow", "5")
+    press("Tab", "Tab", "ArrowRight", "ArrowRight", "Tab", "Tab")  # Copy, filters, timeline, entry
+    expect(heading(page)).to_have_text("Call 1 edit")
+    expect(page.locator("#detail")).to_be_focused()
+
+
+@pytest.mark.parametrize("width", [390, 1024, 1400])
+def test_search_shows_every_match_of_every_run_in_turn(open_report, width):
+    proxies = [Playbook(run=f"run-{n}") for n in range(3)]
+    for proxy in proxies:
+        proxy.call("read", n=1).server_answers("hay")
+        proxy.call("read", id="needle (1)").server_answers("hay\n" * 300 + "A Needle (1)")
+    page = open_report(*proxies, viewport={"width": width, "height": 700})
 
     page.keyboard.type("/needle (1")
-    expect(options(page, "sessions")).to_contain_text(["files2 found"])
-    expect(page.locator("#detail mark")).to_have_text("Needle (1")
+    seen = []
+    for place in (1, 2, 3, 4, 5, 6, 1):
+        expect(page.locator("#found")).to_have_text(f"{place} of 6")
+        expect(page.locator("mark.current")).to_be_in_viewport(ratio=0.9)
+        seen.append((page.inner_text("#id"), page.inner_text("mark.current")))
+        page.keyboard.press("Enter")
+    assert len(set(seen)) == 6
 
-    page.keyboard.press("Enter")
-    expect(page.locator("#detail h3")).to_have_text("Call 4 read")
-
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator("#found")).to_have_text("1 of 6")
     page.keyboard.type("!")
-    expect(page.locator("#found")).to_have_text("0 of 4 requests")
+    expect(page.locator("#found")).to_have_text("No match")
 
-    for key in ("Escape", "Tab", "Home", "Tab", "Enter"):  # the sessions, then their loops
-        page.keyboard.press(key)
-    expect(page.locator("#detail h3")).to_have_text("Call 2 doc")
+
+@pytest.mark.parametrize("words", ['"key": "', '"key":"', "C:\\Users", "Zürich"])
+def test_json_is_shown_and_searched_as_text(open_report, words):
+    proxy = Playbook()
+    proxy.call("read").server_answers('{"key":"C:\\\\Users","city":"Z\\u00fcrich"}')
+    page = open_report(proxy)
+
+    page.fill("#search", words)
+
+    expect(page.locator("#found")).to_have_text("1 of 1")
+    shown = '{"key": "C:\\Users", "city": "Zürich"}'
+    expect(page.locator("#detail pre").last).to_have_text(shown)
+
+
+@pytest.mark.parametrize("width", [390, 1024])
+def test_a_picked_point_opens_in_view_with_room_to_read(open_report, width):
+    page = open_report(looping(), viewport={"width": width, "height": 700})
+
+    page.locator("#chart").click(position={"x": 200, "y": 50})
+
+    expect(page.locator("#detail .pane").first).to_be_in_viewport()
+    assert pane(page, "The server said").bounding_box()["width"] > 330
+    scrolls = "all => all.filter((each) => each.scrollHeight > each.clientHeight + 1).length"
+    assert page.locator("#detail .story, #detail .story div").evaluate_all(scrolls) == 0
+
+
+def test_the_options_for_many_tools_are_whole_and_can_be_copied(open_report):
+    proxy, names = Playbook(), [f"a_tool_with_quite_a_long_name_{n:02}" for n in range(12)]
+    for name in names * 4:
+        proxy.call(name).server_answers(MANUAL + name)
+    page = open_report(proxy, permissions=["clipboard-read", "clipboard-write"])
+    whole = "".join(f"--deterministic {name} " for name in names) + "--single-client"
+
+    page.locator("#caption button").click()
+
+    expect(page.locator("#caption code")).to_have_text(whole)
+    expect(page.locator("#caption button")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == whole
+    expect(page.locator("#loop")).to_contain_text(" → ".join(names))
+
+
+def test_a_cancelled_calls_late_answer_is_shown(open_report):
+    proxy = Playbook()
+    proxy.call("slow").cancel().server_answers("the answer")
+
+    expect(pane(open_report(proxy), "The server said, too late")).to_contain_text("the answer")
+
+
+def test_prompts_are_shown_and_stay_text(open_report, log, tmp_path):
+    steps = [(text, [Use(f"c{n}", "read", {"n": n}, "")]) for n, text in enumerate(HOSTILE)]
+    imported(log, claude_code(tmp_path, [step for pair in steps for step in pair]))
+    page = open_report()
+
+    expect(options(page, "runs").locator("b")).to_have_text(HOSTILE[0])
+    expect(page.locator("#facts")).to_contain_text("the model read 600 tokens")
+    for text in HOSTILE:
+        page.fill("#search", text)
+        expect(heading(page)).to_have_text("User")
+        expect(page.locator("#detail pre")).to_have_text(text)
+        expect(page.locator("#prompt")).to_have_text(text)
+        expect(page.locator("img, a, [onload], [onerror]")).to_have_count(0)
+    assert page.evaluate("window.ran") is None
 
 
 def test_hostile_text_stays_text(open_report):
@@ -158,8 +309,8 @@ def test_hostile_text_stays_text(open_report):
     expect(page.locator("#name")).to_have_text(HOSTILE[1])
     for text in HOSTILE:
         page.fill("#search", text)
-        page.get_by_label("Loops", exact=True).and_(page.get_by_role("radio")).check()
-        expect(page.locator("#detail h3")).to_contain_text(text)
+        page.get_by_role("radio", name="Loops").check()
+        expect(heading(page)).to_contain_text(text)
         expect(options(page, "timeline").last.locator("b")).to_have_text(text)
         answer = pane(page, "The server said, and the client saw")
         expect(answer.locator("pre").first).to_have_text(text)
@@ -173,7 +324,7 @@ def test_invisible_characters_are_spelled_out(open_report):
     proxy.call("safe\u202etxt.exe").server_answers("a\x00b\x1b[2J\ud800 \U0001f600\r\n[1] c, d")
     page = open_report(proxy)
 
-    expect(page.locator("#detail h3")).to_have_text("Call 1 safe\\u202etxt.exe")
+    expect(heading(page)).to_have_text("Call 1 safe\\u202etxt.exe")
     shown = page.locator("#detail pre").last.text_content()
     assert shown == "a\\u0000b\\u001b[2J\\ud800 \U0001f600\r\n[1] c, d"
 
@@ -201,12 +352,12 @@ def test_ten_thousand_calls_need_only_the_rows_in_sight(open_report, log):
     page = open_report(proxy)
 
     page.locator("#timeline").press("End")
-    expect(page.locator("#detail h3")).to_have_text("Call 10,000 read")
-    expect(page.locator("#timeline [aria-selected=true]")).to_contain_text('{"n":9999}')
+    expect(heading(page)).to_have_text("Call 10,000 read")
+    expect(page.locator("#timeline [aria-selected=true]")).to_contain_text('{"n": 9999}')
     assert page.locator("*").count() < 1000
 
     page.fill("#search", "answer-4321.")
-    expect(page.locator("#detail h3")).to_have_text("Call 4,322 read")
+    expect(heading(page)).to_have_text("Call 4,322 read")
     assert log.with_suffix(".html").stat().st_size < 2_000_000
 
 
@@ -226,7 +377,7 @@ def test_a_session_with_no_calls_and_no_end_says_so(open_report, log):
     Playbook().save(log, end=False)
     page = open_report()
 
-    expect(page.locator("#verdict")).to_contain_text("No end is recorded")
+    expect(page.locator("summary")).to_contain_text("No end is recorded")
     expect(page.locator("#detail")).to_have_text("No request to show.")
 
 

@@ -14,51 +14,62 @@ class Chart {
   #box;
   #legend;
   #cursor = svg("g", { class: "cursor" });
-  #session;
+  #run;
   #lines;
   #chosen;
   #x;
   #y;
 
-  /** `onChoose(call)` hears of a click on a call. */
+  /** `onChoose(call, isStep)` hears of a click on a call, or of a key that moves to it. */
   constructor(box, legend, onChoose) {
     [this.#box, this.#legend] = [box, legend];
     box.addEventListener("pointermove", (event) => this.#point(this.#callAt(event)));
     box.addEventListener("pointerleave", () => this.#point());
-    box.addEventListener("click", (event) => onChoose(this.#callAt(event)));
-    new ResizeObserver(() => this.#session && this.#paint()).observe(box);
+    const choose = (call, isStep) => call && onChoose(call, isStep);
+    box.addEventListener("click", (event) => choose(this.#callAt(event), false));
+    const tenth = () => Math.ceil(this.#run.calls.length / 10);
+    onSteps(box, "ArrowLeft", "ArrowRight", tenth, (calls, isStep) =>
+      choose(this.#nearestCall((this.#chosen?.call ?? -1) + calls), isStep),
+    );
+    new ResizeObserver(() => this.#run && this.#paint()).observe(box);
   }
 
-  show(session) {
-    const { withNotes, without } = curves(session);
-    const isSupposed = Boolean(session.whatIf);
-    const hasTwo = isSupposed || session.calls.some((call) => call.outcome === "noted");
+  show(run) {
+    const { withNotes, without } = curves(run);
+    const isSupposed = Boolean(run.whatIf);
+    const hasTwo = isSupposed || run.calls.some((call) => call.outcome === "noted");
     const lines = [
       { name: "Without notes", kind: "without", values: without, isRecorded: isSupposed },
       { name: "With notes", kind: "with", values: withNotes, isRecorded: !isSupposed },
     ];
+    for (const line of lines) {
+      line.name += line.isRecorded ? " (recorded)" : " (what-if)";
+      line.classes = line.isRecorded ? line.kind : `${line.kind} supposed`;
+    }
     this.#lines = hasTwo ? lines : [{ ...lines[1], name: "As recorded" }];
-    [this.#session, this.#chosen] = [session, undefined];
-    const ends = this.#lines.map(({ name, values }) => `${name}: ${number(values.at(-1))} tokens`);
-    this.#box.ariaLabel = `After ${counted(session.calls.length, "call")}. ${ends.join(". ")}.`;
+    [this.#run, this.#chosen] = [run, undefined];
+    this.#box.ariaValueMax = run.calls.length;
     this.#paint();
   }
 
-  select(request) {
-    this.#chosen = request;
+  select(entry) {
+    this.#chosen = entry;
     this.#point();
   }
 
+  #nearestCall(index) {
+    return this.#run.calls[clamp(index, 0, this.#run.calls.length - 1)];
+  }
+
   #callAt(event) {
-    const { calls } = this.#session;
     const left = event.clientX - this.#box.getBoundingClientRect().left;
     const after = Math.round((left - this.#x(0)) / (this.#x(1) - this.#x(0)));
-    return calls[Math.max(1, Math.min(after, calls.length)) - 1];
+    return this.#nearestCall(after - 1);
   }
 
   #paint() {
     const { width, height } = this.#box.getBoundingClientRect();
-    const count = Math.max(1, this.#session.calls.length);
+    const count = Math.max(1, this.#run.calls.length);
     const levels = ticks(Math.max(...this.#lines.map(({ values }) => values.at(-1))), 4);
     const [across, up] = [width - MARGIN.left - MARGIN.right, height - MARGIN.top - MARGIN.bottom];
     const x = (this.#x = (calls) => MARGIN.left + (across * calls) / count);
@@ -69,7 +80,7 @@ class Chart {
     const points = (values) =>
       values.flatMap((size, i) => (i % stride && i < count ? [] : [`${x(i)},${y(size)}`]));
     const [upper, lower] = [this.#lines[0], this.#lines.at(-1)].map(({ values }) => points(values));
-    const bands = this.#session.loops.map(({ calls }) => {
+    const bands = this.#run.loops.map(({ calls }) => {
       const [from, to] = [x(calls[0]), x(calls.at(-1) + 1)];
       return `M${from},${MARGIN.top}H${to}v${up}H${from}z`;
     });
@@ -83,25 +94,26 @@ class Chart {
       ]),
       ...numbers.map((calls) => svg("text", { x: x(calls), y: height - 6 }, number(calls))),
       svg("polygon", { class: "saved", points: [...upper, ...lower.reverse()].join(" ") }),
-      ...this.#lines.map(({ kind, isRecorded, values }) => {
-        const classes = `line ${kind} ${isRecorded ? "" : "supposed"}`;
-        return svg("polyline", { class: classes, points: points(values).join(" ") });
-      }),
+      ...this.#lines.map(({ classes, values }) =>
+        svg("polyline", { class: `line ${classes}`, points: points(values).join(" ") }),
+      ),
       this.#cursor,
     );
     this.#point();
   }
 
-  /** The legend reads off the call under the pointer, or else the session's end. */
+  /** The legend reads off the call under the pointer, else the chosen one, else the run's end. */
   #point(hovered) {
-    const read = hovered ? hovered.call + 1 : this.#session.calls.length;
+    const call = (hovered ?? this.#chosen)?.call;
+    const read = call === undefined ? this.#run.calls.length : call + 1;
     this.#legend.replaceChildren(
       el("span", "quiet", `After call ${number(read)}`),
-      ...this.#lines.map(({ name, kind, values }) =>
-        el("span", `key ${kind}`, `${name} `, el("b", "", number(values[read]))),
+      ...this.#lines.map(({ name, classes, values }) =>
+        el("span", `key ${classes}`, `${name} `, el("b", "", number(values[read]))),
       ),
     );
-    const call = (hovered ?? this.#chosen)?.call;
+    this.#box.ariaValueNow = read;
+    this.#box.ariaValueText = Array.from(this.#legend.children, (key) => key.textContent).join(", ");
     if (call === undefined) return this.#cursor.replaceChildren();
     const cx = this.#x(call + 1);
     this.#cursor.replaceChildren(

@@ -30,33 +30,66 @@ function visible(text) {
 /** A name, or anything else that must fit one line. */
 const brief = (text) => visible(text.slice(0, 300));
 
+const badge = (kind, text = kind) => el("span", `badge ${kind}`, text);
+
 const MOST_MARKS = 500;
+
+/** The text in parts, of which every second is a match. */
+function splitAtMatches(text, pattern) {
+  const parts = text.split(pattern);
+  parts.push(parts.splice(Math.min(2 * MOST_MARKS, parts.length - 1)).join(""));
+  return parts;
+}
 
 /** The text, with what a search found in it marked. */
 function marked(text, pattern) {
-  const parts = pattern ? text.split(pattern) : [text];
-  parts.push(parts.splice(2 * MOST_MARKS).join(""));
-  return parts.map((part, i) =>
-    i % 2 && i < parts.length - 1 ? el("mark", "", visible(part)) : visible(part),
-  );
+  const parts = pattern ? splitAtMatches(text, pattern) : [text];
+  return parts.map((part, i) => (i % 2 ? el("mark", "", part) : part));
 }
 
+/** Listen for the keys that move through a series. `move(steps, isStep)` gets 0 for Enter. */
+function onSteps(box, back, forward, page, move) {
+  box.addEventListener("keydown", (event) => {
+    const near = { [back]: -1, [forward]: 1, PageUp: -page(), PageDown: page(), Enter: 0 };
+    const steps = { ...near, Home: -Infinity, End: Infinity }[event.key];
+    if (steps === undefined || event.altKey || event.metaKey) return; // those go Back
+    event.preventDefault();
+    move(steps, event.key !== "Enter");
+  });
+}
+
+const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
+
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|\{\}|\[\]|[{}[\],:]|\s+/g;
+const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 const DEEPEST_INDENT = 24;
 const SHORT_JSON = 60;
 
-/** Indent JSON without parsing it, which would round numbers and refuse a cut text. */
-function indented(json) {
-  if (json.length <= SHORT_JSON) return json;
+/** A JSON string's own characters. One that holds JSON in turn is unescaped again. */
+function unescaped(string) {
+  const once = (text) => text.replace(ESCAPE, (escape) => JSON.parse(`"${escape}"`));
+  const text = once(string);
+  return /^"[[{][\s[{]*"/.test(text) && /[\]}]"$/.test(text) ? once(text) : text;
+}
+
+/** JSON for reading. It is not parsed, which would round numbers and refuse a cut text. */
+function readable(json) {
   let depth = 0;
-  const line = () => `\n${"  ".repeat(Math.max(0, Math.min(depth, DEEPEST_INDENT)))}`;
+  const line = () =>
+    json.length > SHORT_JSON ? `\n${"  ".repeat(clamp(depth, 0, DEEPEST_INDENT))}` : "";
   return json.replace(JSON_TOKEN, (token) => {
-    if (!token.trim()) return "";
-    if (token === "{" || token === "[") depth += 1;
-    if (token === "}" || token === "]") depth -= 1;
-    if (token.length > 1 || token === '"') return token;
+    if (token.startsWith('"')) return unescaped(token);
     if (token === ":") return ": ";
-    return token === "}" || token === "]" ? line() + token : token + line();
+    if (token === ",") return `,${line() || " "}`;
+    if (token === "{" || token === "[") {
+      depth += 1;
+      return token + line();
+    }
+    if (token === "}" || token === "]") {
+      depth -= 1;
+      return line() + token;
+    }
+    return token.trim();
   });
 }
 

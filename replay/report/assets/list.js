@@ -10,17 +10,20 @@ class List {
   #items = [];
   #index = -1;
 
-  /** `draw(item)` makes a row; `onChoose(item)` hears what the user chooses. */
+  /** `draw(item)` makes a row; `onChoose(item, isStep)` hears what the user chooses. */
   constructor(box, draw, onChoose) {
     [this.#box, this.#draw, this.#onChoose] = [box, draw, onChoose];
     box.role = "listbox";
     box.tabIndex = 0;
     box.append(this.#rows);
     box.addEventListener("scroll", () => this.#paint());
-    box.addEventListener("keydown", (event) => this.#key(event));
+    const page = () => Math.floor(box.clientHeight / this.#height);
+    onSteps(box, "ArrowUp", "ArrowDown", page, (rows, isStep) =>
+      this.#choose(this.#index + rows, isStep),
+    );
     box.addEventListener("click", (event) => {
       const row = event.target.closest("[role=option]");
-      if (row) this.#choose(row.ariaPosInSet - 1);
+      if (row) this.#choose(row.ariaPosInSet - 1, false);
     });
     new ResizeObserver(() => this.#paint()).observe(box);
   }
@@ -47,25 +50,11 @@ class List {
     this.#paint();
   }
 
-  /** Choose the item so many rows on, or the last one that there is. */
-  step(rows) {
-    if (this.#items.length) {
-      this.#choose(Math.max(0, Math.min(this.#index + rows, this.#items.length - 1)));
-    }
-  }
-
-  #choose(index) {
-    this.select(this.#items[index]);
-    this.#onChoose(this.#items[index]);
-  }
-
-  #key(event) {
-    const page = Math.floor(this.#box.clientHeight / this.#height);
-    const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Enter: 0 };
-    const rows = { ...steps, Home: -Infinity, End: Infinity }[event.key];
-    if (rows === undefined) return;
-    event.preventDefault();
-    this.step(rows);
+  #choose(index, isStep) {
+    if (!this.#items.length) return;
+    const item = this.#items[clamp(index, 0, this.#items.length - 1)];
+    this.select(item);
+    this.#onChoose(item, isStep);
   }
 
   #paint() {

@@ -1,193 +1,138 @@
 // The page: what is chosen, and the parts that show it.
 
-const view = { session: null, request: null, search: null, filter: "all" };
+const view = { run: null, entry: null, search: null, filter: "all", listed: runs };
 
-const sessionList = new List(byId("sessions"), sessionRow, (session) => openSession(session));
-const loopList = new List(byId("loops"), loopRow, (loop) =>
-  reveal(view.session.calls[loop.calls[0]]),
+const address = new Address(followAddress);
+const runList = new List(
+  byId("runs"),
+  (run) => runRow(run, view.search),
+  (run, isStep) => go(run, view.search ? run.entries.find(isFound) : mostTelling(run), isStep),
 );
-const timeline = new List(byId("timeline"), requestRow, choose);
-const chart = new Chart(byId("chart"), byId("legend"), reveal);
+const loopList = new List(byId("loops"), loopRow, (loop, isStep) =>
+  pick(view.run.calls[loop.calls[0]], isStep),
+);
+const timeline = new List(byId("timeline"), (each) => entryRow(each, view.search?.pattern), pick);
+const chart = new Chart(byId("chart"), byId("legend"), pick);
 
-function sessionRow(session) {
-  const found = view.search?.found.get(session).length;
-  const loops = session.loops.length;
-  return el(
-    "div",
-    "session",
-    el("b", "", brief(session.name)),
-    found
-      ? badge("found", `${number(found)} found`)
-      : loops > 0 && badge("loop", counted(loops, "loop")),
-    el("span", "quiet", `${dayAndTime(session.at)} · ${counted(session.calls.length, "call")}`),
-  );
+const isFound = (entry) => view.search?.countIn(entry) > 0;
+const passesFilter = (entry) => FILTERS[view.filter](entry);
+const isShown = (entry) => passesFilter(entry) && (!view.search || isFound(entry));
+
+/** What the user chose. `isStep` says that it was by a key, on the way through a list. */
+function go(run, entry, isStep) {
+  byId("notice").hidden = true;
+  show(run, entry);
+  address.write(run, entry, isStep);
 }
 
-function loopRow(loop) {
-  const notes = loop.calls.filter((index) => view.session.calls[index].outcome === "noted").length;
-  const span = `calls ${number(loop.calls[0] + 1)}–${number(loop.calls.at(-1) + 1)}`;
-  const saved = loop.saved_tokens ? `, ~${number(loop.saved_tokens)} saved` : "";
-  return el(
-    "div",
-    "finding",
-    el(
-      "span",
-      "",
-      badge("loop", `${loop.kind} ×${number(loop.count)}`),
-      el("b", "", brief(loop.tools.join(" → "))),
-    ),
-    el("span", "quiet", `${span} · ~${number(loop.wasted_tokens)} tokens wasted${saved}`),
-    loop.cut_by
-      ? el("span", "quiet", "To cut it: ", el("code", "", brief(loop.cut_by)))
-      : el("span", "quiet", notes > 0 && `${counted(notes, "call")} got a note.`),
-  );
+function pick(entry, isStep) {
+  go(entry.run, entry, isStep);
+  if (!isStep && !view.search) revealDetail(byId("detail"));
 }
 
-function requestRow(request) {
-  const { call, loop, outcome, took } = request;
-  const isCall = call !== undefined;
-  const pattern = view.search?.pattern;
-  const name = el("b", "", ...marked(textAt(request.name).slice(0, 200), pattern));
-  const asked = el("code", "", ...marked(textAt(request.sent[0]).slice(0, 200), pattern));
-  const begins =
-    loop && loop.calls[0] === call && badge("loop", `${loop.kind} ×${number(loop.count)}`);
-  return el(
-    "div",
-    `request ${loop ? "looped" : ""} ${isCall ? "" : "quiet"}`,
-    el("span", "quiet", isCall && number(call + 1)),
-    el("span", "quiet", elapsed(request.at)),
-    el("span", "", name, " ", asked),
-    el("span", "", begins, outcome !== "answered" && badge(outcome)),
-    el("span", "", isCall && number(tokens(request.reads ?? 0))),
-    el("span", "quiet", took && duration(took)),
-  );
+function followAddress() {
+  const { run = runs[0], entry = mostTelling(run), isBroken } = address.read();
+  byId("notice").hidden = !isBroken;
+  show(run, entry);
 }
 
-function tiles({ calls, loops, whatIf }) {
-  const tile = (label, value, kind) =>
-    el("div", `card ${value ? kind : ""}`, el("dt", "", label), el("dd", "", number(value)));
-  const total = (field) => tokens(sum(calls, (call) => call[field] ?? 0));
-  const spared = total("spared");
-  return [
-    tile("Tool calls", calls.length, ""),
-    tile("Failures", calls.filter(FILTERS.failures).length, "error"),
-    tile(
-      "Calls in loops",
-      sum(loops, (loop) => loop.count),
-      "loop",
-    ),
-    tile("Tokens of answers", total("reads"), ""),
-    tile(
-      "Wasted in loops",
-      sum(loops, (loop) => loop.wasted_tokens),
-      "loop",
-    ),
-    spared < 0
-      ? tile(whatIf ? "Notes would add" : "Added by notes", -spared, "loop")
-      : tile(whatIf ? "Notes would save" : "Saved by notes", Math.abs(spared), "noted"),
-  ];
-}
-
-function caption({ calls, whatIf }) {
-  const counts = "Arguments and answers so far. Loops are shaded.";
-  if (whatIf) {
-    const from = `a real model would have reacted from call ${number(whatIf.noted[0] + 1)} on`;
-    return [
-      `${counts} Dashed: a what-if with `,
-      el("code", "", brief(whatIf.options)),
-      `; ${from}.`,
-    ];
+/** Show an entry, even if the filter or the search hides it. */
+function show(run, entry) {
+  if (entry && !isShown(entry)) {
+    if (!passesFilter(entry)) view.filter = byId("filters").elements.filter.value = "all";
+    if (!isFound(entry)) byId("search").value = "";
+    narrow();
   }
-  const hasNotes = calls.some((call) => call.outcome === "noted");
-  return [counts, hasNotes ? " Dashed: every call answered in full." : " No call got a note."];
+  if (run !== view.run) showRun(run);
+  view.entry = entry;
+  view.search?.enter(entry);
+  showEntry(entry);
 }
 
-function openSession(session, request) {
-  view.session = session;
-  byId("name").textContent = brief(session.name);
-  byId("id").textContent = brief(session.id);
-  byId("facts").textContent = [moment(session.at), session.server, session.client]
-    .filter(Boolean)
-    .map(brief)
-    .join(" · ");
-  byId("verdict").textContent = session.verdict.join(" ");
-  byId("verdict").className = session.isSound ? "sound" : "unsound";
-  byId("tiles").replaceChildren(...tiles(session));
-  byId("caption").replaceChildren(...caption(session));
-  byId("no-loops").hidden = session.loops.length > 0;
-  byId("loops").hidden = session.loops.length === 0;
-  chart.show(session);
-  loopList.show(session.loops);
-  showRequests(request ?? (view.search ? null : mostTelling(session)));
+function showRun(run) {
+  view.run = run;
+  byId("name").textContent = brief(run.servers.join(", "));
+  byId("id").textContent = brief(run.id);
+  byId("facts").textContent = facts(run);
+  byId("sessions").replaceChildren(...sessionLines(run));
+  byId("tiles").replaceChildren(...tiles(run));
+  byId("caption").replaceChildren(...caption(run));
+  byId("looping").hidden = run.loops.length === 0;
+  runList.select(run);
+  chart.show(run);
+  loopList.show(run.loops);
+  showTimeline();
 }
 
-/** Where to begin: at the first note, else the first loop, else the first call. */
-function mostTelling({ calls }) {
-  return (
-    calls.find((call) => call.outcome === "noted") ?? calls.find((call) => call.loop) ?? calls[0]
-  );
+function showTimeline() {
+  const { entries } = view.run;
+  const shown = entries.filter(isShown);
+  byId("shown").textContent =
+    shown.length < entries.length ? `${number(shown.length)} of ${number(entries.length)}` : "";
+  timeline.show(shown);
 }
 
-function showRequests(wanted) {
-  const { session, search, filter } = view;
-  const shown = (search?.found.get(session) ?? session.requests).filter(FILTERS[filter]);
-  const request = shown.includes(wanted) ? wanted : shown[0];
-  const all = counted(session.requests.length, "request");
-  byId("found").textContent =
-    search || filter !== "all" ? `${number(shown.length)} of ${all}` : all;
-  timeline.show(shown, request);
-  choose(request);
+function showEntry(entry) {
+  const { run, search } = view;
+  const [prompt, loop] = [entry?.prompt ?? run.prompt, entry?.loop ?? run.loops[0]];
+  byId("prompt").textContent = prompt ? textAt(prompt.text).slice(0, 1000) : "";
+  byId("loop").replaceChildren(...(loop ? loopStory(loop, run) : []));
+  byId("found").textContent = search?.status ?? "";
+  byId("detail").replaceChildren(...detail(entry, search?.pattern));
+  byId("detail").scrollTop = 0;
+  timeline.select(entry);
+  chart.select(entry);
+  loopList.select(loop);
+  if (isFound(entry)) revealMark(byId("detail"), search.current.mark);
 }
 
-function choose(request) {
-  view.request = request ?? view.request; // to come back to, after a search that finds nothing
-  byId("detail").replaceChildren(...detail(request, view.search?.pattern));
-  for (const body of byId("detail").querySelectorAll(".body:has(mark)")) {
-    body.scrollTop = body.querySelector("mark").offsetTop - body.clientHeight / 2;
-  }
-  chart.select(request);
-  loopList.select(request?.loop);
+/** Apply the filter of runs, the filter of entries and the search, each within the one before. */
+function narrow() {
+  const wanted = byId("run-filter").value.trim();
+  const candidates = byId("looped").checked ? runs.filter((run) => run.loops.length) : runs;
+  const listed = candidates.filter((run) => isCalled(run, wanted));
+  const words = byId("search").value.trim();
+  const among = listed.flatMap((run) => run.entries).filter(passesFilter);
+  view.search = words ? new Search(words, among) : null;
+  view.listed = listed.filter((run) => !view.search || view.search.countIn(run));
+  byId("listed").textContent = `${number(view.listed.length)} of ${counted(runs.length, "run")}`;
+  runList.show(view.listed, view.run);
+  if (view.run) showTimeline();
 }
 
-/** Go to a call, even if the filter or the search hides it. */
-function reveal(call) {
-  if (!call) return;
-  if (!FILTERS[view.filter](call)) {
-    view.filter = "all";
-    byId("filters").querySelector("input").checked = true;
-  }
-  if (view.search && !view.search.found.get(view.session).includes(call)) {
-    byId("search").value = "";
-    search("");
-  }
-  showRequests(call);
+/** Stay with what is chosen if it is still there; else go to the first that is. */
+function onNarrowed() {
+  narrow();
+  const run = view.listed.includes(view.run) ? view.run : (view.listed[0] ?? view.run);
+  const preferred = run === view.run ? view.entry : mostTelling(run);
+  const candidates = view.search ? [view.search.current?.entry] : [preferred, ...run.entries];
+  const entry = candidates.find((each) => each && isShown(each));
+  if (entry) return go(entry.run, entry, true);
+  if (run !== view.run) showRun(run);
+  showEntry(undefined);
 }
 
-function search(words) {
-  view.search = words ? searchFor(words) : null;
-  const shown = sessions.filter((session) => view.search?.found.get(session).length ?? true);
-  const session = shown.includes(view.session) ? view.session : (shown[0] ?? view.session);
-  byId("sessions-title").textContent = words
-    ? `In ${counted(shown.length, "session")}`
-    : "Sessions";
-  sessionList.show(shown, session);
-  if (session === view.session) showRequests(view.request);
-  else openSession(session);
+function stepMatch(matches) {
+  if (!view.search?.total) return;
+  view.search.step(matches);
+  pick(view.search.current.entry, true);
 }
 
 function listen() {
   const box = byId("search");
-  box.addEventListener("input", () => search(box.value.trim()));
-  box.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") timeline.step(event.shiftKey ? -1 : 1);
-    if (event.key === "ArrowDown") byId("timeline").focus();
-  });
+  for (const id of ["search", "run-filter", "looped"]) byId(id).addEventListener("input", onNarrowed);
   byId("filters").addEventListener("change", (event) => {
     view.filter = event.target.value;
-    showRequests(view.request);
+    onNarrowed();
+  });
+  byId("next").addEventListener("click", () => stepMatch(1));
+  byId("previous").addEventListener("click", () => stepMatch(-1));
+  box.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") stepMatch(event.shiftKey ? -1 : 1);
+    if (event.key === "ArrowDown") byId("timeline").focus();
   });
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === box) return;
+    if (event.key !== "/" || event.target.type === "search") return;
     event.preventDefault();
     box.focus();
     box.select();
@@ -195,20 +140,15 @@ function listen() {
 }
 
 byId("totals").textContent = [
-  counted(sessions.length, "session"),
-  counted(
-    sum(sessions, (session) => session.calls.length),
-    "tool call",
-  ),
-  counted(
-    sum(sessions, (session) => session.loops.length),
-    "loop",
-  ),
+  counted(runs.length, "run"),
+  counted(runs.flatMap((run) => run.calls).length, "tool call"),
+  counted(runs.flatMap((run) => run.loops).length, "loop"),
 ].join(" · ");
-byId(sessions.length ? "report" : "no-sessions").hidden = false;
-if (sessions.length) {
-  const newest = sessions.find((session) => session.calls.length) ?? sessions[0];
-  sessionList.show(sessions, newest);
-  openSession(newest);
+byId(runs.length ? "report" : "no-runs").hidden = false;
+if (runs.length) {
+  narrow();
+  followAddress();
+  if (location.hash) revealDetail(byId("detail"));
+  else history.replaceState(null, "", Address.of(view.run, view.entry));
   listen();
 }

@@ -1,10 +1,12 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
-from replay.report import sessions
+from replay.report import runs
 from replay.report.bodies import Bodies
 from tests.support.commands import one_line_error, replay
 from tests.support.playbook import Playbook, policy, tool
@@ -21,7 +23,7 @@ def bodies():
 def shown(tmp_path, bodies):
     def shown(proxy):
         with Log(proxy.save(tmp_path / "session.db")) as log:
-            return sessions.session(log, log.sessions()[0], bodies)
+            return runs.page_run(log, log.runs()[0], bodies)
 
     return shown
 
@@ -40,7 +42,7 @@ def loop(marked, notes=True, name="doc", answer=MANUAL):
 
 def test_a_note_is_shown_with_the_answer_that_it_stands_for(shown, bodies):
     session = shown(loop(marked=True))
-    second, third = session.requests[2:4]
+    second, third = session.entries[2:4]
 
     assert session.what_if is None
     assert (second.got, second.said, text(bodies, second.saw)) == (None, None, MANUAL)
@@ -59,15 +61,24 @@ def test_a_note_is_shown_with_the_answer_that_it_stands_for(shown, bodies):
 def test_a_recording_without_notes_gets_a_what_if(shown, proxy, options):
     session = shown(loop(**proxy))
 
-    assert session.what_if == sessions.NotesWhatIf(f"{options} --single-client", list(range(2, 16)))
-    assert [bool(request.spared) for request in session.requests[1:]] == [False] * 2 + [True] * 14
+    assert session.what_if == runs.NotesWhatIf(f"{options} --single-client", list(range(2, 16)))
+    assert [bool(request.spared) for request in session.entries[1:]] == [False] * 2 + [True] * 14
 
 
 @pytest.mark.parametrize("marked", [True, False])
 def test_a_note_that_is_longer_than_the_answer_is_a_cost(shown, marked):
-    third = shown(loop(marked, answer="ok")).requests[3]
+    third = shown(loop(marked, answer="ok")).entries[3]
 
     assert -100 < third.spared < -50
+
+
+def test_an_older_proxys_note_points_to_the_last_answer_that_it_heard(tmp_path, bodies):
+    old = shutil.copy(Path(__file__).parents[2] / "logs/format-1.db", tmp_path)
+    with Log(Path(old)) as log:
+        entries = [it for run in log.runs() for it in runs.page_run(log, run, bodies).entries]
+
+    note = next(entry for entry in entries if entry.outcome == "noted" and entry.said == ())
+    assert note.repeat_of <= note.stands_for < note.call
 
 
 def test_both_sides_of_a_rewritten_call_are_kept(shown, bodies):
@@ -76,7 +87,7 @@ def test_both_sides_of_a_rewritten_call_are_kept(shown, bodies):
         "doc", _meta={"claudecode/toolUseId": "t1"}, size=12345678901234567890
     ).server_answers("text")
 
-    [request] = shown(proxy).requests
+    [request] = shown(proxy).entries
 
     assert text(bodies, request.sent[:1]) == '{"size":12345678901234567890}'
     assert "recorder/callId" in text(bodies, request.got)
@@ -89,7 +100,7 @@ def test_what_the_proxy_asked_for_a_call_is_shown_with_it(shown, bodies):
     proxy.call("stop")
     proxy.client_sends(id=proxy.own("client")[0]["id"], result={"action": "decline"})
 
-    request = shown(proxy).requests[-1]
+    request = shown(proxy).entries[-1]
 
     [aside] = request.asides
     assert (aside.to, text(bodies, aside.answer)) == ("client", '{"action":"decline"}')
@@ -102,7 +113,7 @@ def test_an_image_is_left_out_and_a_call_may_have_no_answer(shown, bodies):
     proxy.call("draw").server_returns({"content": [image]})
     proxy.call("hang")
 
-    drawn, hung = shown(proxy).requests
+    drawn, hung = shown(proxy).entries
 
     assert "5,000 characters of base64, left out" in text(bodies, drawn.saw)
     assert (hung.outcome, hung.saw) == ("unanswered", ())
@@ -112,7 +123,7 @@ def test_a_late_answer_to_a_cancelled_call_is_only_the_servers(shown, bodies):
     proxy = Playbook()
     proxy.call("slow").cancel().server_answers("too late")
 
-    [request] = shown(proxy).requests
+    [request] = shown(proxy).entries
 
     assert (request.outcome, request.saw) == ("unanswered", ())
     assert text(bodies, request.said) == "too late"
