@@ -41,7 +41,9 @@ class Protected:
         message = await http.json() if http.can_read_body else {}
         if "id" not in message:
             return web.Response(status=202 if message else 405)
-        tool = message["params"].get("name")
+        if message["method"] == "server/discover":
+            return web.Response(status=400)
+        tool = message.get("params", {}).get("name")
         if tool == "write" and "write" not in self.scopes[token]:
             challenge = 'Bearer error="insufficient_scope", scope="write"'
             return web.Response(status=403, headers={"www-authenticate": challenge})
@@ -52,8 +54,11 @@ class Protected:
             return web.json_response(answer(message["id"], " and ".join(self.issued[-2:])))
         if tool:
             return web.json_response(answer(message["id"], "done"))
-        listed = {"name": "echo", "inputSchema": {}, "annotations": {"readOnlyHint": True}}
-        result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "tools": [listed]}
+        schema, hints = {"type": "object"}, {"readOnlyHint": True}
+        result = {"tools": [{"name": "echo", "inputSchema": schema, "annotations": hints}]}
+        if message["method"] == "initialize":
+            result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+            result["serverInfo"] = {"name": "protected", "version": "1"}
         return web.json_response({"jsonrpc": "2.0", "id": message["id"], "result": result})
 
     async def authorization(self, http):
