@@ -5,7 +5,7 @@ HTTP cannot start another. So the proxy repeats what set the session up, and the
 All of it leaves at once: the back lets nothing overtake a handshake or a notification.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recorder.core.events import Action
@@ -52,9 +52,9 @@ def sent_again(request: bytes) -> Written:
     return _renewing(request, "forwarded", "sent again, in the new session")
 
 
-def wait_notice(waiting: Iterable[Request], text: str) -> tuple[Request, Written] | None:
-    """Tells the client why it waits, about the first request that allows a notification."""
-    for request in waiting:
+def wait_notice(waiting: Sequence[Request], text: str) -> tuple[Request, Written] | None:
+    """Tells the client why it waits, about the newest request that allows a notification."""
+    for request in reversed(waiting):
         meta = request.meta
         if wire.VERSION_KEY not in meta or wire.LOG_LEVEL_KEY in meta:
             params: wire.Json = {"level": "warning", "logger": "recorder proxy", "data": text}

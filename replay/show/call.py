@@ -15,6 +15,7 @@ from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_list, as_object
 from recorder.terminal import printable
 from replay.calls import read_calls
+from replay.show.rows import DOUBTFUL
 from replay.show.text import counted, duration, when
 
 
@@ -52,6 +53,7 @@ def fields(session: Recorded, call: RecordedCall) -> dict[str, object]:
         "session": session.start.id,
         "seq": call.request.seq,
         "outcome": call.outcome,
+        "doubtful": call.is_doubtful,
     } | messages
 
 
@@ -64,6 +66,8 @@ def lines(number: int, session: Recorded, call: RecordedCall) -> Iterator[str]:
     for event in [*call.decisions, *filter(None, [call.answer])]:
         if event.rule and event.reason:
             yield printable(f"  {event.rule}: {event.reason}")
+    if call.is_doubtful:
+        yield f"  {DOUBTFUL.rule}: {DOUBTFUL.reason}"
     titles = {
         "request": "The client sent",
         "server_request": "The server got",

@@ -17,6 +17,9 @@ class RuleAction(Struct, frozen=True, gc=False):
     action: str | None
 
 
+DOUBTFUL = RuleAction("client", "reused an open id, so this may be another's answer", "doubtful")
+
+
 class Row(Struct, gc=False):
     seq: int
     at: int

@@ -18,7 +18,7 @@ from recorder.tokens import answer_characters
 from replay.check.rerun import Rerun, steps
 from replay.repeats import RepeatFinder
 from replay.show.loops import Loop, LoopFinder
-from replay.show.rows import ARGUMENT_BYTES, Row, RuleAction, Words
+from replay.show.rows import ARGUMENT_BYTES, DOUBTFUL, Row, RuleAction, Words
 
 _INTRODUCTIONS = 10  # a client that has not named itself by then will not
 _BATCH_BYTES = 16 * 1024
@@ -144,6 +144,8 @@ class Timeline:
         if answer:
             row.outcome, row.duration_ms = call.outcome, call.duration_ms
             row.size = len(answer.body)
+            if call.is_doubtful:
+                row.actions += (DOUBTFUL,)
         if row.index < 0:
             return None
         key = call.key

@@ -65,6 +65,8 @@ class Account:
         in_session = {SESSION_ID: "yes"} if SESSION_ID in headers else {}  # its GETs never prompt
         flow = self._auth.async_auth_flow(httpx2.Request(verb, self._url, headers=in_session))
         reply = refusal
+        if self._prompts and verb == "POST":  # such as `initialize`, after a probe has timed out
+            await self._say_why()
         try:
             request = await anext(flow)
             while True:

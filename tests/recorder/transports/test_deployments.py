@@ -207,3 +207,18 @@ def test_on_macos_a_dead_client_is_noticed(monkeypatch):
     stdio.StdioFront._watch_client(front)
 
     front._stop_after_grace.assert_called_once()
+
+
+def test_two_open_calls_with_one_id_are_shown_as_doubtful(play, log):
+    proxy = play()
+    first, second = proxy.call("read", _id=1, path="a"), proxy.call("read", _id=1, path="b")
+    second.server_answers("b")
+    first.server_answers("a")
+    proxy.call("read", _id=1, path="c").server_answers("c")
+
+    marks = [[each.action for each in row.actions] for row in proxy.timeline().calls]
+
+    assert marks == [["doubtful"], ["doubtful"], []]
+    proxy.save(log)
+    for view in (), ("--call", 1):
+        assert "may be another's answer" in commands.replay(log, *view).stdout

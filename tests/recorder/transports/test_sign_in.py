@@ -30,8 +30,10 @@ from tests.support.network import (
     calling,
     http_upstream,
     listening,
+    modern,
     notification,
     proxy,
+    request,
     text,
     until,
 )
@@ -225,18 +227,32 @@ async def test_a_client_that_keeps_restarting_the_proxy_gets_two_windows(server)
 
 async def test_a_sign_in_outlives_the_request_that_began_it(server):
     server.may_consent.clear()
-    envelope = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}}
-    given_up = call("given_up")
-    given_up["params"] |= envelope
 
     async with signing_in(server) as caller:
-        await caller.sends(given_up)
+        await caller.sends(modern(call("given_up")))
         await until(lambda: server.seen["authorize"])
         await caller.sends(notification("notifications/cancelled", requestId=1))
         server.may_consent.set()
 
         assert await outcome(caller, call("read", 2)) == "done"
     assert (server.seen["authorize"], server.seen["given_up"]) == (1, 0)
+
+
+async def test_a_handshake_that_follows_a_probe_is_told_why_it_waits(server):
+    server.may_consent.clear()
+    upstream = Upstream(url=server.url, sign_in=SignIn(opens_browser=True))
+
+    async with (
+        proxy(upstream, WEBSOCKET, token="sesame") as running,
+        calling(running.url, authorization="Bearer sesame") as caller,
+    ):
+        await caller.sends(modern(request("server/discover", 1)))  # it allows no notification
+        await until(lambda: running.events("waiting"))
+        notice = await caller.asks(request("initialize", 2))
+        server.may_consent.set()
+        answered = {(await caller.hears())["id"] for _ in range(2)}
+
+    assert "sign in to 127.0.0.1" in notice["params"]["data"] and answered == {1, 2}
 
 
 async def test_a_missing_scope_is_asked_for_or_named(server):
