@@ -88,13 +88,13 @@ class Ledger:
         if first is seen:
             return
         evidence = self.tools.get(seen.tool) or self.tools.setdefault(seen.tool, Evidence())
-        if seen.answer.contradicts(first.answer):
-            evidence.different += 1
-            evidence.contradiction = evidence.contradiction or (first, seen)
-        elif seen.answer.digest == first.answer.digest:
+        if seen.answer.digest == first.answer.digest:
             evidence.same += 1
             evidence.sessions.add(first.session_id)
             evidence.sessions.add(seen.session_id)
+        elif seen.answer.contradicts(first.answer):
+            evidence.different += 1
+            evidence.contradiction = evidence.contradiction or (first, seen)
         else:  # more of it is redacted now, so later answers can be compared only with this one
             self._first[seen.key] = seen
 

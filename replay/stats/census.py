@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable
 from itertools import chain
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from recorder.core.events import Event
@@ -44,11 +44,12 @@ class _Totals(Struct, array_like=True, gc=False):
     repeats: int = 0
     characters: int = 0
     latencies: list[float] = []
+    """In a sum, they are sorted."""
 
     @classmethod
     def sum(cls, parts: Iterable["_Totals"]) -> "_Totals":
         *counts, latencies = zip(*map(astuple, [cls(), *parts]), strict=True)
-        sums: list[Any] = [*map(sum, counts), list(chain.from_iterable(latencies))]
+        sums: list[Any] = [*map(sum, counts), sorted(chain.from_iterable(latencies))]
         return cls(*sums)
 
     def counts(self) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class _Totals(Struct, array_like=True, gc=False):
         return counts | {"answer_tokens": estimate(self.characters)}
 
     def latency(self) -> Latency | None:
-        ordered = sorted(self.latencies)
+        ordered = self.latencies
         if not ordered or not ordered[-1]:  # an imported chat has no times
             return None
         return Latency(*(ordered[math.ceil(share * len(ordered)) - 1] for share in (0.5, 0.95, 1)))
@@ -73,6 +74,8 @@ class SessionCounts(Struct, array_like=True, gc=False):
     observations: list[Observation] = []
     failures: list[Failure] = []
     has_gap: bool = False
+    whole: _Totals = field(default_factory=_Totals)
+    """Over all its tools, without the latencies."""
 
     @classmethod
     def of(
@@ -105,6 +108,7 @@ class SessionCounts(Struct, array_like=True, gc=False):
         for name, tool in pairing.catalog.tools.items():
             counts.read_only[storable(name)] = tool.read_only
         counts.failures = failures.shapes()
+        counts.whole = replace(_Totals.sum(counts.tools.values()), latencies=[])
         return counts
 
     def _count(
@@ -148,6 +152,7 @@ class SessionCounts(Struct, array_like=True, gc=False):
             ],
             [replace(failure, tool=named(failure.tool)) for failure in self.failures],
             self.has_gap,
+            self.whole,
         )
 
 
@@ -177,7 +182,7 @@ class Census:
                 self._ledger.add(seen)
             self._failures.include(session.failures)
         self._listed |= listed
-        whole = _Totals.sum(totals for session in sessions for totals in session.tools.values())
+        whole = _Totals.sum(session.whole for session in sessions)
         listing = estimate(sum(listed.values()))
         for figure, value in (whole.counts() | {"listing_tokens": listing}).items():
             self._per_session[figure].append(value)
