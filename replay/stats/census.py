@@ -182,7 +182,7 @@ class Census:
                 self._ledger.add(seen)
             self._failures.include(session.failures)
         self._listed |= listed
-        whole = _Totals.sum(session.whole for session in sessions)
+        whole = _Totals.sum(each.whole for each in sessions) if sessions[1:] else sessions[0].whole
         listing = estimate(sum(listed.values()))
         for figure, value in (whole.counts() | {"listing_tokens": listing}).items():
             self._per_session[figure].append(value)
