@@ -41,7 +41,8 @@ def parse_arms(texts: list[str]) -> Arms:
 
 
 def policy_of(arm: Overlay, shared: Policy) -> Policy:
-    """An arm with --no-notes is the control: it has only the loop warnings that it asks for."""
+    """An arm with --no-notes is a control: it has only the warnings and stops that it asks for."""
     if arm.notes is False:
-        shared = replace(shared, repeats=replace(shared.repeats, warn_loops=False))
+        repeats = replace(shared.repeats, warn_loops=False, stop_after=None)
+        shared = replace(shared, repeats=repeats)
     return arm.over(shared)

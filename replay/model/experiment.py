@@ -70,8 +70,10 @@ class Experiment:
         self._setups: dict[str, dict[str, Setup]] = {arm: {} for arm in arms}
         for server, mock in self._mocks.items():
             start = mock.connect().session.state.start
+            hide = start.policy.tools.hide + context.hidden.get(server, ())
+            shared = replace(start.policy, tools=replace(start.policy.tools, hide=hide))
             for arm, options in arms.items():
-                policy, learned = policy_of(options, start.policy), start.learned
+                policy, learned = policy_of(options, shared), start.learned
                 if policy.repeats.learn and not start.policy.repeats.learn:
                     with log.explained():
                         learned = RecentCalls(log.connection).learned(server)
@@ -89,7 +91,7 @@ class Experiment:
                 tools.update(state.catalog.tools)
                 repeats = state.start.policy.repeats
                 has_marks = any(map(state.is_claimed, state.catalog.tools.values()))
-                can_act |= repeats.warn_loops or (repeats.notes and has_marks)
+                can_act |= repeats.warns or (repeats.notes and has_marks)
         named = [("--finish-on", glob) for glob in task.finish_on]
         named += [("--expect-call", call.tool) for call in task.expect_calls]
         for option, glob in named:

@@ -58,7 +58,6 @@ class Toolbox:
         self._clients = {name: Client(transport) for name, transport in servers.items()}
         self._misses = misses
         self._listed: dict[str, _OfferedTool] = {}
-        self._for_apps: set[str] = set()
         self.instructions: list[str] = []
         for client in self._clients.values():
             with contextlib.suppress(NoAnswer):
@@ -85,8 +84,7 @@ class Toolbox:
         """A tool that is not listed is asked of the first server: its policy may say why."""
         tool, missed = self._tools().get(name), len(self._misses)
         server = tool.server if tool else next(iter(self._clients))
-        may_call = tool or name not in self._for_apps
-        if may_call and (response := self.send(server, self.real_name(name), arguments)):
+        if response := self.send(server, self.real_name(name), arguments):
             result = _result(response)
             failed = "error" in response or result.get("isError") is True
             if not (failed and len(self._misses) > missed):
@@ -114,8 +112,6 @@ class Toolbox:
                 for name, entry in _listing(client).items():
                     if Tool.of(entry).is_for_model:
                         self._listed[_free_name(name, self._listed)] = _OfferedTool(server, entry)
-                    else:
-                        self._for_apps.add(name)
         return self._listed
 
 

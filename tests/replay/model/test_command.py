@@ -126,7 +126,7 @@ def test_an_endpoint_that_is_not_there_is_one_line(log):
         ("--arm=warn=--warn", "--arm warn: No such option"),
         ("--arm=strict=--policy 'a.toml", "No closing quotation"),
         ("--arm=strict=--policy a.toml", "Cannot read the policy file"),
-        ("--from-call=3", "the run has 2 calls"),
+        ("--from-call=3", "has 2 tool calls"),
     ],
 )
 def test_a_bad_option_is_refused_before_the_model_is_asked(log, chat, option, cause):

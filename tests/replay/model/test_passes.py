@@ -157,16 +157,13 @@ def test_learn_gives_notes_to_one_arm_only(tmp_path, chat):
     assert [(each.arm, each.noted) for each in done] == [("no-notes", 0), ("notes", 2)]
 
 
-def test_a_tool_for_an_apps_own_ui_is_neither_offered_nor_run(tmp_path, chat):
+def test_a_tool_for_an_apps_own_ui_is_not_offered(tmp_path, chat):
     proxy = Playbook()
     proxy.lists(tool("doc"), tool("redraw") | {"_meta": {"ui": {"visibility": ["app"]}}})
-    proxy.call("redraw").server_answers("drawn")
-    chat.script = [calls(call("redraw")), says("done")]
 
     run(proxy.save(tmp_path / "session.db"), chat)
 
     assert [each["function"]["name"] for each in chat.requests[0]["tools"]] == ["doc"]
-    assert chat.told() == ["Error: there is no tool named redraw."]
 
 
 @pytest.mark.parametrize(
