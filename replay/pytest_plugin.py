@@ -49,7 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     # Syrupy deletes what it does not know in its own folders, and one of those may be ours.
     theirs = Path(config.getoption("snapshot_dirname", "")).name
-    if theirs in Path(config.getini("replay_snapshots")).parts:
+    if theirs in (*Path(config.getini("replay_snapshots")).parts, "snapshots"):
         ignored = config.option.ignore_file_extensions or []
         config.option.ignore_file_extensions = [*ignored, "json"]
 

@@ -1,9 +1,12 @@
 """A first suite, from a live server's listing or from a recording. Writes are switched off."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from recorder.errors import UserError
 from recorder.log.choice import Choice
@@ -21,7 +24,7 @@ from replay.normalise.leaves import replaced
 from replay.normalise.places import PathMap
 from replay.suites import is_suite
 from replay.suites.file import SUBJECTS, VARIABLE
-from replay.suites.live import live_listing
+from replay.suites.live import built_in, live_listing
 from replay.suites.syntax import spelled
 
 _HEADER = """\
@@ -35,15 +38,18 @@ def initialise(path: Path, server: Upstream | None, timeout: float) -> None:
     """Write one call of each tool, with a guess for each argument that it requires."""
     if server is None or not is_suite(path):
         raise UserError("--init takes a new .yaml file, and the server after -- or as --url.")
+    root = path.absolute().parent.resolve()
     try:
-        tools = listed_tools(live_listing(server, timeout))
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as tmp:
+            values = built_in(root, tmp)
+            words = [VARIABLE.sub(lambda m: values.get(m[2], m[0]), w) for w in server.command]
+            tools = listed_tools(live_listing(replace(server, command=tuple(words)), timeout))
     except NoAnswer as error:
         raise UserError(f"The server gave no tool listing: {error}.") from None
-    root = path.absolute().parent.resolve()
     redactor = Redactor(os.urandom(32))
     redactor.learn(os.environ)
     words = redactor.argv([*server.command, server.url or ""])
-    *command, url = (PLACEHOLDER.sub("${env.SECRET}", word) for word in _escaped(words))
+    *command, url = (PLACEHOLDER.sub("${env.SECRET}", word) for word in words)
     head: Json = {"url": url}
     if server.headers:
         head["headers"] = {

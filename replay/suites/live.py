@@ -47,6 +47,12 @@ def live_listing(server: Upstream, timeout: float) -> Json:
     return listing
 
 
+def built_in(root: Path, tmp: str) -> dict[str, str]:
+    """The variables that no call saves."""
+    own = {"root": str(root), "tmp": tmp, "home": str(Path.home()), "python": sys.executable}
+    return own | {f"env.{name}": value for name, value in os.environ.items()}
+
+
 class SuiteRunner:
     def __init__(self, suite: Suite, server: Upstream | None, timeout: float) -> None:
         """`server` takes the place of the suite's own, and starts in this process's folder."""
@@ -68,8 +74,7 @@ class SuiteRunner:
                     self._value(name)
 
     def _start(self, tmp: str) -> None:
-        self._folders = {"root": str(self._suite.root), "tmp": tmp, "home": str(Path.home())}
-        self._values: dict[str, Any] = self._folders | {"python": sys.executable}
+        self._values: dict[str, Any] = built_in(self._suite.root, tmp)
         self._era: Json = {}
         self._ended_at = ""
 
@@ -80,7 +85,7 @@ class SuiteRunner:
             server = LiveServer(self._upstream(), self.secrets, self._timeout)
             with server as client:
                 steps = [self._step(client, call) for call in self._suite.calls]
-        places = {f"${{{name}}}": folder for name, folder in self._folders.items()}
+        places = {f"${{{name}}}": self._values[name] for name in ("root", "tmp", "home")}
         return Transcript(steps, Window(began, time.time()), places=places, noise=server.noise)
 
     def _upstream(self) -> Upstream:
@@ -175,9 +180,6 @@ class SuiteRunner:
     def _value(self, name: str) -> Any:
         if name in self._values:
             return self._values[name]
-        variable = name.removeprefix("env.")
-        if variable != name and variable in os.environ:
-            return os.environ[variable]
         if any(name in call.save for call in self._suite.calls):
             raise Skip(f"it needs ${{{name}}}, which no call has saved in this run")
         raise UserError(f"{self._suite.path} needs ${{{printable(name)}}}, which is not set.")

@@ -139,14 +139,14 @@ def test_the_snapshots_with_their_hand_edits_are_the_mock(suite, modern):
 def test_init_runs_no_tool_and_switches_the_writes_off(suite, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_CALLS", str(tmp_path / "calls.jsonl"))
     file, server = tmp_path / "tests/new.yaml", [sys.executable, *suite.planted("required")[1:]]
-    server += ["--token", "kq8Zr2LmX9vB4nTw"]
+    server += ["--token", "kq8Zr2LmX9vB4nTw", "${tmp}/data"]
 
     done = replay("snapshot", file, "--init", "--", *server, cwd=tmp_path)
 
     text = file.read_text()
     assert done.returncode == 0 and suite.calls() == []
     assert text.count("  skip: true") == 2 and "cwd: ..\n" in text and "currency:" in text
-    assert "kq8Zr2LmX9vB4nTw" not in text
+    assert "kq8Zr2LmX9vB4nTw" not in text and "- ${tmp}/data\n" in text
     assert "exists already" in one_line_error(replay("snapshot", file, "--init", "--", *server))
 
 
