@@ -70,7 +70,8 @@ def test_every_link_leads_somewhere_and_every_page_is_in_the_readme(page):
 
 
 def test_the_readme_quotes_the_pytest_example_as_it_runs():
-    assert (ROOT / "tests/examples/test_weather.py").read_text() in PAGES[0].read_text()
+    for name in "test_weather.py", "weather.yaml":
+        assert (ROOT / "tests/examples" / name).read_text() in PAGES[0].read_text()
 
 
 def test_every_policy_key_is_documented():

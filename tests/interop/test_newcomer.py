@@ -1,12 +1,14 @@
 """The README's path from end to end, with real clients and servers and a home folder of its own."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,7 @@ from tests.support.commands import one_line_error, run
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+TESTING = (ROOT / "docs/testing.md").read_text(encoding="utf-8")
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 SHORT_PATH = "/usr/bin:/bin"
 
@@ -125,20 +128,66 @@ def test_wrap_find_a_loop_stop_it_snapshot_break_the_server_and_unwrap(home):
     assert config.read_text() == before
 
 
-def test_the_pytest_example_passes_until_the_server_breaks():
-    [example] = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
-    save(Path("test_weather.py"), example)
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
+
+
+def test_the_readme_s_suite_passes_until_the_server_breaks():
+    save(Path("test_weather.py"), block(README, "python"))
+    save(Path("weather.yaml"), block(README, "yaml"))
     save(Path("conftest.py"), re.search(r"`(pytest_plugins = .*?)`", README)[1])
     server = Path(shutil.copy(ROOT / "tests/examples/server.py", "."))
-    recording = [SCRIPTS / "recorder", "--db", "weather.db", "--", sys.executable, server]
-    peers.drive("ts1", recording, [peers.LIST_TOOLS, peers.call("forecast", {"city": "Oslo"})])
 
-    as_the_readme_says("pytest --snapshot-update")
+    as_the_readme_says("replay snapshot weather.yaml --update")
     save(server, server.read_text().replace('"Oslo": 4', '"Oslo": 5'))
     broken = shell("pytest -q")
 
-    assert "1 failed, 3 passed" in broken.stdout
+    assert "1 failed, 4 passed" in broken.stdout
     assert "Oslo: 5 C" in broken.stdout
+
+
+def test_the_author_s_path_from_a_first_suite_to_a_failure_in_a_clone(home, monkeypatch):
+    monkeypatch.setenv("PATH", f"{SCRIPTS}:{SHORT_PATH}")
+    walk = TESTING[TESTING.index("## A first suite") :]
+    init, update, add, check = re.findall(r"^   ((?:replay|git) .*)", walk, re.MULTILINE)
+    server, suite = Path(shutil.copy(ROOT / "tests/examples/server.py", ".")), Path("weather.yaml")
+    git("init", "--quiet")
+
+    succeeds(init)
+    save(suite, suite.read_text().replace("city: example", "city: Oslo"))
+    succeeds(update)
+    git(*add.split()[1:], server)
+    git("commit", "--message", "Add a suite")
+    git("clone", "--quiet", ".", home / "ci")
+    monkeypatch.chdir(home / "ci")
+    succeeds(check)
+    save(server, server.read_text().replace('"Oslo": 4', '"Oslo": 5'))
+    broken = shell(check)
+
+    assert broken.returncode == 1
+    assert textwrap.indent(broken.stdout, "   ") in walk
+
+
+def test_the_typescript_recipe_passes_until_the_server_breaks(monkeypatch):
+    npm = shutil.which("npm")
+    monkeypatch.setenv("PATH", f"{SCRIPTS}:{peers.PEERS / 'bin'}:{os.environ['PATH']}")
+    recipe = TESTING[TESTING.index("## A TypeScript project") :]
+    for language, name in {
+        "yaml": "weather.yaml",
+        "json": "package.json",
+        "ts": "agent.test.ts",
+    }.items():
+        save(Path(name), block(recipe, language))
+    Path("node_modules").symlink_to(peers.installed("node/node_modules"))
+    server = Path(shutil.copy(peers.HERE / "servers/weather.ts", "."))
+
+    assert run([npm, "run", "snapshots"]).returncode == 0
+    passed = run([npm, "test"])
+    save(server, server.read_text().replace("Oslo: 4", "Oslo: 5"))
+    broken = run([npm, "test"])
+
+    assert passed.returncode == 0 and "pass 1" in passed.stdout, passed.stdout + passed.stderr
+    assert broken.returncode == 1 and "Oslo: 5 C" in Path("junit.xml").read_text()
 
 
 def test_wrapped_entries_with_a_folder_variables_and_headers_start(home):
