@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from recorder.core.events import Event, Joined, Said, Side
@@ -79,7 +79,7 @@ def _frames(session_id: str, traffic: Traffic, setup: Setup) -> Iterator[Frame]:
             setup,
             name=setup.name or traffic.name,
             url=traffic.url or None,
-            run=traffic.run,
+            run=wire.storable(traffic.run),
             sink=lambda _, stored: events.extend(stored),
             clock=lambda: now,
             new_id=lambda: session_id,
@@ -94,7 +94,9 @@ def _frames(session_id: str, traffic: Traffic, setup: Setup) -> Iterator[Frame]:
             if isinstance(line, bytes):
                 session.receive(side, [line])
             else:
-                session.tell("said" if isinstance(line, Said) else "joined", side, line)
+                session.tell(
+                    "said" if isinstance(line, Said) else "joined", side, to_builtins(line)
+                )
         yield session_id, events.copy()
         events.clear()
     session.close()

@@ -113,7 +113,9 @@ class Chart {
       ),
     );
     this.#box.ariaValueNow = read;
-    this.#box.ariaValueText = Array.from(this.#legend.children, (key) => key.textContent).join(", ");
+    this.#box.ariaValueText = Array.from(this.#legend.children, (key) => key.textContent).join(
+      ", ",
+    );
     if (call === undefined) return this.#cursor.replaceChildren();
     const cx = this.#x(call + 1);
     this.#cursor.replaceChildren(

@@ -17,7 +17,7 @@ function textAt(index) {
 
 for (const run of runs) {
   run.calls = run.entries.filter((entry) => entry.call !== undefined);
-  run.servers = [...new Set(run.sessions.map((session) => session.name))];
+  run.servers = [...new Set(run.sessions.map((session) => session.name))].sort();
   let prompt;
   for (const entry of run.entries) {
     if (entry.role === "user") prompt = entry;

@@ -120,7 +120,8 @@ function stepMatch(matches) {
 
 function listen() {
   const box = byId("search");
-  for (const id of ["search", "run-filter", "looped"]) byId(id).addEventListener("input", onNarrowed);
+  for (const id of ["search", "run-filter", "looped"])
+    byId(id).addEventListener("input", onNarrowed);
   byId("filters").addEventListener("change", (event) => {
     view.filter = event.target.value;
     onNarrowed();

@@ -3,7 +3,11 @@
 /** Options for the command line: whole, and with a button that copies them. */
 function copyable(options) {
   const words = visible(options).split(/( )/);
-  const code = el("code", "options", ...words.map((word, i) => (i % 2 ? word : el("span", "", word))));
+  const code = el(
+    "code",
+    "options",
+    ...words.map((word, i) => (i % 2 ? word : el("span", "", word))),
+  );
   const button = el("button", "", "Copy");
   button.addEventListener("click", async () => {
     getSelection().selectAllChildren(code); // for a browser that does not lend its clipboard
@@ -36,7 +40,7 @@ function tiles({ calls, loops, whatIf }) {
     tile("Tool calls", calls.length, ""),
     tile("Failures", calls.filter(FILTERS.failures).length, "error"),
     tile("Calls in loops", total(loops, "count"), "loop"),
-    tile("Tokens of answers", tokens(total(calls, "reads")), ""),
+    tile("Answer tokens", tokens(total(calls, "reads")), ""),
     tile("Wasted in loops", total(loops, "cost"), "loop"),
     spared < 0
       ? tile(whatIf ? "Notes would add" : "Added by notes", -spared, "loop")

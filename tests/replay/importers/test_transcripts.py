@@ -256,6 +256,15 @@ def test_a_gateways_loose_token_counts_are_read(tmp_path, log):
     assert told(log)[1].usage == Usage(input=30, output=5)
 
 
+def test_a_prompt_that_was_cut_within_an_emoji_is_kept_and_stays_text(tmp_path, log):
+    prompt = "\x1b[2JLook \ud83d"
+    imported(log, claude_code(tmp_path, [prompt, *SCRIPT[1:]]))
+
+    assert told(log)[0].text == prompt
+    assert ascii(prompt)[1:-1] in replay(log).stdout
+    assert replay("report", log, "-o", tmp_path / "report.html").returncode == 0
+
+
 def test_an_image_is_no_text(tmp_path, log):
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA"}}
 
