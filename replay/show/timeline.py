@@ -71,15 +71,6 @@ class Timeline:
             pass
         return self
 
-    def ended_calls(self, events: Iterable[Event], finish: bool = False) -> Iterator[RecordedCall]:
-        """Read the events, and give each call as it ends, for a reader that wants its bodies.
-
-        With `finish`, the calls that are still open come last.
-        """
-        yield from (ended.call for ended in self.ended_requests(events))
-        if finish:
-            yield from self.pairing.finish()
-
     def ended_requests(self, events: Iterable[Event]) -> Iterator[EndedRequest]:
         for batch in _batches(events):
             for step in steps(batch):
