@@ -17,9 +17,16 @@ from replay.compare.variation import Observation, Variation
 from replay.normalise.counterparts import prefix_of
 from replay.normalise.places import PathMap
 from replay.normalise.shapes import TEMP_HINTS, Piece
-from replay.normalise.tokens import time_token, with_tokens
+from replay.normalise.tokens import SHORT_ID, time_token, with_tokens
 
-_HINTS = [r":\d\d", r"\d{10}", r"\[redacted:", r'"blob', r'"data', *map(re.escape, TEMP_HINTS)]
+_HINTS = [
+    r":(?<=\d:)\d\d",
+    r"[12]\d{9}",
+    r"\[redacted:",
+    r'"blob',
+    r'"data',
+    *map(re.escape, TEMP_HINTS),
+]
 _MAY_NEED_A_TOKEN = re.compile("|".join(_HINTS).encode())
 
 
@@ -103,7 +110,7 @@ class Documents:
             prefix = ""
         elif value.shape == "secret" and self._secrets:
             details = self._secrets.describe(value.text)
-        elif value.kind == "id" and len(value.text) - len(prefix) > 5:
+        elif value.kind == "id" and len(value.text) - len(prefix) > SHORT_ID:
             details = f", {len(value.text) - len(prefix)} chars"
         is_upper = value.shape == "uuid" and value.text.isupper()
         name, origin = self._numbered("UUID" if is_upper else value.kind), seen.step.name

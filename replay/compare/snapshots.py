@@ -21,9 +21,12 @@ from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from replay.compare.checks import Change, Check, changes
 from replay.compare.options import CompareOptions
+from replay.normalise.shapes import values_in
 from replay.normalise.tokens import could_stand_for, fits, with_samples
 
 _OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
+_MARK = "fromRecording"
+"""Marks a file that no server has confirmed, whose ids and times may yet turn out to vary."""
 _DATA = ("text", "arguments", "structuredContent", "tools", "error")
 
 
@@ -115,6 +118,8 @@ class Snapshots:
                 return replace(check, status="unsure")  # which is no answer to keep
             if not verdict.ok and self._update:
                 self._folder.mkdir(parents=True, exist_ok=True)
+                if check.recorded is check.document and values_in(check.document):
+                    text = _serialised(check.document | {_MARK: True})
                 file.write_bytes(text.encode())
                 return replace(check, status="written", reason="", changes=[])
         except OSError as error:
@@ -137,11 +142,12 @@ class Snapshots:
         return replace(check, status="changed", reason=reason, changes=found)
 
     def _changes(self, stored: Json, document: Json, check: Check) -> list[Change]:
-        """A file may have been written from the recording alone, which shows no variation."""
-        recorded = None if self._update else check.recorded
-        if recorded and not _differences(stored, _stored(_serialised(recorded))):
-            return []
         has_no_server = check.recorded is check.document
+        if has_no_server or not self._update:  # an update with a server takes the mark away
+            is_marked = as_object(stored).pop(_MARK, False)
+            recorded = check.recorded if is_marked else None
+            if recorded and not _differences(stored, _stored(_serialised(recorded))):
+                return []
 
         def is_excused(old: Any, new: Any) -> bool:
             if not isinstance(old, str):

@@ -21,7 +21,8 @@ from replay.normalise.shapes import Piece, shaped, values_in
 from replay.normalise.times import Clock
 from replay.normalise.tokens import time_token, with_tokens
 
-_NEVER_FROM_THE_CLOCK = ("uuid", "tmp", "handle")
+_RANDOM = ("uuid", "tmp", "handle")
+"""Where these vary, it is not because they are made from the clock's seconds."""
 
 
 class Observation(Struct):
@@ -116,6 +117,11 @@ def shifted_time(found: list[Change], then: Clock, now: Clock) -> str:
     return ""
 
 
+def not_seen(kind: str) -> str:
+    advice = f"--varies {kind}, or a suite whose data is in ${{tmp}}, would settle it"
+    return f"a second run gave no such value, so it is not known to vary; {advice}"
+
+
 class Variation:
     """What is known of the values of one live run."""
 
@@ -125,21 +131,23 @@ class Variation:
         self.steady: set[str] = set()
         self._options = options
         self._asked = {f"pattern-{n + 1}" for n in range(len(options.patterns))}  # no ids
+        self._likely: dict[str, list[Piece]] = {}
         self._not_before = 0.0
 
     def is_in_doubt(self, seen: Observation, settled: Iterable[str]) -> bool:
         """Whether an answer has a value that only a second run can tell about."""
-        self._asked.update(settled, values_in(seen.request))
+        self._asked.update(settled, values_in(seen.request, or_odd_words=True))
         outcome = self._options.ignored(seen.step.ignore).without(seen.outcome)
         if self._options.patterns:
             outcome = with_tokens(outcome, lambda _: None, (), self._options.regexes, True)
         doubtful = [
             each
-            for key, each in values_in(outcome).items()
+            for key, each in values_in(outcome, seen.step.mints).items()
             if key not in self._asked and self._may_vary(each, seen)
         ]
         self._asked.update(each.key for each in doubtful)
-        if any(each.shape not in _NEVER_FROM_THE_CLOCK for each in doubtful):
+        self._likely[seen.step.name] = [each for each in doubtful if each.shape in _RANDOM]
+        if any(each.shape not in _RANDOM for each in doubtful):
             self._not_before = seen.clock.call.end + 1
         return bool(doubtful)
 
@@ -171,9 +179,17 @@ class Variation:
                 for pair in comparison.pairs(first, second):
                     if pair.old.shape != "secret" or comparison.counterparts.is_bound(pair):
                         self.varied.setdefault(pair.old.key, pair)
-                own, kept = values_in(first.outcome).keys(), values_in(second.outcome)
+                own, kept = (values_in(each.outcome, True).keys() for each in (first, second))
                 self.steady |= (own & kept) - earlier  # later, it may be the first run's leftover
                 earlier |= own
+
+    def unsettled(self, seen: Observation) -> str | None:
+        """The kind of a value that is likely to vary, and for which the second run had none."""
+        values = self._likely.get(seen.step.name, ())
+        unseen = (
+            each for each in values if not (each.key in self.varied or each.key in self.steady)
+        )
+        return next((each.kind for each in unseen), None)
 
     def excuses(self, pair: Pair) -> bool:
         """For a pair whose new value is of this run."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from recorder.protocol import wire
 from recorder.protocol.paths import held_json
 from recorder.sequences import paired
-from replay.normalise.shapes import Piece, as_text, pieces, shaped, values_in
+from replay.normalise.shapes import Piece, as_text, is_odd, pieces, shaped, values_in
 
 _PREFIX = re.compile(r"(?:[a-z]+[-_])*")
 _WORD_WITH_A_DIGIT = re.compile(rb"(?<![\w-])[A-Za-z_-]*+\d[\w-]*")
@@ -133,8 +133,12 @@ def _frame(key: str, text: str) -> list[str]:
 
 def _is_pair(old: Piece, new: Piece) -> bool:
     shapes = {old.shape, new.shape}
-    if old.text == new.text or shapes == {"word"}:
+    if old.text == new.text:
         return False
+    if shapes == {"word"}:
+        is_unrelated = sum(map(str.__eq__, old.text, new.text)) < len(old.text) // 2
+        are_odd = is_odd(old.text) and is_odd(new.text)
+        return are_odd and is_unrelated and len(old.text) == len(new.text)
     if "id" not in shapes:
         return len(shapes) == 1
     prefixes = prefix_of(old.text), prefix_of(new.text)

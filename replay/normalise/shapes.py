@@ -47,6 +47,7 @@ _OPAQUE = re.compile(
 _NUMBER_OR_DATE = re.compile(r"[\d.,]{1,7}|[\d,]+\.\d+|\d{4}-\d\d(?:-\d\d(?:T.*)?)?")
 _BEFORE_AN_ID = re.compile(r"(?:#|(?:\b|_)(?i:id)\W{1,3})\Z")
 _NO_NAME = re.compile(r"\d|[a-z][A-Z]")
+_ODD = re.compile(r"[b-df-hj-np-tv-xz]{4}|[a-z]\d|[qxzj].{0,4}[qxzj]|[a-f]{6}")
 _DECIMAL_POINT = re.compile(r"\d[.,]\d")
 _SHORTEST_UNIX_TIME = 10**9
 
@@ -131,10 +132,20 @@ def pieces(key: str, text: str) -> list[Piece]:
     return found[:-1]
 
 
-def values_in(value: Any) -> dict[str, Piece]:
+def values_in(value: Any, or_odd_words: bool = False) -> dict[str, Piece]:
     """All the values in some JSON, by their keys."""
-    texts = ((key, as_text(key, leaf)) for key, leaf in leaves(value))
-    return {each.key: each for key, text in texts if text for each in shaped(key, text)}
+    found = {}
+    for key, leaf in leaves(value):
+        if text := as_text(key, leaf):
+            found |= {each.key: each for each in shaped(key, text)}
+            if or_odd_words and key and _ODD.search(text):
+                found |= {each.key: each for each in pieces(key, text) if is_odd(each.text)}
+    return found
+
+
+def is_odd(word: str) -> bool:
+    """A random id may happen to look like a word, but seldom like one that can be spoken."""
+    return len(word) > 5 and bool(_ODD.search(word))
 
 
 def as_text(key: str, leaf: Any) -> str | None:

@@ -21,6 +21,8 @@ from replay.normalise.times import UNIX_FORMATS, Reading
 
 NUMBER = "<number> "
 """Opens a token that stands for a JSON number."""
+SHORT_ID = 5
+"""A token gives the length of any id that is longer."""
 TOKEN = re.compile(
     r"<(?:time (?P<format>[^<>]+?)(?: at (?P<distance>[+-]\d+)s)?"
     r"|(?P<name>(?P<kind>uuid|UUID|id|tmp|secret)-\d+(?: from [\w-]+)?)"
@@ -106,7 +108,7 @@ def fits(stored: str, text: str) -> bool:
     return all(
         old.group("format", "name", "masked") == new.group("format", "name", "masked")
         and abs(int(old["distance"] or 0) - int(new["distance"] or 0)) <= _TIME_SLACK_SECONDS
-        and is_about_as_long(int(old["length"] or 0), int(new["length"] or 0))
+        and is_about_as_long(int(old["length"] or SHORT_ID), int(new["length"] or SHORT_ID))
         for old, new in zip(TOKEN.finditer(stored), TOKEN.finditer(text), strict=False)
     )
 

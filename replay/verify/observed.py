@@ -9,7 +9,7 @@ from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Transcript
-from replay.compare.variation import Observation, Variation, observation
+from replay.compare.variation import Observation, Variation, not_seen, observation
 from replay.normalise.places import PathMap, by_name
 
 
@@ -27,6 +27,8 @@ def observe(
     for step, seen in zip(transcript.steps, first, strict=True):
         if seen:
             check = Check.of(replace(step, params=seen.request), "same")
+            if kind := variation.unsettled(seen):
+                check = replace(check, reason=not_seen(kind), is_reliable=False)
             checks.append(replace(check, document=documents.of(seen, PathMap())))
         elif step.failure:
             checks.append(Check.of(step, "failed", step.failure))

@@ -13,7 +13,7 @@ from recorder.transports.connect import Upstream
 from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
 from replay.compare.secrets import variable_for
-from replay.compare.variation import Comparison, Observation, Variation, shifted_time
+from replay.compare.variation import Comparison, Observation, Variation, not_seen, shifted_time
 from replay.normalise.places import by_name, here
 from replay.normalise.shapes import values_in
 from replay.verify.baseline import Baseline
@@ -61,7 +61,7 @@ def _steps_in_doubt(played: list[Played], variation: Variation, baseline: Baseli
     for number, each in enumerate(played, 1):
         if each.live and each.status != "skipped" and each.live.spelled != each.recorded.spelled:
             variation.follows_the_clock(each.pairs)
-            settled = [*values_in(each.recorded.outcome), *baseline.secrets.supplied]
+            settled = [*values_in(each.recorded.outcome, True), *baseline.secrets.supplied]
             if variation.is_in_doubt(each.live, settled):
                 count = number
     return count
@@ -108,10 +108,7 @@ def _judge(
         reason = "the server is not seen to vary there"
         return replace(check, status="changed", reason=reason, changes=found)
     if unseen:
-        reason = (
-            "a second run gave no such value, so it is not known to vary; "
-            f"a suite, or --varies {unseen[0].new.kind}, would settle it"
-        )
+        reason = not_seen(unseen[0].new.kind)
     else:
         reason = (
             "it was recorded under another key, so its secret cannot be compared; a suite, a "

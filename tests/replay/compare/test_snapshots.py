@@ -84,6 +84,17 @@ def test_files_from_the_recording_alone_hold_for_a_server_that_varies(log):
     assert not snapshot(log, shop("rows")).ok
 
 
+def test_files_from_a_server_also_catch_a_fixed_value_that_starts_to_vary(project):
+    with shopping(log := project / "shop.db", "more", "constant") as client:
+        client.call("session")
+    snapshot(log, update=True)
+    assert snapshot(log, shop("more")).ok
+
+    snapshot(log, shop("more", "constant"), update=True)
+
+    assert "text.trace" in str(snapshot(log, shop("more")))
+
+
 def test_a_missing_changed_or_stale_file_fails_until_it_is_updated(log, project):
     assert "price-1.json is missing" in str(snapshot(log))
     assert not (project / "snapshots").exists()

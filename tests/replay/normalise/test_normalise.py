@@ -94,6 +94,8 @@ def test_what_two_runs_agree_on_stays(text):
         ("ord_9f8e7d6c", "ord_abcdefab", "ord_<id-1, 8 chars>"),
         ("commit 12345678", "commit 9f8e7d6c", "commit <id-1, 8 chars>"),
         ("key QxTbzKpw", "key rrtWWqpo", "key <id-1, 8 chars>"),
+        ("job mrdtgqwf", "job zsnutbs9", "job <id-1, 8 chars>"),
+        ("approved report2", "rejected report3", "approved report2"),
         ("7 rows in #7", "7 rows in #8", "7 rows in #<id-1>"),
         ("2027-01-02T08:46:39Z", "2027-01-02T08:46:41Z", "<time %Y-%m-%dT%H:%M:%SZ at +3600s>"),
         ({"id": 7, "rows": 7}, {"id": 8, "rows": 8}, {"id": "<number> <id-1>", "rows": 7}),

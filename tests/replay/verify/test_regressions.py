@@ -203,6 +203,15 @@ class TestTheSecondRun:
 
         assert failing(report) == {"export-1": "unsure"} and "--varies uuid" in str(report)
 
+    def test_nor_is_such_a_value_written_for_a_suite(self, tmp_path):
+        (suite := tmp_path / "a.yaml").write_text("calls: [{tool: export}]")
+        once = f"mkdir '{tmp_path}/started' && exec \"$@\""
+
+        report = snapshot(suite, ["sh", "-c", once, "sh", *shop()], update=True)
+
+        assert failing(report) == {"export-1": "unsure"}
+        assert not (tmp_path / "snapshots/a/export-1.json").exists()
+
 
 @pytest.mark.parametrize(
     ("kind", "tool"),
