@@ -22,7 +22,7 @@ from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Transcript
 from replay.compare.transcripts import read_transcripts
-from replay.compare.variation import Comparison, Observation, Variation, shifted_time
+from replay.compare.variation import AnsweredStep, Comparison, Variation, shifted_time
 from replay.normalise.counterparts import Counterparts, Pair
 from replay.normalise.places import PathMap, between
 from replay.normalise.shapes import values_in
@@ -57,7 +57,7 @@ def compare(old: list[Transcript], new: list[Transcript], options: CompareOption
     comparison, variation = Comparison(options), Variation(options)
     varied = cache(lambda: _varying(before) | _varying(after))
 
-    def is_excused(pair: Pair, first: Observation) -> bool:
+    def is_excused(pair: Pair, first: AnsweredStep) -> bool:
         if (
             pair.old.shape == "secret"
             and not has_one_key
@@ -83,8 +83,8 @@ def compare(old: list[Transcript], new: list[Transcript], options: CompareOption
 
 def _check(
     comparison: Comparison,
-    old: Observation,
-    new: Observation,
+    old: AnsweredStep,
+    new: AnsweredStep,
     pairs: list[Pair],
     excused: list[Pair],
 ) -> Check:
@@ -99,10 +99,10 @@ def _check(
     return replace(Check.of(old.step, "unsure", reason), changes=found)
 
 
-def _observations(transcripts: list[Transcript]) -> list[Observation]:
+def _observations(transcripts: list[Transcript]) -> list[AnsweredStep]:
     """Here the arguments are compared too, so they are part of the outcome."""
     return [
-        Observation(step, request, request | (step.answer or _NO_ANSWER), clock)
+        AnsweredStep(step, request, request | (step.answer or _NO_ANSWER), clock)
         for transcript in transcripts
         for step in transcript.steps
         if step.method not in HANDSHAKES
@@ -110,9 +110,9 @@ def _observations(transcripts: list[Transcript]) -> list[Observation]:
     ]
 
 
-def _varying(run: list[Observation]) -> set[str]:
+def _varying(run: list[AnsweredStep]) -> set[str]:
     """The keys of the values in which two answers to the same request differ."""
-    last: dict[bytes, Observation] = {}
+    last: dict[bytes, AnsweredStep] = {}
     found = set()
     for each in run:
         question = request_key(each.step.method, each.request)
@@ -124,9 +124,9 @@ def _varying(run: list[Observation]) -> set[str]:
 
 
 def _lined_up(
-    old: list[Observation], new: list[Observation], paths: PathMap, options: CompareOptions
-) -> Iterator[tuple[Observation | None, Observation | None]]:
-    def question(each: Observation) -> tuple[str, bytes]:
+    old: list[AnsweredStep], new: list[AnsweredStep], paths: PathMap, options: CompareOptions
+) -> Iterator[tuple[AnsweredStep | None, AnsweredStep | None]]:
+    def question(each: AnsweredStep) -> tuple[str, bytes]:
         """Ids, times and secrets are left out."""
         request = options.ignored().without(paths.forward(each.request))
         blanked = with_tokens(request, lambda value: None if value.shape == "number" else "")

@@ -13,7 +13,7 @@ from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_object
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
-from replay.compare.variation import Observation, Variation
+from replay.compare.variation import AnsweredStep, Variation
 from replay.normalise.counterparts import prefix_of
 from replay.normalise.places import PathMap
 from replay.normalise.shapes import TEMP_HINTS, Piece
@@ -52,7 +52,7 @@ class Documents:
         self._supplied: dict[str, str] = {}
         self._numbers: Counter[str] = Counter()
 
-    def of(self, seen: Observation, names: PathMap) -> Json:
+    def of(self, seen: AnsweredStep, names: PathMap) -> Json:
         outcome = self._options.ignored(seen.step.ignore).without(seen.outcome)
         asked = {"method": seen.step.method, "params": seen.request}
         document = as_object(names.back(asked | outcome))
@@ -65,17 +65,17 @@ class Documents:
         answer = with_tokens(document, lambda p: self._in_answer(p, seen), *rest)
         return {"method": seen.step.method, "params": params, **answer}
 
-    def _in_request(self, value: Piece, seen: Observation) -> str | None:
+    def _in_request(self, value: Piece, seen: AnsweredStep) -> str | None:
         if value.key not in self._tokens:
             self._sent.add(value.key)
         return self._token(value, seen)
 
-    def _in_answer(self, value: Piece, seen: Observation) -> str | None:
+    def _in_answer(self, value: Piece, seen: AnsweredStep) -> str | None:
         token = self._token(value, seen)
         self.count += token is not None and value.shape != "folder"
         return token
 
-    def _token(self, value: Piece, seen: Observation) -> str | None:
+    def _token(self, value: Piece, seen: AnsweredStep) -> str | None:
         if value.key in self._tokens:
             return self._tokens[value.key](seen.step.name)
         is_supplied = value.key in self._sent
@@ -93,7 +93,7 @@ class Documents:
             return self._secrets.fingerprint(value.text)
         return None
 
-    def _new_token(self, value: Piece, seen: Observation) -> Callable[[str], str] | None:
+    def _new_token(self, value: Piece, seen: AnsweredStep) -> Callable[[str], str] | None:
         if value.shape == "folder":
             return lambda _: "/tmp"
         pair = self._varied.get(value.key)

@@ -25,7 +25,7 @@ _RANDOM = ("uuid", "tmp", "handle")
 """Where these vary, it is not because they are made from the clock's seconds."""
 
 
-class Observation(Struct):
+class AnsweredStep(Struct):
     """What one run asked at a step, and what came back."""
 
     step: Step
@@ -38,16 +38,16 @@ class Observation(Struct):
     def __post_init__(self) -> None:
         self.spelled = wire.canonical(self.outcome)
 
-    def moved(self, change: Callable[[Any], Any]) -> "Observation":
+    def moved(self, change: Callable[[Any], Any]) -> "AnsweredStep":
         """With other folders."""
         request, outcome = change(self.request), change(self.outcome)
         is_kept = request is self.request and outcome is self.outcome
-        return self if is_kept else Observation(self.step, request, outcome, self.clock)
+        return self if is_kept else AnsweredStep(self.step, request, outcome, self.clock)
 
 
-def observation(step: Step, transcript: Transcript) -> Observation:
+def observation(step: Step, transcript: Transcript) -> AnsweredStep:
     outcome = step.outcome(step.answer or {}, step.server_requests)
-    return Observation(step, step.request, outcome, Clock(transcript.window.start, step.window))
+    return AnsweredStep(step, step.request, outcome, Clock(transcript.window.start, step.window))
 
 
 class Comparison:
@@ -58,7 +58,7 @@ class Comparison:
         self._options = options
         self._following: set[tuple[str, str]] = set()
 
-    def pairs(self, old: Observation, new: Observation) -> list[Pair]:
+    def pairs(self, old: AnsweredStep, new: AnsweredStep) -> list[Pair]:
         """The values that differ but keep their shape. Each step must come here, in order."""
         self.counterparts.saw(old.request)
         is_same = old.spelled == new.spelled
@@ -81,7 +81,9 @@ class Comparison:
             return False
         return pair.old.shape in ("secret", "folder") or self.counterparts.is_bound(pair)
 
-    def changes(self, old: Observation, new: Observation, excused: Sequence[Pair]) -> list[Change]:
+    def changes(
+        self, old: AnsweredStep, new: AnsweredStep, excused: Sequence[Pair]
+    ) -> list[Change]:
         """How two outcomes differ, apart from those values."""
         if old.spelled == new.spelled:
             return []
@@ -134,7 +136,7 @@ class Variation:
         self._likely: dict[str, list[Piece]] = {}
         self._not_before = 0.0
 
-    def is_in_doubt(self, seen: Observation, settled: Iterable[str]) -> bool:
+    def is_in_doubt(self, seen: AnsweredStep, settled: Iterable[str]) -> bool:
         """Whether an answer has a value that only a second run can tell about."""
         self._asked.update(settled, values_in(seen.request, or_odd_words=True))
         outcome = self._options.ignored(seen.step.ignore).without(seen.outcome)
@@ -151,7 +153,7 @@ class Variation:
             self._not_before = seen.clock.call.end + 1
         return bool(doubtful)
 
-    def _may_vary(self, value: Piece, seen: Observation) -> bool:
+    def _may_vary(self, value: Piece, seen: AnsweredStep) -> bool:
         if value.kind in (*self._options.varies, *self._options.exact) or value.shape == "folder":
             return False
         if value.shape == "time":
@@ -170,7 +172,7 @@ class Variation:
         """What is made from the clock's seconds looks fixed to a run within the same second."""
         time.sleep(max(0, self._not_before - time.time()))
 
-    def learn(self, runs: Iterable[tuple[Observation | None, Observation | None]]) -> None:
+    def learn(self, runs: Iterable[tuple[AnsweredStep | None, AnsweredStep | None]]) -> None:
         """Takes each step of this run, beside the same step of a second."""
         comparison = Comparison(self._options)
         earlier: set[str] = set()
@@ -183,7 +185,7 @@ class Variation:
                 self.steady |= (own & kept) - earlier  # later, it may be the first run's leftover
                 earlier |= own
 
-    def unsettled(self, seen: Observation) -> str | None:
+    def unsettled(self, seen: AnsweredStep) -> str | None:
         """The kind of a value that is likely to vary, and for which the second run had none."""
         values = self._likely.get(seen.step.name, ())
         unseen = (

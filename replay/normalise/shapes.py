@@ -134,7 +134,7 @@ def pieces(key: str, text: str) -> list[Piece]:
 
 def values_in(value: Any, or_odd_words: bool = False) -> dict[str, Piece]:
     """All the values in some JSON, by their keys."""
-    found = {}
+    found: dict[str, Piece] = {}
     for key, leaf in leaves(value):
         if text := as_text(key, leaf):
             found |= {each.key: each for each in shaped(key, text)}

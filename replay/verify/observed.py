@@ -9,7 +9,7 @@ from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Transcript
-from replay.compare.variation import Observation, Variation, not_seen, observation
+from replay.compare.variation import AnsweredStep, Variation, not_seen, observation
 from replay.normalise.places import PathMap, by_name
 
 
@@ -38,7 +38,7 @@ def observe(
     return Report(checks, documents.count)
 
 
-def _named(transcript: Transcript, options: CompareOptions) -> list[Observation | None]:
+def _named(transcript: Transcript, options: CompareOptions) -> list[AnsweredStep | None]:
     """Each run has a `${tmp}` of its own."""
     names = by_name(options.folders(transcript.places), {}, options.maps)
     return [

@@ -18,7 +18,7 @@ from replay.client import NoAnswer
 from replay.compare.checks import Change, Status
 from replay.compare.secrets import MissingSecret
 from replay.compare.steps import Step, Transcript
-from replay.compare.variation import Comparison, Observation, observation
+from replay.compare.variation import AnsweredStep, Comparison, observation
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import PathMap, between, folders_in, here
 from replay.normalise.times import Clock, Window
@@ -33,10 +33,10 @@ from replay.verify.writes import SkippedWrites
 class Played(Struct):
     """What came of a step, if all its `pairs` turn out to be excused."""
 
-    recorded: Observation
+    recorded: AnsweredStep
     status: Status
     reason: str = ""
-    live: Observation | None = None
+    live: AnsweredStep | None = None
     pairs: list[Pair] = []
     changes: list[Change] = []
 
@@ -48,7 +48,7 @@ class Played(Struct):
         return is_alike and moved <= {pair.old.key for pair in other.pairs}
 
 
-class Player:
+class LiveRun:
     """What lasts from one session to the next, as a server's files and ids do."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Player:
         kept.difference_update(old for old, _ in paths.pairs[: len(options.maps)])
         return PathMap([*((folder, folder) for folder in kept), *paths.pairs])
 
-    def _step(self, session: LiveSession, recorded: Observation) -> Played:
+    def _step(self, session: LiveSession, recorded: AnsweredStep) -> Played:
         step, counterparts = recorded.step, self.comparison.counterparts
         wrote = self._wrote(step)
         try:
@@ -116,7 +116,7 @@ class Player:
             return tool.guess_writes(revoked=tool.name in self._baseline.revoked)
         return step.method in TASK_WRITES or not safety.is_harmless(step, self._ids.is_minted)
 
-    def _ask(self, session: LiveSession, step: Step) -> Observation:
+    def _ask(self, session: LiveSession, step: Step) -> AnsweredStep:
         if step.why_unanswered:
             raise Skip(step.why_unanswered)
         if session.ended_at:
@@ -137,7 +137,7 @@ class Player:
         sent = time.time()
         outcome = step.outcome(*session.exchange(step, self._revealed(params)))
         clock = Clock(self._began, Window(sent, time.time()))
-        return Observation(step, asked_params(step.method, params), outcome, clock)
+        return AnsweredStep(step, asked_params(step.method, params), outcome, clock)
 
     def _is_gone(self, session: LiveSession, step: Step) -> bool:
         was_listed = step.method == "tools/call" and step.subject in self._baseline.tools
@@ -158,7 +158,7 @@ class Player:
         except MissingSecret as missing:
             raise Skip(f"it holds a secret that is not at hand; set {missing} to it") from None
 
-    def _compare(self, recorded: Observation, live: Observation) -> Played:
+    def _compare(self, recorded: AnsweredStep, live: AnsweredStep) -> Played:
         if recorded.spelled != live.spelled:
             recorded = recorded.moved(self._paths.forward)
         pairs = self.comparison.pairs(recorded, live)

@@ -13,32 +13,32 @@ from recorder.transports.connect import Upstream
 from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
 from replay.compare.secrets import variable_for
-from replay.compare.variation import Comparison, Observation, Variation, not_seen, shifted_time
+from replay.compare.variation import AnsweredStep, Comparison, Variation, not_seen, shifted_time
 from replay.normalise.places import by_name, here
 from replay.normalise.shapes import values_in
 from replay.verify.baseline import Baseline
-from replay.verify.play import Played, Player
+from replay.verify.play import LiveRun, Played
 
 
 def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: float) -> Report:
     _refuse_unused(allow, baseline)
-    options, player = baseline.options, Player(baseline, upstream, allow, timeout)
-    played = list(tracked(player.play(len(baseline.steps)), "Verifying", len(baseline.steps)))
+    options, live_run = baseline.options, LiveRun(baseline, upstream, allow, timeout)
+    played = list(tracked(live_run.play(len(baseline.steps)), "Verifying", len(baseline.steps)))
     variation = Variation(options)
     if count := _steps_in_doubt(played, variation, baseline):
         variation.wait()
-        variation.learn(_play_again(Player(baseline, upstream, allow, timeout), played[:count]))
+        variation.learn(_play_again(LiveRun(baseline, upstream, allow, timeout), played[:count]))
 
     documents = Documents(options, variation, baseline.secrets)
     steps = zip(played, baseline.documents(), strict=True)
     checks: list[Check] = []
-    for transcript, noise in zip(baseline.transcripts, player.noise, strict=True):
+    for transcript, noise in zip(baseline.transcripts, live_run.noise, strict=True):
         then, now = options.folders(transcript.places), options.folders(here(upstream))
         names = by_name(then, now, options.maps)
         has_our_key = transcript.key_mark in (None, baseline.secrets.key_mark)
         first = len(checks)
         for each, recorded in islice(steps, len(transcript.steps)):
-            check = _judge(each, player.comparison, variation, baseline, has_our_key)
+            check = _judge(each, live_run.comparison, variation, baseline, has_our_key)
             if each.live and check.status != "skipped":
                 kept = recorded if check.status == "same" else None
                 check = replace(check, document=documents.of(each.live, names), recorded=kept)
@@ -68,14 +68,14 @@ def _steps_in_doubt(played: list[Played], variation: Variation, baseline: Baseli
 
 
 def _play_again(
-    player: Player, first: list[Played]
-) -> Iterator[tuple[Observation | None, Observation | None]]:
+    live_run: LiveRun, first: list[Played]
+) -> Iterator[tuple[AnsweredStep | None, AnsweredStep | None]]:
     """The first run's writes may have changed what the second finds. From then on it writes
     nothing: "delete the oldest" would take something that the recording never touched."""
-    again = tracked(player.play(len(first)), "Asking again", len(first))
+    again = tracked(live_run.play(len(first)), "Asking again", len(first))
     for second, before in zip(again, first, strict=True):
         if not second.went_like(before):
-            player.allow = ()
+            live_run.allow = ()
         yield before.live, second.live
 
 

@@ -15,7 +15,7 @@ from recorder.protocol.wire import Json
 from recorder.terminal import printable
 from replay.compare.checks import Status
 from replay.compare.differences import ABSENT, Difference
-from replay.compare.variation import Observation
+from replay.compare.variation import AnsweredStep
 from replay.normalise.counterparts import Counterparts
 from replay.normalise.leaves import leaves
 from replay.normalise.shapes import Piece, is_id_key, is_numeric_id
@@ -48,7 +48,7 @@ class SkippedWrites:
     def run(self) -> None:
         self._run += 1
 
-    def skip(self, write: Observation) -> None:
+    def skip(self, write: AnsweredStep) -> None:
         self._skipped.append(name := write.step.name)
         self._to_allow[write.step.subject] = None
         arguments, answer = _arguments(write), list(leaves(write.step.answer))
@@ -57,11 +57,11 @@ class SkippedWrites:
         self._by_word |= dict.fromkeys(_words(arguments), name)
         self._fields.update(key for key, _ in (*leaves(arguments), *answer))
 
-    def saw(self, read: Observation) -> None:
+    def saw(self, read: AnsweredStep) -> None:
         """The live answer was the recorded one."""
         self._checked[_question(read)] = _Checked(read.outcome, len(self._skipped), self._run)
 
-    def judge(self, read: Observation, live: Json, found: list[Difference]) -> tuple[Status, str]:
+    def judge(self, read: AnsweredStep, live: Json, found: list[Difference]) -> tuple[Status, str]:
         """The status of an answer that differs, and the reason."""
         before = self._checked.get(_question(read))
         if len(self._skipped) == (before.skipped if before else 0) or not read.step.is_call:
@@ -92,7 +92,7 @@ class SkippedWrites:
         kept = options.ignored().without(outcome)
         return wire.canonical(with_tokens(kept, blank, patterns=options.regexes))
 
-    def _link(self, read: Observation, found: list[Difference]) -> str | None:
+    def _link(self, read: AnsweredStep, found: list[Difference]) -> str | None:
         """A skipped write that has something in common with a read, or with what differs."""
         name = read.step.subject
         is_deterministic = self._baseline.tool(name).marked and name not in self._baseline.revoked
@@ -124,11 +124,11 @@ def _loses_its_structure(found: list[Difference]) -> bool:
     return ("result", "structuredContent") in paths and paths.isdisjoint(_ERROR_PATHS)
 
 
-def _question(call: Observation) -> bytes:
+def _question(call: AnsweredStep) -> bytes:
     return request_key(call.step.method, call.request)
 
 
-def _arguments(call: Observation) -> Any:
+def _arguments(call: AnsweredStep) -> Any:
     return call.request.get("arguments", call.request)
 
 

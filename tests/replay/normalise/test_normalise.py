@@ -16,7 +16,7 @@ from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Step
-from replay.compare.variation import Comparison, Observation, Variation
+from replay.compare.variation import AnsweredStep, Comparison, Variation
 from replay.normalise.places import PathMap
 from replay.normalise.times import Clock, Window
 from replay.normalise.tokens import with_samples
@@ -31,7 +31,7 @@ OPTIONS = CompareOptions()
 def run(*answers, at=NOW, request=None):
     clock = Clock(at - 5, Window(at, at + 0.1))
     return [
-        Observation(Step("a", {}, f"a-{number}"), request or {}, {"result": answer}, clock)
+        AnsweredStep(Step("a", {}, f"a-{number}"), request or {}, {"result": answer}, clock)
         for number, answer in enumerate(answers, 1)
     ]
 

@@ -1,7 +1,10 @@
 """No regression passes by default, whether against a log, its snapshots or a suite."""
 
+import ast
 import json
+import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -299,3 +302,13 @@ class TestOptions:
     def test_a_lone_string_is_one_glob(self, log):
         with pytest.raises(UserError, match=r"get_x\* matches no tool"):
             verify(log, shop(), allow="get_x*")
+
+
+def test_no_query_numbers_its_placeholders():
+    """Python 3.12.1 warns of `?1`, which fails a user's tests under `-W error`."""
+    root = Path(__file__).parents[3]
+    files = [*root.glob("recorder/**/*.py"), *root.glob("replay/**/*.py")]
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
+    texts = (str(node.value) for node in nodes if isinstance(node, ast.Constant))
+
+    assert [text for text in texts if re.search(r"[ (=]\?\d", text)] == []
