@@ -16,7 +16,9 @@ from replay.show.loops import Loop, LoopFinder
 from replay.show.rows import Row, Words
 from replay.show.timeline import EndedRequest, Timeline
 
-_JOINED = f"select {COLUMNS} from events where session_id = ? and kind = 'joined'"
+_JOINED = f"""select {COLUMNS} from events where session_id = ?
+    and (kind = 'joined' or kind = 'said' and json_extract(body, '$.role') = 'summary')
+    order by seq"""
 OnEnded = Callable[[Timeline, RecordedCall], None]
 
 
@@ -93,7 +95,7 @@ class RunTimeline:
         row = self._found[timeline, seq] = replace(timeline.rows[seq])
         conversation: Hashable = self._conversations.get((start.id, seq), call.context)
         if start.transport == "import":
-            conversation = start.id
+            conversation = start.id, timeline.compactions
         server = start.name.encode()  # two servers may have a tool of one name
         own = replace(
             answered,
@@ -113,14 +115,19 @@ class RunTimeline:
         return list(dict.fromkeys(self.origins[index].timeline.start.name for index in loop.calls))
 
 
-def _conversations(log: Log, sessions: list[Recorded]) -> Mapping[tuple[str, int], str]:
-    """For each recorded call that a transcript has too: the imported session that made it."""
-    return {
-        (joined.session, joined.seq): each.start.id
-        for each in sessions
-        if each.start.transport == "import"
-        for joined in (Joined.of(Event(*row)) for row in log.query(_JOINED, [each.start.id]))
-    }
+def _conversations(log: Log, sessions: list[Recorded]) -> Mapping[tuple[str, int], Hashable]:
+    """For each recorded call that a transcript has too: the imported session that made it, and
+    how often that had been compacted."""
+    made_by = {}
+    for start in (each.start for each in sessions if each.start.transport == "import"):
+        compactions = 0
+        for event in (Event(*row) for row in log.query(_JOINED, [start.id])):
+            if event.kind == "said":
+                compactions += 1
+            else:
+                joined = Joined.of(event)
+                made_by[joined.session, joined.seq] = start.id, compactions
+    return made_by
 
 
 def _as_they_end(

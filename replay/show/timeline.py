@@ -41,6 +41,8 @@ class Timeline:
         self.calls: list[Row] = []
         """The tool calls among them."""
         self.said: list[Words] = []
+        self.compactions = 0
+        """So far. After each, the model no longer has the answers that it got before."""
         self.client: str | None = None
         self.revision: str | None = None
         self.exit_status: int | None = None
@@ -88,6 +90,7 @@ class Timeline:
             self.others[event.kind] += 1
         elif event.kind == "said":
             said = Said.of(event)
+            self.compactions += said.role == "summary"
             if said.role != "system" and (opening := " ".join(said.text[:1000].split())[:200]):
                 self.said.append(Words(event.seq, event.at, said.role, opening))
         elif event.kind == "exit":
@@ -148,7 +151,8 @@ class Timeline:
         if answered:
             if row.repeat_of is not None or row.outcome == "noted":
                 self._repeated(call, row, key)
-            self._loops.add(call.context, row, answered, is_heard=call.server_answer is not None)
+            context = call.context, self.compactions
+            self._loops.add(context, row, answered, is_heard=call.server_answer is not None)
         return answered
 
     def _repeated(self, call: RecordedCall, row: Row, key: CallKey) -> None:

@@ -12,7 +12,7 @@ from replay.compare.secrets import Secrets
 from replay.compare.transcripts import read_transcripts
 from replay.exporters.spans import spans
 from replay.mock import Mock
-from replay.report import sessions
+from replay.report import runs
 from replay.report.bodies import Bodies
 from tests.support.commands import replay, replayed
 from tests.support.mocking import Client
@@ -69,7 +69,7 @@ def test_a_late_answer_to_a_cancelled_call_is_not_its_answer(proxy, tmp_path):
             assert [step.answer for step in steps(log, side)] == [None]
         *_, span = spans(log, session, 0, bodies=True)
         assert span.attributes["error.type"] == "cancelled"
-        assert sessions.session(log, session, Bodies()).requests[-1].outcome == "unanswered"
+        assert runs.page_run(log, *log.runs(), Bodies()).entries[-1].outcome == "unanswered"
 
     assert [call["outcome"] for call in replayed(log.path)[0]["calls"]] == ["unanswered"]
     (server,) = json.loads(replay("stats", log.path, "--json").stdout)["servers"]

@@ -237,6 +237,20 @@ def test_a_compaction_is_a_summary_and_loses_nothing(tmp_path, log):
         assert told(log)[2:] == [("read", {"path": "a"}, "answered"), Said("summary", summary)]
 
 
+@pytest.mark.parametrize("recorded", [[], [1.1, 2.1, 3.1, 4.1]], ids=["alone", "joined"])
+@pytest.mark.parametrize(("is_compacted", "loops"), [(False, 1), (True, 0)])
+def test_asking_again_after_a_compaction_is_no_loop(recorded, is_compacted, loops, tmp_path, log):
+    record(log, recorded)
+    transcript = list(formats.claude_lines(looping(4)))
+    summary = {"role": "user", "content": "So far: read twice."}
+    transcript.insert(10, formats.claude_line(2.5, summary, isCompactSummary=is_compacted))
+
+    imported(log, save(tmp_path / "s1.jsonl", transcript))
+
+    runs = json.loads(replay(log, "--json").stdout)["runs"]
+    assert sum(len(run["loops"]) for run in runs) == loops
+
+
 @pytest.mark.parametrize("write", APPS[:3])
 def test_unknown_lines_and_a_windows_editor_change_nothing(write, tmp_path, log):
     file = write(tmp_path, SCRIPT)
