@@ -15,8 +15,8 @@ from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.variation import AnsweredStep, Variation
 from replay.normalise.counterparts import prefix_of
-from replay.normalise.places import PathMap
-from replay.normalise.shapes import TEMP_HINTS, Piece
+from replay.normalise.places import TEMP_HINTS, PathMap
+from replay.normalise.shapes import Piece
 from replay.normalise.tokens import SHORT_ID, time_token, with_tokens
 
 _HINTS = [

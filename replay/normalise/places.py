@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
@@ -12,11 +13,21 @@ from recorder.protocol import wire
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
 from replay.normalise.leaves import replaced
-from replay.normalise.shapes import TEMP_PATH
 
 Places = Mapping[str, str]
 """A folder for each name, such as `${root}`."""
 Pairs = Iterable[tuple[str, str]]
+
+_TEMP_ROOTS = [
+    re.escape(tempfile.gettempdir()),
+    r"(?:/private)?/tmp",
+    r"(?:/private)?/var/folders/[^/\s]+/[^/\s]+/T",
+    r"[A-Za-z]:\\(?:Users\\[^\\\n]{1,64}\\AppData\\Local|Windows)\\Temp",
+]
+TEMP_PATH = re.compile(
+    rf"(?<![\w.~}}-])({'|'.join(_TEMP_ROOTS)})(?:[/\\][\w.@+~%-]*[\w@+~%-]){{1,64}}"
+)
+TEMP_HINTS = {"/tmp", "/var/folders/", "\\Temp", tempfile.gettempdir()}
 
 
 class PathMap:

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import tempfile
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
@@ -12,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from recorder.redaction import PLACEHOLDER
 from recorder.redaction.names import is_cursor_name
 from replay.normalise.leaves import leaves
+from replay.normalise.places import TEMP_HINTS, TEMP_PATH
 from replay.normalise.times import timestamps
 
 Shape = Literal["time", "uuid", "secret", "id", "number", "handle", "tmp", "folder", "word"]
@@ -24,16 +24,6 @@ TEXT_BLOB = "<base64> "
 # Like the patterns for time, this opens with a literal, for speed.
 _UUID_TAIL = re.compile(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 _UUID_HEAD = 8
-_TEMP_ROOTS = [
-    re.escape(tempfile.gettempdir()),
-    r"(?:/private)?/tmp",
-    r"(?:/private)?/var/folders/[^/\s]+/[^/\s]+/T",
-    r"[A-Za-z]:\\(?:Users\\[^\\\n]{1,64}\\AppData\\Local|Windows)\\Temp",
-]
-TEMP_PATH = re.compile(
-    rf"(?<![\w.~}}-])({'|'.join(_TEMP_ROOTS)})(?:[/\\][\w.@+~%-]*[\w@+~%-]){{1,64}}"
-)
-TEMP_HINTS = {"/tmp", "/var/folders/", "\\Temp", tempfile.gettempdir()}
 _EXTENSION = re.compile(r"\.[a-z][a-z\d]{0,4}\Z")
 
 _ID_KEY = re.compile(r"(?:^|[_-])(?:id|uid|handle|ref|sha)s?$|[a-z](?:Id|ID|Handle|Ref)s?$")

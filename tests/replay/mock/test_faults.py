@@ -149,3 +149,17 @@ def test_a_copy_of_a_config_has_a_mock_for_each_recorded_server(tmp_path, name, 
             assert mock.text("echo", text=server) == server
     assert "config itself" in one_line_error(replay("config", log, original, "-o", original))
     assert original.read_bytes() == config.encode()
+
+
+def test_after_a_write_has_gone_live_a_read_is_not_served_stale(tmp_path):
+    log, shop = tmp_path / "shop.db", [*SERVER[:-1], SERVER[-1].replace("server.py", "shop.py")]
+    with proxy(log, server=shop) as live:
+        live.ask("tools/list")
+        live.call("stock")
+
+    with Peer(*REPLAY, "serve", log, "--record-misses", "--", *shop) as mock:
+        before = mock.text("stock")
+        mock.call("order", item="tea")
+        after = mock.text("stock")
+
+    assert [json.loads(each)["tea"] for each in (before, after)] == [3, 2]

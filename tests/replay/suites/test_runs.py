@@ -197,3 +197,37 @@ def test_the_mock_of_a_suite_has_this_machine_s_folders(suite, tmp_path):
         answer = Client(Mock(log, log.sessions())).text("price", item=item)
 
     assert json.loads(answer)["item"] == item
+
+
+MODERN_ONLY = """
+import json, sys
+schema = {"type": "object", "properties": {"on": {"type": "boolean"}, "tag": {"type": "string"}}}
+results = {
+    "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
+    "tools/list": {"tools": [{"name": "set", "inputSchema": schema}]},
+    "tools/call": {"content": [{"type": "text", "text": "done"}]},
+}
+for request in map(json.loads, sys.stdin):
+    answer = {"error": {"code": -32601, "message": "no"}}
+    if "_meta" in request["params"]:
+        answer = {"result": results[request["method"]] | {"resultType": "complete"}}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"]} | answer), flush=True)
+"""
+
+
+def test_a_server_without_a_handshake_is_checked_and_mocked(suite):
+    file = suite("calls: [{tool: set, arguments: {on: true}}]")
+
+    assert api.snapshot(file, [sys.executable, "-c", MODERN_ONLY], update=True).ok
+    with open_recording(file) as log:
+        assert Client(Mock(log, log.sessions())).text("set", on=True) == "done"
+
+
+@pytest.mark.parametrize(
+    ("argument", "advice"), [("on: no", "Write true or false"), ("tag: 1.10", "Put it in quotes")]
+)
+def test_a_value_that_the_schema_shows_to_be_misread_is_not_sent(suite, argument, advice):
+    file = suite(f"calls:\n  - tool: set\n    arguments: {{{argument}}}")
+
+    with pytest.raises(UserError, match=f"shop.yaml:4: .*{advice}"):
+        api.snapshot(file, [sys.executable, "-c", MODERN_ONLY])
