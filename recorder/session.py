@@ -99,7 +99,7 @@ class Session:
                 setup.issued.subscribe(self._redaction.redactor)
         self.id = start.id
         self._proxy = Proxy(start, active, self._store)
-        self.state, self._decider = self._proxy.state, self._proxy.decider
+        self.state, self._held = self._proxy.state, self._proxy.decider.held
         self._batches = Batches(self.state.pending)
         self.tell("start", "host", start)
 
@@ -155,31 +155,31 @@ class Session:
     @property
     def is_asking(self) -> bool:
         """Whether the proxy waits for an answer of its own, so that something may time out."""
-        return bool(self._decider.asking or self._decider.lookups)
+        return bool(self._held.asking or self._held.lookups)
 
     @property
     def is_holding(self) -> bool:
-        return self._decider.is_holding()
+        return self._held.is_holding()
 
     def seconds_until_timeout(self) -> float | None:
         """Seconds until `expire` has something to do."""
-        if self._decider.lookups:
+        if self._held.lookups:
             return _RETRY_SECONDS
-        deadline = min(self._decider.deadlines().values(), default=None)
+        deadline = min(self._held.deadlines().values(), default=None)
         return None if deadline is None else max(0, deadline - self._clock()) / 1e6
 
     def expire(self, silent: Side | None = None) -> list[Event]:
         """Give up the proxy's own requests that are overdue, or went to a side now `silent`."""
         now, pending = self._clock(), self.state.pending.by_seq
         sends = self._finish(self._batches.gather(self._look_up(now)))
-        for seq, deadline in self._decider.deadlines().items():
+        for seq, deadline in self._held.deadlines().items():
             is_unheard = seq in pending and pending[seq].answerer == silent
-            if seq in self._decider.asking and (deadline <= now or is_unheard):
+            if seq in self._held.asking and (deadline <= now or is_unheard):
                 sends += self.tell("timeout", "host", request=seq)
         return sends
 
     def close(self) -> None:
-        self._decider.drop_all()
+        self._held.drop_all()
         self.tell("end", "host")
 
     def _input(self, source: Side, message: wire.Message, at: int, exchange: int | None) -> Event:
@@ -198,14 +198,14 @@ class Session:
 
     def _step_alone(self, event: Event) -> list[Event]:
         decided = self._proxy.step(event)
-        return decided + self._look_up(event.at) if self._decider.lookups else decided
+        return decided + self._look_up(event.at) if self._held.lookups else decided
 
     def _look_up(self, at: int) -> list[Event]:
         """Answer the rules' lookups, but for those that the host cannot answer yet."""
         decided: list[Event] = []
         later: set[int] = set()
-        while (seq := min(self._decider.lookups.keys() - later, default=None)) is not None:
-            if (finding := self._setup.look_up(self._decider.lookups[seq])) is LATER:
+        while (seq := min(self._held.lookups.keys() - later, default=None)) is not None:
+            if (finding := self._setup.look_up(self._held.lookups[seq])) is LATER:
                 later.add(seq)
             else:
                 event = Event(0, at, "lookup", "host", wire.dump(finding), request=seq)

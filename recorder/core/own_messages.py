@@ -5,47 +5,30 @@ HTTP cannot start another. So the proxy repeats what set the session up, and the
 All of it leaves at once: the back lets nothing overtake a handshake or a notification.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recorder.core.events import Action
 from recorder.core.flows import Authorship, Written, written
 from recorder.core.pairing import Request
+from recorder.core.state import State
 from recorder.protocol import methods, wire
-from recorder.protocol.wire import Message
 
 RENEWAL, SIGN_IN = "session", "sign-in"
 """What the log has as their rule."""
 
-SETTING_UP = frozenset(
-    (methods.INITIALIZE, methods.SET_LOG_LEVEL, methods.SUBSCRIBE, methods.UNSUBSCRIBE)
-)
 
-
-class SessionSetup:
+def setup_again(state: State, live: Mapping[int, Any], new_ids: Iterator[str]) -> Iterator[Written]:
     """The client's requests that last as long as the session, with their live values."""
-
-    def __init__(self) -> None:
-        self._requests: dict[Any, Message] = {}
-
-    def add(self, request: Message) -> None:
-        uri = wire.canonical(request.logged.params.get("uri"))
+    for request in state.setup.values():
+        params = live.get(request.seq, request.params)
+        body = wire.request(next(new_ids), request.method or "", params)
         if request.method == methods.INITIALIZE:
-            self._requests = {methods.INITIALIZE: request}
-        elif request.method == methods.UNSUBSCRIBE:
-            self._requests.pop((methods.SUBSCRIBE, uri), None)
+            yield _renewing(body, "requested", "the server has forgotten the session")
+            done = wire.notification(methods.INITIALIZED, {})
+            yield _renewing(done, "notified", "initialized a new session")
         else:
-            self._requests[request.method, uri] = request
-
-    def repeated(self, new_ids: Iterator[str]) -> Iterator[Written]:
-        for request in self._requests.values():
-            body = wire.request(next(new_ids), request.method or "", request.params)
-            if request.method == methods.INITIALIZE:
-                yield _renewing(body, "requested", "the server has forgotten the session")
-                done = wire.notification(methods.INITIALIZED, {})
-                yield _renewing(done, "notified", "initialized a new session")
-            else:
-                yield _renewing(body, "requested", f"repeated the client's {request.method}")
+            yield _renewing(body, "requested", f"repeated the client's {request.method}")
 
 
 def sent_again(request: bytes) -> Written:

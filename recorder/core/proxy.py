@@ -23,7 +23,7 @@ class Proxy:
         decided = decider.decide(event)
         for stored in self._store(decided):
             apply(state, stored)
-        if decider.waiting or (state.routes and state.routes.has_culprit):
+        if decider.held.waiting or (state.routes and state.routes.has_culprit):
             return decided + self.resume()
         return decided
 

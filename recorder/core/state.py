@@ -20,6 +20,9 @@ from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, Message, as_object
 
 MAX_CANCELLED = 1024
+SETTING_UP = frozenset(
+    (methods.INITIALIZE, methods.SET_LOG_LEVEL, methods.SUBSCRIBE, methods.UNSUBSCRIBE)
+)
 
 OTHER: dict[str, Side] = {"client": "server", "server": "client"}
 
@@ -54,6 +57,8 @@ class State(Struct):
     """The `seq` of the proxy's last handshake, in place of a session that the server forgot."""
     routes: Routes | None = None
     """Set once all exchanges share one connection to the server."""
+    setup: dict[tuple[str | None, bytes], Request] = {}
+    """The client's requests that last as long as the session, by method and URI."""
     gone: str | None = None
     """Why the server can answer nothing more."""
 
@@ -151,12 +156,23 @@ def _open(state: State, event: Event, message: Message) -> Request:
         for other in list(state.cancelled.values()):
             if (other.answerer, other.id, other.exchange) == (answerer, request.id, event.exchange):
                 _close(state, other)
-    if event.method == methods.INITIALIZE and event.source == "client":
-        state.capabilities = as_object(message.params.get("capabilities"))
-        state.catalog.changes += 1
+    if event.method in SETTING_UP and event.source == "client":
+        _set_up(state, request)
     elif event.method == methods.INITIALIZE and event.source == "proxy":
         state.renewed, state.catalog.current = event.seq, False  # it may have other tools now
     return request
+
+
+def _set_up(state: State, request: Request) -> None:
+    if request.method == methods.INITIALIZE:
+        state.capabilities = as_object(request.params.get("capabilities"))
+        state.catalog.changes += 1
+        state.setup.clear()
+    uri = wire.canonical(request.params.get("uri"))
+    if request.method == methods.UNSUBSCRIBE:
+        state.setup.pop((methods.SUBSCRIBE, uri), None)
+    else:
+        state.setup[request.method, uri] = request
 
 
 def _response(state: State, event: Event, answer: Message, request: Request) -> None:

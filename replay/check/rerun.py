@@ -154,7 +154,7 @@ class Rerun:
             other = f"the same with another {fields[0]}" if goes_on else _describe(replayed)
             self.differences.append(Divergence(seq, _describe(logged), other))
         if not goes_on:
-            self._proxy.decider.drop(call)
+            self._proxy.decider.held.drop(call)
             remember(self._departed, call, None, _MAX_REMEMBERED)
         return goes_on
 

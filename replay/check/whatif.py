@@ -110,9 +110,9 @@ class WhatIf:
 
     def _replies(self, decided: list[Event]) -> Iterator[tuple[int, Event]]:
         """What the rules now wait for, with the `seq` at which the recording has it, or 0."""
-        decider, at = self._proxy.decider, decided[0].at
+        held, at = self._proxy.decider.held, decided[0].at
         for event in decided:
-            if event.source == "proxy" and event.seq in decider.asking:
+            if event.source == "proxy" and event.seq in held.asking:
                 yield from self._reply(event)
             elif event.target == "server" and event.request in self._early:
                 yield 0, self._early.pop(event.request)
@@ -121,10 +121,10 @@ class WhatIf:
                 self._recorded_seq.pop(event.request, None)
                 if event.source == "proxy" and not event.message.final:
                     self._rounds.add(str(event.message.result().get("requestState")))
-        for seq in decider.lookups.keys() - self._looking:
+        for seq in held.lookups.keys() - self._looking:
             self._looking.add(seq)
             call = self._recorded_seq.get(seq, -1)
-            recorded = self._stand_in.endings(call, decider.lookups[seq].topic)
+            recorded = self._stand_in.endings(call, held.lookups[seq].topic)
             found = (recorded and recorded.popleft()) or Event(0, at, "lookup", "host")
             yield found.seq, _about(seq, found)
 

@@ -92,8 +92,8 @@ def test_an_http_header_is_the_parent_where_meta_has_no_valid_one(sent):
 
 
 def test_notes_and_loops_are_attributes_and_a_note_is_no_error(sent):
-    proxy = Playbook()
-    proxy.lists(tool("doc", deterministic=True, outputSchema={"type": "object"}))
+    proxy = Playbook(policy("repeats.single_client = true"))
+    proxy.lists(tool("doc", deterministic=True))
     for _ in range(4):
         proxy.call("doc").answered("the manual " * 100)
 
