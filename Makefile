@@ -44,5 +44,5 @@ docs: .venv/installed
 stress: .venv/installed
 	STRESS=1 $(BIN)/pytest -q tests/stress
 	$(BIN)/python -m pip install --quiet atheris
-	for target in framing envelope journal snippets importers; do \
+	for target in framing envelope journal snippets importers redaction; do \
 		$(BIN)/python -m tests.fuzz $$target -max_total_time=60 -verbosity=0 || exit; done

@@ -8,6 +8,6 @@
 from recorder.cli.program import Program
 
 program = Program(
-    "recorder", ["record", "demo", "wrap", "unwrap", "login", "logout", "approve", "prune"]
+    "recorder", ["record", "demo", "wrap", "unwrap", "login", "logout", "approve", "prune", "scrub"]
 )
 main = program.run

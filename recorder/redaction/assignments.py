@@ -14,7 +14,6 @@ from recorder.redaction.code import is_expression, is_phrase, is_prose, is_varia
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import LONGEST_NAME, NAME_CUE, Suspicion, is_password_name, suspicion
 from recorder.redaction.values import (
-    PLACEHOLDER_BYTES,
     SCHEME,
     SecretSpan,
     is_odd,
@@ -27,17 +26,23 @@ from recorder.redaction.views import MARGIN, line_at
 CUE = b"|".join(
     (
         NAME_CUE + rb"""(?:(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*["']|[`*<>]|\[\d*\]|\(\\*["']"""
-        rb"|(?: string)?(?: |\t|\\+t)*(?:[:=|]|\?=|\xe2\x94\x82)"
+        rb"|(?: string)?(?: |\t|\\+t)*(?:[:=|]|\?=|\xe2\x94\x82|\\u2502)"
         rb"|(?:\\+[rn]|[\r\n])+[^\n]*?(?:value|- )"
-        rb"|(?: |\t|\\+t)+(?:is:? |[0-7] |for \S+ )?[A-Za-z]?[a-z]*[!-&(*+/-9<-Z^_]"
+        rb"|(?: |\t|\\+t)+(?:is |[0-7] |(?:[\w@.'()-]+ ){0,5}[\w@.'()-]+: )?[A-Za-z]?[a-z]*[!-&(*+/-9<>-Z^_]"
         rb"| +[A-Za-z][a-z]{7,}(?:$|[\r\n\\\"]))",
-        rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]{12}""",
-        rb"(?i:pass(?:word|wd|phrase)) \S{8}",
+        rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
+        rb"(?i:pass(?:word|wd|phrase)) [^\s\\]{8}",
+        rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
         rb"[?&](?i:sig|code|[a-z-]*signature)=[\w%+/.-]{12}",
     )
 )
 
 _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+# A short cut for the commonest cues in source code, which the rules below would also let pass.
+_STATEMENT = lazy(
+    rb"""(?x) \w++ (?: \ =\ | :\  ) (?: (?:await|new|async|str|string)[ ,;)]
+    | (?=[a-z_.]{4})[A-Za-z_.]++[(\[,;)] ) [^\n]{0,200}+ (?<=[,;:()\[{]) \n"""
+)
 _NAME_END = lazy(rb"[?&]?(?:[A-Za-z]++[ .](?=[Kk]ey))?[\w-]{0,60}+")
 _ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
 _QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
@@ -58,7 +63,7 @@ _LINK = lazy(
       | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> ) (?=[^<\n]{1,500}+</)
       | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
       | (?P<comma> (?<=["']),\ ?(?=\\{0,7}["']) | \((?=\\{0,7}["']) | \ (?:\|\||\?\?|===?)\ )
-      | (?P<blank> [ \t]{1,80}+ (?P<filler> is:?\ | [0-7]\ | for\ \S{1,80}:\ )? )
+      | (?P<blank> [ \t]{1,80}+ (?: (?:[\w@.'()-]{1,60}+\ ){0,5}[\w@.'()-]{1,60}+:\ (?=\S) | is\ | [0-7]\ )? )
     )
     (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) ) )?"""
     % (MARGIN, MARGIN, MARGIN)
@@ -102,6 +107,8 @@ _GLANCE = 200
 
 def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The secrets that the text gives to the name at `cue`."""
+    if _STATEMENT().match(data, cue):
+        return
     end = cue + len(read(_NAME_END(), data, cue))
     before = data[max(0, end - LONGEST_NAME) : cue + 1]
     start = cue + 1 - len(before) + len(before.rstrip(_NAME_BYTES))
@@ -121,7 +128,8 @@ def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     elif quote and not _is_unquoted(data, link):
         yield _quoted(data, name, link)
     elif link["sign"] and (block := blocks.opening_at(data, link.end("sign"))):
-        yield from blocks.under_name(data, name, block)
+        if block[0] or link["closed"] or _owns_line(data, end):  # and not `if token:`
+            yield from blocks.under_name(data, name, block)
     elif link["closed"] and not link["pair"]:
         yield secret_in(name, read(_DIGITS(), data, at), at) if is_password_name(name) else None
     elif not link["comma"]:
@@ -165,6 +173,8 @@ def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
 
 
 def _owns_line(data: bytes, name_end: int) -> bool:
+    if name_end > 300 and data.find(b"\n", name_end - 300, name_end) < 0:
+        return False
     before = data[line_at(data, name_end).text : name_end].rstrip(_NAME_BYTES)
     return _OWNS_LINE().fullmatch(before) is not None
 
@@ -209,28 +219,30 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
     if sign == b":" and (before.endswith(b"/") or read(_LINE_NUMBER(), data, at)):
         return None  # a file's name, as grep prints it
     at += len(read(_PREAMBLE(), data, at))
-    line = line_at(data, link.start())
+    is_setting = sign == b"=" and (name.isupper() or name.startswith("-"))
+    word, rest = read(_WHOLE_WORD(), data, at, _GLANCE), read(_REST(), data, at, _GLANCE)
+    if is_expression(word, max(rest, word, key=len), False, is_setting):
+        return None
     owns_line = bool(link["pair"]) or _owns_line(data, link.start())
     reader = _WHOLE_WORD() if owns_line else _WORD()
-    word, rest = read(reader, data, at, _GLANCE), read(_REST(), data, at, _GLANCE)
+    word = read(reader, data, at, _GLANCE)
     rest = max(rest, word, key=len)
     if name.lower().endswith("cookie") and b"=" in word and b":" in sign:
         return secret_in(name, read(_COOKIES(), data, at), at)
     if owns_line and link["sign"] and is_password_name(name) and is_phrase(rest):
         return secret_in(name, rest, at)
-    if not word or PLACEHOLDER_BYTES().search(word):
+    if not word:
         return None
-    is_setting = sign == b"=" and (name.isupper() or name.startswith("-"))
     in_code = not is_setting and (
         bool(link["pair"] and data.startswith(b",", link.end("closed")))
         or bool(_IN_CODE().search(before))
         or data.startswith((b"self.", b"this."), start)
     )
-    if is_expression(word, rest, in_code, is_setting):
+    if (in_code or not owns_line) and is_expression(word, rest, in_code, is_setting):
         return None
     level = _level(name, link, word, rest, owns_line and not in_code)
     if not is_setting:
-        is_assignment = b"=" in sign and sign != b"=" and line.indent > 1
+        is_assignment = b"=" in sign and sign != b"=" and line_at(data, link.start()).indent > 1
         nearby = data[max(0, at - 2000) : at + 2000] if is_assignment else b""
         if is_variable(word, in_code or word[-1:] in b",;", nearby, is_typed=b":" in sign):
             return None

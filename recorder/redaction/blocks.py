@@ -10,7 +10,7 @@ from recorder.redaction.values import SecretSpan, secret_in
 from recorder.redaction.views import LONGEST_LINE, Line, following, line_at, preceding
 
 COLUMN_CUE = NAME_CUE + (
-    rb"""(?: \w+)?(?:[`\\"]*(?:[,;][\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82)|  +\w"""
+    rb"""(?: \w+)?(?:[`\\"]*(?:[,;][\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82|\\u2502)|  +\w"""
     rb"""| *(?:\r?\n|\\+[rn]))"""
     rb"""|(?:[`\\"]*, *[`\\"]*\w+)*[`\\"]*\)\s*(?i:values|from stdin))"""
 )
@@ -27,9 +27,11 @@ _ENTRY = lazy(
       | (?P<bare>[^\s,"'\[\]{}]++)(?=[,\]}]|\s*+$) | [^\s,"'\[\]{}]++ )"""
 )
 _ITEM = lazy(rb"[^\s()]*[^\s():]")
+_MADE_UP = lazy(rb"\d|[A-Z]{2}|[^\s_.(]{16}")
 _CODE = lazy(rb"\w\(| = ")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
 _DELIMITERS = (b"\xe2\x94\x82", b"|", b"\t", b",", b";", b"  ")
+_BESIDE = lazy(rb"[,;|\t\x82]|\w  ")
 _HEADING = lazy(rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)]*+){0,3})?[ "*`]*+')
 _RULE = lazy(rb"(?:[-+=:| ]|\xe2[\x94\x95].)++")
 _STATEMENT = lazy(rb"\(([^()]++)\)\s*+(?i:values|(from stdin))")
@@ -51,8 +53,7 @@ def under_name(data: bytes, name: str, opening: re.Match[bytes]) -> Iterator[Sec
     if opening["inline"]:
         yield from _entries(data, name, *opening.span())
         return
-    is_code = name == "tokens" and opening[0].startswith(b"{")  # a lexer's
-    for line in () if is_code else _children(data, line_at(data, opening.start())):
+    for line in _children(data, line_at(data, opening.start())):
         if opening["scalar"]:
             yield secret_in(name, data[line.text : line.end], line.text)
         else:
@@ -83,6 +84,8 @@ def _children(data: bytes, parent: Line) -> Iterator[Line]:
 
 def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
     """The items and fields between `start` and `end`. With no name, each of them is a secret."""
+    if name and not _MADE_UP().search(data, start, end):
+        return
     is_code = _CODE().search(data, start, end) is not None
     for entry in _ENTRY().finditer(data, start, end):
         part = "quoted" if entry["quote"] else "bare"
@@ -93,8 +96,8 @@ def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpa
             or (name and key and not covers_field(name, key.decode()))
         ):
             continue
-        if not name:
-            yield secret_in("secret", value, entry.start(part))
+        if not name or (key == b"value" and entry["quote"]):
+            yield secret_in(name or "secret", value, entry.start(part))
         elif _ITEM().fullmatch(value) and (entry["quote"] or not is_code):
             is_sure = not key and any(digit in value for digit in b"0123456789")
             level = Suspicion.VAGUE if is_sure else Suspicion.DOUBTFUL
@@ -103,6 +106,8 @@ def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpa
 
 def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The cells under each secret heading of a table or an SQL statement, then where it ends."""
+    if not _BESIDE().search(data, max(0, cue - 40), cue + 40):
+        return
     line = line_at(data, cue)
     opened = data.rfind(b"(", line.start, cue)
     statement = _STATEMENT().match(data, opened, cue + LONGEST_LINE) if opened >= 0 else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction.lazy import lazy
 from recorder.redaction.values import SecretSpan, secret_in
 
@@ -53,7 +54,10 @@ def in_command(data: bytes, cue: int) -> Iterator[SecretSpan]:
         argument = _ARGUMENT().match(data, at, at + 2000)
         if argument is None:
             return
-        if span := password_at(program[0], previous, argument["text"]):
+        if PLACEHOLDER_START in argument["text"] or argument["text"] == program[0]:
+            return
+        is_candidate = b"-" in previous[:1] + argument["text"][:1] or b"@" in argument["text"]
+        if is_candidate and (span := password_at(program[0], previous, argument["text"])):
             offset = argument.start("text")
             yield SecretSpan(offset + span.start, offset + span.end, span.secret)
             return

@@ -65,6 +65,15 @@ def redacted(event: Event, redactor: Redactor) -> Event:
     return replace(event, body=body, reason=reason)
 
 
+def redacted_again(event: Event, redactor: Redactor) -> Event:
+    """Live, a call's name and ids are read from redacted text. These may not have been."""
+    clean = redacted(event, redactor)
+    if event.method != "tools/call" or (clean is event and event.exchange is None):
+        return clean
+    columns = {name: getattr(event, name) for name in ("tool", "call_id", "conversation_id")}
+    return replace(clean, **{name: text and redactor.text(text) for name, text in columns.items()})
+
+
 def _start(start: Start, body: Json, redactor: Redactor) -> Json:
     """The policy is left as it is, but for the probes' arguments: a replay runs under it."""
     command = redactor.argv(start.command)

@@ -42,7 +42,7 @@ class Fragments:
 
     def __init__(self, redactor: Redactor) -> None:
         self._placeholder = redactor.bare_placeholder
-        redactor.on_hide = self._remember
+        redactor.on_hide = self.remember
         self._secrets: dict[bytes, None] = {}  # the oldest first
         self._size = 0
         self._index: _PieceIndex | None = None  # made when a rule first writes
@@ -73,7 +73,7 @@ class Fragments:
             done = offsets[end]
         return "".join((*parts, text[done:]))
 
-    def _remember(self, placeholder: bytes, secret: bytes) -> None:
+    def remember(self, placeholder: bytes, secret: bytes) -> None:
         if len(secret) > MAX_LENGTH:
             secret = secret[: MAX_LENGTH // 2] + b"\n" + secret[-MAX_LENGTH // 2 :]
         if secret in self._secrets:

@@ -88,12 +88,12 @@ class KnownSecrets:
     def _keep(self, secret: bytes, configured: bool) -> None:
         if secret in self._configured or len(secret) > MAX_LENGTH or not is_distinctive(secret):
             return
-        spellings = self._seen.pop(secret, None)
-        if spellings is None:
-            spellings = self._recent[secret] = _spellings(secret)
-            self._size += sum(map(len, spellings))
+        forms = self._seen.pop(secret, None)
+        if forms is None:
+            forms = self._recent[secret] = spellings(secret)
+            self._size += sum(map(len, forms))
             self.has_json |= b'"' in secret
-        (self._configured if configured else self._seen)[secret] = spellings
+        (self._configured if configured else self._seen)[secret] = forms
 
     def trim(self) -> None:
         """Forget what is over the bounds. Called between messages, so each sees all its own."""
@@ -136,7 +136,7 @@ class KnownSecrets:
         self._recent = {}
 
 
-def _spellings(secret: bytes) -> _Spellings:
+def spellings(secret: bytes) -> _Spellings:
     """The secret as base64, URL and JSON encoders write it, in JSON up to three strings deep."""
     encoded = b64encode(secret)
     if _NEVER_ESCAPED().fullmatch(secret):

@@ -40,7 +40,7 @@ def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:
 
 def has_repeated_keys(original: bytes, compact: bytes) -> bool:
     """Whether parsing dropped a field, which therefore nobody has looked at."""
-    return original.count(b'":') > compact.count(b'":')
+    return original != compact and original.count(b":") > compact.count(b":")
 
 
 def cut_deep_values(document: bytes, replace: Callable[[bytes], bytes]) -> bytes:

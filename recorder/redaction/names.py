@@ -15,9 +15,9 @@ _KINDS_OF_KEY = (
     "|app|admin|ssh|hmac|session|functions|role|client|shared"
 )
 NAME_CUE = (
-    r"(?:(?i:tokens?|secrets?|pass(?:words?|wd|phrase|code)?|pwd?|psk|auth(?:orization|tok)?|salt"
-    rf"|credentials?|cookies?|bearer|jwt|(?:{_KINDS_OF_KEY})[ _.-]?keys?)|_KEY|_PAT|-key|-pat)"
-    r"(?:[A-Z0-9_-][\w-]*)?"
+    r"(?:(?i:token|(?:access|api|auth|refresh)[_-]?tokens|secrets?|pass(?:words?|wd|phrase|code)?"
+    r"|pwd?|psk|auth(?:orization|tok)?|salt|credentials?|cookies?|bearer|jwt"
+    rf"|(?:{_KINDS_OF_KEY})[ _.-]?keys?)(?:[A-Z0-9_-][\w-]*)?|(?:_KEY|_PAT|-key|-pat)[_\d]*)"
 ).encode()
 """The end of every secret name, from its secret word on, but for a doubtful one with `key`."""
 
@@ -107,7 +107,7 @@ def is_cursor_name(name: str) -> bool:
 
 def covers_field(name: str, field: str) -> bool:
     """Whether a field of an object under a secret name is the secret, and does not describe it."""
-    if field in ("value", "Value", "values", "key", "data", "access", "refresh"):
+    if field in ("value", "Value", "values", "key", "Key", "data", "access", "refresh"):
         return True
     is_collection = _COLLECTION().search(name[-LONGEST_NAME:]) is not None
     return is_collection and not _DESCRIPTIVE().search(_words(field))

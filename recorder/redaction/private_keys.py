@@ -35,6 +35,8 @@ def in_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
         yield SecretSpan(*whole.span(), whole[0])
         return
     line = line_at(data, cue)
+    if not _KEY_LINE().search(data, max(0, cue - 400), cue + 400):
+        return
     if data.startswith(b"-----END", cue):
         yield from _material(data, line._replace(end=cue), preceding(data, line))
     else:

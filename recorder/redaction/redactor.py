@@ -78,12 +78,11 @@ class Redactor:
 
     def message(self, body: bytes) -> bytes:
         """One line from the wire, redacted: the very same object if it holds no secret."""
-        if b'textbox \\"' in body:
-            self._note_password_fields(body)
         in_key = self._key_lines.lines_left and not body.startswith(b"{")
         if not (in_key or self.is_suspect(body)):
             return body
         try:
+            self._note_password_fields(body)
             return self._line(body)
         except Exception:
             # Recording must not stop traffic, and what could not be checked must not be stored.
@@ -131,6 +130,8 @@ class Redactor:
 
     def _note_password_fields(self, snapshot: bytes) -> None:
         """A later call types into such a field by its id alone. A new page may use the id again."""
+        if b'textbox \\"' not in snapshot:
+            return
         fields = dict(self._password_fields)
         for uid, is_secret, ref in _TEXT_BOX().findall(snapshot):
             fields.pop((uid or ref).decode(), None)

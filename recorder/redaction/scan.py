@@ -14,6 +14,7 @@ from typing import Any
 
 import re2
 
+from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction import assignments, blocks, commands, private_keys, shapes
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import LONGEST_NAME, is_secret_name
@@ -25,8 +26,10 @@ _WINDOW = 32 * 1024
 _OVERLAP = 512
 _SMALL = 2048
 _MAX_HARMLESS = 8
-# An escaped ASCII character or a colour can hide a cue or a known secret. A blob may be text.
-_DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"kty\\*"|"Secret\\*"'
+# An escaped ASCII character or a colour can hide a cue or a known secret. The rest are for the
+# walk: a file in base64, a JSON Web Key and a browser's form field.
+_DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"kty\\*"|textbox \\"'
+_WORD = lazy(rb"\w{0,60}+")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
 _BASE64_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/"
 _BASE64 = lazy(rb"[A-Za-z0-9+/]*+=*+")
@@ -146,10 +149,11 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
             find = _IN_ORDER[index]
             if cue < read_to.get(find, 0) or (only_in_urls and not _is_in_url(find, data, cue)):
                 continue
+            read_to[find] = cue + len(read(_WORD(), data, cue))  # a name may have several cues
             for span in filter(None, find(data, cue)):
                 if find is not assignments.assigned:  # a block may have other names within it
                     read_to[find] = span.end
-                if span.secret:
+                if span.secret and PLACEHOLDER_START not in span.secret:
                     spans.append(span)
                     heappush(ahead, span)
     return spans

@@ -104,9 +104,12 @@ FINDERS: dict[bytes, Finder] = {
     rb":(?:\d{4,5}|\*):[A-Za-z_*][\w-]*:[A-Za-z_*][\w.@-]*:\S": _around(
         rb"(?m):[\d*]++:(?![\da-f]{1,4}:[\da-f]{1,4}:)[\w*-]++:[\w*.@-]++:([^\s:*]\S*+)(?=\r?$)"
     ),
-    rb"login\s+\S+(?:\s|\\n)[^\n]*?password": _around(
-        rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?=\r?$| (?:machine|account))"
+    rb"login\s+\S+(?:\s|\\+[nrt])+(?:\S+(?: |\\+t|\t)+)?password": _around(
+        rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?<!';)(?=\r?$| (?:machine|account))"
     ),
+    rb"htpasswd -\w*b": _around(rb"""htpasswd -\w++ (?:[^\s|>]++ ){1,2}['"]?([^\s'"|>]++)"""),
+    # The private parts of a JSON Web Key.
+    rb'"(?:[dkpq]|d[pq]|qi)\\*": ?\\*"[\w-]{16}': _around(rb'"\w++\\*+": ?\\*+"([\w-]{42,}+)\\*+"'),
     # SQL, PowerShell, and calls that take a user and a password.
     rb"(?i:identified (?:by|with)) ": _around(
         rb"(?:(?i:identified (?:with \w++ )?by )" + _STRING + rb"|IDENTIFIED BY (\w++)(?=;| [A-Z]))"

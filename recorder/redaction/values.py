@@ -23,6 +23,7 @@ _NO_SECRET = lazy(
     rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
     rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"
 )
+_LONGEST_WORD = 500
 _NUMBER = lazy(rb"[-+]?\d{1,19}(?:\.\d+)?")
 _PATH = lazy(rb"(?:~|\.\.?)?/[\w.@ /-]*|[A-Za-z]:[\\/][\w.@ ()\\/-]*")
 # One base64 key in 64 starts with a slash.
@@ -107,7 +108,10 @@ def secret_in(
     padding = _PADDING().match(value)
     start = padding.end() if padding else 0
     secret = value[start:].rstrip()
-    if is_stand_in(secret) or _is_ordinary(name, secret, min(suspicion(name), at_most)):
+    level = min(suspicion(name), at_most)
+    # Nothing ordinary is one word of this length. Hiding it also keeps the scan linear.
+    is_huge = level and len(secret) > _LONGEST_WORD and b" " not in secret
+    if not is_huge and (is_stand_in(secret) or _is_ordinary(name, secret, level)):
         return None
     return SecretSpan(at + start, at + start + len(secret), secret)
 

@@ -4,6 +4,8 @@
 - Every field of every event is compared. A placeholder in the log stands for any text.
 - A difference is excused only if the log says that a rule which had a hand in it read a redacted
   value on that very call. The replay cannot know what the rule saw.
+- In a session that was scrubbed afterwards, any rule may have: so each call that holds a
+  placeholder is excused, and no other.
 """
 
 from collections import deque
@@ -19,6 +21,7 @@ from recorder.core.proxy import Proxy
 from recorder.core.recent import remember
 from recorder.core.state import apply
 from recorder.protocol import wire
+from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction.placeholders import stands_for
 
 _ROUTING = ("kind", "source", "target", "request", "method", "outcome", "rule", "action")
@@ -77,13 +80,20 @@ class Rerun:
         self._calls: dict[int, int] = {}  # the client's call behind each of the proxy's requests
         self._readers: dict[tuple[int, str | None], None] = {}  # each call and rule with a secret
         self._departed: dict[int, None] = {}  # the calls that went another way, and are dropped
+        self._is_scrubbed = False
+        self._scrubbed_calls: dict[int, None] = {}
 
     def step(self, logged: list[Event]) -> None:
         first = logged[0]
         if first.kind == "gap" or logged[-1].seq != self.state.seq + len(logged) - 1:
             self.gaps.append(self.state.seq)
+        if first.kind == "start":
+            self._is_scrubbed = wire.as_object(wire.load(first.body)).get("scrubbed") is True
         for event in logged[1:]:
             self._note(event)
+        for event in logged if self._is_scrubbed else ():
+            if PLACEHOLDER_START in event.body:
+                remember(self._scrubbed_calls, self._call_of(event), None, _MAX_REMEMBERED)
         self._left.extend(logged)
         if not (self.unchecked or self.gaps):  # past a gap, nobody knows what the state was
             self._proxy.step(as_input(first))
@@ -148,7 +158,7 @@ class Rerun:
         fields = _differing_fields(logged, replayed) if logged and replayed else list(_ROUTING)
         goes_on = set(fields).isdisjoint(_ROUTING)
         seq = logged.seq if logged else self.state.seq
-        if any((call, rule) in self._readers for rule in authors):
+        if call in self._scrubbed_calls or any((call, rule) in self._readers for rule in authors):
             self.taken_from_log.append(seq)
         else:
             other = f"the same with another {fields[0]}" if goes_on else _describe(replayed)

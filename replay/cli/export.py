@@ -1,5 +1,6 @@
 """`replay export`: take sessions out of a log."""
 
+import contextlib
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,7 @@ from recorder.progress import tracked
 from recorder.quantities import moment
 from replay.cli.options import LogOrDefault, choice_options
 from replay.exporters import db, jsonl
+from replay.exporters.scrubbed import scrubbed
 from replay.output import replacing
 from replay.suites import is_suite
 
@@ -41,11 +43,14 @@ def command(
     bodies: Annotated[
         bool, typer.Option("--bodies", help="Put arguments, results and reasons in the spans.")
     ] = False,
+    no_redact: Annotated[
+        bool, typer.Option("--no-redact", help="Do not redact again: write what the log holds.")
+    ] = False,
 ) -> None:
     """Write sessions as JSON lines, a smaller log or trace spans.
 
     `replay import` reads the first two back, event for event. Spans follow OpenTelemetry's
-    conventions for MCP, and need the extra `otlp`.
+    conventions for MCP, and need the extra `otlp`. All is redacted again, by today's rules.
 
     Example:
 
@@ -66,12 +71,16 @@ def command(
     if format != "otlp" and (endpoint or bodies):
         raise UserError("--endpoint and --bodies are for --format otlp.")
     start = moment(choice.since, "--since") if choice.since else 0
-    with Log(log_path(log)) as opened:
+    with contextlib.ExitStack() as stack:
+        opened = stack.enter_context(Log(log_path(log)))
         chosen = opened.sessions(choice)
+        draft = output and stack.enter_context(replacing(output, opened.path))
+        if not no_redact:
+            opened, chosen = stack.enter_context(scrubbed(opened, chosen))
         if format == "otlp":
             _send_spans(opened, tracked(chosen, "Sending"), start, endpoint, bodies)
-        elif output:
-            _write_file(opened, tracked(chosen, "Exporting"), format, output)
+        elif draft:
+            _write_file(opened, tracked(chosen, "Exporting"), format, draft)
         else:
             _print_lines(opened, chosen)
 
@@ -82,13 +91,12 @@ def _default_format(output: Path | None, endpoint: str | None) -> Format:
     return "db" if output and output.suffix == ".db" else "jsonl"
 
 
-def _write_file(log: Log, sessions: Iterable[Recorded], format: Format, output: Path) -> None:
-    with replacing(output, log.path) as draft:
-        if format == "db":
-            db.write(log, (each.start.id for each in sessions), draft)
-        else:
-            with draft.open("wb") as file:
-                _write_lines(log, sessions, file)
+def _write_file(log: Log, sessions: Iterable[Recorded], format: Format, draft: Path) -> None:
+    if format == "db":
+        db.write(log, (each.start.id for each in sessions), draft)
+    else:
+        with draft.open("wb") as file:
+            _write_lines(log, sessions, file)
 
 
 def _print_lines(log: Log, sessions: Iterable[Recorded]) -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from recorder.core.events import Event, Exit, Gap, Head, Joined, Said, SseFields, Start
 from recorder.log.reader import Log
 from recorder.log.store import Frame
 from recorder.protocol import wire
 from recorder.redaction import Redactor
-from recorder.redaction.events import redacted
+from recorder.redaction.events import redacted_again
 from recorder.session import Setup
 from replay.exporters.jsonl import EPOCH, MICROSECOND, Line, optional_columns
 from replay.importers.documents import Fault
@@ -54,7 +54,7 @@ class _Sessions:
             if not (redactor := self._redactors.get(session_id)):
                 redactor = self._redactors[session_id] = Redactor(key)
                 redactor.learn(self._setup.secrets)
-            event = _redacted(event, redactor)
+            event = redacted_again(event, redactor)
             if event.kind == "end":
                 del self._redactors[session_id]
         return session_id, [event]
@@ -113,12 +113,3 @@ def _cause(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"Object missing required field `{error.args[0]}`"
     return str(error).replace(" - at `$.", ", at `")
-
-
-def _redacted(event: Event, redactor: Redactor) -> Event:
-    """Live, a call's name and ids are read from redacted text. These may not have been."""
-    clean = redacted(event, redactor)
-    if event.method != "tools/call" or (clean is event and event.exchange is None):
-        return clean
-    columns = {name: getattr(event, name) for name in ("tool", "call_id", "conversation_id")}
-    return replace(clean, **{name: text and redactor.text(text) for name, text in columns.items()})

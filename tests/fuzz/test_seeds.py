@@ -6,7 +6,9 @@ import random
 import pytest
 
 
-@pytest.mark.parametrize("name", ["framing", "envelope", "journal", "snippets", "importers"])
+@pytest.mark.parametrize(
+    "name", ["framing", "envelope", "journal", "snippets", "importers", "redaction"]
+)
 def test_no_seed_or_mutation_breaks_the_parser(name):
     target, rng = importlib.import_module(f"tests.fuzz.{name}"), random.Random(0)
 

@@ -1,0 +1,170 @@
+"""Secrets in the files, outputs and calls that agents really meet."""
+
+import base64
+import json
+import random
+import string
+
+import pytest
+
+from recorder.redaction import PLACEHOLDER, Redactor
+from tests.support import secret_samples
+
+SECRET = "q7Zr2mXv9LpT4wKd"
+ALNUM = string.ascii_letters + string.digits
+
+
+def line(**fields):
+    return json.dumps({"jsonrpc": "2.0", "id": 1, **fields}).encode()
+
+
+def call(**arguments):
+    return line(method="tools/call", params={"name": "tool", "arguments": arguments})
+
+
+def stored(text, redactor=None):
+    answer = line(result={"content": [{"type": "text", "text": text}]})
+    redacted = (redactor or Redactor(b"key")).message(answer)
+    return json.loads(redacted)["result"]["content"][0]["text"]
+
+
+@pytest.mark.parametrize("view", secret_samples.VIEWS)
+def test_under_three_in_a_hundred_samples_leak_and_every_margin_stays(view):
+    templates, leaked = secret_samples.templates(), []
+    for name, template in templates:
+        text, secrets = secret_samples.sample(name, template, view, seed=0)
+        redacted = stored(text)
+        assert stored(redacted) == redacted
+        if any(secret_samples.leaks(secret, redacted) for secret in secrets):
+            leaked.append(redacted)
+        if view != "plain" and "pem" not in template:
+            assert [x[:1] for x in redacted.split("\n")] == [x[:1] for x in text.split("\n")]
+
+    assert len(templates) >= 200
+    assert len(leaked) < 0.03 * len(templates), leaked
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("password = {}", "password: {}", "  password: {}", "\tpassword = {}", "password={}"),
+        *("DB_PASSWORD={}", "export DB_PASS={}", "  - db_password={}", "api_key: {}"),
+        *('password = "{}"', "password: '{}'", "<password>{}</password>", "run --password={}"),
+        *("     7\tpassword = {}", "app.ini:7:password = {}", "+password: {}"),
+        "host=db password={} user=bob",
+    ],
+)
+def test_no_generated_password_leaks_from_an_assignment(form):
+    rng = random.Random(form)
+    alphabets = [ALNUM, ALNUM + "!@#$%^&*()-_=+", string.ascii_lowercase, "0123456789abcdef"]
+    if form.endswith("{}") and not form.startswith("run"):
+        alphabets.append(ALNUM + string.punctuation)
+    for _ in range(200):
+        password = "".join(rng.choices(rng.choice(alphabets), k=rng.randint(10, 24)))
+
+        redacted = stored(f"[db]\n{form.format(password)}\nport = 1\n")
+
+        assert not secret_samples.leaks(password, redacted), password
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"command": "mysql", "args": ["-u", "root", f"-p{SECRET}"]},
+        {"argv": ["curl", "-u", f"bob:{SECRET}", "https://example.com"]},
+        {"kind": "Secret", "data": {"url": SECRET}},
+        {"kty": "oct", "k": SECRET},
+        {"columns": [{"name": "id"}, {"name": "password"}], "rows": [[1, SECRET]]},
+        {"values": [["user", "password"], ["bob", SECRET]]},
+        {
+            "rows": [{"id": n, "password": None} for n in range(20)]
+            + [{"id": 0, "password": SECRET}]
+        },
+        {"element": "Password field", "target": "e5", "text": SECRET},
+        {"selector": "#password", "value": SECRET},
+        {"fields": [{"name": "Password", "type": "textbox", "target": "e5", "value": SECRET}]},
+        {"DB_PASSWORD_READONLY": SECRET, "API_KEY_OPENAI": SECRET, "DBPASS": SECRET},
+    ],
+)
+def test_only_the_secret_in_arguments_is_hidden(value):
+    redactor = Redactor(b"key")
+    hidden = json.dumps(value).replace(SECRET, redactor.placeholder(SECRET))
+
+    assert json.loads(redactor.message(call(**value))) == json.loads(call(**json.loads(hidden)))
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "other", "field"),
+    [
+        (
+            '- textbox "Email" [ref=e3]\n- textbox "Password" [active] [ref=e5]',
+            {"target": "e3", "text": "ann"},
+            {"target": "e5", "text": "hunter"},
+        ),
+        (
+            'uid=1_2 textbox "Email "\nuid=1_4 textbox "Password "',
+            {"uid": "1_2", "value": "ann"},
+            {"elements": [{"uid": "1_4", "value": "hunter"}]},
+        ),
+    ],
+    ids=["playwright", "chrome-devtools"],
+)
+def test_what_a_browser_types_into_a_password_field_is_hidden(snapshot, other, field):
+    redactor = Redactor(b"key")
+
+    assert stored(snapshot, redactor) == snapshot
+    assert redactor.message(call(**other)) == call(**other)
+    assert b"hunter" not in redactor.message(call(**field))
+
+    stored(snapshot.replace("Password", "City"), redactor)  # the next page uses the id again
+    assert redactor.message(call(**field)) == call(**field)
+
+
+def test_a_text_file_in_base64_is_redacted_and_stays_base64():
+    def resource(data):
+        blob = base64.b64encode(data).decode()
+        return line(result={"contents": [{"uri": "file:///.env", "blob": blob}]})
+
+    redactor, picture = Redactor(b"key"), resource(random.Random(0).randbytes(5000))
+    hidden = f"A=1\nDB_PASS={redactor.placeholder(SECRET)}\n".encode()
+
+    redacted = redactor.message(resource(f"A=1\nDB_PASS={SECRET}\n".encode()))
+
+    assert json.loads(redacted) == json.loads(resource(hidden))
+    assert redactor.message(picture) is picture
+
+
+def test_a_token_in_the_path_of_the_servers_url_is_hidden():
+    redactor, token = Redactor(b"key"), SECRET * 2
+
+    assert redactor.argv([f"https://example.com/api/v2/{token}/mcp"]) == [
+        f"https://example.com/api/v2/{redactor.placeholder(token)}/mcp"
+    ]
+
+
+def test_a_stock_password_does_not_spread_and_a_chosen_one_only_as_a_whole_word():
+    redactor = Redactor(b"key")
+    redactor.learn({"POSTGRES_PASSWORD": "postgres", "PASSWORD": "sunflower"})
+    ordinary = "postgresql://db is run by postgres, among sunflowers"
+
+    assert stored(ordinary, redactor) == ordinary
+    assert stored("a sunflower.", redactor) == f"a {redactor.placeholder('sunflower')}."
+    assert PLACEHOLDER.search(stored("POSTGRES_PASSWORD=postgres", redactor))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[{"token": "IDENT"}, {"token": "("}, {"token": "string_literal"}, {"token": "42"}]',
+        'tokens = {\n    "root": [\n        (r"0x[0-9a-fA-F]+", Number.Hex),\n    ],\n}',
+        'IPV4_PAT = r"(?:[0-9]{1,3}\\.){3}"\nuser_pass = f"{username}:{password}"',
+        "def login(given):\n    password = given\n",
+        "type Kind = 'number' | 'password' | 'radio';",
+        "services:\n  db:\n    secrets:\n      - db_password\npermissions:\n  id-token: write",
+        "    Args:\n        password: The password of the user.",
+        "id,name,password_changed_at,input_tokens\n1,ann,2026-01-01,12",
+        "mysql -u root -p shop\nssh -p 2222 host\nmkdir -p build",
+    ],
+)
+def test_ordinary_text_stays_whole(text):
+    assert stored(text) == text
