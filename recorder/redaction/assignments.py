@@ -25,10 +25,10 @@ from recorder.redaction.views import MARGIN, line_at
 
 CUE = b"|".join(
     (
-        NAME_CUE + rb"""(?:(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*["']|[`*<>]|\[\d*\]|\(\\*["']"""
+        NAME_CUE + rb"""(?:(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*["']|[`*<>%]| <-|\[\d*\]|\(\\*["']"""
         rb"|(?: string)?(?: |\t|\\+t)*(?:[:=|]|\?=|\xe2\x94\x82|\\u2502)"
         rb"|(?:\\+[rn]|[\r\n])+[^\n]*?(?:value|- )"
-        rb"|(?: |\t|\\+t)+(?:is |[0-7] |(?:[\w@.'()-]+ ){0,5}[\w@.'()-]+: )?[A-Za-z]?[a-z]*[!-&(*+/-9<>-Z^_]"
+        rb"|(?: |\t|\\+t)+(?:is |[0-7] |(?:[\w@.'()-]+ ){0,5}[\w@.'()-]+: )?[A-Za-z]?[a-z]*[!-&(*+/-9<-Z^_]"
         rb"| +[A-Za-z][a-z]{7,}(?:$|[\r\n\\\"]))",
         rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
         rb"(?i:pass(?:word|wd|phrase)) [^\s\\]{8}",
@@ -57,16 +57,15 @@ _LINK = lazy(
           (?: \\{0,7}["']? (?:[Vv]alue|default) \\{0,7}["']? \ {0,40}+[:=]\ ?
             | (?P<element> <(?:value|string)> ) )
         | \ ?\}?\)\.fill\( | (?:\ \[[\w=]++\]){1,4}:\ )
-      | (?P<item> ,?\r?\n %b (?:-\ )? )
       | (?: :\ ?(?:&(?:'static\ )?)?(?i:str|string) | \ string )?
-        (?P<sign> [ \t]{0,40}+ (?: => | [:?]?=(?!=+\ ) | ::(?=\ ) | :(?!:)(?:\*\*)? ) [ \t]{0,40}+ )
+        (?P<sign> [ \t]{0,40}+ (?: => | <-(?=\ ) | [:?]?=(?!=+\ ) | ::(?=\ ) | :(?!:)(?:\*\*)? ) [ \t]{0,40}+ )
       | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> ) (?=[^<\n]{1,500}+</)
       | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
       | (?P<comma> (?<=["']),\ ?(?=\\{0,7}["']) | \((?=\\{0,7}["']) | \ (?:\|\||\?\?|===?)\ )
       | (?P<blank> [ \t]{1,80}+ (?: (?:[\w@.'()-]{1,60}+\ ){0,5}[\w@.'()-]{1,60}+:\ (?=\S) | is\ | [0-7]\ )? )
     )
     (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) ) )?"""
-    % (MARGIN, MARGIN, MARGIN)
+    % (MARGIN, MARGIN)
 )
 _QUOTED = {
     b'"': lazy(rb'(?:[^"\\\n]++|\\.)*+'),
@@ -81,7 +80,6 @@ _BETWEEN_STRINGS = lazy(
 _WHOLLY_QUOTED = lazy(rb"""[bruf@]?\\*(["'`]).*(?:\1[,;)\]}]*|\1\.\w+\(.*)""")
 _OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
 _IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
-_ITEM = lazy(rb"""(?m)(?!-)[^\s"']++(?=["']|\r?$)""")
 _DIGITS = lazy(rb"\d{4,}+")
 _ELEMENT = lazy(rb"[^<\n]*+")
 _COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
@@ -107,6 +105,13 @@ _GLANCE = 200
 
 def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The secrets that the text gives to the name at `cue`."""
+    spans = list(filter(None, _linked(data, cue)))
+    yield from spans
+    if not spans or data.startswith(b'" -> ', spans[0].end):  # a plan's old value, and its new
+        yield from blocks.nearby(data, cue)
+
+
+def _linked(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     if _STATEMENT().match(data, cue):
         return
     end = cue + len(read(_NAME_END(), data, cue))
@@ -119,10 +124,7 @@ def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     if link is None or (name.lower() == "pass" and _is_verdict(data, start, link.end())):
         return
     at, quote = link.end(), link["quote"]
-    if link["item"]:  # the next of a list of arguments
-        value = read(_ITEM(), data, at)
-        yield secret_in(name, value, at, Suspicion.VAGUE) if name.startswith("--") else None
-    elif link["element"] or link["tag"]:
+    if link["element"] or link["tag"]:
         is_named = link["element"] or not link["closed"] or data.endswith(b'name="', 0, start)
         yield secret_in(name, read(_ELEMENT(), data, at), at) if is_named else None
     elif quote and not _is_unquoted(data, link):
@@ -184,8 +186,9 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     value = read(_QUOTED.get(quote.strip(b"'\"`") or quote[:1], _ESCAPED_QUOTED)(), data, at)
     level = Suspicion.SURE
     if link["comma"] or link["blank"]:
-        is_sure = link["blank"] and not link["closed"] and name.lower().endswith("password")
-        level = Suspicion.SURE if is_sure or name.startswith("--") else Suspicion.VAGUE
+        is_sql = link["blank"] and not link["closed"] and name.lower().endswith("password")
+        is_option = name.startswith("--") and not value.startswith(b"-")
+        level = Suspicion.SURE if is_sql or is_option else Suspicion.VAGUE
     elif not link["closed"] and suspicion(name) == Suspicion.VARIABLE:
         level = Suspicion.VAGUE
     # In `input("Password: ")` the quote ends a string.
@@ -193,7 +196,8 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
         return None
     if data.endswith(b"f", 0, link.start("quote")) and b"{" in value:
         return None
-    if (link["comma"] or link["blank"]) and (value[:1] == b"-" or is_variable(value, True)):
+    is_loose = (link["comma"] or link["blank"]) and level < Suspicion.SURE
+    if is_loose and (len(value) < 8 or value[:1] == b"-" or is_variable(value, True)):
         return None
     span = secret_in(name, value, at, level)
     if span is None or b"\\" not in span.secret:
@@ -216,7 +220,9 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
     if before.endswith(b"${"):
         at += data.startswith(b"-", at)
         return secret_in(name, read(_DEFAULT(), data, at), at) if sign == b":" else None
-    if sign == b":" and (before.endswith(b"/") or read(_LINE_NUMBER(), data, at)):
+    if sign == b":" and (
+        (before.endswith(b"/") and not before.endswith(b" /")) or read(_LINE_NUMBER(), data, at)
+    ):
         return None  # a file's name, as grep prints it
     at += len(read(_PREAMBLE(), data, at))
     is_setting = sign == b"=" and (name.isupper() or name.startswith("-"))

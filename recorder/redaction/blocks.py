@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from recorder.redaction.lazy import lazy
-from recorder.redaction.names import NAME_CUE, Suspicion, covers_field, suspicion
-from recorder.redaction.values import SecretSpan, secret_in
+from recorder.redaction.lazy import lazy, read
+from recorder.redaction.names import NAME_CUE, Suspicion, covers_field, is_password_name, suspicion
+from recorder.redaction.values import SecretSpan, is_odd, looks_random, secret_in
 from recorder.redaction.views import LONGEST_LINE, Line, following, line_at, preceding
 
+# Functions that take a password with no name.
+_CALLS = rb"(?i:login|connect|getConnection|PDO|jwt\.sign|jwt\.verify|SecureString|sessionid)"
+CALL_CUE = _CALLS + rb"""(?:\([$\w, ]*\\*["']|: | \\*["']|\t|\\+t)"""
 COLUMN_CUE = NAME_CUE + (
-    rb"""(?: \w+)?(?:[`\\"]*(?:[,;][\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82|\\u2502)|  +\w"""
+    rb"""(?: \w+)?(?:[`\\"]*(?:[,;] ?[\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82|\\u2502)|  +\w"""
     rb"""| *(?:\r?\n|\\+[rn]))"""
     rb"""|(?:[`\\"]*, *[`\\"]*\w+)*[`\\"]*\)\s*(?i:values|from stdin))"""
 )
@@ -29,6 +32,23 @@ _ENTRY = lazy(
 _ITEM = lazy(rb"[^\s()]*[^\s():]")
 _MADE_UP = lazy(rb"\d|[A-Z]{2}|[^\s_.(]{16}")
 _CODE = lazy(rb"\w\(| = ")
+_NAME = lazy(rb"(?<!\w)[\w-]*+\Z")
+_NAME_END = lazy(rb"jwt\.\w++|(?:[A-Za-z]++ (?=[Kk]ey))?[\w-]{0,60}+")
+_CALL = lazy(_CALLS)
+_REACH = lazy(rb"(?:[^\n]*+\n){0,2}[^\n]*+")
+# A whole string, element or cell, or the last word of a line.
+_LITERAL = lazy(
+    rb"""(?xm) (?: (?P<quote>["'`]|CDATA\[) | (?<=[>\t:]) | (?<=[:/]\ ) | (?<=is\ ) | (?<=-\ ) | (?<=%3D) | ^[-+]? | \t )
+    \ *+ (?P<value>[^\s"'`<>\\:\[\]]{8,}+) (?= (?(quote) \\*+["'`\]] | (?:</|\r?$) ) )"""
+)
+# The value of another name.
+_OTHERS = lazy(
+    rb"""(?i)(?<![\w/.])(?!value|default|.?string)[a-z_][\w-]*+\\*+["']?\ ?(?:=|:\ |:(?=\\*["']))\ *\\*["']?\Z"""
+)
+_CHOSEN = lazy(rb"(?=.{8})[A-Za-z][a-z]{4,}+(?:[A-Z][a-z]++)?[!@#$%*_.]?\d++[!@#$%&*?]*+")
+_OF_PEOPLE = lazy(rb"(?i)pass|pw|secret|auth$")
+_HAS_DIGIT = lazy(rb"\d(?<=[A-Za-z!@#$%*_.]\d)|[A-Z](?<=[a-z][A-Z])[A-Z]")
+_ID = lazy(rb"[\da-f-]++")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
 _DELIMITERS = (b"\xe2\x94\x82", b"|", b"\t", b",", b";", b"  ")
 _BESIDE = lazy(rb"[,;|\t\x82]|\w  ")
@@ -58,6 +78,34 @@ def under_name(data: bytes, name: str, opening: re.Match[bytes]) -> Iterator[Sec
             yield secret_in(name, data[line.text : line.end], line.text)
         else:
             yield from _entries(data, name, line.text, line.end)
+
+
+def nearby(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
+    """In any syntax: the literals soon after a secret name that can hardly be anything else."""
+    if not _HAS_DIGIT().search(data, cue, cue + 300):
+        return
+    around = _NAME().search(data, max(0, cue - 40), cue + 1)
+    rest = read(_NAME_END(), data, cue)
+    name = (around[0][:-1] if around else b"") + rest
+    is_call = _CALL().fullmatch(rest) is not None
+    if not is_call and suspicion(name.decode()) < Suspicion.VAGUE:
+        return
+    at = cue + len(rest)
+    reach = at + len(read(_REACH(), data, at, 300))
+    for literal in _LITERAL().finditer(data, at, reach + 200):
+        value, start = literal["value"], literal.start("value")
+        if start > reach:
+            return
+        if _OTHERS().search(data, max(at, start - 40), start):
+            continue
+        is_chosen = (is_call or _OF_PEOPLE().search(name)) and _CHOSEN().fullmatch(value)
+        is_id = not literal["quote"] and _ID().fullmatch(value)
+        if is_chosen or (len(value) >= 20 and not is_id and _is_generated(value)):
+            yield secret_in("secret", value, start)
+
+
+def _is_generated(value: bytes) -> bool:
+    return looks_random(value) and is_odd(value, one_in=6)
 
 
 def in_kubernetes_secret(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
@@ -99,7 +147,9 @@ def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpa
         if not name or (key == b"value" and entry["quote"]):
             yield secret_in(name or "secret", value, entry.start(part))
         elif _ITEM().fullmatch(value) and (entry["quote"] or not is_code):
-            is_sure = not key and any(digit in value for digit in b"0123456789")
+            is_sure = (not key or is_password_name(name)) and any(
+                digit in value for digit in b"0123456789"
+            )
             level = Suspicion.VAGUE if is_sure else Suspicion.DOUBTFUL
             yield secret_in(name, value, entry.start(part), level)
 
@@ -116,7 +166,11 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     else:
         heading = data[line.text : line.end].rstrip(b" ")
         delimiter = next((each for each in _DELIMITERS if each in heading), b"")
-        if not delimiter or b", " in heading or heading.endswith((b",", b";")):
+        if (
+            not delimiter
+            or (b", " in heading and line.indent > 1)
+            or heading.endswith((b",", b";"))
+        ):
             return
         names = _cells(delimiter).findall(heading)
         if len(names) < 2 or not all(map(_HEADING().fullmatch, names)):
@@ -128,6 +182,8 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     end, misfits = line.end, 0
     level = Suspicion.VAGUE if delimiter == b"  " else Suspicion.SURE
     for cells in (rows or _rows(data, line, delimiter)) if columns else ():
+        if delimiter == b"  " and len(cells) == len(names) + 1:
+            del cells[0]  # the index of a data frame
         if len(cells) != len(names):
             misfits += 1
             if misfits > 1:

@@ -12,7 +12,7 @@ from recorder.redaction.lazy import lazy
 LONGEST_NAME = 80
 _KINDS_OF_KEY = (
     "api|access|secret|private|priv|signing|encryption|master|licen[cs]e|auth|subscription|account"
-    "|app|admin|ssh|hmac|session|functions|role|client|shared"
+    "|app|admin|ssh|hmac|session|functions|role|client|shared|unseal"
 )
 NAME_CUE = (
     r"(?:(?i:token|(?:access|api|auth|refresh)[_-]?tokens|secrets?|pass(?:words?|wd|phrase|code)?"

@@ -75,6 +75,7 @@ def _in_base64(data: bytes, cue: int) -> Iterator[SecretSpan]:
 _FINDERS: dict[bytes, shapes.Finder] = {
     blocks.COLUMN_CUE: blocks.in_column,
     assignments.CUE: assignments.assigned,
+    blocks.CALL_CUE: blocks.nearby,
     blocks.KUBERNETES_CUE: blocks.in_kubernetes_secret,
     commands.CUE: commands.in_command,
     private_keys.CUE: private_keys.in_key,

@@ -110,13 +110,9 @@ FINDERS: dict[bytes, Finder] = {
     rb"htpasswd -\w*b": _around(rb"""htpasswd -\w++ (?:[^\s|>]++ ){1,2}['"]?([^\s'"|>]++)"""),
     # The private parts of a JSON Web Key.
     rb'"(?:[dkpq]|d[pq]|qi)\\*": ?\\*"[\w-]{16}': _around(rb'"\w++\\*+": ?\\*+"([\w-]{42,}+)\\*+"'),
-    # SQL, PowerShell, and calls that take a user and a password.
+    # SQL, and a password that is piped to a command.
     rb"(?i:identified (?:by|with)) ": _around(
         rb"(?:(?i:identified (?:with \w++ )?by )" + _STRING + rb"|IDENTIFIED BY (\w++)(?=;| [A-Z]))"
-    ),
-    rb"""-SecureString \\*["']""": _around(rb"\S++ " + _STRING),
-    rb"""(?:[Aa]uth ?=? ?|[Ll]ogin|Credential|getConnection)\((?:\w+, )?\\*["']""": _around(
-        rb"""[\w =]++\((?:\w++, )?(?:\\*+["'][^"'\s]*+["'], ?){1,2}""" + _STRING + rb"\)(?!\.)"
     ),
     rb"\| *(?:chpasswd|sudo -S|\w+ login)": _around(
         rb"""echo (?:-n )?["']?(?:\w++:)?([^\s"'$][^\s"']*+)["']? *\| *[cs\w]""", back=150
