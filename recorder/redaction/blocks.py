@@ -38,12 +38,14 @@ _CALL = lazy(_CALLS)
 _REACH = lazy(rb"(?:[^\n]*+\n){0,2}[^\n]*+")
 # A whole string, element or cell, or the last word of a line.
 _LITERAL = lazy(
-    rb"""(?xm) (?: (?P<quote>["'`]|CDATA\[) | (?<=[>\t:]) | (?<=[:/]\ ) | (?<=is\ ) | (?<=-\ ) | (?<=%3D) | ^[-+]? | \t )
+    rb"""(?xm) (?: (?P<quote>["'`]|CDATA\[) | (?<=[>\t:]) | (?<=[:/]\ )
+        | (?<=is\ ) | (?<=-\ ) | (?<=%3D) | ^[-+]? | \t )
     \ *+ (?P<value>[^\s"'`<>\\:\[\]]{8,}+) (?= (?(quote) \\*+["'`\]] | (?:</|\r?$) ) )"""
 )
 # The value of another name.
 _OTHERS = lazy(
-    rb"""(?i)(?<![\w/.])(?!value|default|.?string)[a-z_][\w-]*+\\*+["']?\ ?(?:=|:\ |:(?=\\*["']))\ *\\*["']?\Z"""
+    rb"""(?i)(?<![\w/.])(?!value|default|.?string)[a-z_][\w-]*+"""
+    rb"""\\*+["']?\ ?(?:=|:\ |:(?=\\*["']))\ *\\*["']?\Z"""
 )
 _CHOSEN = lazy(rb"(?=.{8})[A-Za-z][a-z]{4,}+(?:[A-Z][a-z]++)?[!@#$%*_.]?\d++[!@#$%&*?]*+")
 _OF_PEOPLE = lazy(rb"(?i)pass|pw|secret|auth$")

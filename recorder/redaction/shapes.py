@@ -105,7 +105,8 @@ FINDERS: dict[bytes, Finder] = {
         rb"(?m):[\d*]++:(?![\da-f]{1,4}:[\da-f]{1,4}:)[\w*-]++:[\w*.@-]++:([^\s:*]\S*+)(?=\r?$)"
     ),
     rb"login\s+\S+(?:\s|\\+[nrt])+(?:\S+(?: |\\+t|\t)+)?password": _around(
-        rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?<!';)(?=\r?$| (?:machine|account))"
+        rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?<!';)"
+        rb"(?=\r?$| (?:machine|account))"
     ),
     rb"htpasswd -\w*b": _around(rb"""htpasswd -\w++ (?:[^\s|>]++ ){1,2}['"]?([^\s'"|>]++)"""),
     # The private parts of a JSON Web Key.
