@@ -7,7 +7,7 @@ from functools import lru_cache
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import NAME_CUE, Suspicion, covers_field, is_password_name, suspicion
 from recorder.redaction.values import SecretSpan, is_odd, looks_random, secret_in
-from recorder.redaction.views import LONGEST_LINE, Line, following, line_at, preceding
+from recorder.redaction.views import LONGEST_LINE, ShownLine, following, line_at, preceding
 
 # Functions that take a password with no name.
 _CALLS = rb"(?i:login|connect|getConnection|PDO|jwt\.sign|jwt\.verify|SecureString|sessionid)"
@@ -124,7 +124,7 @@ def in_kubernetes_secret(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
                     yield from _entries(data, "", entry.text, entry.end)
 
 
-def _children(data: bytes, parent: Line) -> Iterator[Line]:
+def _children(data: bytes, parent: ShownLine) -> Iterator[ShownLine]:
     for line in following(data, parent) if parent.indent <= _MAX_INDENT else ():
         is_item = line.indent == parent.indent and data.startswith(b"- ", line.text)
         if line.indent <= parent.indent and not is_item and line.text < line.end:
@@ -207,7 +207,7 @@ def _is_title(text: str) -> bool:
     return suspicion(text) > (Suspicion.VAGUE if " " in text else 0) and not text.endswith(" pass")
 
 
-def _rows(data: bytes, heading: Line, delimiter: bytes) -> Iterator[list[re.Match[bytes]]]:
+def _rows(data: bytes, heading: ShownLine, delimiter: bytes) -> Iterator[list[re.Match[bytes]]]:
     cells, is_rule = _cells(delimiter).finditer, _RULE().fullmatch
     for line in following(data, heading):
         if not is_rule(data, line.text, line.end):

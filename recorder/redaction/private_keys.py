@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from recorder.redaction.lazy import lazy
 from recorder.redaction.values import SecretSpan
-from recorder.redaction.views import Line, following, line_at, preceding
+from recorder.redaction.views import ShownLine, following, line_at, preceding
 
 CUE = rb"-----(?:BEGIN|END)[A-Z0-9 ]*PRIVATE KEY|Private-Lines: "
 
@@ -43,7 +43,7 @@ def in_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
         yield from _material(data, line._replace(text=cue + 5), following(data, line))
 
 
-def _material(data: bytes, first: Line, others: Iterable[Line]) -> Iterator[SecretSpan]:
+def _material(data: bytes, first: ShownLine, others: Iterable[ShownLine]) -> Iterator[SecretSpan]:
     spans: list[SecretSpan] = []
     misses = 0
     for line in chain([first], islice(others, _MAX_LINES)):

@@ -25,7 +25,7 @@ _MARGINS = [
 ]
 
 
-class Line(NamedTuple):
+class ShownLine(NamedTuple):
     """Offsets in the whole text: the line's start, its own first column, its text, and its end."""
 
     start: int
@@ -40,7 +40,7 @@ class Line(NamedTuple):
         return self.text - self.column
 
 
-def line_at(data: bytes, at: int) -> Line:
+def line_at(data: bytes, at: int) -> ShownLine:
     """The line with the offset `at`, which is past its margin."""
     limit = max(0, at - LONGEST_LINE)
     start = data.rfind(b"\n", limit, at) + 1 or limit
@@ -49,7 +49,7 @@ def line_at(data: bytes, at: int) -> Line:
     return _line(data, start, min(len(data), at + LONGEST_LINE) if end < 0 else end, margin)
 
 
-def following(data: bytes, line: Line) -> Iterator[Line]:
+def following(data: bytes, line: ShownLine) -> Iterator[ShownLine]:
     start = data.find(b"\n", line.end, line.end + 2) + 1
     while 0 < start < len(data):
         end = data.find(b"\n", start)
@@ -57,18 +57,18 @@ def following(data: bytes, line: Line) -> Iterator[Line]:
         start = end + 1
 
 
-def preceding(data: bytes, line: Line) -> Iterator[Line]:
+def preceding(data: bytes, line: ShownLine) -> Iterator[ShownLine]:
     while data.endswith(b"\n", 0, line.start):
         line = _line(data, data.rfind(b"\n", 0, line.start - 1) + 1, line.start - 1, line.margin)
         yield line
 
 
-def _line(data: bytes, start: int, end: int, margin: re.Pattern[bytes]) -> Line:
+def _line(data: bytes, start: int, end: int, margin: re.Pattern[bytes]) -> ShownLine:
     end -= data.endswith(b"\r", start, end)
     found = margin.match(data, start, end)
     if found is None:
-        return Line(start, start, start, end, margin)
-    return Line(start, found.end(1), found.end(), end, margin)
+        return ShownLine(start, start, start, end, margin)
+    return ShownLine(start, found.end(1), found.end(), end, margin)
 
 
 def under_colours(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
