@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import NAME_CUE, Suspicion, covers_field, is_password_name, suspicion
 from recorder.redaction.values import SecretSpan, is_odd, looks_random, secret_in
@@ -22,7 +23,8 @@ KUBERNETES_CUE = rb"""kind\\*"?: *\\*"?Secret\b"""
 _MAX_INDENT = 40
 _OPENING = lazy(
     rb"(?P<scalar>[|>][-+]?)?[\[{]?[ \t]*+(?=\r?\n)"
-    rb"|(?P<inline>\[[^\[\]\n]{0,2000}+\](?![\w!-+/<-@])|\{[^{}\n]{0,2000}+\}(?![\w!-+/<-@]))"
+    rb"|(?P<inline>\[(?:[^\[\]\n]{1,2000}+|\[redacted:\w++\]){0,200}+\](?![\w!-+/<-@])"
+    rb"|\{[^{}\n]{0,2000}+\}(?![\w!-+/<-@]))"
 )
 _ENTRY = lazy(
     rb"""(?x) (?: \\*+["']?(?P<key>[\w.-]{1,80}+)\\*+["']?\ ?(?::\ |:(?=[\\"'])|=\ ?) )?
@@ -96,7 +98,7 @@ def nearby(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     reach = at + len(read(_REACH(), data, at, 300))
     for literal in _LITERAL().finditer(data, at, reach + 200):
         value, start = literal["value"], literal.start("value")
-        if start > reach:
+        if start > reach or data.find(PLACEHOLDER_START, at, start + 10) >= 0:
             return
         if _OTHERS().search(data, max(at, start - 40), start):
             continue

@@ -21,6 +21,7 @@ NAME_CUE = (
 ).encode()
 """The end of every secret name, from its secret word on, but for a doubtful one with `key`."""
 
+_STEM = lazy(r"(?i)tok|secret|pass|pw|psk|auth|salt|cred|cookie|bearer|jwt|key|[_-]pat(?!h)")
 _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets?"
 _SECRET = lazy(
@@ -86,8 +87,10 @@ def is_secret_name(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def suspicion(name: str) -> Suspicion:
+    if name in ("PWD", "OLDPWD") or not _STEM().search(name):  # which spares a start the rest
+        return Suspicion.NONE
     words = _words(name)
-    if name in ("PWD", "OLDPWD") or _HARMLESS().search(words) or _CURSOR().search(words):
+    if _HARMLESS().search(words) or _CURSOR().search(words):
         return Suspicion.NONE
     found = list(_SECRET().finditer(words))
     if found and found[-1]["last"] is not None:

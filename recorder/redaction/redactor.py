@@ -45,6 +45,7 @@ _TEXT_BOX = lazy(
     rb'(?:uid=(\w++) )?textbox \\"(?=(?i:[^"]{0,80}(pass(?:word|phrase|code)|secret|token|key))?)'
     rb'[^"]{0,200}+"(?: \[\w++\])*+(?: \[ref=(\w++)\])?'
 )
+_SHORT, _MAX_READINGS = 64 * 1024, 8
 _MAX_PASSWORD_FIELDS = 16
 _JSON_START = lazy(rb"\s*+[{\[]")
 _WRAPS = lazy(rb"[\s:;]|=[^=]")
@@ -195,7 +196,8 @@ class Redactor:
         return self._hide_spans(redacted, in_url_path(to_bytes(redacted)))
 
     def _in_command(self, command: str, previous: str, argument: str) -> str:
-        if "-" not in previous[:1] + argument[:1] and "@" not in argument:
+        is_candidate = "-" in previous[:1] + argument[:1] or "@" in argument
+        if not (is_candidate and may_hold_secret(to_bytes(f"{command} -"))):
             return argument
         span = password_at(to_bytes(command), to_bytes(previous), to_bytes(argument))
         return self._hide_spans(argument, [span] if span else [])
@@ -266,8 +268,13 @@ class Redactor:
         return self._scrub(data) if layout.has_repeated_keys(data, before) else data
 
     def _scrub(self, data: bytes) -> bytes:
-        spans = self._find(data) + under_colours(self._find, data)
-        return self._replace(data, spans) if spans else data
+        """A placeholder can change how garbled text around it reads, so a short one is reread."""
+        for _ in range(_MAX_READINGS if len(data) < _SHORT else 1):
+            spans = self._find(data) + under_colours(self._find, data)
+            if not spans or (redacted := self._replace(data, spans)) is data:
+                break
+            data = redacted
+        return data
 
     def _find(self, data: bytes) -> list[SecretSpan]:
         return self._discover(data) + self._known.find(data)
