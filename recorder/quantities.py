@@ -24,6 +24,14 @@ def moment(text: str, option: str) -> int:
         ) from None
 
 
+def retention(text: str, option: str) -> float:
+    """For how many seconds to keep something. Not in minutes: 6m would be meant as months."""
+    age = _AGE.fullmatch(text)
+    if not age or age[2] in "sm" or not float(age[1]):
+        raise UserError(f"{option} takes an age such as 12h, 30d or 8w, not {text}.")
+    return float(age[1]) * _SECONDS[age[2]]
+
+
 def size(text: str, option: str) -> int:
     """A size in bytes. It needs a unit: a bare 500, taken as bytes, would empty a log."""
     found = _SIZE.fullmatch(text)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PurePath
@@ -31,6 +32,7 @@ def recording(
     name: str | None = None,
     redact: bool = True,
     listens: bool = False,
+    keep_seconds: float | None = None,
 ) -> Iterator[Setup]:
     """The setup for sessions that go into `log`. On leaving, all their events are in it."""
     setup = Setup(
@@ -47,7 +49,10 @@ def recording(
     with contextlib.suppress(OSError):  # the folder may have been deleted
         setup.cwd = os.getcwd()
     with contextlib.ExitStack() as stack:
-        writer = stack.enter_context(contextlib.closing(Writer(log)))
+        upkeep = None
+        if keep_seconds:
+            upkeep = partial(_expire, log, storable(setup.name), keep_seconds)
+        writer = stack.enter_context(contextlib.closing(Writer(log, upkeep)))
         setup.sink, setup.journal = writer.append, writer.owner
         setup.look_up = Host(writer.log).look_up
         if policy.repeats.warns and (run := setup.run):
@@ -62,6 +67,12 @@ def recording(
             learner = stack.enter_context(contextlib.closing(Learner(log, setup)))
             setup.sink = partial(learner.append, writer.append)
         yield setup
+
+
+def _expire(log: Path, name: str, seconds: float) -> Iterator[None]:
+    from recorder.log.prune import expire  # in the writer's thread, so the start need not wait
+
+    return expire(log, name, round((time.time() - seconds) * 1e6))
 
 
 def default_name(upstream: Upstream) -> str:

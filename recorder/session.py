@@ -25,12 +25,27 @@ if TYPE_CHECKING:
     from recorder.transports.signin import IssuedSecrets
 
 _RETRY_SECONDS = 0.005
+_FOLD_MICROSECONDS = 5_000_000
 
 Sink = Callable[[str, list[Event]], None]
 
 
 def wall_clock() -> int:
     return time.time_ns() // 1000
+
+
+def steady_clock() -> Callable[[], int]:
+    """The wall clock, but for its steps back. A step forward counts: it may be a night's sleep."""
+    offset = time.time_ns() - time.monotonic_ns()
+
+    def now() -> int:
+        nonlocal offset
+        wall, steady = time.time_ns(), time.monotonic_ns()
+        if wall - steady > offset:
+            offset = wall - steady
+        return (steady + offset) // 1000
+
+    return now
 
 
 def random_id() -> str:
@@ -68,7 +83,11 @@ class Setup(Struct):
 class Session:
     def __init__(self, setup: Setup, transport: str = "stdio", shared: bool = False) -> None:
         self._setup = setup
-        self._clock, self._sink = setup.clock, setup.sink
+        self._clock = steady_clock() if setup.clock is wall_clock else setup.clock
+        self._sink = setup.sink
+        self._last_stderr: tuple[bytes, int] | None = None
+        """The last line, and the `seq` that followed it."""
+        self._repeats = self._repeats_due = 0
         self._redaction: SessionRedaction | None = None
         self._unwritten: list[Event] = []
         start = Start(
@@ -108,6 +127,8 @@ class Session:
     ) -> list[Event]:
         """Take messages, without line endings. Returns what to send, in order."""
         at = self._clock()
+        if self._repeats:
+            self._log_repeats(at)
         decided: list[Event] = []
         for line in lines:
             message = wire.parse(line)
@@ -126,15 +147,35 @@ class Session:
         request: int | None = None,
     ) -> list[Event]:
         """Take an input that is not a message; `events.Kind` lists them. Returns what to send."""
-        event = Event(0, self._clock(), kind, source, wire.dump(data), exchange, None, request)
+        at = self._clock()
+        if self._repeats:
+            self._log_repeats(at)
+        event = Event(0, at, kind, source, wire.dump(data), exchange, None, request)
         return self._finish(self._step(event))
 
     def stderr(self, lines: list[bytes]) -> None:
+        """A line that comes again, with no other event between, is only counted."""
         at = self._clock()
         for line in lines:
-            body = wire.dump(line.decode(errors="surrogateescape"))
-            self._step(Event(0, at, "stderr", "server", body))
+            if (line, self.state.seq) == self._last_stderr:
+                self._repeats += 1
+            else:
+                self._log_repeats(at)
+                self._log_stderr(line, line, at)
+        if at >= self._repeats_due:
+            self._log_repeats(at)
         self._finish([])
+
+    def _log_repeats(self, at: int) -> None:
+        if self._repeats and self._last_stderr:
+            line, count, self._repeats = self._last_stderr[0], self._repeats, 0
+            folded = f"[the line above came {count:,} more times]".encode()
+            self._log_stderr(line, folded if count > 1 else line, at)
+
+    def _log_stderr(self, line: bytes, text: bytes, at: int) -> None:
+        body = wire.dump(text.decode(errors="surrogateescape"))
+        self._step(Event(0, at, "stderr", "server", body))
+        self._last_stderr, self._repeats_due = (line, self.state.seq), at + _FOLD_MICROSECONDS
 
     def learn(self, secrets: Mapping[str, str]) -> None:
         """Redact the credentials among these headers from now on, wherever they occur."""

@@ -20,6 +20,10 @@ LogFile = Annotated[
 NoRedact = Annotated[
     bool, typer.Option("--no-redact", help="Write secrets to the log as they are.")
 ]
+Keep = Annotated[
+    str | None,
+    typer.Option(metavar="AGE", help="Remove this server's sessions once they are so old: 30d."),
+]
 Deterministic = Annotated[
     list[str] | None,
     typer.Option(metavar="GLOB", help="Tools whose answer depends on their arguments alone."),

@@ -7,10 +7,11 @@ import typer
 from msgspec.structs import replace
 
 from recorder.cli.endpoints import listen_options, sign_in_options, upstream_options
-from recorder.cli.options import LogFile, NoRedact, policy_options, with_options
+from recorder.cli.options import Keep, LogFile, NoRedact, policy_options, with_options
 from recorder.errors import UserError
 from recorder.overlay import Overlay
 from recorder.places import log_path
+from recorder.quantities import retention
 from recorder.transports.connect import Upstream, http_server, open_back, serve
 from recorder.transports.fronts.listening import TOKEN_VARIABLE, Listen
 from recorder.transports.signin import SignIn
@@ -32,6 +33,7 @@ def command(
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The server's name in the log.")
     ] = None,
+    keep: Keep = None,
     no_redact: NoRedact = False,
     overlay: Overlay,
 ) -> None:
@@ -50,6 +52,7 @@ def command(
         raise UserError(f"Sign-in needs --url, and with --listen it needs {TOKEN_VARIABLE} too.")
     upstream = replace(upstream, sign_in=replace(sign_in, opens_browser=True)).behind(listen)
     policy, log = overlay.over(), log_path(db)
+    kept = None if keep is None else retention(keep, "--keep")
     if listen and upstream.command and not shutil.which(upstream.command[0]):
         raise UserError(f"Cannot start the server {upstream.command[0]}: no such program.")
     back = None
@@ -59,6 +62,6 @@ def command(
 
     from recorder.recording import recording
 
-    with recording(log, policy, upstream, name, not no_redact, bool(listen)) as setup:
+    with recording(log, policy, upstream, name, not no_redact, bool(listen), kept) as setup:
         status = serve(setup, listen, lambda: back or open_back(upstream), http_server(upstream))
     raise typer.Exit(status)

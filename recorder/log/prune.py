@@ -8,7 +8,7 @@ each session whole or gone.
 
 import contextlib
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -121,6 +121,21 @@ def prune(path: Path, criteria: Criteria) -> Plan:
             if criteria.name not in (None, *(each.start.name for each in log.sessions())):
                 return done
         criteria = Criteria(max_bytes=limit, name=criteria.name)
+
+
+def expire(path: Path, name: str, before: int) -> Iterator[None]:
+    """Remove what proxies recorded of a server before a time, one session at each step.
+
+    The file is not shrunk, which would lock it for long: new events take the space.
+    """
+    due = plan(path, Criteria(before=before, name=name)).removed
+    with contextlib.closing(store.connect(path, timeout=1)) as connection:
+        connection.execute("pragma secure_delete = on")
+        for session in due:
+            if session.owner:  # else the user has imported it
+                with store.transaction(connection):
+                    connection.execute("delete from events where session_id = ?", [session.id])
+                yield
 
 
 def _remove(path: Path, chosen: Plan) -> Plan:

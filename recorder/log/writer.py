@@ -7,7 +7,7 @@ traffic; events wait in the journal, and those that even the journal cannot take
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from recorder.core.events import Event, Gap
@@ -21,11 +21,14 @@ BATCH_SECONDS = 0.25
 LOCK_SECONDS = 1.0
 GIVE_UP_SECONDS = 4.0
 """How long the log may be locked before the user is told, or before an exit leaves it be."""
+UPKEEP_SECONDS = 3600
 
 
 class Writer:
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, upkeep: Callable[[], Iterator[None]] | None = None) -> None:
+        """`upkeep` runs after the first batch and then hourly. An exit waits for one step of it."""
         self.log = log.resolve()
+        self._upkeep, self._upkeep_at = upkeep, 0.0
         self._journal = Journal(self.log)
         self.owner = self._journal.owner
         self._starts: dict[str, list[Event]] = {}
@@ -75,9 +78,22 @@ class Writer:
             self._work.clear()
             if self._closing.is_set():
                 return
-            if not self._move(self._journal.seal) and not self._unusable:
+            if self._move(self._journal.seal):
+                self._keep_up()
+            elif not self._unusable:
                 self._closing.wait(LOCK_SECONDS)
                 self._work.set()
+
+    def _keep_up(self) -> None:
+        if self._upkeep is None or time.time() < self._upkeep_at:
+            return
+        self._upkeep_at = time.time() + UPKEEP_SECONDS
+        try:
+            for _ in self._upkeep():
+                if self._closing.is_set():
+                    return
+        except (UserError, sqlite3.Error, OSError) as error:
+            warn(f"Old sessions stay in {self.log} for now: {error}")
 
     def _move(self, sealed: Callable[[], list[Path]]) -> bool:
         """Move sealed segments into SQLite. Returns whether all went in."""
