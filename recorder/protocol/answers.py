@@ -36,14 +36,18 @@ _REMARKS = frozenset(
     {"description", "explanation", "intent", "justification", "rationale", "reasoning", "thought"}
 )
 _SENTENCE = re.compile(r"[A-Z][a-z']*(?:,? [^\s/=]+){3}")
-_FAILS = re.compile(
-    r"\A\W*(?:error|failed|fatal|invalid|unknown)\b(?!\W*(?:null|false|none|0)\b)"
-    r"|cannot |can't |could not |unable to |denied|not found|not exist|no such "
+_OPENS_FAILURE = re.compile(
+    r"\W*(?:error|failed|fatal|invalid|unknown)\b(?!\W*(?:null|false|none|0)\b)"
 )
-_FINDS_NOTHING = re.compile(
-    r"\A\W*(?:no|nothing)\b|\b(?:no|0) (?:results|match|hits|rows|items|files)"
-    r"|\A(?:\{\s*\"\w+\":\s*)?\[\s*\](?:,\s*\"\w+\":\s*(?:\[\s*\]|0))*\s*\}?\Z"
+_FAILURES = (
+    *("cannot ", "can't ", "could not ", "unable to "),
+    *("denied", "not found", "not exist", "no such "),
 )
+_OPENS_NOTHING = re.compile(
+    r"\W*(?:no|nothing)\b|0 (?:result|match|hits|rows|items|files)"
+    r"|(?:\{\s*\"\w+\":\s*)?\[\s*\](?:,\s*\"\w+\":\s*(?:\[\s*\]|0))*\s*\}?\Z"
+)
+_NOTHINGS = ("no result", "no match", "no hits", "no rows", " 0 result", " 0 match")
 _VOLATILE = re.compile(
     rb"(?:\d{4}-\d\d-\d\d[t ]|\b)\d?\d:\d\d:\d\d(?:[.,]\d+)?"  # a time of day
     rb"|\b1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b"  # seconds since 1970, or finer
@@ -137,9 +141,10 @@ def _nature(words: str, arguments: Any, answer: Message) -> Nature:
         content = wire.as_list(as_object(answer.read().get("result")).get("content"))
         is_text = all(as_object(block).get("type") == "text" for block in content)
         return "idle" if is_text and _is_a_remark(as_object(arguments)) else "data"
-    if _FAILS.search(opening):
+    if _OPENS_FAILURE.match(opening) or any(map(opening.__contains__, _FAILURES)):
         return "failure"
-    if _FINDS_NOTHING.search(opening) and len(wire.dump(arguments)) < _QUERY_BYTES:
+    finds_nothing = _OPENS_NOTHING.match(opening) or any(map(opening.__contains__, _NOTHINGS))
+    if finds_nothing and len(wire.dump(arguments)) < _QUERY_BYTES:
         return "nothing"
     return "data"
 
