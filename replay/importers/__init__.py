@@ -2,5 +2,5 @@
 
 A file is known by its content. Every event is checked and redacted, an import is whole or not at
 all, and importing a file again adds only what is new. A transcript's reader, in `formats/`, fills a
-`Conversation`; that becomes `Traffic`, which goes through the core as a live session does.
+`Dialogue`; that becomes `Traffic`, which goes through the core as a live session does.
 """

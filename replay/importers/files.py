@@ -25,7 +25,7 @@ from replay.importers.documents import UNKNOWN, Fault, Part, parsed, utf8
 from replay.importers.formats import cassettes, claude_code, codex, gemini, lists, opencode
 from replay.importers.joins import Joins
 from replay.importers.traffic import Traffic, content_id, earlier_ids, recorded
-from replay.importers.transcripts import Conversation
+from replay.importers.transcripts import Dialogue
 
 LONGEST = 256 * 1024 * 1024
 """The characters of one JSON text, which has to fit into memory several times over."""
@@ -111,7 +111,7 @@ class Importer(Struct):
                 (it for part in parts for it in self._traffic(part, saved)), self.setup
             )
 
-    def _from_app(self, conversations: Iterable[Conversation], saved: datetime) -> Iterator[Frame]:
+    def _from_app(self, conversations: Iterable[Dialogue], saved: datetime) -> Iterator[Frame]:
         for conversation in conversations:
             turns = conversation.turns
             last = max((turn.at for turn in turns if turn.at), default=saved)
@@ -140,7 +140,7 @@ class Importer(Struct):
 
 def _app_reader(
     head: list[Part], path: Path, app: str | None
-) -> Callable[[Iterable[Part]], list[Conversation]] | None:
+) -> Callable[[Iterable[Part]], list[Dialogue]] | None:
     if any(map(gemini.claims, head)):
         return lambda lines: gemini.read(lines, path.absolute().parent.name)
     if any(map(codex.claims, head)):

@@ -20,7 +20,7 @@ from recorder.protocol.methods import CALL_TOOL
 from recorder.redaction.placeholders import stands_for
 from replay.exporters.jsonl import EPOCH, MICROSECOND
 from replay.importers.traffic import TRANSPORT
-from replay.importers.transcripts import Conversation, ModelCall
+from replay.importers.transcripts import Dialogue, ModelCall
 
 _SLACK = 1_000_000
 """In microseconds: how much later than the proxy an app may note a call, or the reverse."""
@@ -74,7 +74,7 @@ class Joins:
                 known = _Known(event.at, session_id, event.seq, event.tool or "", event.call_id)
                 self._by_id[event.call_id].append(known)
 
-    def join(self, conversation: Conversation, session_id: str) -> None:
+    def join(self, conversation: Dialogue, session_id: str) -> None:
         run = conversation.run or session_id
         for turn in conversation.turns:
             for call in turn.calls:
@@ -113,7 +113,7 @@ class Joins:
         logged = self._log.event(known.session, known.seq).message.params.get("arguments") or {}
         return stands_for(*(wire.load(wire.canonical(each)) for each in (logged, call.arguments)))
 
-    def _original(self, call: ModelCall, fork: Conversation, session_id: str) -> _Known | None:
+    def _original(self, call: ModelCall, fork: Dialogue, session_id: str) -> _Known | None:
         for known in reversed(self._by_id.get(str(call.id), []) if fork.run else []):
             is_copy = fork.is_fork or abs(known.at - _micros(call.at)) < 1000
             if is_copy and known.session != session_id and known.tool == call.name:

@@ -53,7 +53,7 @@ class Turn(Struct, eq=False):
         self.said = replace(self.said, text=whole, usage=usage or self.said.usage)
 
 
-class Conversation(Struct):
+class Dialogue(Struct):
     """One context of a model. A reader fills it, in the order in which things happened."""
 
     name: str = "transcript"

@@ -8,7 +8,7 @@ from msgspec import Struct
 from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
-from replay.importers.transcripts import NO_CALL, Conversation, Turn, text_of, usage_of
+from replay.importers.transcripts import NO_CALL, Dialogue, Turn, text_of, usage_of
 
 _CALLS = ("tool_use", "mcp_tool_use")
 _ANSWERS = ("tool_result", "mcp_tool_result")
@@ -40,16 +40,14 @@ def claims(message: Any) -> bool:
     return any(wire.as_object(block).get("type") in _CALLS + _ANSWERS for block in blocks)
 
 
-def add(conversation: Conversation, part: Part) -> None:
+def add(conversation: Dialogue, part: Part) -> None:
     message = part.read(AnthropicMessage)
     turn = conversation.say(Said(message.role, text_of(message.content), message.model))
     if not add_blocks(conversation, turn, part):
         raise part.fault(NO_CALL)
 
 
-def add_blocks(
-    conversation: Conversation, turn: Turn, part: Part, at: datetime | None = None
-) -> bool:
+def add_blocks(conversation: Dialogue, turn: Turn, part: Part, at: datetime | None = None) -> bool:
     """Add a message's token counts, calls and answers. Returns whether each answer had a call."""
     message, is_whole = part.read(AnthropicMessage), True
     turn.add(usage=usage_of(message.usage, _CONTEXT, "output_tokens", "cache_read_input_tokens"))

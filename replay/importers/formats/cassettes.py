@@ -22,7 +22,7 @@ def _check_time(value: Decimal) -> None:
         raise ValueError(f"{value} ms is no time within a session")
 
 
-class _Origin(Struct):
+class _Provenance(Struct):
     """Both tools describe a recording with these fields."""
 
     recorded_at: datetime
@@ -54,7 +54,7 @@ class _Interaction(Struct):
 
 
 class _Interactions(Struct):
-    metadata: _Origin
+    metadata: _Provenance
     interactions: list[_Interaction]
 
 
@@ -65,7 +65,7 @@ def mcp_cassette(file: Part) -> Traffic:
         Sent(each.sender, _line(each.payload), round(each.t_offset_ms))
         for each in file.read(_Cassette).messages
     ]
-    return _traffic(file, file.read(_Origin), messages)
+    return _traffic(file, file.read(_Provenance), messages)
 
 
 def mcp_recorder(file: Part) -> Traffic:
@@ -92,7 +92,7 @@ def _in_turn(interactions: list[_Interaction]) -> Iterator[Sent]:
             yield Sent("server", wire.dump(each.response), elapsed)
 
 
-def _traffic(file: Part, origin: _Origin, messages: list[Sent]) -> Traffic:
+def _traffic(file: Part, origin: _Provenance, messages: list[Sent]) -> Traffic:
     url = origin.server_url
     name = (origin.server_info or _introduction(messages)).get("name")
     if not (name and isinstance(name, str)):

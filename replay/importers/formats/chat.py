@@ -7,7 +7,7 @@ from msgspec import Struct
 from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import UNKNOWN, Part
-from replay.importers.transcripts import NO_CALL, CallId, Conversation, text_of
+from replay.importers.transcripts import NO_CALL, CallId, Dialogue, text_of
 
 
 class _Function(Struct):
@@ -28,7 +28,7 @@ class _ChatMessage(Struct):
     tool_call_id: CallId = None
 
 
-def add(conversation: Conversation, part: Part) -> None:
+def add(conversation: Dialogue, part: Part) -> None:
     blocks = wire.as_list(part.get("content"))
     if part.get("parts") is not None or any(map(_is_foreign_call, blocks)):
         raise part.fault(UNKNOWN)

@@ -14,13 +14,13 @@ from recorder.protocol import wire
 from replay.importers.documents import Part
 from replay.importers.formats.anthropic import AnthropicMessage, add_blocks
 from replay.importers.formats.lists import declare_tools
-from replay.importers.transcripts import Conversation, Turn, text_of
+from replay.importers.transcripts import Dialogue, Turn, text_of
 
 NAME = "claude-code"
 _NOT_TYPED = ("<command-", "<local-command-", "<system-reminder>", "<task-notification>")
 
 
-class _Entry(Struct, rename="camel"):
+class _MessageLine(Struct, rename="camel"):
     message: AnthropicMessage
     timestamp: datetime
     session_id: str
@@ -34,11 +34,11 @@ def claims(line: Part) -> bool:
     return bool(line.get("type") and (line.get("sessionId") or line.get("leafUuid")))
 
 
-def read(lines: Iterable[Part]) -> list[Conversation]:
-    by_agent: defaultdict[str | None, Conversation] = defaultdict(lambda: Conversation(NAME))
+def read(lines: Iterable[Part]) -> list[Dialogue]:
+    by_agent: defaultdict[str | None, Dialogue] = defaultdict(lambda: Dialogue(NAME))
     responses: dict[str | None, Turn] = {}
     seen: set[str] = set()
-    conversation = Conversation(NAME)
+    conversation = Dialogue(NAME)
     for line in lines:
         attachment = wire.as_object(line.get("attachment"))
         if line.get("type") == "api-request-shape" and line.get("shape"):
@@ -49,7 +49,7 @@ def read(lines: Iterable[Part]) -> list[Conversation]:
             conversation.say(_prompt(text_of(attachment.get("prompt"))))
         elif line.get("type") in ("user", "assistant") and str(line.get("uuid")) not in seen:
             seen.add(str(line.get("uuid") or line.first_line))
-            entry = line.read(_Entry)
+            entry = line.read(_MessageLine)
             agent = (entry.agent_id or "sidechain") if entry.is_sidechain else None
             conversation = by_agent[agent]
             # A fork may begin with lines that name the original, so the last line's id counts.
@@ -60,7 +60,7 @@ def read(lines: Iterable[Part]) -> list[Conversation]:
     return list(by_agent.values())
 
 
-def _turn(conversation: Conversation, entry: _Entry, responses: dict[str | None, Turn]) -> Turn:
+def _turn(conversation: Dialogue, entry: _MessageLine, responses: dict[str | None, Turn]) -> Turn:
     message, text = entry.message, text_of(entry.message.content)
     if entry.is_compact_summary:
         return conversation.say(Said("summary", text), entry.timestamp)

@@ -12,7 +12,7 @@ from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
 from replay.importers.formats.responses import ANSWERS, ResponseItem, add_said
-from replay.importers.transcripts import Conversation, text_of, usage_of
+from replay.importers.transcripts import Dialogue, text_of, usage_of
 
 NAME = "codex"
 _NOT_TYPED = re.compile(r"# AGENTS\.md |<(\w+_(context|instructions|notification|aborted))>")
@@ -39,8 +39,8 @@ def claims(line: Part) -> bool:
     return bool(line.get("type") == "session_meta")
 
 
-def read(lines: Iterable[Part]) -> list[Conversation]:
-    conversation, model = Conversation(NAME), None
+def read(lines: Iterable[Part]) -> list[Dialogue]:
+    conversation, model = Dialogue(NAME), None
     failed: set[str] = set()
     for line in lines:
         kind = line.get("type")
@@ -68,14 +68,14 @@ def read(lines: Iterable[Part]) -> list[Conversation]:
     return [conversation] if conversation.run else []
 
 
-def _begin(conversation: Conversation, thread: _Thread) -> None:
+def _begin(conversation: Dialogue, thread: _Thread) -> None:
     conversation.identity = [NAME, thread.id, thread.history_base]
     conversation.run = thread.session_id or thread.parent_thread_id or thread.id
     conversation.thread, conversation.is_fork = thread.id, bool(thread.forked_from_id)
     conversation.instructions = text_of(thread.base_instructions)
 
 
-def _add_event(conversation: Conversation, event: Part, failed: set[str]) -> None:
+def _add_event(conversation: Dialogue, event: Part, failed: set[str]) -> None:
     item, result = wire.as_object(event.get("item")), wire.as_object(event.get("result"))
     if item.get("status") == "failed":
         failed.add(str(item.get("id")))

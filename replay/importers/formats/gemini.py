@@ -13,7 +13,7 @@ from msgspec import Struct
 from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
-from replay.importers.transcripts import Conversation, text_of, usage_of
+from replay.importers.transcripts import Dialogue, text_of, usage_of
 
 NAME = "gemini"
 
@@ -42,9 +42,9 @@ def claims(line: Part) -> bool:
     return bool(line.get("sessionId") and line.get("projectHash"))
 
 
-def read(lines: Iterable[Part], folder: str) -> list[Conversation]:
+def read(lines: Iterable[Part], folder: str) -> list[Dialogue]:
     """Only the name of a subagent's `folder` says whose it is."""
-    conversation = Conversation(NAME)
+    conversation = Dialogue(NAME)
     messages: dict[str, _MessageRecord] = {}
     for line in lines:
         if claims(line) and not conversation.run:
@@ -65,7 +65,7 @@ def read(lines: Iterable[Part], folder: str) -> list[Conversation]:
     return [conversation] if conversation.run else []
 
 
-def _add(conversation: Conversation, message: _MessageRecord) -> None:
+def _add(conversation: Dialogue, message: _MessageRecord) -> None:
     text, at = text_of(message.content), message.timestamp
     if message.type == "user" and "<state_snapshot>" in text:
         conversation.say(Said("summary", text), at)

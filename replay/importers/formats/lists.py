@@ -8,7 +8,7 @@ from msgspec import Struct
 from recorder.protocol import wire
 from replay.importers.documents import Part
 from replay.importers.formats import anthropic, chat, pydantic_ai, responses
-from replay.importers.transcripts import Conversation, text_of
+from replay.importers.transcripts import Dialogue, text_of
 
 _DIALECTS = (pydantic_ai, responses, anthropic)
 """Each `claims` a message that only it would write. Any other list is an OpenAI chat."""
@@ -37,11 +37,11 @@ def _is_chat(value: Any) -> bool:
     return "messages" in fields or "traj" in fields or any(map(is_message, items))
 
 
-def read(file: Part) -> Iterator[Conversation]:
+def read(file: Part) -> Iterator[Dialogue]:
     several = isinstance(file.value, list) and _is_chat(file.value[0])
     for each in file.items() if several else [file]:
         fields = wire.as_object(each.value)
-        conversation = Conversation(identity=each.value)
+        conversation = Dialogue(identity=each.value)
         conversation.instructions = text_of(fields.get("system") or fields.get("instructions"))
         declare_tools(conversation, each)
         messages = _messages(each)
@@ -61,7 +61,7 @@ def _messages(each: Part) -> list[Part]:
     return [message for place in lists or [each] for message in place.items()]
 
 
-def declare_tools(conversation: Conversation, request: Part) -> None:
+def declare_tools(conversation: Dialogue, request: Part) -> None:
     for key in ("tools", "functions"):
         for entry in request.at(key).items() if wire.as_object(request.value).get(key) else ():
             fields = wire.as_object(entry.value)

@@ -13,7 +13,7 @@ from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.exporters.jsonl import EPOCH
 from replay.importers.documents import Fault, parsed
-from replay.importers.transcripts import Conversation, usage_of
+from replay.importers.transcripts import Dialogue, usage_of
 
 NAME = "opencode"
 
@@ -62,11 +62,11 @@ def claims(path: Path) -> bool:
     return False
 
 
-def read(path: Path, since: int) -> Iterator[Conversation]:
+def read(path: Path, since: int) -> Iterator[Dialogue]:
     try:
         with _connect(path) as db:
             for own, root in db.execute(_SESSIONS, [since // 1000]).fetchall():
-                conversation = Conversation(NAME, [NAME, own], root, None if own == root else own)
+                conversation = Dialogue(NAME, [NAME, own], root, None if own == root else own)
                 for message_id, data in db.execute(_MESSAGES, [own]).fetchall():
                     _add(conversation, data, [row[0] for row in db.execute(_PARTS, [message_id])])
                 yield conversation
@@ -74,7 +74,7 @@ def read(path: Path, since: int) -> Iterator[Conversation]:
         raise Fault(f"Cannot read opencode's sessions: {error}") from error
 
 
-def _add(conversation: Conversation, data: str, rows: list[str]) -> None:
+def _add(conversation: Dialogue, data: str, rows: list[str]) -> None:
     message, parts = parsed(str(data), 0).read(_MessageRow), [parsed(str(row), 0) for row in rows]
     texts = [part for part in parts if part.get("type") == "text" and not part.get("ignored")]
     text, at = "\n\n".join(str(part.get("text")) for part in texts), _time(message.time, "created")

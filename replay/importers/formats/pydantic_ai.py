@@ -8,7 +8,7 @@ from msgspec import Struct
 from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
-from replay.importers.transcripts import NO_CALL, Conversation, text_of, usage_of
+from replay.importers.transcripts import NO_CALL, Dialogue, text_of, usage_of
 
 
 class _MessagePart(Struct):
@@ -35,7 +35,7 @@ def claims(message: Any) -> bool:
     return "parts" in fields and fields.get("kind") in ("request", "response")
 
 
-def add(conversation: Conversation, part: Part) -> None:
+def add(conversation: Dialogue, part: Part) -> None:
     message = part.read(_ModelMessage)
     conversation.instructions = conversation.instructions or message.instructions or ""
     if message.kind == "response":
@@ -52,7 +52,7 @@ def add(conversation: Conversation, part: Part) -> None:
             conversation.say(said, at)
 
 
-def _add_response(conversation: Conversation, message: _ModelMessage) -> None:
+def _add_response(conversation: Dialogue, message: _ModelMessage) -> None:
     turn = conversation.say(Said("assistant", model=message.model_name), message.timestamp)
     turn.add(usage=usage_of(message.usage, "input_tokens", "output_tokens", "cache_read_tokens"))
     for each in message.parts:

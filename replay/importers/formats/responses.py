@@ -8,7 +8,7 @@ from msgspec import Struct
 from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
-from replay.importers.transcripts import NO_CALL, Conversation, Turn, text_of
+from replay.importers.transcripts import NO_CALL, Dialogue, Turn, text_of
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "mcp_call")
 ANSWERS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
@@ -33,7 +33,7 @@ def claims(item: Any) -> bool:
     return wire.as_object(item).get("type") in (*_CALLS, *ANSWERS, "reasoning")
 
 
-def add(conversation: Conversation, part: Part) -> None:
+def add(conversation: Dialogue, part: Part) -> None:
     if part.get("type") in ANSWERS:
         item = part.read(ResponseItem)
         if not conversation.answer(item.call_id, item.output):
@@ -43,7 +43,7 @@ def add(conversation: Conversation, part: Part) -> None:
 
 
 def add_said(
-    conversation: Conversation, part: Part, at: datetime | None = None, model: str | None = None
+    conversation: Dialogue, part: Part, at: datetime | None = None, model: str | None = None
 ) -> None:
     """Add a message or a call."""
     if part.get("type") not in (*_CALLS, "message", "agent_message", None):
@@ -63,7 +63,7 @@ def add_said(
         conversation.say(Said(role, text_of(item.content)), at)
 
 
-def _response(conversation: Conversation, at: datetime | None, model: str | None) -> Turn:
+def _response(conversation: Dialogue, at: datetime | None, model: str | None) -> Turn:
     """Items do not name their response. One goes on until it is counted, or has an answer."""
     for last in conversation.turns[-1:]:
         is_over = last.said.usage or any(call.result for call in last.calls)
