@@ -32,7 +32,9 @@ _DATA = ("text", "arguments", "structuredContent", "tools", "error")
 
 def _serialised(document: Json) -> str:
     """Keys are sorted. Reading that back spells each number plainly, as 4.25."""
-    plain = wire.dump(wire.load(wire.canonical(_unfolded(document))))
+    plain = wire.canonical(_unfolded(document))
+    if b"e-" in plain:
+        plain = wire.dump(wire.load(plain))
     return msgspec.json.format(wire.strict(plain)) + "\n"
 
 
@@ -130,7 +132,8 @@ class Snapshots:
         check = replace(check, status="same", reason="", changes=[])
         try:
             stored = file.read_text(encoding="utf-8-sig", errors="replace")
-            found = [] if stored == text else self._changes(_stored(stored), _stored(text), check)
+            unmarked = stored if self._update else stored.replace(f'\n  "{_MARK}": true,', "", 1)
+            found = [] if unmarked == text else self._changes(_stored(stored), _stored(text), check)
         except FileNotFoundError:
             reason = f"{printable(str(file))} is missing; {self._how} adds it"
             return replace(check, status="failed", reason=reason)

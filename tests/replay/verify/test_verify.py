@@ -196,10 +196,11 @@ class TestWhatRuns:
 
     def test_a_note_is_not_expected_of_the_server(self, log):
         with shopping(log, policy=Overlay(deterministic=("price",)).over()) as client:
-            answers = [client.call("price", item="tea") for _ in range(3)]
+            tea = {"name": "price", "arguments": {"item": "tea"}}
+            answers = [client.ask("tools/call", **tea) for _ in range(3)]
 
         assert answers[2] != answers[0]
-        assert statuses(verify(log, shop())) == {"price-1": "same", "price-2": "same"}
+        assert statuses(verify(log, shop())) == {f"price-{n}": "same" for n in (1, 2, 3)}
 
     def test_a_request_that_the_proxy_rewrote_is_sent_as_the_server_got_it(self, log, received):
         with shopping(log, policy=policy("identifiers.propagate = true")) as client:
