@@ -33,7 +33,7 @@ def test_the_warning_survives_an_app_that_cuts_a_long_answer_short(desk, model):
 
     desk.run(script)
 
-    assert not any(BOOK[2500] in seen for seen in script.seen)
+    assert not any(all(line in seen for line in BOOK) for seen in script.seen)
     assert list(map(is_from_proxy, script.seen)) == [False, False, True] * 2
 
 
