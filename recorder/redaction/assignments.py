@@ -39,11 +39,6 @@ CUE = b"|".join(
 )
 
 _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
-# A short cut for the commonest cues in source code, which the rules below would also let pass.
-_STATEMENT = lazy(
-    rb"""(?x) \w++ (?: \ =\ | :\  ) (?: (?:await|new|async|str|string)[ ,;)]
-    | (?=[a-z_.]{4})[A-Za-z_.]++[(\[,;)] ) [^\n]{0,200}+ (?<=[,;:()\[{]) \n"""
-)
 _NAME_END = lazy(rb"[?&]?(?:[A-Za-z]++[ .](?=[Kk]ey))?[\w-]{0,60}+")
 _ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
 _QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
@@ -108,22 +103,24 @@ _GLANCE = 200
 
 def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The secrets that the text gives to the name at `cue`."""
-    spans = list(filter(None, _linked(data, cue)))
-    yield from spans
-    if not spans or data.startswith(b'" -> ', spans[0].end):  # a plan's old value, and its new
-        yield from blocks.nearby(data, cue)
-
-
-def _linked(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
-    if _STATEMENT().match(data, cue):
-        return
     end = cue + len(read(_NAME_END(), data, cue))
     before = data[max(0, end - LONGEST_NAME) : cue + 1]
     start = cue + 1 - len(before) + len(before.rstrip(_NAME_BYTES))
     if data[start - 1 : start] == b"\\" and (escape := _ESCAPE().match(data, start, cue)):
         start = escape.end()
     name = _name(data, start, end)
-    link = _LINK().match(data, end) if suspicion(name) else None
+    level = suspicion(name)
+    if not level:
+        return
+    spans = list(filter(None, _linked(data, name, start, end)))
+    yield from spans
+    is_open = not spans or data.startswith(b'" -> ', spans[0].end)  # a plan's old value, then new
+    if is_open and level >= Suspicion.VAGUE:
+        yield from blocks.nearby(data, end, is_password_name(name) or name.lower().endswith("auth"))
+
+
+def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
+    link = _LINK().match(data, end)
     if link is None or (name.lower() == "pass" and _is_verdict(data, start, link.end())):
         return
     at, quote = link.end(), link["quote"]

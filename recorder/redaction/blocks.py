@@ -34,8 +34,6 @@ _ENTRY = lazy(
 _ITEM = lazy(rb"[^\s()]*[^\s():]")
 _MADE_UP = lazy(rb"\d|[A-Z]{2}|[^\s_.(]{16}")
 _CODE = lazy(rb"\w\(| = ")
-_NAME = lazy(rb"(?<!\w)[\w-]*+\Z")
-_NAME_END = lazy(rb"jwt\.\w++|(?:[A-Za-z]++ (?=[Kk]ey))?[\w-]{0,60}+")
 _CALL = lazy(_CALLS)
 _REACH = lazy(rb"(?:[^\n]*+\n){0,2}[^\n]*+")
 # A whole string, element or cell, or the last word of a line.
@@ -50,7 +48,6 @@ _OTHERS = lazy(
     rb"""\\*+["']?\ ?(?:=|:\ |:(?=\\*["']))\ *\\*["']?\Z"""
 )
 _CHOSEN = lazy(rb"(?=.{8})[A-Za-z][a-z]{4,}+(?:[A-Z][a-z]++)?[!@#$%*_.]?\d++[!@#$%&*?]*+")
-_OF_PEOPLE = lazy(rb"(?i)pass|pw|secret|auth$")
 _HAS_DIGIT = lazy(rb"\d(?<=[A-Za-z!@#$%*_.]\d)|[A-Z](?<=[a-z][A-Z])[A-Z]")
 _ID = lazy(rb"[\da-f-]++")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
@@ -84,17 +81,14 @@ def under_name(data: bytes, name: str, opening: re.Match[bytes]) -> Iterator[Sec
             yield from _entries(data, name, line.text, line.end)
 
 
-def nearby(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
+def after_call(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
+    return nearby(data, cue + len(read(_CALL(), data, cue)), may_be_chosen=True)
+
+
+def nearby(data: bytes, at: int, may_be_chosen: bool) -> Iterator[SecretSpan | None]:
     """In any syntax: the literals soon after a secret name that can hardly be anything else."""
-    if not _HAS_DIGIT().search(data, cue, cue + 300):
+    if not _HAS_DIGIT().search(data, at, at + 300):
         return
-    around = _NAME().search(data, max(0, cue - 40), cue + 1)
-    rest = read(_NAME_END(), data, cue)
-    name = (around[0][:-1] if around else b"") + rest
-    is_call = _CALL().fullmatch(rest) is not None
-    if not is_call and suspicion(name.decode()) < Suspicion.VAGUE:
-        return
-    at = cue + len(rest)
     reach = at + len(read(_REACH(), data, at, 300))
     for literal in _LITERAL().finditer(data, at, reach + 200):
         value, start = literal["value"], literal.start("value")
@@ -102,7 +96,7 @@ def nearby(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
             return
         if _OTHERS().search(data, max(at, start - 40), start):
             continue
-        is_chosen = (is_call or _OF_PEOPLE().search(name)) and _CHOSEN().fullmatch(value)
+        is_chosen = may_be_chosen and _CHOSEN().fullmatch(value)
         is_id = not literal["quote"] and _ID().fullmatch(value)
         if is_chosen or (len(value) >= 20 and not is_id and _is_generated(value)):
             yield secret_in("secret", value, start)

@@ -12,6 +12,14 @@ _EXPRESSION = lazy(
 )
 _OPENING = lazy(rb"[(\[{<]|\$[({]|![01]\b|[/\\][\^\[(]")
 _SIGIL = lazy(rb"[-!&*@$\\%]{1,2}(?:[A-Z_]++|[a-z_]++(?:[A-Z][a-z]{2,}+)*+)[,;:)\]}]*+|\W{1,4}")
+# A short cut for the commonest cues in source code: from a name to the end of a plain statement.
+STATEMENT = lazy(
+    rb"""(?x) (?<=\ \ )pass\n
+    | \w++ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\n)) (?: (?:await|new|async|str|string|bool)[ ,;)]
+               | (?=[A-Za-z_][a-z_.]{3})[A-Za-z_.]++(?:[(\[,;)]|\ [|=]) )
+             | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
+      [^\n"'`\d]{0,200}+ (?<=[,;:()\[{]) \n"""
+)
 _MEMBER = lazy(rb"\w(?:\??\.|::|->)")
 _NO_SYNTAX = lazy(rb"[)\]}]\w|[^-\w.,:;=()\[\]{}<>&|!?*+/$@%]|\w[@$!%]\w|\b\d++[A-Za-z]|[.,;][.,;]")
 _BEFORE_STRING = lazy(rb"""[^"'`]*+""")

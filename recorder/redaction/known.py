@@ -111,7 +111,7 @@ class KnownSecrets:
         for finder in self._finders:
             if finder.matches(document) or (not finder.is_ascii and b"\\u" in document):
                 return True
-        return bool(self._passing) and any(self._find_passing(document))
+        return bool(self._passing) and not self._passing.isdisjoint(_WORDS().findall(document))
 
     def find(self, data: bytes) -> list[SecretSpan]:
         spans = list(self._find_passing(data)) if self._passing else []

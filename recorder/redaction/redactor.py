@@ -48,7 +48,6 @@ _TEXT_BOX = lazy(
 _SHORT, _MAX_READINGS = 64 * 1024, 8
 _MAX_PASSWORD_FIELDS = 16
 _JSON_START = lazy(rb"\s*+[{\[]")
-_WRAPS = lazy(rb"[\s:;]|=[^=]")
 _COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
 
 
@@ -57,7 +56,7 @@ class Redactor:
 
     def __init__(self, key: bytes, on_hide: Callable[[bytes, bytes], None] | None = None) -> None:
         self.on_hide = on_hide
-        self._key = blake2b(key).digest()
+        self._hash = blake2b(key=blake2b(key).digest(), digest_size=6)
         self._known = KnownSecrets()
         self._lock = threading.Lock()
         self._source: _Source = "configuration"
@@ -69,8 +68,9 @@ class Redactor:
 
     def bare_placeholder(self, secret: bytes) -> bytes:
         """The placeholder, without telling `on_hide`."""
-        digest = blake2b(secret, key=self._key, digest_size=6).hexdigest()
-        return b"[redacted:%b]" % digest.encode()
+        digest = self._hash.copy()
+        digest.update(secret)
+        return b"[redacted:%b]" % digest.hexdigest().encode()
 
     def learn(self, name_value_pairs: Mapping[str, str]) -> None:
         """Remember the secrets among environment variables or configured headers."""
@@ -226,7 +226,8 @@ class Redactor:
         if span is None:
             return self._string(value)
         # The value may wrap smaller secrets that also travel alone.
-        inner = [found.secret for found in find_secrets(data)] if _WRAPS().search(data) else []
+        is_one_word = len(data.rstrip(b"=").translate(None, b" \n:;=")) == len(data.rstrip(b"="))
+        inner = [] if is_one_word else [found.secret for found in find_secrets(data)]
         if "cookie" in name.lower():
             inner += _COOKIE_VALUES().findall(data)
         for secret in (*inner, span.secret):

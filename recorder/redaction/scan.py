@@ -16,6 +16,7 @@ import re2
 
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction import assignments, blocks, commands, private_keys, shapes
+from recorder.redaction.code import STATEMENT
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import LONGEST_NAME, is_secret_name
 from recorder.redaction.values import SecretSpan
@@ -75,7 +76,7 @@ def _in_base64(data: bytes, cue: int) -> Iterator[SecretSpan]:
 _FINDERS: dict[bytes, shapes.Finder] = {
     blocks.COLUMN_CUE: blocks.in_column,
     assignments.CUE: assignments.assigned,
-    blocks.CALL_CUE: blocks.nearby,
+    blocks.CALL_CUE: blocks.after_call,
     blocks.KUBERNETES_CUE: blocks.in_kubernetes_secret,
     commands.CUE: commands.in_command,
     private_keys.CUE: private_keys.in_key,
@@ -145,6 +146,8 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
             heappop(ahead)
         if ahead and ahead[0].start <= cue:
             at = ahead[0].end
+            continue
+        if STATEMENT().match(data, cue):
             continue
         for index in _matcher(True)(data[cue : cue + _OVERLAP]) or ():
             find = _IN_ORDER[index]

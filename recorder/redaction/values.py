@@ -24,6 +24,7 @@ _NO_SECRET = lazy(
     rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"
 )
 _LONGEST_WORD = 500
+_OPAQUE = lazy(rb"(?=.*?\d)[\w$][\w$./+=-]{29,}+")
 _NUMBER = lazy(rb"[-+]?\d{1,19}(?:\.\d+)?")
 _PATH = lazy(rb"(?:~|\.\.?)?/[\w.@ /-]*|[A-Za-z]:[\\/][\w.@ ()\\/-]*")
 # One base64 key in 64 starts with a slash.
@@ -105,10 +106,12 @@ def secret_in(
 
     `at_most` is lower where it is not sure that the text gives this value to this name.
     """
+    level = min(suspicion(name), at_most)
+    if level == Suspicion.SURE and _OPAQUE().fullmatch(value):  # a short cut for tables of hashes
+        return SecretSpan(at, at + len(value), value)
     padding = _PADDING().match(value)
     start = padding.end() if padding else 0
     secret = value[start:].rstrip()
-    level = min(suspicion(name), at_most)
     # Nothing ordinary is one word of this length. Hiding it also keeps the scan linear.
     is_huge = level and len(secret) > _LONGEST_WORD and b" " not in secret
     if not is_huge and (is_stand_in(secret) or _is_ordinary(name, secret, level)):
