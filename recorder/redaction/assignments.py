@@ -39,7 +39,7 @@ CUE = b"|".join(
 )
 
 _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
-_NAME_END = lazy(rb"[?&]?(?:[A-Za-z]++[ .](?=[Kk]ey))?[\w-]{0,60}+")
+_NAME_END = lazy(rb"[?&]?(?:[A-Za-z]{1,20}+[ .](?=[Kk]ey))?[\w-]{0,60}+")
 _ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
 _QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
 # What joins a name to its value. Only `pair`, `sign` and `tag` are sure to be a link.
@@ -62,8 +62,9 @@ _LINK = lazy(
       | (?P<blank> [ \t]{1,80}+
                    (?: (?:[\w@.'()-]{1,60}+\ ){0,5}[\w@.'()-]{1,60}+:\ (?=\S) | is\ | [0-7]\ )? )
     )
-    (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) ) )?"""
-    % (MARGIN, MARGIN)
+    (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
+        (?: (?<="{3}|'{3}) \r?\n %b )? )?"""
+    % (MARGIN, MARGIN, MARGIN)
 )
 _QUOTED = {
     b'"': lazy(rb'(?:[^"\\\n]++|\\.)*+'),
@@ -78,7 +79,8 @@ _BETWEEN_STRINGS = lazy(
 _WHOLLY_QUOTED = lazy(rb"""[bruf@]?\\*(["'`]).*(?:\1[,;)\]}]*|\1\.\w+\(.*)""")
 _OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
 _IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
-_DIGITS = lazy(rb"\d{4,}+")
+# Under a quoted name, a number; or in YAML, a last word that no language would take for a value.
+_BARE = lazy(rb"\d{4,}+(?!\w)|(?<=: )(?=\S*[A-Za-z][!#%&=@^~][A-Za-z])[^\s,]{8,}+(?=\r?\n)")
 _ELEMENT = lazy(rb"[^<\n]*+")
 _COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
 _ENCLOSED = {
@@ -133,7 +135,7 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
         if block[0] or link["closed"] or _owns_line(data, end):  # and not `if token:`
             yield from blocks.under_name(data, name, block)
     elif link["closed"] and not link["pair"]:
-        yield secret_in(name, read(_DIGITS(), data, at), at) if is_password_name(name) else None
+        yield secret_in(name, read(_BARE(), data, at), at) if is_password_name(name) else None
     elif not link["comma"]:
         yield _unquoted(data, name, start, link)
 
@@ -277,6 +279,7 @@ def _level(
         return Suspicion.VAGUE if is_text else Suspicion.SURE
     if not is_password_name(name):
         return Suspicion.DOUBTFUL
-    if owns_line and word == rest and _is_made_up(word):  # a directive
+    is_login = link.string.rfind(b"login ", max(0, link.start() - 200), link.start()) >= 0
+    if owns_line and word == rest and (is_login or _is_made_up(word)):  # a directive, or .netrc
         return Suspicion.SURE
     return Suspicion.VAGUE if _CHOSEN().match(word) else Suspicion.DOUBTFUL

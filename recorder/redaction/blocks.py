@@ -32,7 +32,6 @@ _ENTRY = lazy(
       | (?P<bare>[^\s,"'\[\]{}]++)(?=[,\]}]|\s*+$) | [^\s,"'\[\]{}]++ )"""
 )
 _ITEM = lazy(rb"[^\s()]*[^\s():]")
-_MADE_UP = lazy(rb"\d|[A-Z]{2}|[^\s_.(]{16}")
 _CODE = lazy(rb"\w\(| = ")
 _CALL = lazy(_CALLS)
 _REACH = lazy(rb"(?:[^\n]*+\n){0,2}[^\n]*+")
@@ -52,7 +51,7 @@ _HAS_DIGIT = lazy(rb"\d(?<=[A-Za-z!@#$%*_.]\d)|[A-Z](?<=[a-z][A-Z])[A-Z]")
 _ID = lazy(rb"[\da-f-]++")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
 _DELIMITERS = (b"\xe2\x94\x82", b"|", b"\t", b",", b";", b"  ")
-_BESIDE = lazy(rb"[,;|\t\x82]|\w  ")
+_BESIDE = lazy(rb"[,;|\t\x82]|\w  |----")
 _HEADING = lazy(rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)]*+){0,3})?[ "*`]*+')
 _RULE = lazy(rb"(?:[-+=:| ]|\xe2[\x94\x95].)++")
 _STATEMENT = lazy(rb"\(([^()]++)\)\s*+(?i:values|(from stdin))")
@@ -130,8 +129,6 @@ def _children(data: bytes, parent: ShownLine) -> Iterator[ShownLine]:
 
 def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
     """The items and fields between `start` and `end`. With no name, each of them is a secret."""
-    if name and not _MADE_UP().search(data, start, end):
-        return
     is_code = _CODE().search(data, start, end) is not None
     for entry in _ENTRY().finditer(data, start, end):
         part = "quoted" if entry["quote"] else "bare"
@@ -149,14 +146,17 @@ def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpa
                 digit in value for digit in b"0123456789"
             )
             level = Suspicion.VAGUE if is_sure else Suspicion.DOUBTFUL
+            if not key and name.lower().endswith("passwords"):
+                level = Suspicion.SURE
             yield secret_in(name, value, entry.start(part), level)
 
 
 def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The cells under each secret heading of a table or an SQL statement, then where it ends."""
-    if not _BESIDE().search(data, max(0, cue - 40), cue + 40):
+    if not _BESIDE().search(data, max(0, cue - 40), cue + 80):
         return
     line = line_at(data, cue)
+    yield from _in_lone_column(data, line)
     opened = data.rfind(b"(", line.start, cue)
     statement = _STATEMENT().match(data, opened, cue + LONGEST_LINE) if opened >= 0 else None
     if statement:
@@ -196,6 +196,17 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
             elif not is_insert and cell[1] != b"\\N":
                 yield secret_in(title, cell[1], cell.start(1), level)
     yield SecretSpan(end, end, b"")
+
+
+def _in_lone_column(data: bytes, heading: ShownLine) -> Iterator[SecretSpan | None]:
+    """As psql prints one: a word, a rule, and then a word a line."""
+    title, lines = data[heading.text : heading.end].rstrip(), following(data, heading)
+    rule = next(lines, None) if title.replace(b"_", b"").isalnum() else None
+    if rule and _RULE().fullmatch(data, rule.text, rule.end):
+        for line in lines:
+            if len(data[line.text : line.end].split()) != 1:
+                return
+            yield secret_in(title.decode(), data[line.text : line.end], line.text, Suspicion.VAGUE)
 
 
 def _is_title(text: str) -> bool:

@@ -13,7 +13,8 @@ _OPTIONS = {
     r"redis-cli|valkey-cli": r"-a ",
     r"sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[a-z]+": r"-P ",
     r"ldap[a-z]+": r"-w ",
-    r"curl": r"(?:-[a-zA-Z]{0,4}u |--(?:proxy-)?user |\S* (?:-u|--user=))[^\s:]*:(?!\d{1,5}$)",
+    r"curl": r"(?:-[a-zA-Z]{0,4}u |--(?:proxy-)?user |\S* (?:-u|--user=))"
+    r"(?:(?=[\w-]{16,}+(:)$)|[^\s:]*:(?!\d{1,5}$))",
     r"smbclient": r"-U [^\s%]+%",
     r"sqlplus|expdp|impdp": r"\S* \w+/(?=[^@]*+(@.*))",
     r"openssl": r"-\w+ pass:|-k ",

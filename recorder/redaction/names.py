@@ -16,8 +16,9 @@ _KINDS_OF_KEY = (
 )
 NAME_CUE = (
     r"(?:(?i:token|(?:access|api|auth|refresh)[_-]?tokens|secrets?|pass(?:words?|wd|phrase|code)?"
-    r"|pwd?|psk|auth(?:orization|tok)?|salt|credentials?|cookies?|bearer|jwt"
-    rf"|(?:{_KINDS_OF_KEY})[ _.-]?keys?)(?:[A-Z0-9_-][\w-]*)?|(?:_KEY|_PAT|-key|-pat)[_\d]*)"
+    r"|pwd?|psk|auth(?:orization|tok)?|salt|cred(?:s|entials?)|cookies?|bearer|jwt"
+    rf"|(?:{_KINDS_OF_KEY})[ _.-]?keys?)(?:[A-Z0-9_-][\w-]*)?"
+    r"|(?:_KEY|_PAT|-key|-pat)(?:[_\d]\w*)?)"
 ).encode()
 """The end of every secret name, from its secret word on, but for a doubtful one with `key`."""
 
@@ -27,7 +28,8 @@ _PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets?"
 _SECRET = lazy(
     rf"""(?x)
     (?: (?P<strong> (?:{_KINDS_OF_KEY})\ ?keys? | {_PASSWORD} | pwd | (?:root|bind|\w\ )pw | psk )
-      | token | credentials? | authorization | authtok | pass | \b(?: cookies? | bearer | jwt )
+      | token | credentials? | creds | authorization | authtok | pass
+      | \b(?: cookies? | bearer | jwt )
       | \b(?:master)?auth | \b(?: access | api | auth | refresh )\ tokens
     )\b
     (?P<last> (?:\ (?: value | string | base | b | hex | pem | data | header | hash | plain | text
@@ -61,7 +63,7 @@ _CURSOR = lazy(
     r"|sync|resume|resumption|delta|skip) ?token)$"
 )
 _VARIABLE = lazy(r"[A-Z0-9_]*[A-Z0-9]_(?:KEY|PAT)(?:_?\d+)?")
-_DOUBTFUL = lazy(r"(?:\w key|\bsalt|^pw|^tokens)$")
+_DOUBTFUL = lazy(r"\w key\b|(?:\bsalt|^pw|^tokens)$")
 _KEY_OPTION = lazy(r"--(?:[a-z]+-)*(?:key|pat)")
 _CHOSEN = lazy(r"(?i)pass|pw|secret|psk")
 _LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++")
@@ -98,7 +100,11 @@ def suspicion(name: str) -> Suspicion:
         return Suspicion.VAGUE if is_bare else Suspicion.SURE
     if _VARIABLE().fullmatch(name):
         return Suspicion.VARIABLE
-    if found and not _DESCRIPTIVE().search(words):
+    if _DESCRIPTIVE().search(words):
+        return Suspicion.NONE
+    if "PASSWORD" in name:
+        return Suspicion.VARIABLE
+    if found:
         return Suspicion.VAGUE if any(word["strong"] for word in found) else Suspicion.DOUBTFUL
     return Suspicion(bool(_DOUBTFUL().search(words) or _KEY_OPTION().fullmatch(name)))
 

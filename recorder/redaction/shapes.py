@@ -100,6 +100,7 @@ FINDERS: dict[bytes, Finder] = {
     ),
     # Go's and Oracle's data source names, and the lines of .pgpass and .netrc.
     rb"@(?:tcp|unix)\(": _around(rb"""\b\w++:(?!//)([^\s"'`]+?)@(?:tcp|unix)\(""", back=150),
+    rb"@[\w./-]+:1521": _around(rb"""(?<![\w/])\w++/([^\s@"'/]++)@[\w./-]++:1521""", back=150),
     rb":(?:thin|oci8?):\w+/": _around(rb"""(?::\w++){2}/([^\s@"']++)@"""),
     rb":(?:\d{4,5}|\*):[A-Za-z_*][\w-]*:[A-Za-z_*][\w.@-]*:\S": _around(
         rb"(?m):[\d*]++:(?![\da-f]{1,4}:[\da-f]{1,4}:)[\w*-]++:[\w*.@-]++:([^\s:*]\S*+)(?=\r?$)"
@@ -109,6 +110,9 @@ FINDERS: dict[bytes, Finder] = {
         rb"(?=\r?$| (?:machine|account))"
     ),
     rb"htpasswd -\w*b": _around(rb"""htpasswd -\w++ (?:[^\s|>]++ ){1,2}['"]?([^\s'"|>]++)"""),
+    rb"(?i:mnemonic|seed.?phrase)\W+(?:[a-z]+ ){3}": _around(
+        rb".+?\W++((?:[a-z]++ ){11,23}[a-z]++)"
+    ),
     # The private parts of a JSON Web Key.
     rb'"(?:[dkpq]|d[pq]|qi)\\*": ?\\*"[\w-]{16}': _around(rb'"\w++\\*+": ?\\*+"([\w-]{42,}+)\\*+"'),
     # SQL, and a password that is piped to a command.

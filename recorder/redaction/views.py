@@ -21,7 +21,8 @@ MARGIN = b"(?:%b|%b|%b)?[-+]?[ \\t]*+" % (_NUMBER, _FILE_AND_NUMBER, _FILE)
 """A pattern for all that may stand before the text of a line."""
 # The mark of a diff counts as indentation, as the blank of an unchanged line does.
 _MARGINS = [
-    lazy(b"(%b)[-+]?[ \\t]*+" % margin) for margin in (_NUMBER, _FILE_AND_NUMBER, _FILE, b"")
+    lazy(rb"(%b)[-+]?(?:\xef\xbb\xbf)?[ \t]*+" % margin)
+    for margin in (_NUMBER, _FILE_AND_NUMBER, _FILE, b"")
 ]
 
 

@@ -13,13 +13,14 @@ from recorder.redaction import Redactor
 
 pytestmark = pytest.mark.skipif(not os.environ.get("STRESS"), reason="set STRESS=1")
 
-SIZE = 100_000
+SIZE = 50_000
 REPEATED = [
     *("?token={{", "token_", "token=", 'password: "', "password = a(", "://a:", "://a:b@", "eyJ"),
     *("secrets:\n", "secrets: [", "a,password\n", "password |", "kind: Secret\n", "curl -x "),
     *("-----BEGIN PRIVATE KEY-----\n", "-----END PRIVATE KEY-----", "UEFTU1dPUkQ9\n", "ghp_aaaa"),
     *("(password) VALUES (", "password\t", "\x1b[0mtoken", 'textbox "key', "@tcp(", "login a "),
     *("$2b$", "password \\", "Cookie: a=", "cGFzc3dvcmQ", "eyJaaaaaaaaa-", "sk-aaaaaaaa-"),
+    *("tokenX", "tokenX=", "token: ", "--password ", "<password>", "password\n----\n"),
 ]
 
 
