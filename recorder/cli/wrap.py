@@ -11,14 +11,12 @@ from recorder.cli.options import Deterministic, Learn, NoAdvice, SingleClient, S
 from recorder.overlay import Overlay
 from recorder.places import log_path
 
-Config = Annotated[
-    str,
-    typer.Argument(
-        metavar="CONFIG",
-        help="A config file, or a client: claude-desktop, claude-code, cursor, vscode, codex, "
-        "gemini or windsurf.",
-    ),
-]
+_CONFIG = typer.Argument(
+    metavar="CONFIG",
+    help="A config file, or a client: claude-desktop, claude-code, cursor, vscode, codex, gemini, "
+    "windsurf, opencode, zed, goose, continue, copilot, cline or lm-studio.",
+)
+Config = Annotated[str, _CONFIG]
 Servers = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SERVER...]", help="Only these servers. Default: all of them."),
@@ -27,7 +25,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and write
 
 
 def command(
-    config: Config,
+    config: Annotated[str | None, _CONFIG] = None,
     servers: Servers = None,
     db: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="The log to record into.")
@@ -45,7 +43,7 @@ def command(
     single_client: SingleClient = False,
     no_oauth: Annotated[
         bool,
-        typer.Option("--no-oauth", help="The remote servers need no sign-in: wrap them too."),
+        typer.Option("--no-oauth", help="The remote servers need no sign-in: say nothing of it."),
     ] = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -53,6 +51,7 @@ def command(
 
     The rest of the file keeps its bytes, and a backup is saved first. A server that cannot be
     wrapped safely is left alone, with the reason; if you named it, the exit status is 1.
+    With no CONFIG, it lists the clients and servers that it finds, and changes nothing.
 
     Example:
 
@@ -60,7 +59,7 @@ def command(
     """
     from recorder.configs import plan
     from recorder.configs.launch import Launch, installed_recorder
-    from recorder.configs.rewrite import rewrite
+    from recorder.configs.rewrite import rewrite, survey
 
     options = []
     if db:
@@ -81,7 +80,9 @@ def command(
     switches_off = [] if warn_loops else ["--warn-loops"]
     launch = Launch(installed_recorder(), options, no_oauth, switches, switches_off)
     planner = partial(plan.wrap, launch=launch)
-    if not rewrite(config, servers or (), planner, dry_run=dry_run):
+    if config is None:
+        survey(planner)
+    elif not rewrite(config, servers or (), planner, dry_run=dry_run):
         raise typer.Exit(1)
 
 

@@ -12,6 +12,9 @@ from recorder.configs.plan import EntryPlan
 from recorder.configs.spans import Node, TextEdit, apply
 
 _STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')|(?://|#).*|/\*(?s:.*?)(?:\*/|$)""")
+_PARKED = re.compile(
+    r"""(RECORDER_UNWRAP_\w+["']? ?[:=] )"(?:[^"\\]|\\.)*\""""
+)  # may hold comments
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
@@ -26,6 +29,7 @@ def diff(text: str, plans: Sequence[EntryPlan]) -> Iterator[str]:
             yield f"@@ {plan.entry.label}, line {first} @@"
             for sign, shown in (("-", hidden), ("+", hidden + edits)):
                 for line in _LINE_BREAK.split(apply(text, shown, start, end).rstrip()):
+                    line = _PARKED.sub(r'\1"…"', line)
                     yield sign + _STRING_OR_COMMENT.sub(r"\1", line).rstrip().expandtabs(4)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from recorder import places
 from recorder.configs import jsonc
 from recorder.configs.plan import Parser
+from recorder.configs.spans import Node
 from recorder.errors import UserError
 
 
@@ -27,11 +28,22 @@ class ConfigFile:
 
     @property
     def parser(self) -> Parser:
-        if ".toml" not in self.path.name.lower():
-            return jsonc.parse
-        from recorder.configs import toml  # tomlkit is slow to import
+        suffixes = self.path.name.lower().split(".")[1:]
+        if "toml" in suffixes:
+            from recorder.configs import toml  # tomlkit and PyYAML are slow to import
 
-        return toml.parse
+            return toml.parse
+        if "yaml" in suffixes or "yml" in suffixes:
+            from recorder.configs import yaml
+
+            return yaml.parse
+        return jsonc.parse
+
+    def parse(self) -> Node:
+        try:
+            return self.parser(self.text)
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"Cannot parse {self.path}: {error}") from error
 
 
 def read(path: Path) -> ConfigFile:

@@ -4,11 +4,10 @@ import os
 import shutil
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PureWindowsPath
-from typing import Any
 
 from recorder.configs.entries import Entry, LeftAlone
 from recorder.configs.spans import Node, TextEdit, prepend, quote, remove, replace
@@ -34,7 +33,7 @@ class Launch:
     def words(self, entry: Entry, *, joined: bool = False) -> list[str]:
         """The command line up to the server, quoted. `joined` spells the name `--name=NAME`."""
         # Variables meant for a Python server would also change the proxy's own imports.
-        env = entry.node.value.get("env")
+        env = entry.node.value.get(entry.form.env)
         program = [self.recorder]
         if isinstance(env, dict) and env.keys() & {"PYTHONPATH", "PYTHONHOME"}:
             program = [sys.executable, "-E", self.recorder]
@@ -57,25 +56,25 @@ def installed_recorder() -> str:
     return os.path.abspath(found)
 
 
-def arguments(entry: Mapping[str, Any]) -> list[str]:
-    args = entry.get("args", [])
+def command_line(entry: Entry) -> list[str]:
+    args = entry.node.value.get(entry.form.args, [])
     if not isinstance(args, list) or not all(isinstance(word, str) for word in args):
-        raise LeftAlone("its args are not a list of strings")
-    return args
+        raise LeftAlone(f"its {entry.form.args} setting is not a list of strings")
+    words = args if entry.form.is_one_list else [entry.node.value[entry.form.command], *args]
+    if not words or not isinstance(words[0], str) or not words[0].strip():
+        raise LeftAlone("its command is not the name of a program")
+    return words
 
 
-def is_wrapped(entry: Mapping[str, Any]) -> bool:
+def is_wrapped(entry: Entry) -> bool:
     """Whether the entry starts the proxy, also where a person wrote it so."""
-    command, args = entry.get("command"), entry.get("args")
-    if not isinstance(command, str) or not isinstance(args, list):
-        return False
-    words = [command, *map(str, args)]
+    words = [str(word.value) for word in entry.words]
     before = words[: _end_of_options(words)]
     if before == words:
         return False
     # Behind a launcher, the package's name alone may be just a folder that the server is in.
     names_package = any("mcp-session-recorder" in word for word in before)
-    return _is_recorder(command) or any(
+    return _is_recorder(words[0]) or any(
         _is_recorder(word) and (names_package or previous in ("-E", "-m"))
         for previous, word in pairwise(before)
     )
@@ -98,11 +97,12 @@ def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]
 
     Also returns the options that the entry loses by that.
     """
-    end = _end_of_options(arguments(entry.node.value))
-    command, args = entry.node.members["command"], entry.node.members["args"]
-    stale = [item for item in args.parts[:end] if item.value in launch.switches_off]
+    end = _end_of_options(command_line(entry))
+    words, args = entry.words, entry.args
+    command, ours = words[0], [word.value for word in words[:end]]
+    stale = [item for item in words[:end] if item.value in launch.switches_off]
     lost: list[Option] = []
-    fresh = [quote(flag) for flag in launch.switches if flag not in args.value[:end]]
+    fresh = [quote(flag) for flag in launch.switches if flag not in ours]
     for flag in dict(launch.options):
         present = option_values(args, flag)
         given = [(flag, value) for value, _ in present]
@@ -113,8 +113,8 @@ def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]
             fresh += _quoted(wanted)
     edits = remove(args, stale) if stale else []
     if fresh:
-        edits.append(prepend(args, fresh, before=end))
-    program = args.parts[1] if args.value[0] == "-E" else command
+        edits.append(prepend(args, fresh, before=args.parts.index(words[end])))
+    program = words[2] if words[1].value == "-E" else command
     if _has_moved(program.value) and program.value != launch.recorder:
         edits.append(replace(program, quote(launch.recorder)))
         if program is not command:

@@ -10,25 +10,32 @@ import os
 import shutil
 
 from recorder.configs.entries import Entry, LeftAlone
-from recorder.configs.launch import Launch, arguments
+from recorder.configs.launch import Launch, command_line
 from recorder.configs.spans import TextEdit, add_after, array, prepend, quote, remove, replace
 
 
 def wrap(entry: Entry, launch: Launch) -> list[TextEdit]:
     _check(entry)
-    command, args = entry.node.members["command"], entry.node.members.get("args")
+    command, args = (entry.node.members.get(key) for key in (entry.form.command, entry.form.args))
+    assert command
     program, *words = launch.words(entry, joined=args is None)
-    words += [quote("--"), command.raw]
+    words.append(quote("--"))
+    if entry.form.is_one_list:
+        return [prepend(command, [program, *words])]
+    words.append(command.raw)
     if args is None:
-        return [replace(command, program), add_after(entry.node, command, "args", array(words))]
+        added = add_after(entry.node, command, "args", array(words, entry.node))
+        return [replace(command, program), added]
     return [replace(command, program), prepend(args, words)]
 
 
 def unwrap(entry: Entry) -> list[TextEdit]:
-    command, args = entry.node.members["command"], entry.node.members["args"]
+    command, args = entry.words[0], entry.args
     ours = args.parts[: args.value.index("--") + 2]
     if ours[-1].value == "--":
         raise LeftAlone("no command follows the `--` in its args")
+    if entry.form.is_one_list:
+        return remove(args, ours[:-1])
     had_no_args = ours == args.parts and any(item.value.startswith("--name=") for item in ours)
     removal = remove(entry.node, [args]) if had_no_args else remove(args, ours)
     return [replace(command, ours[-1].raw), *removal]
@@ -36,10 +43,7 @@ def unwrap(entry: Entry) -> list[TextEdit]:
 
 def _check(entry: Entry) -> None:
     fields = entry.node.value
-    command, dev = fields["command"], fields.get("dev")
-    if not isinstance(command, str) or not command.strip():
-        raise LeftAlone("its command is not the name of a program")
-    arguments(fields)
+    command, dev = command_line(entry)[0], fields.get("dev")
     # Some clients split such a command into words; the proxy would not.
     is_path = os.path.isfile(os.path.join(str(fields.get("cwd", "")), command))
     if " " in command and not is_path and not shutil.which(command):
@@ -48,5 +52,6 @@ def _check(entry: Entry) -> None:
         raise LeftAlone("its sandbox would keep the proxy from writing the log")
     if isinstance(dev, dict) and dev.get("debug"):
         raise LeftAlone("its dev.debug setting needs the server's own command")
-    if fields.get("environment_id", fields.get("experimental_environment", "local")) != "local":
+    place = fields.get("environment_id", fields.get("experimental_environment", "local"))
+    if place != "local" or fields.get("remote") is True:
         raise LeftAlone("it runs on another machine, where this recorder is not installed")

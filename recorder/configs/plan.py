@@ -1,11 +1,11 @@
 """Decide the edits to one config's text. No file is read or written here."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from recorder.configs import local, remote
 from recorder.configs.entries import Entry, LeftAlone, find_entries
-from recorder.configs.launch import Launch, arguments, is_wrapped, refresh
+from recorder.configs.launch import Launch, command_line, is_wrapped, refresh
 from recorder.configs.spans import Node, TextEdit, apply
 
 Parser = Callable[[str], Node]
@@ -21,6 +21,8 @@ class EntryPlan:
     outcome: str
     edits: Collection[TextEdit] = ()
     reason: str = ""
+    login: Sequence[str] = ()
+    """The arguments of `recorder login`, if the server may ask for a sign-in."""
 
 
 def wrap(text: str, parse: Parser, names: Collection[str], launch: Launch) -> list[EntryPlan]:
@@ -39,9 +41,13 @@ def edited(text: str, plans: Iterable[EntryPlan]) -> str:
 
 
 def _wrap(entry: Entry, launch: Launch) -> EntryPlan:
-    if not is_wrapped(entry.node.value):
-        kind = local if "command" in entry.node.value else remote
-        return EntryPlan(entry, "wrapped", kind.wrap(entry, launch))
+    if "<<" in entry.node.value or any(node.is_shared for node in [entry.node, *entry.node.parts]):
+        raise LeftAlone("it has a YAML anchor or alias, so a change could reach other entries")
+    if not is_wrapped(entry):
+        if entry.form.command in entry.node.value:
+            return EntryPlan(entry, "wrapped", local.wrap(entry, launch))
+        edits, login = remote.wrap(entry, launch)
+        return EntryPlan(entry, "wrapped", edits, login=login)
     edits, lost = refresh(entry, launch)
     if not edits:
         return EntryPlan(entry, "already wrapped")
@@ -50,9 +56,9 @@ def _wrap(entry: Entry, launch: Launch) -> EntryPlan:
 
 
 def _unwrap(entry: Entry) -> EntryPlan:
-    if not is_wrapped(entry.node.value):
+    if not is_wrapped(entry):
         return EntryPlan(entry, "not wrapped")
-    kind = local if "--" in arguments(entry.node.value) else remote
+    kind = local if "--" in command_line(entry) else remote
     return EntryPlan(entry, "unwrapped", kind.unwrap(entry))
 
 

@@ -3,19 +3,21 @@
 Members are renamed where they stand: the URL becomes `command` and `args`, and the headers become
 `env`, so their values never reach a command line and the client still fills in their variables.
 One more variable, RECORDER_UNWRAP, holds the old names, so the entry alone is enough to undo it.
+Settings that only a URL entry may have, such as `oauth`, are parked: their text moves into
+RECORDER_UNWRAP_AFTER_KEY, where KEY is the member that they followed.
 """
 
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote
 
-from recorder.configs.entries import Entry, LeftAlone
+from recorder.configs import oauth
+from recorder.configs.entries import GOOSE, Entry, LeftAlone
 from recorder.configs.launch import Launch, option_values
 from recorder.configs.spans import (
     TextEdit,
     add_after,
-    add_to,
     array,
     member_like,
     quote,
@@ -25,68 +27,88 @@ from recorder.configs.spans import (
     reword,
 )
 from recorder.redaction import is_secret_name
+from recorder.transports.signin import SIGNED_IN, folder_for
 
 _UNDO = "RECORDER_UNWRAP"
-_URLS = ("url", "httpUrl", "serverUrl")
+_PARKED = f"{_UNDO}_AFTER_"
+_URLS = ("url", "httpUrl", "serverUrl", "uri")
 _HEADERS = ("headers", "http_headers")
 TYPES = ("type", "transport", "transportType")
-_SIGN_IN = ("oauth", "auth", "authProviderType", "scopes", "oauth_resource")
 # Settings known to mean the same on a local command. Any other may be part of how it connects.
 PORTABLE = re.compile(
     r"(en|dis)abled|required|trust|name|description|version|gallery|autoApprove|always(Allow|Load)"
-    r"|.*(timeout|tool).*",
+    r"|bundled|.*(timeout|tool).*",
     re.IGNORECASE,
 )
 _HINTS = ("key", "sig", "input", "file")  # as in ?key=…, ${input:…} and ${file:…}
-_VARIABLE = re.compile(r"\$\{[^}]*\}|\$\w+")
+_VARIABLE = re.compile(r"\$?\{[^}]*\}|\$\w+")
+_LOCAL = re.compile(r"(?i)\w+://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
+# These let only clients that they know sign in, so the proxy cannot take the client's place.
+_KNOWN_CLIENTS_ONLY = re.compile(r"https://(api\.githubcopilot|mcp\.(figma|slack|vercel))\.com\b")
 _OPAQUE = re.compile(r"(?<![\w.%+~-])(?=[\w.%+~-]*\d)[\w.%+~-]{24,}|[A-Za-z]{24}")
 
 
-def wrap(entry: Entry, launch: Launch) -> list[TextEdit]:
-    fields, members = entry.node.value, entry.node.members
+def wrap(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[str]]:
+    """The edits, and the arguments of `recorder login` if the server may ask for a sign-in."""
+    fields, members, form = entry.node.value, entry.node.members, entry.form
     url_key = _one_of(_URLS, fields)
     if not url_key:
         raise LeftAlone("it has neither a command nor a URL")
     headers_key, type_key = _one_of(_HEADERS, fields), _one_of(TYPES, fields)
-    _check_settings(fields, {url_key, headers_key, type_key})
+    unused = [name for name in (form.env, "env_keys") if fields.get(name) in ({}, [])]
+    parked = [name for name in fields if name in (*oauth.SETTINGS, *unused)]
+    _check_settings(fields, {url_key, headers_key, type_key, *parked})
     variables = _header_variables(fields.get(headers_key, {}))
-    _check_url(fields[url_key])
-    if not launch.no_oauth:
-        _check_no_sign_in(fields[url_key], variables)
-
     url = members[url_key]
+    _check_url(url.value)
+    if form is GOOSE and "$" in f"{url.value} {fields.get(headers_key)}":
+        raise LeftAlone("it has variables, which Goose fills in only for a URL")
+    sign_in = oauth.sign_in_flags(entry)
+    login = [] if launch.no_oauth else _login(url.value, variables, sign_in)
+
     program, *words = launch.words(entry)
-    words += [quote("--url"), url.raw]
+    words += [quote("--url"), url.raw, *(quote(word) for pair in sign_in.items() for word in pair)]
     for header, variable in variables.items():
         words += [quote("--header-env"), quote(f"{header}={variable}")]
-    edits = [
-        rename(url, "command"),
-        replace(url, program),
-        add_after(entry.node, url, "args", array(words)),
-    ]
+    edits = [rename(url, form.command)]
+    if form.is_one_list:
+        edits.append(replace(url, array([program, *words], entry.node)))
+    else:
+        args = array(words, entry.node)
+        edits += [replace(url, program), add_after(entry.node, url, form.args, args)]
     old_type = f"{type_key}={fields[type_key]}" if type_key else ""
-    undo = quote(" ".join(filter(None, [url_key, headers_key, old_type])))
+    undo = {_UNDO: " ".join(filter(None, [url_key, headers_key, old_type]))}
+    for name, cut in _parking(entry, parked).items():
+        undo[name] = entry.node.source[cut.start : cut.end]
+        edits.append(cut)
     if type_key:
-        edits.append(reword(members[type_key], "stdio"))
+        edits.append(reword(members[type_key], form.type))
+    added = ", ".join(member_like(url, name, quote(value)) for name, value in undo.items())
     if not headers_key:
-        return [*edits, add_after(entry.node, url, "env", f"{{{member_like(url, _UNDO, undo)}}}")]
+        return [*edits, add_after(entry.node, url, form.env, f"{{{added}}}")], login
     headers = members[headers_key]
     if not headers.key or not (headers.parts or headers.commas):
         raise LeftAlone(f"its {headers_key} table is empty, or spread over dotted keys")
     edits += [rename(headers.members[header], variable) for header, variable in variables.items()]
-    return [*edits, rename(headers, "env"), add_to(headers, _UNDO, undo, url)]
+    if headers.parts:
+        last = headers.parts[-1]
+        edits += [add_after(headers, last, name, quote(value)) for name, value in undo.items()]
+    else:
+        edits.append(TextEdit(headers.start + 1, headers.start + 1, added))
+    return [*edits, rename(headers, form.env)], login
 
 
 def unwrap(entry: Entry) -> list[TextEdit]:
-    members = entry.node.members
-    command, args, env = members["command"], members["args"], members.get("env")
+    members, form = entry.node.members, entry.form
+    command, args, env = members[form.command], entry.args, members.get(form.env)
     undo = str(env.members[_UNDO].value).split() if env and _UNDO in env.members else []
     url_key, headers_key = _one_of(_URLS, undo), _one_of(_HEADERS, undo)
     urls = option_values(args, "--url")
     if not env or not env.key or not url_key or len(urls) != 1:
         raise LeftAlone("it was not written by `recorder wrap`, so its earlier form is unknown")
     pairs = [value.partition("=")[::2] for value, _ in option_values(args, "--header-env")]
-    expected = sorted([_UNDO, *(variable for _, variable in pairs)])
+    ours = [name for name in env.members if name.startswith(_UNDO)]
+    expected = sorted([*ours, *(variable for _, variable in pairs)])
     if sorted(env.members) != expected or option_values(args, "--header"):
         raise LeftAlone("its env or headers were changed in a way that a URL entry cannot hold")
 
@@ -98,12 +120,33 @@ def unwrap(entry: Entry) -> list[TextEdit]:
     for type_key, _, old_type in (word.partition("=") for word in undo):
         if type_key in TYPES and type_key in members:
             edits.append(reword(members[type_key], old_type))
-    if not headers_key and not pairs and env.commas:
-        return [*edits, *remove(entry.node, [args, env])]
+    for name in ours:
+        if name.startswith(_PARKED):
+            key = name.removeprefix(_PARKED)
+            before = env if key == headers_key else members.get(key, command)
+            at = before.end if before.raw else command.end
+            edits.append(TextEdit(at, at, env.members[name].value))
+    gone = [] if form.is_one_list else [args]
+    if not headers_key and not pairs and env.raw:
+        return [*edits, *remove(entry.node, [*gone, env])]
     edits += [rename(env.members[variable], header) for header, variable in pairs]
-    usual_key = "headers" if entry.node.commas else "http_headers"  # in JSON, and in Codex's TOML
+    usual_key = "headers" if entry.node.raw else "http_headers"  # the latter in Codex's TOML
     edits.append(rename(env, headers_key or usual_key))
-    return [*edits, *remove(env, [env.members[_UNDO]]), *remove(entry.node, [args])]
+    return [*edits, *remove(env, [env.members[name] for name in ours]), *remove(entry.node, gone)]
+
+
+def _parking(entry: Entry, names: list[str]) -> dict[str, TextEdit]:
+    """For each run of these members, the variable that keeps it and the edit that cuts it out."""
+    cuts, kept = {}, ""
+    members = entry.node.members
+    for name, member in members.items():
+        if name not in names:
+            kept = name
+        elif kept and members[kept].raw and member.raw:
+            cuts[_PARKED + kept] = TextEdit(members[kept].end, member.end, "")
+        else:
+            raise LeftAlone(f"its {name} setting comes first, or is a table of its own")
+    return cuts
 
 
 def _one_of(names: tuple[str, ...], present: Mapping[str, Any] | list[str]) -> str:
@@ -112,11 +155,11 @@ def _one_of(names: tuple[str, ...], present: Mapping[str, Any] | list[str]) -> s
 
 def _check_settings(fields: Mapping[str, Any], handled: set[str]) -> None:
     for name, value in fields.items():
-        if name in _SIGN_IN:
-            raise LeftAlone(f"its {name} setting is for sign-in, which cannot pass the proxy")
         if name not in handled and not PORTABLE.fullmatch(name):
             raise LeftAlone(f"its {name} setting cannot be carried over to the proxy")
-        if name in TYPES and not re.fullmatch(r"(?i)(streamable[-_]?)?http|sse|ws", str(value)):
+        if name in TYPES and not re.fullmatch(
+            r"(?i)(streamable[-_]?)?http|sse|ws|remote", str(value)
+        ):
             raise LeftAlone(f"the proxy does not speak its {name}, {value}")
 
 
@@ -134,23 +177,23 @@ def _header_variables(headers: object) -> dict[str, str]:
 
 
 def _check_url(url: object) -> None:
-    if not isinstance(url, str) or not re.match(r"(?i)(http|ws)s?://|\$", url):
+    if not isinstance(url, str) or not re.match(r"(?i)(http|ws)s?://|\$|\{env:", url):
         raise LeftAlone("its URL is not http, https, ws or wss")
     host, rest = re.split(r"(?=[/?#])|$", url.split("://", 1)[-1], maxsplit=1)
     names = " ".join([*_VARIABLE.findall(url), *re.findall(r"[?&#]([^?&#=]*)=", rest)])
     named = any(
         is_secret_name(word) or word.lower() in _HINTS for word in re.findall(r"\w+", names)
     )
-    if "@" in host or named or _OPAQUE.search(_VARIABLE.sub("", rest)):
+    # An escaped comma or space parts the items of a list. The escapes of base64 part nothing.
+    decoded = unquote(re.sub(r"(?i)%2B|%2F|%3D", "_", _VARIABLE.sub("", rest)))
+    if "@" in host or named or _OPAQUE.search(decoded):
         raise LeftAlone("its URL may hold a secret, which would show in the list of processes")
 
 
-def _check_no_sign_in(url: str, headers: Mapping[str, str]) -> None:
-    try:
-        local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
-    except ValueError:
-        local = False
-    if not local and not any(map(is_secret_name, headers)):
-        raise LeftAlone(
-            "it may use OAuth sign-in, which cannot pass the proxy; if it does not, add --no-oauth"
-        )
+def _login(url: str, headers: Mapping[str, str], sign_in: Mapping[str, str]) -> list[str]:
+    needs_none = _LOCAL.match(url) or url.startswith("ws") or any(map(is_secret_name, headers))
+    if (needs_none and not sign_in) or (folder_for(url) / SIGNED_IN).exists():
+        return []
+    if _KNOWN_CLIENTS_ONLY.match(url) and "--client-id" not in sign_in:
+        raise LeftAlone("only clients that it knows may sign in: give it a token in a header")
+    return [url, *(word for pair in sign_in.items() for word in pair)]

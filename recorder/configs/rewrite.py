@@ -1,15 +1,23 @@
 """What `wrap` and `unwrap` share: plan every file first, then write or show, and report."""
 
-from collections.abc import Callable, Collection
+import os
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 
 from recorder.configs import files
-from recorder.configs.clients import find_files
+from recorder.configs.clients import find_files, known_files
 from recorder.configs.diff import diff
+from recorder.configs.launch import is_wrapped
 from recorder.configs.plan import EntryPlan, Parser, edited
 from recorder.errors import UserError
-from recorder.terminal import printable, show
+from recorder.terminal import printable, shell_line, show
 
 Planner = Callable[[str, Parser, Collection[str]], list[EntryPlan]]
+
+_SIGN_IN = (
+    "The proxy signs in as itself, and a client may not wait for that. "
+    "If a server needs a sign-in, do it now:"
+)
 
 
 def rewrite(config: str, names: Collection[str], planner: Planner, *, dry_run: bool) -> bool:
@@ -35,13 +43,42 @@ def rewrite(config: str, names: Collection[str], planner: Planner, *, dry_run: b
     elif dry_run:
         _print(['Nothing was written. Values that stay as they are show as "…".'])
     else:
+        logins = [plan.login for plan in plans if plan.edits and plan.login]
+        if logins:
+            _print([_SIGN_IN, *(f"  {shell_line('recorder', 'login', *each)}" for each in logins)])
         _print(["Restart the client for this to take effect."])
     return not (names and any(plan.reason for plan in plans))
 
 
+def survey(planner: Planner) -> None:
+    """List every client's servers, and the command that wraps those that can be wrapped."""
+    lines = [line for client in known_files().items() for line in _survey(*client, planner)]
+    _print(lines or ["No client's config has a server. Give the path of one: recorder wrap FILE"])
+
+
+def _survey(client: str, paths: list[Path], planner: Planner) -> Iterator[str]:
+    can_wrap = False
+    for path in filter(os.path.isfile, dict.fromkeys(paths)):
+        try:
+            plans = _plan(files.read(path), planner, ())
+        except UserError as error:
+            yield f"{client}: {error}"
+            continue
+        if plans:
+            yield f"{client}: {path}"
+        for plan in plans:
+            state = "wrapped" if is_wrapped(plan.entry) else "not wrapped"
+            yield f"  {plan.entry.label}: {state}" + (plan.reason and f", as {plan.reason}")
+            can_wrap |= plan.outcome == "wrapped"
+    if can_wrap:
+        yield f"  To wrap: recorder wrap {client}"
+
+
 def _plan(file: files.ConfigFile, planner: Planner, names: Collection[str]) -> list[EntryPlan]:
     try:
-        return planner(file.text, file.parser, names)
+        plans = planner(file.text, file.parser, names)
+        file.parser(edited(file.text, plans))  # never write what the client could not read
+        return plans
     except (ValueError, RecursionError) as error:
         raise UserError(f"Cannot parse {file.path}: {error}") from error
 

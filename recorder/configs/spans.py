@@ -1,7 +1,7 @@
 """Where each value stands in a config's text, and edits that touch nothing else.
 
 A config is never parsed and printed again, so all that no edit covers keeps its bytes.
-`remove` is the exact inverse of `prepend`, `add_after` and `add_to`.
+`remove` is the exact inverse of `prepend` and `add_after`.
 """
 
 import json
@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 _GAP = re.compile(r"(?:\s+|(?://|#)[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
@@ -39,6 +40,7 @@ class Node:
     key: Key | None = None
     commas: bool = True  # False where members stand one to a line, as in a TOML table
     read: Callable[[], list["Node"]] = list
+    is_shared: bool = False  # a YAML anchor or alias
 
     @cached_property
     def parts(self) -> list["Node"]:
@@ -52,6 +54,11 @@ class Node:
     @property
     def raw(self) -> str:
         return self.source[self.start : self.end]
+
+    @property
+    def is_block(self) -> bool:
+        """Whether it is a YAML collection with no brackets. A TOML table has no extent."""
+        return not self.commas and self.end > self.start
 
     @property
     def lead(self) -> int:
@@ -68,11 +75,14 @@ def apply(text: str, edits: Iterable[TextEdit], start: int = 0, end: int | None 
 
 
 def quote(text: str) -> str:
-    """A string that reads the same in JSON and in TOML."""
+    """A string that reads the same in JSON, TOML and YAML."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-def array(items: Iterable[str]) -> str:
+def array(items: Iterable[str], table: Node) -> str:
+    """A new member's value. In YAML, not every plain string may stand between brackets."""
+    if table.is_block:
+        return "".join(f"{_new_line(table.parts[0])}  - {item}" for item in items)
     return f"[{', '.join(items)}]"
 
 
@@ -82,7 +92,8 @@ def replace(node: Node, raw: str) -> TextEdit:
 
 def reword(node: Node, word: str) -> TextEdit:
     """Give a string another plain word, between the quotes that it has."""
-    return replace(node, node.raw[0] + word + node.raw[-1])
+    mark = node.raw[0] if node.raw[0] in "\"'" else ""
+    return replace(node, mark + word + mark)
 
 
 def rename(member: Node, name: str) -> TextEdit:
@@ -94,7 +105,8 @@ def member_like(model: Node, name: str, raw: str) -> str:
     """A new member, in the syntax of an old one."""
     assert model.key
     sign = model.source[_past_gap(model.source, model.key.end)]
-    return _key_like(model, name) + (": " if sign == ":" else " = ") + raw
+    joint = ":" if sign == ":" else " ="
+    return _key_like(model, name) + joint + (raw if raw[0].isspace() else f" {raw}")
 
 
 def prepend(items: Node, raws: Sequence[str], before: int = 0) -> TextEdit:
@@ -103,6 +115,8 @@ def prepend(items: Node, raws: Sequence[str], before: int = 0) -> TextEdit:
         return TextEdit(items.start + 1, items.start + 1, ", ".join(raws))
     at = items.parts[before].start
     separator = "," + (_line_break_before(items.source, at) or " ")
+    if items.is_block:
+        separator = _new_line(items.parts[before], keep="-")
     return TextEdit(at, at, "".join(raw + separator for raw in raws))
 
 
@@ -110,21 +124,21 @@ def add_after(table: Node, member: Node, name: str, raw: str) -> TextEdit:
     assert member.key
     text = member.source
     line_break = _line_break_before(text, member.lead)
-    separator = f",{line_break or ' '}" if table.commas else (line_break or "\n")
+    separator = f",{line_break or ' '}" if table.commas else (line_break or _new_line(member))
     dotted = text[member.lead : member.key.start]
     added = separator + dotted + member_like(member, name, raw)
     return TextEdit(member.end, member.end, added)
 
 
-def add_to(table: Node, name: str, raw: str, model: Node) -> TextEdit:
-    if table.parts:
-        return add_after(table, table.parts[-1], name, raw)
-    return TextEdit(table.start + 1, table.start + 1, member_like(model, name, raw))
-
-
 def remove(container: Node, unwanted: Sequence[Node]) -> list[TextEdit]:
     """Take parts out, each with one comma. Comments beside them stay."""
     text = container.source
+    if container.is_block and container.key and len(unwanted) == len(container.parts):
+        empty = "[]" if isinstance(container.value, list) else "{}"
+        return [TextEdit(container.key.end, container.end, f": {empty}")]
+    if container.is_block and isinstance(container.value, list):
+        pairs = pairwise(container.parts)
+        return [TextEdit(item.start, after.start, "") for item, after in pairs if item in unwanted]
     edits = []
     previous = None  # the part before this one, once some part has been kept
     for part in container.parts:
@@ -174,6 +188,14 @@ def _after_blanks(text: str, at: int) -> int:
     while text[at] in _SPACE:
         at += 1
     return at
+
+
+def _new_line(part: Node, keep: str = "") -> str:
+    """A line ending, and an indent up to the part's column. Only `keep` is not blanked in it."""
+    text = part.source
+    start = max(text.rfind("\n", 0, part.lead), text.rfind("\r", 0, part.lead)) + 1
+    ending = "\r\n" if text.endswith("\r\n", 0, start) else text[start - 1 : start] or "\n"
+    return ending + "".join(char if char in keep else " " for char in text[start : part.lead])
 
 
 def _line_break_before(text: str, at: int) -> str:

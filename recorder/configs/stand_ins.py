@@ -23,10 +23,9 @@ def with_stand_ins(
     if copy.exists() and copy.samefile(path):
         raise UserError(f"{copy} is the config itself. Give -o another file.")
     file = files.read(path)
-    try:
-        root = file.parser(file.text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"Cannot parse {path}: {error}") from error
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise UserError(f"{path} is YAML, and only a JSON or TOML config can be copied.")
+    root = file.parse()
     entries, outcomes = find_entries(root), []
     if not any(entry.name in commands for entry in entries):
         raise UserError(f"{path} has none of these servers: {', '.join(sorted(commands))}.")
@@ -37,8 +36,11 @@ def with_stand_ins(
         if entry.name in commands:
             old, (program, *args) = section[entry.name], commands[entry.name]
             kept = {key: old[key] for key in old if PORTABLE.fullmatch(key)}
-            types = {key: "stdio" for key in TYPES if key in old}
-            section[entry.name] = types | {"command": program, "args": args} | kept
+            types = {key: entry.form.type for key in TYPES if key in old}
+            start: dict[str, object] = {"command": program, "args": args}
+            if entry.form.is_one_list:
+                start = {"command": [program, *args]}
+            section[entry.name] = types | start | kept
             outcomes.append(f"{entry.label}: the recording")
         else:
             del section[entry.name]

@@ -71,13 +71,6 @@ class Desk:
         self.app.configure({name: servers[name] for name in names})
 
     def wrap(self, *options):
-        if self.app.name == "opencode":  # `wrap` cannot read its config
-            path = self.app.home / self.app.config
-            settings = json.loads(path.read_text())
-            for name, entry in settings["mcp"].items():
-                entry["command"][:0] = ["recorder", "--name", name, "--warn-loops", *options, "--"]
-            path.write_text(json.dumps(settings))
-            return
         self.shell("recorder", "wrap", self.app.wrapped_as, *options)
 
     def run(self, *scripts):

@@ -11,6 +11,7 @@ import pytest
 
 from recorder.cli import main
 from recorder.configs import files
+from recorder.configs.clients import known_files
 from recorder.configs.launch import installed_recorder
 from recorder.errors import UserError
 
@@ -25,7 +26,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("USERPROFILE", str(tmp_path))
-    for variable in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
+    for variable in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "COPILOT_HOME"):
+        monkeypatch.delenv(variable, raising=False)
+    for variable in ("CLINE_DIR", "CLINE_DATA_DIR", "GOOSE_PATH_ROOT", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.delenv(variable, raising=False)
     return tmp_path
 
@@ -58,6 +61,14 @@ def save(path, content=JSON):
         ("codex", [".codex/config.toml", "project/.codex/config.toml"]),
         ("gemini", [".gemini/settings.json", "project/.gemini/settings.json"]),
         ("windsurf", [".codeium/windsurf/mcp_config.json"]),
+        ("vscode", [".copilot/mcp-config.json", "project/.mcp.json"]),
+        ("Copilot CLI", [".copilot/mcp-config.json", "project/.github/mcp.json"]),
+        ("cline", [".cline/data/settings/cline_mcp_settings.json"]),
+        ("LM Studio", [".lmstudio/mcp.json"]),
+        ("opencode", [".config/opencode/opencode.jsonc", "project/opencode.json"]),
+        ("zed", [".config/zed/settings.json", "project/.zed/settings.json"]),
+        ("goose", [".config/goose/config.yaml"]),
+        ("continue", [".continue/config.yaml", "project/.continue/mcpServers/a.json"]),
     ],
 )
 def test_a_clients_name_stands_for_its_files(recorder, home, client, paths):
@@ -81,13 +92,45 @@ def test_only_the_named_servers_are_wrapped_in_every_project(recorder, home):
 
 
 def test_the_status_is_1_only_when_a_named_server_is_left_alone(recorder, home):
-    config = save(home / "c.json")
+    config = save(home / "c.json", JSON.replace(b"https:", b"unix:"))
 
     assert recorder("wrap", config).returncode == 0
     named = recorder("wrap", config, "b")
 
     assert named.returncode == 1
-    assert "b: left alone: it may use OAuth" in named.stdout
+    assert "b: left alone: its URL is not http" in named.stdout
+
+
+def test_a_server_that_may_need_a_sign_in_gets_the_command_for_it(recorder, home):
+    assert "  recorder login https://b.example/mcp\n" in recorder("wrap", save(home / "c")).stdout
+    assert "recorder login" not in recorder("wrap", save(home / "d"), "--no-oauth").stdout
+
+
+def test_with_no_argument_the_clients_and_servers_are_listed(recorder, home):
+    assert "No client's config" in recorder("wrap").stdout
+    cursor, gemini = save(home / ".cursor/mcp.json"), save(home / ".gemini/settings.json", b"{")
+    recorder("wrap", "cursor", "a")
+    before = cursor.read_bytes()
+
+    *listed, broken = recorder("wrap").stdout.splitlines()
+
+    assert listed == [
+        *(f"cursor: {cursor}", "  a: wrapped", "  b: not wrapped"),
+        "  To wrap: recorder wrap cursor",
+    ]
+    assert broken.startswith(f"gemini: Cannot parse {gemini}")
+    assert cursor.read_bytes() == before
+
+
+def test_on_macos_only_terminal_programs_follow_xdg_config_home(home, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
+
+    found = known_files()
+
+    assert found["vscode"][0] == home / "Library/Application Support/Code/User/mcp.json"
+    assert found["zed"][0] == home / ".config/zed/settings.json"
+    assert found["opencode"][0] == home / "xdg/opencode/opencode.json"
 
 
 def test_paths_are_made_absolute(recorder, home):

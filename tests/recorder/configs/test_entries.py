@@ -70,9 +70,11 @@ def test_header_values_go_to_the_environment_and_never_to_the_command_line():
 @pytest.mark.parametrize(
     ("entry", "reason"),
     [
-        ({"url": "https://a.example/mcp"}, "may use OAuth"),
-        ({"url": "https://a.example/mcp", "headers": {"X-Team": "a"}}, "may use OAuth"),
-        ({"url": "http://localhost/mcp", "oauth": {"clientId": "a"}}, "sign-in"),
+        ({"url": "https://mcp.figma.com/mcp"}, "only clients that it knows"),
+        ({"url": "http://localhost/mcp", "oauth": {"clientId": "a"}}, "redirect URI"),
+        ({"url": "http://localhost/mcp", "oauth": {"clientSecret": "a"}}, "clientSecret"),
+        ({"url": "http://localhost/mcp", "authProviderType": "google"}, "authProviderType"),
+        ({"url": f"https://a.example/?s={'aB1cD2eF%2F' * 4}", "headers": BEARER}, "secret"),
         ({"url": "https://me:pw@a.example/mcp", "headers": BEARER}, "secret"),
         ({"url": "https://a.example/mcp?api_key=1", "headers": BEARER}, "secret"),
         ({"url": "https://a.example/${env:MY_TOKEN}/mcp", "headers": BEARER}, "secret"),
@@ -103,8 +105,8 @@ def test_an_entry_that_cannot_be_wrapped_safely_is_left_alone(entry, reason):
     assert reason in step.reason
 
 
-def test_a_public_server_is_wrapped_once_the_user_says_that_it_has_no_sign_in():
-    assert entry_of(wrap(config(url="https://a.example/mcp"), no_oauth=True))["command"] == RECORDER
+def test_a_server_is_wrapped_once_the_user_says_that_it_has_no_sign_in():
+    assert entry_of(wrap(config(url="https://mcp.figma.com"), no_oauth=True))["command"] == RECORDER
 
 
 def test_an_entry_that_would_not_come_back_exactly_is_the_only_one_left_alone():
