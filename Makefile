@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := -q -n auto --dist worksteal
 
-.PHONY: demo test lint lowest interop stress bench docs
+.PHONY: demo test lint lowest interop stress bench bench-model docs
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -37,6 +37,11 @@ bench: .venv/installed
 	$(BIN)/python -m tests.benchmarks
 	$(BIN)/python -m tests.benchmarks.wide
 	$(BIN)/python -m tests.benchmarks.reading
+
+# Needs micromamba, npm and the Hugging Face hub.
+bench-model: .venv/installed
+	tests/benchmarks/model/run.sh granite
+	tests/benchmarks/model/run.sh smollm2 --server files
 
 docs: .venv/installed
 	$(BIN)/python -m tests.docs.reference > docs/commands.md
