@@ -117,7 +117,8 @@ def _warned(call: Call, progress: Progress, verdict: Verdict, answer: Message) -
     else:
         text = wording.varied_warning(tool, verdict.varied, verdict.call.nature == "failure")
         ignored, reason = verdict.varied - verdict.varied_limit, "varied calls got the same answer"
-    fields = delivery.with_words(answer, advised(call, text, ignored, others))
+    text = advised(call, text, ignored, others, verdict.call.nature)
+    fields = delivery.with_words(answer, text)
     return rewrite(answer, fields, NAME, reason, action="warned")
 
 

@@ -9,6 +9,8 @@ COPY_REFUSAL = (
     "The recorder proxy refused this call: its arguments contain the proxy's note about a "
     "repeated call. That note is not the tool's answer, which was given earlier."
 )
+_PATIENCE = 3
+"""After so many warnings, a model is told to stop."""
 
 
 def note(tool: str, times: int) -> str:
@@ -38,9 +40,20 @@ def advice(tools: Sequence[str], ignored: int) -> str:
     if ignored == 0:
         step = f"Use another tool next: {', '.join(tools)}." if tools else "Stop and tell the user."
         return f"This call will keep giving this answer. {step}"
-    if tools and ignored < 3:
+    if tools and ignored < _PATIENCE:
         return f"Do not make this call again. You must use another tool next: {', '.join(tools)}."
     return "Do not make this call again. Stop now, and tell the user what you could not do."
+
+
+def way_back(surveys: Sequence[str], tool: str, ignored: int) -> str:
+    """Advice for a read that finds nothing. Told only to use another tool, a small model leaves
+    the loop but loses its task, and writes made-up text: docs/models.md has the benchmark."""
+    if ignored >= _PATIENCE:
+        return advice((), ignored)
+    return (
+        f"{advice(surveys, ignored)} Then call {tool[:LONGEST_NAME]} again with the closest name "
+        "from that list, and do the rest of the task."
+    )
 
 
 def _repeated(tool: str, times: int) -> str:

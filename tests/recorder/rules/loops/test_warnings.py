@@ -101,6 +101,29 @@ def test_advice_names_only_offered_tools_that_read(play):
     assert [name for name in ("hidden", "widget", "delete", "list") if name in advice] == ["list"]
 
 
+def misses(proxy, name, times):
+    return [proxy.call(name, path="a").answered("No such file").text for _ in range(times)]
+
+
+def test_a_read_that_finds_nothing_is_sent_to_a_listing_and_back(play):
+    proxy = play(POLICY)
+    names = ("read", "read_text", "playlist", "searchFiles", "list_files")
+    proxy.lists(*(tool(name, read_only=True) for name in names), tool("list_and_purge"))
+
+    first, second, _, last = misses(proxy, "read", 6)[2:]
+
+    assert "next: searchFiles, list_files. Then call read again with the closest name" in first
+    assert "Do not" in second and "closest name" in second
+    assert last.endswith("tell the user what you could not do.")
+
+
+def test_a_write_is_never_advised_to_try_the_closest_name(play):
+    proxy = play(POLICY)
+    proxy.lists(tool("delete"), tool("list", read_only=True))
+
+    assert misses(proxy, "delete", 3)[-1].endswith("Use another tool next: list.")
+
+
 def test_with_no_such_tool_the_model_is_told_to_stop(play):
     proxy = play(POLICY)
     proxy.lists(tool("read", read_only=True), tool("delete"))
