@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := -q -n auto --dist worksteal
+QUICK := --ignore tests/interop --ignore tests/apps
 
-.PHONY: demo test lint lowest interop stress bench bench-model docs
+.PHONY: demo test lint lowest interop apps stress bench bench-model docs
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -13,7 +14,7 @@ demo: .venv/installed
 	$(BIN)/recorder demo
 
 test: .venv/installed
-	$(BIN)/pytest $(PYTEST) --ignore tests/interop
+	$(BIN)/pytest $(PYTEST) $(QUICK)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -25,12 +26,16 @@ lowest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .peers/lowest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .peers/lowest \
 		--resolution lowest-direct --editable '.[dev]'
-	.peers/lowest/bin/pytest $(PYTEST) --ignore tests/interop
+	.peers/lowest/bin/pytest $(PYTEST) $(QUICK)
 
 interop: .venv/installed
 	tests/interop/install.sh
 	tests/servers/install.sh
 	$(BIN)/pytest $(PYTEST) tests/interop
+
+# Real agent apps on a scripted model. For fewer: make apps APPS='codex langchain'
+apps: .venv/installed
+	tests/apps/run.sh $(PYTEST) tests/apps
 
 bench: .venv/installed
 	tests/benchmarks/install.sh
