@@ -8,7 +8,7 @@ import contextlib
 import glob
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ _UPDATE = (
 _SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[-\d.]++')
 _LIVE_READERS = tuple(rule.name for rule in rules.REGISTRY if rule.reads_live)
 
+Cleaner = Callable[[Event], Event]
+
 
 class Scrubber:
     def __init__(self, secrets: Sequence[str] = ()) -> None:
@@ -55,8 +57,8 @@ class Scrubber:
         count = len(self._found - {self._hasher.bare_placeholder(b"")})
         return "1 value" if count == 1 else f"{count:,} values"
 
-    def changes(self, log: Log, session_id: str) -> list[Event]:
-        """The events of a session that hold a secret, without it, after its marked start."""
+    def cleaner(self) -> Cleaner:
+        """For the events of one session: it remembers the secrets that it meets."""
         redactor = Redactor(self._key)
         fragments = Fragments(redactor)
         for secret in self._secrets:
@@ -66,12 +68,16 @@ class Scrubber:
             fragments.remember(placeholder, secret)
             self._found.add(placeholder)
 
-        def pairs() -> Iterator[tuple[Event, Event]]:
-            return (
-                (each, self._clean(each, redactor, fragments)) for each in log.events(session_id)
-            )
-
         redactor.on_hide = on_hide
+        return lambda event: self._clean(event, redactor, fragments)
+
+    def changes(self, log: Log, session_id: str) -> list[Event]:
+        """The events of a session that hold a secret, without it, after its marked start."""
+        cleaned = self.cleaner()
+
+        def pairs() -> Iterator[tuple[Event, Event]]:
+            return ((each, cleaned(each)) for each in log.events(session_id))
+
         # A first reading learns the secrets, which may stand nameless in earlier events.
         if not sum(clean is not event for event, clean in pairs()):
             return []

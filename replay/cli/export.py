@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
 
@@ -10,7 +10,7 @@ import typer
 
 from recorder.cli.options import with_options
 from recorder.errors import UserError
-from recorder.log.choice import Choice
+from recorder.log.choice import Choice, runs_of
 from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
 from recorder.progress import tracked
@@ -43,6 +43,13 @@ def command(
     bodies: Annotated[
         bool, typer.Option("--bodies", help="Put arguments, results and reasons in the spans.")
     ] = False,
+    live: Annotated[
+        bool, typer.Option("--follow", help="Keep sending spans, as requests end.")
+    ] = False,
+    place: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where --follow keeps its place. Default: by the log."),
+    ] = None,
     no_redact: Annotated[
         bool, typer.Option("--no-redact", help="Do not redact again: write what the log holds.")
     ] = False,
@@ -56,37 +63,52 @@ def command(
 
         replay export session.db --session 3f2a -o bug.db
         replay export session.db -o shop.yaml    # a suite, for replay snapshot
-        replay export session.db --format otlp --endpoint http://localhost:4318 --since 1h
+        replay export session.db --format otlp --endpoint http://localhost:4318 --follow
     """
-    if output and is_suite(output) and not format:
+    if output and is_suite(output) and not (format or live):
         from replay.suites import drafts
 
         drafts.export(log_path(log), choice, output)
         return
-    format = format or _default_format(output, endpoint)
+    format = format or _default_format(output, bool(endpoint or live))
     if format == "db" and not output:
         raise UserError("--format db needs a file to write: give -o FILE.")
     if format == "otlp" and output:
         raise UserError("--format otlp sends to --endpoint, and writes no file. Leave -o out.")
-    if format != "otlp" and (endpoint or bodies):
-        raise UserError("--endpoint and --bodies are for --format otlp.")
+    if format != "otlp" and (endpoint or bodies or live):
+        raise UserError("--endpoint, --bodies and --follow are for --format otlp.")
+    if place and not live:
+        raise UserError("--place is for --follow.")
+    if live and choice.last:
+        raise UserError("--last would mean another run after a restart. Give --follow a --run.")
     start = moment(choice.since, "--since") if choice.since else 0
     with contextlib.ExitStack() as stack:
+        if format == "otlp":
+            with _extra_needed():
+                from replay.exporters.live import follow
+                from replay.exporters.otlp import SpanEndpoint, batches
+                from replay.exporters.spans import spans
+            target = stack.enter_context(contextlib.closing(SpanEndpoint(endpoint)))
+            if live:
+                follow(log_path(log), choice, target, place, bodies, not no_redact)
         opened = stack.enter_context(Log(log_path(log)))
         chosen = opened.sessions(choice)
         draft = output and stack.enter_context(replacing(output, opened.path))
         if not no_redact:
             opened, chosen = stack.enter_context(scrubbed(opened, chosen))
         if format == "otlp":
-            _send_spans(opened, tracked(chosen, "Sending"), start, endpoint, bodies)
+            runs = tracked(runs_of(chosen), "Sending")
+            for batch in batches(s for run in runs for s in spans(opened, run, start, bodies)):
+                target.send(batch)
+            print(f"Spans sent: {target.sent:,}.")
         elif draft:
             _write_file(opened, tracked(chosen, "Exporting"), format, draft)
         else:
             _print_lines(opened, chosen)
 
 
-def _default_format(output: Path | None, endpoint: str | None) -> Format:
-    if endpoint:
+def _default_format(output: Path | None, sends: bool) -> Format:
+    if sends:
         return "otlp"
     return "db" if output and output.suffix == ".db" else "jsonl"
 
@@ -114,16 +136,12 @@ def _write_lines(log: Log, sessions: Iterable[Recorded], file: BinaryIO) -> None
         file.writelines(jsonl.lines(each.start.id, log.events(each.start.id)))
 
 
-def _send_spans(
-    log: Log, sessions: Iterable[Recorded], since: int, endpoint: str | None, bodies: bool
-) -> None:
+@contextlib.contextmanager
+def _extra_needed() -> Iterator[None]:
     try:
-        from replay.exporters.otlp import send
-        from replay.exporters.spans import spans
+        yield
     except ModuleNotFoundError as error:
         raise UserError(
             f"--format otlp needs the module {error.name}. Install again with the extra, as in: "
             "pipx install --force '.[otlp]'"
         ) from error
-    sent = send((span for each in sessions for span in spans(log, each, since, bodies)), endpoint)
-    print(f"Spans sent: {sent:,}.")

@@ -6,6 +6,7 @@ used, since that drops spans when it falls behind.
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,9 +19,11 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExportResult
 
 from recorder.errors import UserError
+from recorder.terminal import warn
 
 _BATCH_SPANS = 512
 _BATCH_CHARACTERS = 1_000_000
+_REJECTED = "it rejected"
 _VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 
 
@@ -40,23 +43,34 @@ class _CheckedSession(requests.Session):
         return response
 
 
-def send(spans: Iterable[ReadableSpan], endpoint: str | None) -> int:
-    """Returns how many were sent. Without an endpoint, the environment must name one."""
-    if not (endpoint or any(map(os.environ.get, _VARIABLES))):
-        raise UserError("--format otlp needs --endpoint URL, such as http://localhost:4318.")
-    logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # one line is enough
-    sent = 0
-    with _CheckedSession() as session:
+class SpanEndpoint:
+    def __init__(self, url: str | None) -> None:
+        """Without a URL, the environment must name one."""
+        named = url or next(filter(None, map(os.environ.get, _VARIABLES)), None)
+        if not named:
+            raise UserError("--format otlp needs --endpoint URL, such as http://localhost:4318.")
+        self.label = re.sub(r"\W+", "-", urlsplit(_traces_url(named)).netloc.rpartition("@")[2])
+        """Its host and port, fit for a file's name."""
+        logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # one line is enough
+        self._session = _CheckedSession()
         try:
-            exporter = OTLPSpanExporter(endpoint and _traces_url(endpoint), session=session)
+            self._exporter = OTLPSpanExporter(url and _traces_url(url), session=self._session)
         except ValueError as error:
             raise UserError(f"An OTEL_EXPORTER_OTLP variable is wrong: {error}.") from error
-        for batch in _batches(spans):
-            if not _exported(exporter, batch) or session.failure:
-                cause = session.failure or "they could not be encoded"
-                raise UserError(f"Cannot send spans to the endpoint: {cause}. Sent so far: {sent}.")
-            sent += len(batch)
-    return sent
+        self.sent = 0
+
+    def close(self) -> None:
+        self._session.close()
+
+    def send(self, batch: list[ReadableSpan], may_reject: bool = False) -> None:
+        """With `may_reject`, a partial success is only named: OTLP forbids trying that again."""
+        is_exported, failure = _exported(self._exporter, batch), self._session.failure
+        if may_reject and is_exported and failure and failure.startswith(_REJECTED):
+            warn(f"The endpoint got {len(batch)} spans, and {failure}.", "replay")
+        elif failure or not is_exported:
+            cause, sent = failure or "they could not be encoded", self.sent
+            raise UserError(f"Cannot send spans to the endpoint: {cause}. Sent so far: {sent}.")
+        self.sent += len(batch)
 
 
 def _exported(exporter: OTLPSpanExporter, batch: list[ReadableSpan]) -> bool:
@@ -72,11 +86,11 @@ def _traces_url(endpoint: str) -> str:
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
             return endpoint if url.path.strip("/") else url._replace(path="/v1/traces").geturl()
     except ValueError as error:
-        raise UserError(f"--endpoint is no URL: {error}.") from error
-    raise UserError("--endpoint takes an OTLP/HTTP address, such as http://localhost:4318.")
+        raise UserError(f"The endpoint is no URL: {error}.") from error
+    raise UserError("The endpoint must be an OTLP/HTTP address, such as http://localhost:4318.")
 
 
-def _batches(spans: Iterable[ReadableSpan]) -> Iterator[list[ReadableSpan]]:
+def batches(spans: Iterable[ReadableSpan]) -> Iterator[list[ReadableSpan]]:
     batch, characters = [], 0
     for span in spans:
         batch.append(span)
@@ -108,5 +122,5 @@ def _refusal(response: requests.Response) -> str | None:
     except DecodeError:
         return "its answer is not OTLP"
     if partial.rejected_spans:
-        return f"it rejected {partial.rejected_spans} of them ({partial.error_message})"
+        return f"{_REJECTED} {partial.rejected_spans} of them ({partial.error_message})"
     return None

@@ -1,11 +1,12 @@
-"""A session's requests as spans, by OpenTelemetry's semantic conventions for MCP.
+"""A run's requests as spans, by OpenTelemetry's semantic conventions for MCP.
 
-The proxy is the server that the client reached, so each is a server span under the caller's
-`traceparent`. Ids derive from the log, and a request has a span only once its outcome is settled.
+The proxy is the server that the client reached, so each is a server span: under the caller's
+`traceparent`, or else in the run's own trace. Ids derive from the log, and a request has a span
+only once its outcome is settled.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
 from typing import Any
@@ -18,15 +19,18 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from recorder import __version__
+from recorder.core.events import Start
 from recorder.log.call_pairing import pair_calls
 from recorder.log.calls import RecordedCall
-from recorder.log.reader import Log, Recorded
+from recorder.log.choice import RecordedRun
+from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.wire import storable
 from recorder.rules.loops.notes import REPEAT_KEY
 from recorder.tokens import estimate
 from replay.show.loops import Loop
 from replay.show.rows import Row
+from replay.show.run import RunTimeline
 from replay.show.timeline import Timeline
 
 MAX_CHARACTERS = 64_000
@@ -45,27 +49,37 @@ _NETWORK = {
 }
 
 
-def spans(log: Log, session: Recorded, since: int, bodies: bool) -> Iterator[ReadableSpan]:
-    """The spans of the requests that were settled from `since` on."""
-    start, timeline = session.start, Timeline.of(log, session)
-    loops = {index: loop for loop in timeline.loops() for index in loop.calls}
-    shared = {
-        "mcp.session.id": start.id,
-        "mcp.protocol.version": timeline.revision,
-        **_NETWORK.get(start.transport, {}),
-    }
-    for call in pair_calls(log.events(start.id)):
+def spans(log: Log, run: RecordedRun, since: int, bodies: bool) -> Iterator[ReadableSpan]:
+    """The spans of the requests that were settled from `since` on. Bodies are read as needed."""
+    read = RunTimeline.of(log, run.sessions)
+    calls = (
+        (each, call) for each in read.timelines for call in pair_calls(log.events(each.start.id))
+    )
+    return spans_of(read, calls, bodies, since)
+
+
+def spans_of(
+    run: RunTimeline, calls: Iterable[tuple[Timeline, RecordedCall]], bodies: bool, since: int = 0
+) -> Iterator[ReadableSpan]:
+    origins = ((run.origins[index], loop) for loop in run.loops() for index in loop.calls)
+    loops = {(origin.timeline, origin.row.seq): loop for origin, loop in origins}
+    for timeline, call in calls:
+        start = timeline.start
         row = timeline.rows.get(call.request.seq)  # None if it was made a moment ago
         if row and call.ended_by and call.ended_by.at >= since:
-            attributes = shared | _conventional(call) | _own(call, row, loops.get(row.index))
-            if bodies:
-                attributes |= _bodies(call, row)
-            yield _span(session, call, call.ended_by.at, attributes)
+            attributes = {
+                "mcp.session.id": start.id,
+                "mcp.protocol.version": timeline.revision,
+                "recorder.run.id": start.run,
+                **_NETWORK.get(start.transport, {}),
+                **_conventional(call),
+                **_own(call, row, loops.get((timeline, row.seq))),
+                **(_bodies(call, row) if bodies else {}),
+            }
+            yield _span(start, call, call.ended_by.at, attributes)
 
 
-def _span(
-    session: Recorded, call: RecordedCall, ended_at: int, attributes: Attributes
-) -> ReadableSpan:
+def _span(start: Start, call: RecordedCall, ended_at: int, attributes: Attributes) -> ReadableSpan:
     request = call.request
     attributes = {
         key: storable(value[:MAX_CHARACTERS]) if isinstance(value, str) else value
@@ -76,10 +90,9 @@ def _span(
     description = attributes.pop("description", None)
     caller, carrier = _context_in(request.message.meta), _context_in(call.headers)
     parent = caller or carrier
-    digest = blake2b(f"{session.start.id}/{request.seq}".encode(), digest_size=24).digest()
     context = SpanContext(
-        parent.trace_id if parent else int.from_bytes(digest[8:]),
-        int.from_bytes(digest[:8]),
+        parent.trace_id if parent else int.from_bytes(_digest(start.run_id)[8:]),
+        int.from_bytes(_digest(f"{start.id}/{request.seq}")[:8]),
         is_remote=False,
         trace_flags=_SAMPLED,
         trace_state=parent.trace_state if parent else trace.DEFAULT_TRACE_STATE,
@@ -88,7 +101,7 @@ def _span(
         f"{attributes['mcp.method.name']} {target}".rstrip(),
         context,
         parent,
-        _resource(session.start.name),
+        _resource(start.name),
         attributes,
         links=[trace.Link(carrier)] if caller and carrier else (),
         kind=SpanKind.SERVER,
@@ -97,6 +110,10 @@ def _span(
         end_time=max(request.at, ended_at) * 1000,
         instrumentation_scope=_SCOPE,
     )
+
+
+def _digest(name: str) -> bytes:
+    return blake2b(name.encode(), digest_size=24).digest()
 
 
 def _context_in(fields: wire.Json) -> SpanContext | None:

@@ -9,14 +9,13 @@ from pathlib import Path
 from recorder.core.events import Event
 from recorder.core.recent import remember
 from recorder.log import journal
+from recorder.log.calls import RecordedCall
 from recorder.log.choice import Choice, runs_of
 from recorder.log.reader import Log, Recorded
 from replay.show.loops import Loop
 from replay.show.rows import Row
-from replay.show.run import RunTimeline
+from replay.show.run import OnEnded, RunTimeline
 from replay.show.timeline import Timeline
-
-Update = tuple[Log, RunTimeline, Timeline, Row | Loop]
 
 _POLL_SECONDS = 0.3
 _RUNS_KEPT = 16
@@ -29,32 +28,60 @@ class Follower:
         self._runs: dict[str, RunTimeline] = {}  # those that were active last
         self._run_id: str | None = None
         with Log(path) as log:
-            self._seen = log.lengths()
+            self.seen = log.lengths()
+            """For each session, the first `seq` that is news."""
             if choice.last or choice.session:
                 self._run_id = next((run.id for run in log.runs(choice)), None)
             if with_past:
                 for each in log.sessions(Choice(since=choice.since)):
-                    self._seen.pop(each.start.id, None)
+                    self.seen.pop(each.start.id, None)
 
-    def updates(self) -> Iterator[Update]:
-        """Without end. While no file changes, the log is not even opened."""
+    def updates(self) -> Iterator[tuple[Log, RunTimeline, Timeline, Row | Loop]]:
+        """Each request that has ended, or else the loop that it belongs to."""
+        ended: set[tuple[Timeline, int]] = set()
+
+        def on_ended(timeline: Timeline, call: RecordedCall) -> None:
+            ended.add((timeline, call.request.seq))
+
+        for log, run in self.grown_runs(on_ended):
+            rows = [(t, e) for t, e in run.entries if isinstance(e, Row) and (t, e.seq) in ended]
+            ended.clear()
+            loop_of = {index: loop for loop in run.loops() for index in loop.calls}
+            newest = {id(loop_of[row.index]): row for _, row in rows if row.index in loop_of}
+            for timeline, row in rows:
+                if row.index not in loop_of:
+                    yield log, run, timeline, row
+                elif newest[id(loop_of[row.index])] is row:
+                    yield log, run, timeline, loop_of[row.index]
+
+    def grown_runs(self, on_ended: OnEnded) -> Iterator[tuple[Log, RunTimeline]]:
+        """Without end. A run comes after `on_ended` has had each of its newly ended requests.
+
+        While no file changes, the log is not even opened.
+        """
         last_states = None
         while True:
             states = _file_states(self._path.resolve())
             if states != last_states:
                 with Log(self._path, is_quiet=True) as log:  # which takes in the journals
-                    yield from self._changes(log)
+                    lengths = log.lengths()
+                    for sessions in self._grown(log, lengths):
+                        yield log, self._read(log, sessions, lengths, on_ended)
+                    self.seen = lengths
             last_states = states
             time.sleep(_POLL_SECONDS)
 
-    def _changes(self, log: Log) -> Iterator[Update]:
-        lengths = log.lengths()
-        grown = {id_ for id_, length in lengths.items() if length != self._seen.get(id_)}
+    def _grown(self, log: Log, lengths: dict[str, int]) -> Iterator[list[Recorded]]:
+        grown = {id_ for id_, length in lengths.items() if length != self.seen.get(id_)}
         sessions = log.sessions() if grown else []
         for run in runs_of(s for s in sessions if s.start.id in lengths and self._is_chosen(s)):
-            if any(each.start.id in grown for each in run.sessions):
-                yield from self._news(log, run.sessions, lengths)
-        self._seen = lengths
+            changed = [each.start for each in run.sessions if each.start.id in grown]
+            for start in changed:
+                if start.transport == "import":  # a transcript is replaced whole as it grows
+                    self.seen.pop(start.id, None)
+                    self._runs.pop(run.id, None)
+            if changed:
+                yield run.sessions
 
     def _is_chosen(self, session: Recorded) -> bool:
         choice, start = self._choice, session.start
@@ -65,38 +92,24 @@ class Follower:
             and start.id.startswith(choice.session or "")
         )
 
-    def _news(
-        self, log: Log, sessions: list[Recorded], lengths: dict[str, int]
-    ) -> Iterator[Update]:
+    def _read(
+        self, log: Log, sessions: list[Recorded], lengths: dict[str, int], on_ended: OnEnded
+    ) -> RunTimeline:
         run = self._runs.get(sessions[0].start.run_id)
         if run is None or not run.grow_to(sessions):
             run = RunTimeline(log, sessions)
-            run.read(
-                [_unread(log, each, self._seen) for each in run.timelines]
-            )  # it may be looping
+            # Its past holds the calls that are still open, and the beginning of any loop.
+            run.read([self._unread(log, each, self.seen) for each in run.timelines])
         remember(self._runs, run.id, run, _RUNS_KEPT)
-        shown = {each: (each.rerun.state.seq, set(each.pairing.open)) for each in run.timelines}
-        run.read([_unread(log, each, lengths) for each in run.timelines])
+        run.read([self._unread(log, each, lengths) for each in run.timelines], on_ended)
+        self.seen |= {each.start.id: lengths[each.start.id] for each in sessions}
+        return run
 
-        def has_just_ended(timeline: Timeline, row: Row) -> bool:
-            next_seq, was_open = shown[timeline]
-            is_due = row.seq >= next_seq or row.seq in was_open
-            return is_due and row.seq not in timeline.pairing.open
-
-        rows = [(t, e) for t, e in run.entries if isinstance(e, Row) and has_just_ended(t, e)]
-        loop_of = {index: loop for loop in run.loops() for index in loop.calls}
-        newest = {id(loop_of[row.index]): row for _, row in rows if row.index in loop_of}
-        for timeline, row in rows:
-            if row.index not in loop_of:
-                yield log, run, timeline, row
-            elif newest[id(loop_of[row.index])] is row:
-                yield log, run, timeline, loop_of[row.index]
-
-
-def _unread(log: Log, timeline: Timeline, lengths: dict[str, int]) -> Iterator[Event]:
-    first, length = timeline.rerun.state.seq, lengths.get(timeline.start.id, 0)
-    if first < length:
-        yield from takewhile(lambda event: event.seq < length, log.events(timeline.start.id, first))
+    def _unread(self, log: Log, timeline: Timeline, lengths: dict[str, int]) -> Iterator[Event]:
+        first, length = timeline.rerun.state.seq, lengths.get(timeline.start.id, 0)
+        if first < length:
+            events = log.events(timeline.start.id, first)
+            yield from takewhile(lambda event: event.seq < length, events)
 
 
 def _file_states(log: Path) -> list[object]:

@@ -67,7 +67,7 @@ def test_a_late_answer_to_a_cancelled_call_is_not_its_answer(proxy, tmp_path):
         assert Client(Mock(log, [session])).request("tools/call", name="a") == []
         for side in "client", "server":
             assert [step.answer for step in steps(log, side)] == [None]
-        *_, span = spans(log, session, 0, bodies=True)
+        *_, span = spans(log, *log.runs(), 0, bodies=True)
         assert span.attributes["error.type"] == "cancelled"
         assert runs.page_run(log, *log.runs(), Bodies()).entries[-1].outcome == "unanswered"
 

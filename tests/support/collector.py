@@ -9,9 +9,17 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        self.server.requests.append((self.path, self.headers, body))
+        length = int(self.headers["content-length"])
+        body = self.rfile.read(length)
         status, headers, reply = self.server.reply
+        if len(body) == length and self.server.keeps(self.connection):
+            with self.server.changed:
+                self.server.requests.append((self.path, self.headers, body))
+                self.server.changed.notify_all()
+        with contextlib.suppress(OSError):  # either side may have been killed
+            self._answer(status, headers, reply)
+
+    def _answer(self, status, headers, reply):
         self.send_response(status)
         for name, value in (headers | {"content-length": len(reply)}).items():
             self.send_header(name, value)
@@ -28,6 +36,13 @@ class Collector(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.reply = 200, {"content-type": "application/x-protobuf"}, b""
         self.requests = []
+        self.keeps = lambda connection: True
+        """Asked of each request, before it is stored and answered."""
+        self.changed = threading.Condition()
+
+    def wait_for(self, condition):
+        with self.changed:
+            assert self.changed.wait_for(condition, 60), "the spans did not arrive"
 
     def resources(self):
         decoded = (ExportTraceServiceRequest.FromString(body) for *_, body in self.requests)

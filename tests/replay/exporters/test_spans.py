@@ -154,7 +154,19 @@ def test_a_scheduled_job_sends_what_has_settled_since_with_the_same_ids(sent):
 
     assert late.name == "tools/call slow"
     assert sent(proxy) == [early, late]
-    assert early.span_id != late.span_id and early.trace_id != late.trace_id
+    assert early.span_id != late.span_id and early.trace_id == late.trace_id
+
+
+def test_a_run_is_one_trace_and_its_loops_cross_its_sessions(sent):
+    for run in "abbb":
+        proxy = Playbook(run=run)
+        proxy.call("doc").answered("the manual")
+        spans = sent(proxy)
+
+    other, *ours = spans
+    assert len({span.trace_id for span in ours} - {other.trace_id}) == 1
+    assert [attributes(span)["recorder.run.id"] for span in spans] == list("abbb")
+    assert [attributes(span).get("recorder.loop.count") for span in spans] == [None, 3, 3, 3]
 
 
 def test_odd_and_long_text_and_many_calls_all_arrive(sent, collector):
