@@ -204,9 +204,10 @@ def _in_lone_column(data: bytes, heading: ShownLine) -> Iterator[SecretSpan | No
     rule = next(lines, None) if title.replace(b"_", b"").isalnum() else None
     if rule and _RULE().fullmatch(data, rule.text, rule.end):
         for line in lines:
-            if len(data[line.text : line.end].split()) != 1:
+            cell = data[line.text : line.end]
+            if len(cell.split()) != 1 or _RULE().fullmatch(cell):
                 return
-            yield secret_in(title.decode(), data[line.text : line.end], line.text, Suspicion.VAGUE)
+            yield secret_in(title.decode(), cell, line.text, Suspicion.VAGUE)
 
 
 def _is_title(text: str) -> bool:
