@@ -150,6 +150,7 @@ def _name(data: bytes, start: int, end: int) -> str:
     parts = data[start:end].decode().split(".")
     if parts[-1].lower().lstrip("-") != "key" or parts[-1].startswith("--"):
         return parts[-1]
+    # With a word before it, a key is doubtful. As a JSON field, it is a lookup key.
     is_field = data.endswith((b'"', b"'"), 0, start) and data.startswith(b"key", start)
     return "key" if is_field else "_".join(["a", *parts[-2:]])
 
@@ -256,10 +257,9 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
             return None
     if owns_line and word == rest and name == "token" and _is_made_up(word):
         name = "api_token"  # a setting, and no lexer's
-    value = read(reader, data, at)
-    return secret_in(
-        name, value.rstrip(b",;)}" if in_code else b",;" if link["sign"] else b",;."), at, level
-    )
+    closers = b",;)}" if in_code else b",;"
+    value = read(reader, data, at).rstrip(closers if link["sign"] else closers + b".")
+    return secret_in(name, value, at, level)
 
 
 def _is_made_up(word: bytes) -> bool:

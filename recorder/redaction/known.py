@@ -7,11 +7,14 @@ environment, headers and command line outlast all those found in traffic.
 import json
 from base64 import b64encode
 from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote_to_bytes
 
-from daachorse import MATCH_KIND_LEFTMOST_LONGEST, DoubleArrayAhoCorasick
+import re2
 
 from recorder.redaction.lazy import lazy
+from recorder.redaction.scan import RE2_OPTIONS
 from recorder.redaction.values import SecretSpan, is_distinctive, is_odd
 
 MAX_SECRETS = 1000
@@ -20,6 +23,9 @@ MAX_BYTES = 512 * 1024
 MAX_LENGTH = 8 * 1024
 # The newest secrets have a small finder of their own, which is quick to build again.
 _MAX_RECENT = 32
+_END = 8
+# Up to this many, a search for each is quicker than one for all.
+_FEW = 8
 # Of a table of secrets, the last are remembered. The others are sought in that message alone.
 MAX_AT_ONCE = 100
 
@@ -36,13 +42,33 @@ _Spellings = dict[bytes, bytes]
 
 
 class _Finder:
-    """Finds a fixed set of secrets."""
+    """Finds a fixed set of secrets by their last bytes, since vendors' tokens start alike."""
 
     def __init__(self, secrets: dict[bytes, _Spellings]) -> None:
-        owners = {form: owner for forms in secrets.values() for form, owner in forms.items()}
-        self.owners = list(owners.values())
         self.is_ascii = all(map(bytes.isascii, secrets))
-        self.matches = DoubleArrayAhoCorasick(list(owners), MATCH_KIND_LEFTMOST_LONGEST).find
+        self._by_end: dict[bytes, _Spellings] = {}
+        for forms in secrets.values():
+            for form, owner in forms.items():
+                self._by_end.setdefault(form[-_END:], {})[form] = owner
+
+    @cached_property
+    def _search(self) -> Any:
+        return re2.compile(b"|".join(map(re2.escape, sorted(self._by_end))), RE2_OPTIONS).search
+
+    def may_be_in(self, data: bytes) -> bool:
+        if len(self._by_end) > _FEW:
+            return self._search(data) is not None
+        return max(map(data.find, self._by_end), default=-1) >= 0
+
+    def find(self, data: bytes) -> Iterator[SecretSpan]:
+        if len(self._by_end) <= _FEW and not self.may_be_in(data):
+            return
+        at = 0
+        while found := self._search(data, at):
+            at, end = found.start() + 1, found.end()
+            for form, owner in self._by_end[found[0]].items():
+                if data.endswith(form, 0, end):
+                    yield SecretSpan(end - len(form), end, owner)
 
 
 class KnownSecrets:
@@ -109,15 +135,14 @@ class KnownSecrets:
     def occurs_in(self, document: bytes) -> bool:
         """Whether JSON may hold a known secret. Encoders spell letters outside ASCII many ways."""
         for finder in self._finders:
-            if finder.matches(document) or (not finder.is_ascii and b"\\u" in document):
+            if finder.may_be_in(document) or (not finder.is_ascii and b"\\u" in document):
                 return True
         return bool(self._passing) and not self._passing.isdisjoint(_WORDS().findall(document))
 
     def find(self, data: bytes) -> list[SecretSpan]:
         spans = list(self._find_passing(data)) if self._passing else []
         for finder in self._finders:
-            for start, end, index in finder.matches(data):
-                secret = finder.owners[index]
+            for start, end, secret in finder.find(data):
                 is_whole = _WHOLE().match(data, start) and not data[end : end + 1].isalnum()
                 # Words and a number can be part of a longer word by chance.
                 if is_whole or not _PRONOUNCED().fullmatch(secret) or is_odd(secret):

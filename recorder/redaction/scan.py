@@ -87,16 +87,16 @@ _FINDERS: dict[bytes, shapes.Finder] = {
 _IN_ORDER = list(_FINDERS.values())
 _ANY_CUE = b"|".join(_FINDERS)
 
-_OPTIONS = re2.Options()
-_OPTIONS.encoding = re2.Options.Encoding.LATIN1
-_OPTIONS.max_mem = 64 * 1024 * 1024
-_OPTIONS.log_errors = False
+RE2_OPTIONS = re2.Options()
+RE2_OPTIONS.encoding = re2.Options.Encoding.LATIN1
+RE2_OPTIONS.max_mem = 64 * 1024 * 1024
+RE2_OPTIONS.log_errors = False
 
 
 @cache
 def _matcher(is_anchored: bool) -> Any:
     """Which cues start a text, or whether any is in it: the quickest call that RE2 has."""
-    cues = (re2.Set.MatchSet if is_anchored else re2.Set.SearchSet)(_OPTIONS)
+    cues = (re2.Set.MatchSet if is_anchored else re2.Set.SearchSet)(RE2_OPTIONS)
     for cue in _FINDERS if is_anchored else [_ANY_CUE + b"|" + _DISGUISE]:
         cues.Add(cue)
     cues.Compile()
@@ -105,7 +105,7 @@ def _matcher(is_anchored: bool) -> Any:
 
 @cache
 def _search() -> Any:
-    return re2.compile(_ANY_CUE + b"|" + _DISGUISE, _OPTIONS).search
+    return re2.compile(_ANY_CUE + b"|" + _DISGUISE, RE2_OPTIONS).search
 
 
 def _next_cue(data: bytes, at: int) -> int | None:
