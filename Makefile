@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := -q -n auto --dist worksteal
 QUICK := --ignore tests/interop --ignore tests/apps
 
-.PHONY: demo test lint lowest interop apps stress bench bench-model docs
+.PHONY: demo test lint lowest windows interop apps stress bench bench-model docs
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -27,6 +27,12 @@ lowest: .venv/installed
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .peers/lowest \
 		--resolution lowest-direct --editable '.[dev]'
 	.peers/lowest/bin/pytest $(PYTEST) $(QUICK)
+
+# The demo and the tests that Windows can run, on Windows Python under Wine. Not part of CI.
+windows: .venv/installed
+	tests/windows/install.sh
+	tests/windows/wine recorder demo
+	tests/windows/wine python -m pytest -q $$(cat tests/windows/tests.txt)
 
 interop: .venv/installed
 	tests/interop/install.sh

@@ -4,9 +4,14 @@ Desktop clients start servers in odd folders, so nothing defaults to the current
 """
 
 import os
+import sys
 from pathlib import Path
 
 from recorder.errors import UserError
+
+if sys.platform == "win32":
+    import _winapi
+    import msvcrt
 
 
 def home() -> Path:
@@ -30,6 +35,25 @@ def log_path(chosen: Path | None) -> Path:
             f"{path} is a folder. Name a file for the log, such as {path / 'session.db'}."
         )
     return path
+
+
+def sqlite_uri(path: Path, mode: str) -> str:
+    """SQLite refuses a host in a URI, so the host of a UNC path goes in the path."""
+    uri = path.absolute().as_uri()
+    if not uri.startswith("file:///"):
+        uri = uri.replace("file://", "file:////", 1)
+    return f"{uri}?mode={mode}"
+
+
+def open_shared(path: str, flags: int) -> int:
+    """An opener for reading a file that its owner may remove, which Windows allows only if told."""
+    if sys.platform == "win32":
+        share_all = 7
+        handle = _winapi.CreateFile(
+            os.fspath(path), _winapi.GENERIC_READ, share_all, 0, _winapi.OPEN_EXISTING, 0, 0
+        )
+        return msvcrt.open_osfhandle(handle, flags)
+    return os.open(path, flags)
 
 
 def create_private(path: Path) -> int:

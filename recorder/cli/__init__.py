@@ -8,6 +8,7 @@
 from recorder.cli.program import Program
 
 program = Program(
-    "recorder", ["record", "demo", "wrap", "unwrap", "login", "logout", "approve", "prune", "scrub"]
+    "recorder",
+    ["record", "demo", "wrap", "unwrap", "doctor", "login", "logout", "approve", "prune", "scrub"],
 )
 main = program.run

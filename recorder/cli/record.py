@@ -34,6 +34,9 @@ def command(
         str | None, typer.Option("--name", metavar="NAME", help="The server's name in the log.")
     ] = None,
     keep: Keep = None,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Sign in only with the tokens of `recorder login`.")
+    ] = False,
     no_redact: NoRedact = False,
     overlay: Overlay,
 ) -> None:
@@ -50,7 +53,8 @@ def command(
         raise UserError("Give the server's command after --, or its --url. See 'recorder --help'.")
     if sign_in != SignIn() and not (upstream.behind(listen).sign_in and upstream.url):
         raise UserError(f"Sign-in needs --url, and with --listen it needs {TOKEN_VARIABLE} too.")
-    upstream = replace(upstream, sign_in=replace(sign_in, opens_browser=True)).behind(listen)
+    sign_in = replace(sign_in, opens_browser=not no_browser)
+    upstream = replace(upstream, sign_in=sign_in).behind(listen)
     policy, log = overlay.over(), log_path(db)
     kept = None if keep is None else retention(keep, "--keep")
     if listen and upstream.command and not shutil.which(upstream.command[0]):

@@ -7,6 +7,8 @@ from pathlib import Path
 from recorder.configs import files
 from recorder.configs.clients import find_files, known_files
 from recorder.configs.diff import diff
+from recorder.configs.entries import Entry, find_entries
+from recorder.configs.files import ConfigFile
 from recorder.configs.launch import is_wrapped
 from recorder.configs.plan import EntryPlan, Parser, edited
 from recorder.errors import UserError
@@ -22,22 +24,10 @@ _SIGN_IN = (
 
 def rewrite(config: str, names: Collection[str], planner: Planner, *, dry_run: bool) -> bool:
     """Change the named servers, or all. False if one that was named had to be left alone."""
-    configs = [files.read(path) for path in find_files(config)]
-    by_file = [(file, _plan(file, planner, names)) for file in configs]
+    by_file = [(file, _plan(file, planner, names)) for file, _ in chosen_entries(config, names)]
     plans = [plan for _, planned in by_file for plan in planned]
-    found = {plan.entry.name for plan in plans}
-    if missing := [name for name in names if name not in found]:
-        known = {plan.entry.name: 0 for file in configs for plan in _plan(file, planner, ())}
-        raise UserError(
-            f"{config} has no server named {', '.join(missing)}. "
-            f"It has: {', '.join(known) or 'none'}."
-        )
-    if not plans:
-        raise UserError(f"No MCP servers in {' or '.join(str(file.path) for file in configs)}.")
-
     for file, planned in by_file:
-        if planned:
-            _print(_carry_out(file, planned, dry_run))
+        _print(_carry_out(file, planned, dry_run))
     if not any(plan.edits for plan in plans):
         _print(["Nothing changed."])
     elif dry_run:
@@ -48,6 +38,22 @@ def rewrite(config: str, names: Collection[str], planner: Planner, *, dry_run: b
             _print([_SIGN_IN, *(f"  {shell_line('recorder', 'login', *each)}" for each in logins)])
         _print(["Restart the client for this to take effect."])
     return not (names and any(plan.reason for plan in plans))
+
+
+def chosen_entries(config: str, names: Collection[str]) -> list[tuple[ConfigFile, list[Entry]]]:
+    """The named servers, or all, in each file that has any."""
+    by_file = [(file, find_entries(file.parse())) for file in map(files.read, find_files(config))]
+    known = {entry.name: 0 for _, entries in by_file for entry in entries}
+    if missing := [name for name in names if name not in known]:
+        raise UserError(
+            f"{config} has no server named {', '.join(missing)}. "
+            f"It has: {', '.join(known) or 'none'}."
+        )
+    if not known:
+        raise UserError(f"No MCP servers in {' or '.join(str(file.path) for file, _ in by_file)}.")
+    wanted = names or known
+    chosen = [(file, [one for one in entries if one.name in wanted]) for file, entries in by_file]
+    return [(file, entries) for file, entries in chosen if entries]
 
 
 def survey(planner: Planner) -> None:
@@ -74,7 +80,7 @@ def _survey(client: str, paths: list[Path], planner: Planner) -> Iterator[str]:
         yield f"  To wrap: recorder wrap {client}"
 
 
-def _plan(file: files.ConfigFile, planner: Planner, names: Collection[str]) -> list[EntryPlan]:
+def _plan(file: ConfigFile, planner: Planner, names: Collection[str]) -> list[EntryPlan]:
     try:
         plans = planner(file.text, file.parser, names)
         file.parser(edited(file.text, plans))  # never write what the client could not read
@@ -83,7 +89,7 @@ def _plan(file: files.ConfigFile, planner: Planner, names: Collection[str]) -> l
         raise UserError(f"Cannot parse {file.path}: {error}") from error
 
 
-def _carry_out(file: files.ConfigFile, plans: list[EntryPlan], dry_run: bool) -> list[str]:
+def _carry_out(file: ConfigFile, plans: list[EntryPlan], dry_run: bool) -> list[str]:
     lines = [str(file.path)]
     for plan in plans:
         outcome = f"would be {plan.outcome}" if dry_run and plan.edits else plan.outcome

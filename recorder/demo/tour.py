@@ -5,7 +5,6 @@ Both commands run as subprocesses, as they do for users; `recorder` never import
 
 import asyncio
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from mcp import MCPError
 from recorder.demo import client
 from recorder.errors import UserError
 from recorder.log.reader import Log
-from recorder.terminal import printable
+from recorder.terminal import printable, shell_line
 
 # -P: a replay.py or recorder.py in the user's folder must not stand in for ours.
 PYTHON = [sys.executable, "-P", "-m"]
@@ -88,7 +87,7 @@ def _lengths(answers: list[str]) -> str:
 
 def _next_steps(db: Path | None) -> str:
     if db:
-        log = printable(shlex.quote(os.fspath(db)))
+        log = printable(shell_line(os.fspath(db)))
         steps = {
             f"replay {log} --json": "the same, for scripts",
             f"replay export {log}": "every event, as JSON lines",

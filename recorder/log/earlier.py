@@ -20,6 +20,7 @@ from recorder.core.loops import PAUSE_SECONDS, WINDOW
 from recorder.log import journal, store
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall
+from recorder.places import sqlite_uri
 
 MAX_BYTES = 2 * 1024 * 1024
 """Of journals, and again of the session's events."""
@@ -42,8 +43,10 @@ def recent_calls(log: Path, run: str, server: str, now: int) -> tuple[RecentCall
     with contextlib.suppress(Exception):  # a damaged event can raise anything; traffic comes first
         waiting = _in_journals(log)  # before the log, so that what moves meanwhile is not missed
         starts = {id_: events[0] for id_, events in waiting.items() if 0 in events}
-        uri = f"{log.as_uri()}?mode=rw" if log.exists() else ":memory:"
-        with contextlib.closing(sqlite3.connect(uri, _LOCK_SECONDS, uri=True)) as connection:
+        uri = sqlite_uri(log, "rw") if log.exists() else ":memory:"
+        with contextlib.closing(
+            sqlite3.connect(uri, timeout=_LOCK_SECONDS, uri=True)
+        ) as connection:
             starts |= {id_: Event(*row) for id_, *row in _rows(connection, _STARTS, server, run)}
             for start in map(Start.of, sorted(starts.values(), key=lambda event: -event.at)):
                 if (start.run, start.name) == (run, server):

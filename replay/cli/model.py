@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import shlex
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,7 +13,7 @@ from recorder.errors import UserError
 from recorder.log.choice import Choice
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
-from recorder.terminal import printable, show, warn
+from recorder.terminal import printable, shell_line, show, warn
 from replay.cli.options import AsJson, LogPath, choice_options
 from replay.output import print_json
 
@@ -161,7 +160,7 @@ def _report(experiment: "Experiment", plan: "PassPlan", db: Path, as_json: bool)
         print_json({"log": str(db), "arms": arms})
     elif passes:
         names = zip(["--name", "--against"], (arm.name for arm in arms), strict=False)
-        stats = shlex.join(["replay", "stats", str(db), *itertools.chain(*names)])
+        stats = shell_line("replay", "stats", str(db), *itertools.chain(*names))
         show(["", *side_by_side(arms), printable(f"Each pass is recorded: {stats}")])
     for doubt in doubts(passes):
         warn(doubt, "replay")

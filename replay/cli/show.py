@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import shlex
 import sys
 from typing import Annotated
 
@@ -16,7 +15,7 @@ from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
 from recorder.places import log_path
 from recorder.progress import working
-from recorder.terminal import show, warn
+from recorder.terminal import shell_line, show, warn
 from replay.check.starts import OtherStarts
 from replay.cli.options import AsJson, LogOrDefault, choice_options, no_sessions
 from replay.show import call, text
@@ -84,7 +83,7 @@ def command(
             overview = Overview(log, runs_of(sessions), choice.name)
             findings.is_broken |= bool(overview.broken)
             findings.has_loop = bool(overview.looping)
-            program = shlex.join(["replay", str(path)]) if path else "replay"
+            program = shell_line("replay", str(path)) if path else "replay"
             show([*overview.lines(program), text.METHOD])
         else:
             runs = runs_of(sessions)

@@ -1,7 +1,6 @@
 """What the page is told of a run: its timeline, with both sides of every request."""
 
 import glob
-import shlex
 from functools import partial
 
 from msgspec import Struct
@@ -13,6 +12,7 @@ from recorder.log.calls import RecordedCall
 from recorder.log.choice import RecordedRun
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
+from recorder.terminal import shell_line
 from recorder.tokens import answer_characters
 from replay.check.whatif import WhatIf
 from replay.report.bodies import Bodies, Body
@@ -234,4 +234,4 @@ def _suppose_notes(
                 request.spared = row.characters - tried.characters
                 noted.append(request.call or 0)
     options = [part for name in globs for part in ("--deterministic", name)]
-    return NotesWhatIf(shlex.join([*options, "--single-client"]), sorted(noted)) if noted else None
+    return NotesWhatIf(shell_line(*options, "--single-client"), sorted(noted)) if noted else None

@@ -1,7 +1,6 @@
 """A log of many sessions on one screen: its costliest loops and its newest runs."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -10,7 +9,7 @@ from typer import style
 
 from recorder.log.choice import RecordedRun
 from recorder.log.reader import Log, Recorded
-from recorder.terminal import printable
+from recorder.terminal import printable, shell_line
 from replay.show import text
 from replay.show.run import RunTimeline
 from replay.show.text import clipped, counted, table
@@ -138,7 +137,7 @@ class Overview:
         short = run.id
         if _UUID.fullmatch(run.id) and sum(id_[:8] == run.id[:8] for id_ in self._ids) == 1:
             short = run.id[:8]
-        return printable(f"{command} --run {shlex.quote(short)}")
+        return printable(f"{command} --run {shell_line(short)}")
 
     @cached_property
     def _ids(self) -> list[str]:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +13,9 @@ from recorder.core.events import Event
 from recorder.errors import UserError
 from recorder.transports import Listener
 from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
+
+if sys.platform == "win32":
+    from recorder.transports.backs import windows
 
 GRACE_SECONDS = 2.0
 _DRAIN_SECONDS = 0.5
@@ -34,10 +36,13 @@ class Process:
     ) -> None:
         """With `echo`, the server's stderr is copied to ours as it is."""
         self._echo = echo
-        program = shutil.which(command[0]) if sys.platform == "win32" else None  # npx is npx.cmd
+        line: Sequence[str] = command
+        flags = 0
+        if sys.platform == "win32":
+            line, flags = windows.command_line(command, env), windows.SUSPENDED
         try:
             self._child = subprocess.Popen(
-                [program or command[0], *command[1:]],
+                line,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -45,6 +50,7 @@ class Process:
                 env=env,
                 cwd=cwd,
                 start_new_session=True,
+                creationflags=flags,
             )
         except OSError as error:
             raise UserError(f"Cannot start the server {command[0]}: {error.strerror}.") from error
@@ -52,7 +58,9 @@ class Process:
         self._stdin, self._stdout = self._child.stdin, self._child.stdout
         self._stderr = self._child.stderr
         self._watchdog = None
-        if sys.platform != "win32":
+        if sys.platform == "win32":
+            self._job = windows.Job(self._child)
+        else:
             with contextlib.suppress(OSError):  # no shell, or no room: the server still works
                 self._watchdog = subprocess.Popen(
                     ["/bin/sh", "-c", _WATCHDOG, str(self._child.pid)],
@@ -105,8 +113,7 @@ class Process:
     def _signal(self, number: int | None) -> None:
         """Signal the server and all that it started. None kills."""
         if sys.platform == "win32":
-            kill = ["taskkill", "/T", "/F", "/PID", str(self._child.pid)]
-            subprocess.run(kill, capture_output=True, check=False)
+            self._job.end(128 + (number or signal.SIGTERM))
         else:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, number or signal.SIGKILL)

@@ -23,6 +23,9 @@ from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
 from recorder.transports.stopping import catch_stops
 
+if sys.platform == "win32":
+    from recorder.transports.backs.windows import has_lost_reader
+
 _STDIN, _STDOUT = 0, 1
 _POLL_SECONDS = 0.02
 _WATCH_SECONDS = 0.5
@@ -79,7 +82,7 @@ class StdioFront:
         self._stops = catch_stops()
         """Signals, and None when the server has exited."""
         self._closed = self._is_stopping = self._in_mid_line = False
-        self._client_reads = sys.platform != "win32"  # Windows cannot tell without a write
+        self._client_reads = True
         self._status = 0
 
     def run(self) -> int:
@@ -204,16 +207,20 @@ class StdioFront:
 
     def _watch_client(self) -> None:
         """Notice a client's death even while its thread is stuck in a write to the server."""
-        if sys.platform != "win32":
+        if sys.platform == "win32":
+            while not has_lost_reader(_STDOUT):
+                time.sleep(_WATCH_SECONDS)
+        else:
             poll = select.poll()
             # Linux reports a hang-up unasked. macOS reports one only with an event that is asked
             # for, and that event is nearly always there, so it is asked again and again.
             poll.register(_STDOUT, select.POLLOUT if sys.platform == "darwin" else 0)
             while (events := poll.poll()[0][1]) == select.POLLOUT:
                 time.sleep(_WATCH_SECONDS)
-            if events & (select.POLLERR | select.POLLHUP):
-                self._client_reads = False
-                self._stop_after_grace()
+            if not events & (select.POLLERR | select.POLLHUP):
+                return
+        self._client_reads = False
+        self._stop_after_grace()
 
     def _wind_down(self) -> None:
         """The client has sent all it will. It still gets its answers, if it is there to read."""

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from recorder.core.events import Said
+from recorder.places import sqlite_uri
 from recorder.protocol import wire
 from replay.exporters.jsonl import EPOCH
 from replay.importers.documents import Fault, parsed
@@ -53,7 +54,7 @@ class _ToolPart(Struct, rename={"id": "callID"}):
 
 
 def _connect(path: Path) -> contextlib.closing[sqlite3.Connection]:
-    return contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True))
+    return contextlib.closing(sqlite3.connect(sqlite_uri(path, "ro"), uri=True))
 
 
 def claims(path: Path) -> bool:

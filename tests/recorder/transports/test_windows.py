@@ -1,0 +1,81 @@
+"""Starting and ending a server on Windows. `make windows` runs these under Wine."""
+
+import json
+import os
+import sys
+
+import psutil
+import pytest
+
+from tests.support.commands import one_line_error, proxy, recorder
+
+pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows, or Wine")
+fails_under_wine = pytest.mark.xfail(
+    "WINEPREFIX" in os.environ, reason="Wine's cmd.exe expands again what %* stands for"
+)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """A .cmd that hands its arguments to a program, as npx.cmd does."""
+
+    def write(code):
+        folder = tmp_path / "my tools"
+        folder.mkdir()
+        (folder / "server.py").write_text(code)
+        (folder / "server.cmd").write_text(f'@"{sys.executable}" "%~dp0server.py" %*\n')
+        return folder / "server.cmd"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["postgres://h/db?a=1&b=2", "a|b", "<c>", "(d)"],
+        ["pkg@^1.2", "^^", "!OS!"],
+        pytest.param(["%OS%", "100%", "a%20b%2Cc", "%%"], marks=fails_under_wine),
+        ['{"a": "b & c"}', '"', 'a\\"b'],
+        ["two words", "", "C:\\My Files\\", "a=b,c;d"],
+    ],
+)
+def test_arguments_reach_a_script_intact(log, script, args):
+    server = script("import json, sys; print(json.dumps(sys.argv[1:]))")
+
+    done = recorder("--db", log, "--", server, *args)
+
+    assert json.loads(done.stdout) == args
+
+
+def test_a_line_break_that_would_cut_the_arguments_is_refused(log, script):
+    assert "line break" in one_line_error(recorder("--db", log, "--", script(""), "a\nb"))
+
+
+def client_dies(client):
+    client.send("ping")
+    client.stdin.close()
+    client.stdout.close()
+
+
+@pytest.mark.parametrize(
+    "ending", [lambda client: client.stdin.close(), client_dies, lambda client: client.kill()]
+)
+def test_what_a_script_has_started_ends_with_the_proxy(log, script, ending):
+    server = script("import os, time; print(os.getpid(), flush=True); time.sleep(100)")
+    with proxy(log, server=[server]) as client:
+        child = psutil.Process(client.read())
+        ending(client)
+        client.wait(30)
+
+    child.wait(30)
+    assert not child.is_running()
+
+
+def test_a_call_that_is_open_when_the_input_closes_is_answered(log, script):
+    answer = {"jsonrpc": "2.0", "id": 1, "result": {}}
+    slow = f"import sys, time; sys.stdin.read(); time.sleep(4); print({json.dumps(answer)!r})"
+    with proxy(log, server=[script(slow)]) as client:
+        client.send("ping")
+        client.stdin.close()
+
+        assert client.read() == answer
