@@ -2,10 +2,13 @@
 
 A summary is derived data. It is used only while its seal fits: that covers its bytes, the versions
 of this build and the length of each session that it was made from. Triggers remove it when an event
-of its session is changed or deleted. Failing to store one costs only time.
+of its session is changed or deleted; its row is reserved before the events are read, so that this
+covers a change during the reading too. Nothing is kept of a session that lacks an event, which may
+yet come. Failing to store a summary costs only time.
 """
 
 import contextlib
+import random
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
@@ -28,9 +31,12 @@ FEW_SESSIONS = 5
 
 _QUIET_EVENTS = 5000
 _STORE_SECONDS = 0.5
-_INSERT = """
-    insert or replace into summaries select :session, :kind, :seal, :body
+_RESERVE = """
+    insert or replace into summaries select :session, :kind, :ticket, x''
     where exists (select 1 from events where session_id = :session and seq = 0)"""
+_FILL = """
+    update summaries set seal = :seal, body = :body
+    where session_id = :session and kind = :kind and seal = :ticket"""
 
 
 def summarised(
@@ -59,6 +65,10 @@ def summarised(
         else:
             missing.append((group, basis))
             events += sum(covered.values())
+    ours = {"kind": label, "ticket": -random.getrandbits(62) - 1}  # no seal is negative
+    due = (each.start.id for group, _ in missing for each in group if len(lengths) > FEW_SESSIONS)
+    whole = [ours | {"session": id_} for id_ in due if _count(log, id_) >= lengths.get(id_, 0)]
+    is_storing = bool(whole) and _write(log, _RESERVE, whole)
     fresh: list[dict[str, object]] = []
     stored_at = time.monotonic()
     for group, basis in tracked(missing, "Summarising") if events > _QUIET_EVENTS else missing:
@@ -66,13 +76,17 @@ def summarised(
             found[each.start.id] = summary
             with contextlib.suppress(UnicodeEncodeError):  # half a surrogate pair in a message
                 body = msgpack.encode(summary)
-                row = {"session": each.start.id, "kind": label, "body": body}
+                row = ours | {"session": each.start.id, "body": body}
                 fresh.append(row | {"seal": crc32(body, basis)})
         if time.monotonic() - stored_at > _STORE_SECONDS or group is missing[-1][0]:
-            if len(lengths) > FEW_SESSIONS:
-                _store(log, fresh)  # as it goes, so that an interrupted build is taken up again
+            if is_storing:  # as it goes, so that an interrupted build is taken up again
+                _write(log, _FILL, fresh)
             fresh, stored_at = [], time.monotonic()
     return found
+
+
+def _count(log: Log, session_id: str) -> int:
+    return int(log.query("select count(*) from events where session_id = ?", [session_id])[0][0])
 
 
 def _stored(log: Log, label: str, session_ids: list[str]) -> dict[str, tuple[int, bytes]]:
@@ -89,11 +103,16 @@ def _stored(log: Log, label: str, session_ids: list[str]) -> dict[str, tuple[int
     return stored
 
 
-def _store(log: Log, rows: list[dict[str, object]]) -> None:
+def _write(log: Log, sql: str, rows: list[dict[str, object]]) -> bool:
     """One short transaction, which is given up if the log is read-only or stays locked."""
     connection = log.connection
     [(patience,)] = log.query("pragma busy_timeout")
     connection.execute("pragma busy_timeout = 200")
-    with contextlib.suppress(sqlite3.Error), store.transaction(connection):
-        connection.executemany(_INSERT, rows)
-    connection.execute(f"pragma busy_timeout = {patience}")
+    try:
+        with store.transaction(connection):
+            connection.executemany(sql, rows)
+    except sqlite3.Error:
+        return False
+    finally:
+        connection.execute(f"pragma busy_timeout = {patience}")
+    return True

@@ -140,6 +140,39 @@ def test_a_summary_is_made_again_only_if_it_may_be_out_of_date(month, monkeypatc
     assert len(summarised()) == 22
 
 
+def looping(log):
+    with Log(log) as opened:
+        return {run.id for run in Overview(opened, opened.runs(), None).looping}
+
+
+def test_a_loop_shows_once_the_events_that_were_missing_have_come(month):
+    with contextlib.closing(sqlite3.connect(month, isolation_level=None)) as db:
+        [(session,)] = db.execute("select session_id from sessions where run_id = 'cheap'")
+        calls = f"method = 'tools/call' and session_id = '{session}'"
+        db.execute(f"create temp table aside as select * from events where {calls}")
+        db.execute(f"delete from events where {calls}")
+        assert looping(month) == {"costly"}
+        db.execute("insert into events select * from aside")
+
+    assert looping(month) == {"cheap", "costly"}
+
+
+def test_a_summary_is_not_kept_of_events_that_changed_while_it_was_made(month, monkeypatch):
+    def read_and_then_changed(log, sessions):
+        run = of(log, sessions)
+        if run.id == "cheap":
+            with contextlib.closing(sqlite3.connect(month)) as db, db:
+                db.execute("update events set body = replace(body, 'clean', char(65 + seq))")
+        return run
+
+    of = RunTimeline.of
+    with monkeypatch.context() as patched:
+        patched.setattr(RunTimeline, "of", read_and_then_changed)
+        assert "cheap" in looping(month)
+
+    assert "cheap" not in looping(month)
+
+
 def test_pruning_takes_the_summaries_along(month):
     replay(month), replay("stats", month)
     assert rows(month, "select count(*) from summaries") == [(2 * 64,)]
