@@ -131,7 +131,7 @@ class Importer(Struct):
         elif lists.holds_chats(file.value):
             for index, chat in enumerate(lists.read(file)):
                 self.joins.join(chat, content_id(chat.identity))
-                self.joins.outgrown.update(earlier_ids(wire.as_list(chat.identity)))
+                self.joins.outgrown.update(earlier_ids(chat.identity))
                 # A microsecond keeps the order of chats that have no times.
                 yield chat.traffic(saved + (file.first_line - 1 + index) * MICROSECOND)
         else:

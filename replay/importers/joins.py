@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recorder.core.events import Event, Joined, Start
+from recorder.core.events import Event, Joined, Said, Start
 from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.methods import CALL_TOOL
@@ -26,6 +26,8 @@ _SLACK = 1_000_000
 """In microseconds: how much later than the proxy an app may note a call, or the reverse."""
 _CALLS = f"""select at, session_id, seq, tool, call_id from events
     where source = 'client' and method = '{CALL_TOOL}' and tool is not null order by at"""
+_USAGE = """select at, json_extract(body, '$.usage.input'), json_extract(body, '$.usage.output')
+    from events where session_id = ? and kind = 'said' and json_valid(body)"""
 
 
 class _Known(NamedTuple):
@@ -60,6 +62,13 @@ class Joins:
             calls[known.call_id].append(known)
         return calls
 
+    @cached_property
+    def _counted_in(self) -> dict[tuple[int, int, int], str]:
+        """The session that has a response's tokens, by the response's time and those counts."""
+        log, starts = self._log, self._starts.values()
+        imported = [start.id for start in starts if start.transport == TRANSPORT and start.run]
+        return {row: id_ for id_ in imported for row in log.query(_USAGE, [id_])} if log else {}
+
     @property
     def recorded(self) -> int:
         """How many of the transcripts' calls a proxy had recorded."""
@@ -70,6 +79,8 @@ class Joins:
         for event in events:
             if event.kind == "start":
                 self._starts[session_id] = Start.of(event)
+            elif event.kind == "said" and (usage := Said.of(event).usage):
+                self._counted_in[event.at, usage.input, usage.output] = session_id
             elif event.call_id:
                 known = _Known(event.at, session_id, event.seq, event.tool or "", event.call_id)
                 self._by_id[event.call_id].append(known)
@@ -77,6 +88,10 @@ class Joins:
     def join(self, conversation: Dialogue, session_id: str) -> None:
         run = conversation.run or session_id
         for turn in conversation.turns:
+            if usage := conversation.run and turn.said.usage:
+                response = _micros(turn.at), usage.input, usage.output
+                if self._counted_in.get(response, session_id) != session_id:
+                    turn.said = replace(turn.said, usage=None)
             for call in turn.calls:
                 if known := self._recorded(call, self.runs.get(run)):
                     self._taken.add(known)

@@ -5,6 +5,7 @@ serves as a mock, and can be tried under any policy.
 """
 
 import itertools
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -60,13 +61,17 @@ def content_id(content: Any) -> str:
     return blake2b(wire.canonical(content), digest_size=6).hexdigest()
 
 
-def earlier_ids(messages: list[Any]) -> Iterator[str]:
-    """The `content_id` of each shorter list that this one begins with."""
-    digest = blake2b(digest_size=6)
-    for index, message in enumerate(messages[:-1]):
-        digest.update((b"," if index else b"[") + wire.canonical(message))
+def earlier_ids(chat: Any) -> Iterator[str]:
+    """Each `content_id` that a list of messages, or an object with one, had with fewer of them."""
+    key = next((key for key in ("messages", "traj", "input") if key in wire.as_object(chat)), None)
+    mark = secrets.token_hex()
+    hollow = wire.canonical(chat | {key: [mark]} if key else [mark])
+    before, _, after = hollow.partition(wire.canonical(mark))
+    digest = blake2b(before, digest_size=6)
+    for index, message in enumerate(wire.as_list(chat[key] if key else chat)[:-1]):
+        digest.update((b"," if index else b"") + wire.canonical(message))
         closed = digest.copy()
-        closed.update(b"]")
+        closed.update(after)
         yield closed.hexdigest()
 
 

@@ -135,6 +135,18 @@ def test_a_growing_file_can_be_imported_again(write, tmp_path, log):
     assert rows(log, "select count(*) from calls") == [(3,)]
 
 
+@pytest.mark.parametrize("key", ["messages", "traj", "input"])
+def test_a_chat_that_grows_within_an_object_stays_one_session(key, tmp_path, log):
+    def chat(script, trial=1):
+        held = {"id": "é", key: list(formats.responses(script)), "trial": trial}
+        return save(tmp_path / "chat.json", [held])
+
+    imported(log, chat(SCRIPT[:2]))
+
+    assert imported(log, chat(SCRIPT)) == Merged(new=0, extended=1, known=0, calls=1)
+    assert imported(log, chat([*SCRIPT, "More."], trial=2)).new == 1
+
+
 def test_an_older_copy_takes_nothing_away(tmp_path, log, capsys):
     imported(log, claude_code(tmp_path, SCRIPT))
     before = events_in(log)
@@ -195,6 +207,21 @@ def test_a_fork_counts_only_its_own_calls(tmp_path, log):
 
     assert imported(log, *apps).calls == 3 + 3
     assert imported(log, *apps).known == 4
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_fork_counts_only_its_own_tokens(is_recorded, tmp_path, log):
+    if is_recorded:
+        record(log, [1.1, 2.1], call_ids=("c0", "c1"))
+    copied = [*looping(2), []]  # the last response has only text
+    original = claude_code(tmp_path, copied)
+    fork = claude_code(tmp_path, [*copied, [Use("own", "write", {}, "ok")]], "s2")
+
+    for files_now in [original], [fork], [original, fork], [fork, original]:
+        imported(log, *files_now)
+
+    counted = "select count(json_extract(body, '$.usage')) from events where kind = 'said'"
+    assert rows(log, counted) == [(4,)]
 
 
 def test_a_subagent_is_a_conversation_of_its_parents_run(tmp_path, log):
