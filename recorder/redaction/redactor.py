@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import blake2b
+from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 from recorder.protocol import wire
@@ -265,7 +266,9 @@ class Redactor:
         except (ValueError, RecursionError):
             return None
         if redacted is not value:
-            return layout.in_layout_of(data, before, wire.dump(redacted))
+            after = wire.dump(redacted)
+            del value, redacted  # a table's objects take several times its text
+            return layout.in_layout_of(data, before, after)
         return self._scrub(data) if layout.has_repeated_keys(data, before) else data
 
     def _scrub(self, data: bytes) -> bytes:
@@ -294,15 +297,17 @@ class Redactor:
     def _replace(self, data: bytes, spans: list[SecretSpan]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""
         kept = [SecretSpan(*match.span(), b"") for match in PLACEHOLDER_BYTES().finditer(data)]
-        parts: list[bytes] = []
+        ordered = sorted(kept + spans, key=attrgetter("end"), reverse=True)
+        ordered.sort(key=attrgetter("start"))
+        written = bytearray()
         done = 0
-        for start, end, secret in sorted(kept + spans, key=lambda span: (span.start, -span.end)):
+        for start, end, secret in ordered:
             if end > done:
                 new = self._placeholder(secret) if secret else data[max(start, done) : end]
-                parts += data[done:start], new
+                written += data[done:start] + new
                 done = end
-        redacted = b"".join((*parts, data[done:]))
-        return data if redacted == data else redacted
+        written += memoryview(data)[done:]
+        return data if written == data else bytes(written)
 
     def _placeholder(self, secret: bytes) -> bytes:
         placeholder = self.bare_placeholder(secret)
