@@ -1,20 +1,25 @@
 """The journal: where events are safe from `kill -9` until they are in SQLite.
 
 Each process appends to its own numbered segments beside the log, `LOG.OWNER.N.journal2`, and
-holds `LOG.OWNER.lock` for as long as it lives. A segment is a series of frames: a length of four
-bytes, then a session's id and some of its events in MessagePack. A torn frame ends a segment.
-A `journal1` segment differs only in that its events lack their last field.
+holds `LOG.OWNER.lock` for as long as it lives. A segment is a series of frames. Each has four bytes
+of length and four of CRC-32, then a session's id and some of its events in MessagePack. The last
+frame may be torn: it is being written, or its process died before it sent the message.
+A `journal1` segment has no checksums, and its events lack their last field.
 """
 
 import contextlib
 import glob
 import os
+import re
 import sqlite3
+import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
+from msgspec.structs import astuple
 
 from recorder.core.events import Event
 from recorder.places import create_private
@@ -22,19 +27,65 @@ from recorder.places import create_private
 SUFFIX = "journal2"
 SEGMENT_BYTES = 8 * 1024 * 1024
 
+Frame = tuple[str, list[Event]]
+
+_HEAD = struct.Struct(">II")
+_PAYLOAD_START = re.compile(rb"\x92[\xa0-\xbf\xd9]")
+"""In MessagePack: a pair, and the string with which it begins."""
 _encode_into = msgspec.msgpack.Encoder().encode_into
-_decode = msgspec.msgpack.Decoder(tuple[str, list[Event]]).decode
+_decode = msgspec.msgpack.Decoder(Frame).decode
 
 
-def frames(segment: Path) -> Iterator[tuple[str, list[Event]]]:
-    """The whole frames of a segment, which its owner may be writing to or have removed."""
-    with contextlib.suppress(FileNotFoundError, msgspec.DecodeError), segment.open("rb") as file:
-        left = os.fstat(file.fileno()).st_size
-        while size := int.from_bytes(file.read(4), "big"):
-            left -= 4 + size
-            if left < 0:
-                return
-            yield _decode(file.read(size))
+def frames(segment: Path, on_damage: Callable[[], None] = lambda: None) -> Iterator[Frame]:
+    """The good frames of a segment, which its owner may be writing to or have removed."""
+    try:
+        data = memoryview(segment.read_bytes())
+    except FileNotFoundError:
+        return
+    head = _HEAD.size if segment.suffix == f".{SUFFIX}" else 4
+    at = good_end = 0
+    while at + head <= len(data):
+        end = at + head + int.from_bytes(data[at : at + 4], "big")
+        if end <= len(data) and (
+            frame := _checked(data[at + 4 : at + head], data[at + head : end])
+        ):
+            if at != good_end:
+                on_damage()
+            yield frame
+            at = good_end = end
+        elif following := _PAYLOAD_START.search(data, at + head + 1):
+            at = following.start() - head
+        else:
+            break
+    if not _is_torn(data[good_end:], head):
+        on_damage()
+
+
+def _checked(checksum: memoryview, payload: memoryview) -> Frame | None:
+    if checksum and crc32(payload) != int.from_bytes(checksum, "big"):
+        return None
+    try:
+        frame = _decode(payload)
+    except ValueError:  # as msgspec's errors are
+        return None
+    # With no checksum, a damaged number may be too large for SQLite.
+    fields = () if checksum else (field for event in frame[1] for field in astuple(event))
+    return None if any(type(field) is int and field >= 2**63 for field in fields) else frame
+
+
+def _is_torn(rest: memoryview, head: int) -> bool:
+    """Whether this is only the beginning of a frame, by its length and by its content too."""
+    if len(rest) >= head + int.from_bytes(rest[:4], "big"):
+        return False
+    try:
+        _decode(rest[head:])
+    except ValueError as error:
+        return "truncated" in str(error)
+    return False
+
+
+def owner_of(segment: Path) -> str:
+    return segment.name.split(".")[-3]
 
 
 def segments(log: Path) -> dict[str, list[Path]]:
@@ -42,7 +93,7 @@ def segments(log: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     pattern = f"{glob.escape(log.name)}.{'[0-9a-f]' * 12}.{'[0-9]' * 9}.journal[12]"
     for path in sorted(log.parent.glob(pattern)):
-        found.setdefault(path.name.split(".")[-3], []).append(path)
+        found.setdefault(owner_of(path), []).append(path)
     return found
 
 
@@ -83,9 +134,9 @@ class Journal:
 
     def append(self, session_id: str, events: list[Event]) -> None:
         """Returns once the system has the events. Raises OSError if it has not."""
-        frame = bytearray(4)
-        _encode_into((session_id, events), frame, 4)
-        frame[:4] = (len(frame) - 4).to_bytes(4, "big")
+        frame = bytearray(8)
+        _encode_into((session_id, events), frame, 8)
+        _HEAD.pack_into(frame, 0, len(frame) - 8, crc32(memoryview(frame)[8:]))
         with self._lock:
             try:
                 self._write(frame)
@@ -140,7 +191,7 @@ class Journal:
             return list(self._paths)
 
     def discard(self, segment: Path) -> None:
-        """Remove a segment whose events are in the log."""
+        """Remove a segment whose events are in the log, unless it has been set aside."""
         segment.unlink(missing_ok=True)
         with self._lock:
             self._paths.remove(segment)

@@ -9,7 +9,6 @@ import contextlib
 import sqlite3
 import sys
 import threading
-from itertools import starmap
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +16,7 @@ from msgspec import Struct
 from recorder.core.catalog import Catalog
 from recorder.core.events import Event
 from recorder.errors import UserError
-from recorder.log import journal, store
+from recorder.log import damage, journal, store
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall
 from recorder.protocol.keys import AnswerDigest, CallKey, is_plain_call
@@ -125,7 +124,12 @@ class RecentCalls:
             if room <= 0:
                 break
             if session_id not in self._tails:
-                self._tails[session_id] = self._read(session_id)
+                try:
+                    self._tails[session_id] = self._read(session_id)
+                except (ValueError, sqlite3.DatabaseError) as error:
+                    if store.is_locked(error):
+                        raise
+                    continue  # a damaged session is no evidence
             tails.append(self._tails[session_id])
             room -= tails[-1].cost
         ledger, listed = Ledger(), Catalog().tools
@@ -139,7 +143,8 @@ class RecentCalls:
     def _read(self, session_id: str) -> _Tail:
         events, cost = [], 0
         with contextlib.closing(self._connection.execute(_NEWEST_EVENTS, [session_id])) as rows:
-            for event in starmap(Event, rows):
+            for row in rows:
+                [event] = damage.checked([row])
                 events.append(event)
                 cost += EVENT_COST + len(event.body)
                 if cost >= BUDGET // 4:

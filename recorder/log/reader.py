@@ -4,16 +4,16 @@ import contextlib
 import shlex
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from itertools import starmap
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import astuple
 
-from recorder.core.events import Event, Start
+from recorder.core.events import Event, Gap, Start
 from recorder.errors import UserError
-from recorder.log import journal, store
+from recorder.log import damage, journal, store
 from recorder.log.choice import EVERY, Choice, RecordedRun, runs_of
 from recorder.log.choice import Recorded as Recorded
 from recorder.quantities import moment
@@ -70,8 +70,7 @@ class Log:
                 original.backup(copy)
         store.upgrade(copy, self.path)
         for segments in journal.segments(self._file).values():
-            for segment in segments:
-                store.ingest(copy, segment)
+            store.take_in(copy, segments, is_over=True, is_copy=True)
         return copy
 
     @contextlib.contextmanager
@@ -177,28 +176,68 @@ class Log:
     def last(self, session_id: str) -> Event:
         """A session's last event, without its body; a blank one if it has just been pruned."""
         sql = "select seq, at, kind, source from events where session_id = ? order by seq desc"
-        found = self.query(f"{sql} limit 1", [session_id])
-        return Event(*found[0]) if found else Event(0, 0, "gap", "host")
+        with contextlib.suppress(IndexError, UserError, msgspec.ValidationError):
+            return msgspec.convert(self.query(f"{sql} limit 1", [session_id])[0], Event)
+        return Event(0, 0, "gap", "host")
 
     def event(self, session_id: str, seq: int) -> Event:
         sql = f"select {store.COLUMNS} from events where session_id = ? and seq = ?"
         return Event(*self.query(sql, (session_id, seq))[0])
 
     def events(self, session_id: str, since: int = 0) -> Iterator[Event]:
-        """A session's events from a `seq` on. Read by pages, so that writers get their turn."""
+        """A session's events from a `seq` on. A gap stands for any that are damaged or missing."""
+        due, at = since, 0
+        for page in self._pages(session_id, since):
+            for event in page:
+                if event.seq > due:
+                    yield damage.gap(due, at or event.at, event.seq - due)
+                due, at = event.seq + 1, event.at
+                if event.kind == "gap":
+                    due = event.seq + Gap.of(event).lost
+                yield event
+
+    def _pages(self, session_id: str, since: int) -> Iterator[list[Event]]:
+        """Read by pages, so that writers get their turn."""
         sql = f"select {store.COLUMNS} from events where session_id = ? and seq >= ? order by seq"
         while True:
             page: list[Event] = []
             size = 0
             with self.explained(), contextlib.closing(self.connection.cursor()) as rows:
-                rows.execute(f"{sql} limit {_PAGE_ROWS}", (session_id, since))
-                while size <= _PAGE_BYTES and (some := rows.fetchmany(8)):
-                    page += starmap(Event, some)
-                    size += sum(map(len, map(_body, some)))
-            yield from page
-            if len(page) < _PAGE_ROWS and size <= _PAGE_BYTES:
+                try:
+                    rows.execute(f"{sql} limit {_PAGE_ROWS}", (session_id, since))
+                    while size <= _PAGE_BYTES and (some := rows.fetchmany(8)):
+                        page += damage.checked(some)
+                        size += sum(map(len, map(_body, some)))
+                    is_last = len(page) < _PAGE_ROWS and size <= _PAGE_BYTES
+                except (ValueError, sqlite3.DatabaseError) as error:
+                    if store.is_locked(error):
+                        raise
+                    page = self._salvaged(session_id, since)
+                    is_last = not page
+            yield page
+            if is_last:
                 return
             since = page[-1].seq + 1
+
+    def _salvaged(self, session_id: str, since: int) -> list[Event]:
+        """A page that holds damage, read one event at a time."""
+        sql = """
+            select seq from events where session_id = ? and seq >= ? and typeof(seq) = 'integer'
+            order by seq limit ?"""
+        page: list[Event] = []
+        for (seq,) in self.query(sql, (session_id, since, _PAGE_ROWS)):
+            if seq < since:  # the index is damaged too
+                continue
+            since = seq + 1
+            try:
+                page += damage.checked([astuple(self.event(session_id, seq))])
+            except (ValueError, IndexError, UserError) as error:
+                page.append(damage.gap(seq, page[-1].at if page else 0, 1))
+                if not self._is_quiet and session_id not in self._named:
+                    self._named.add(session_id)
+                    cause = f"Event {seq} of session {session_id} is damaged ({error})"
+                    warn(f"{cause}. A gap stands for each such event.", "replay")
+        return page
 
 
 def _catch_up(connection: sqlite3.Connection, log: Path) -> None:

@@ -16,7 +16,8 @@ from msgspec.structs import astuple
 
 from recorder.core.events import Event
 from recorder.errors import UserError
-from recorder.log import journal
+from recorder.log import damage, journal
+from recorder.log.journal import Frame as Frame
 from recorder.places import create_private
 from recorder.protocol import wire
 
@@ -26,13 +27,11 @@ FORMAT = 2
 
 _FIELDS = Event.__struct_fields__
 _BODY = _FIELDS.index("body")
-COLUMNS = ", ".join(_FIELDS).replace("body", "coalesce(raw, cast(body as blob))")
+COLUMNS = ", ".join(_FIELDS).replace("body", "coalesce(raw, cast(body as blob), x'')")
 """Select these, and `Event(*row)` is the event that was stored."""
 
 _ROWS_AT_ONCE = 512
 _BYTES_AT_ONCE = 1024 * 1024
-
-Frame = tuple[str, list[Event]]
 
 
 def connect(path: Path, timeout: float = 10, create: bool = False) -> sqlite3.Connection:
@@ -136,10 +135,26 @@ def _flush(connection: sqlite3.Connection, values: list[Any], width: int) -> Non
         del values[: rows * width]
 
 
-def ingest(connection: sqlite3.Connection, segment: Path) -> None:
-    """Copy a journal segment's events into the log, in one transaction."""
+def ingest(connection: sqlite3.Connection, segment: Path) -> bool:
+    """Copy a segment's good frames into the log, in one transaction. Returns whether all were."""
+    damage: list[None] = []
     with transaction(connection):
-        append(connection, journal.frames(segment))
+        append(connection, journal.frames(segment, lambda: damage.append(None)))
+    return not damage
+
+
+def take_in(
+    connection: sqlite3.Connection, segments: list[Path], is_over: bool, is_copy: bool = False
+) -> None:
+    """Ingest one owner's segments, and mark what damage has cost. `is_over` if no more follow.
+
+    A damaged segment is then set aside, unless this is only a copy of the log.
+    """
+    if damaged := [segment for segment in segments if not ingest(connection, segment)]:
+        with transaction(connection):
+            append(connection, damage.stand_ins(connection, segments, is_over))
+        for segment in damaged:
+            damage.report(segment if is_copy else segment.replace(f"{segment}.damaged"))
 
 
 def recover(connection: sqlite3.Connection, log: Path) -> list[Path]:
@@ -152,8 +167,9 @@ def recover(connection: sqlite3.Connection, log: Path) -> list[Path]:
             live += segments
             continue
         try:
-            for segment in journal.segments(log).get(owner, []):  # it may have written more
-                ingest(connection, segment)
+            left = journal.segments(log).get(owner, [])  # it may have written more
+            take_in(connection, left, is_over=True)
+            for segment in left:
                 segment.unlink(missing_ok=True)
         finally:
             lock.release()

@@ -10,11 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from recorder.core.events import Event, Gap
+from recorder.core.events import Event
 from recorder.errors import UserError
-from recorder.log import store
+from recorder.log import damage, store
 from recorder.log.journal import Journal
-from recorder.protocol import wire
 from recorder.terminal import warn
 
 BATCH_SECONDS = 0.25
@@ -130,7 +129,7 @@ class Writer:
                 store.append(connection, list(self._starts.items()))
         self._was_replaced = False
         for segment in segments:
-            store.ingest(connection, segment)
+            store.take_in(connection, [segment], is_over=False)
             self._journal.discard(segment)
         for _ in range(ended):
             self._starts.pop(self._ended.pop(0), None)
@@ -153,4 +152,4 @@ def _widened(gap: list[Event], lost: list[Event]) -> list[Event]:
     if not covered:
         return []
     count = covered[-1].seq - covered[0].seq + 1
-    return [Event(covered[0].seq, covered[0].at, "gap", "host", wire.dump(Gap(count)))]
+    return [damage.gap(covered[0].seq, covered[0].at, count)]

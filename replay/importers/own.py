@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from recorder.core.events import Event, Exit, Gap, Head, Joined, Said, SseFields, Start
+from recorder.core.events import Event, Gap, Start
+from recorder.log.damage import BODIES
 from recorder.log.reader import Log
 from recorder.log.store import Frame
 from recorder.protocol import wire
@@ -20,18 +21,6 @@ from recorder.session import Setup
 from replay.exporters.jsonl import EPOCH, MICROSECOND, Line, optional_columns
 from replay.importers.documents import Fault
 
-_BODIES: dict[str, Any] = {
-    "http": Head,
-    "sse": SseFields,
-    "stderr": str,
-    "oversize": str,
-    "failure": str,
-    "exit": Exit,
-    "decision": dict,
-    "said": Said,
-    "joined": Joined,
-    "gap": Gap,
-}
 _SOURCES = {
     "message": ("client", "server", "proxy"),
     "noise": ("client", "server"),
@@ -106,7 +95,7 @@ def _check(session_id: str, event: Event) -> None:
     if event.kind == "start" and Start.of(event).id != session_id:
         raise ValueError("The `id` in this body is not the event's `session_id`")
     if event.kind not in ("message", "noise"):
-        msgspec.convert(wire.load(event.body), _BODIES.get(event.kind, Any))
+        msgspec.convert(wire.load(event.body), BODIES.get(event.kind, Any))
 
 
 def _cause(error: Exception) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import tempfile
+import zlib
 from pathlib import Path
 
 import msgspec
@@ -11,14 +12,23 @@ from recorder.core.events import Event
 from recorder.log import journal, store
 
 _frame = msgspec.msgpack.encode(("id", [Event(1, 2, "message", "client", b"{}", 3, "server")]))
-SEEDS = [(len(_frame).to_bytes(4, "big") + _frame) * 2]
+_size, _checksum = (number.to_bytes(4, "big") for number in (len(_frame), zlib.crc32(_frame)))
+SEEDS = [(_size + _frame) * 2, (_size + _checksum + _frame) * 2]
 
 _log = sqlite3.connect(":memory:", isolation_level=None)
 store.upgrade(_log, Path("memory"))
 
 
 def one_input(data):
-    with tempfile.NamedTemporaryFile() as file, contextlib.closing(_log.cursor()) as rows:
+    for suffix in ".journal1", ".journal2":
+        _take(data, suffix)
+
+
+def _take(data, suffix):
+    with (
+        tempfile.NamedTemporaryFile(suffix=suffix) as file,
+        contextlib.closing(_log.cursor()) as rows,
+    ):
         Path(file.name).write_bytes(data)
         store.ingest(_log, Path(file.name))
         read = {(id_, e.seq) for id_, events in journal.frames(Path(file.name)) for e in events}

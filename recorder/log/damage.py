@@ -1,0 +1,89 @@
+"""Keep damage local: what cannot be read becomes a gap, and the rest stays of use."""
+
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from recorder.core.events import Event, Exit, Gap, Head, Joined, Said, SseFields, Start
+from recorder.log import journal
+from recorder.policy import Policy
+from recorder.protocol import wire
+from recorder.terminal import warn
+
+BODIES: dict[str, Any] = {
+    "http": Head,
+    "sse": SseFields,
+    "stderr": str,
+    "oversize": str,
+    "waiting": str,
+    "failure": str,
+    "exit": Exit,
+    "decision": dict,
+    "said": Said,
+    "joined": Joined,
+    "gap": Gap,
+}
+_OWNED = """
+    select session_id from events indexed by events_starts
+    where seq = 0 and instr(body, '"journal":"' || ? || '"')"""
+_SPANS = """
+    select seq, at, kind, case kind when 'gap' then json_extract(body, '$.lost') else 1 end
+    from events where session_id = ? order by seq"""
+
+
+def checked(rows: list[Any]) -> list[Event]:
+    """The events of some rows, or a ValueError. SQLite keeps a value of any type in any column."""
+    events = msgspec.convert(rows, list[Event])
+    for event in events:
+        if event.kind == "message":
+            if event.message.kind == "noise":
+                raise ValueError("it holds no JSON-RPC message")
+        elif event.kind in BODIES:
+            msgspec.convert(wire.load(event.body), BODIES[event.kind])
+    return events
+
+
+def gap(seq: int, at: int, lost: int) -> Event:
+    return Event(seq, at, "gap", "host", wire.dump(Gap(lost)))
+
+
+def stand_ins(
+    connection: sqlite3.Connection, segments: list[Path], is_over: bool
+) -> list[journal.Frame]:
+    """The gaps that a journal's bad frames have left, once its good ones are in the log.
+
+    A bad frame cannot be trusted to name its session. If no session has a hole, it was the last
+    frame of one, and each that has no end gets a gap.
+    """
+    ids = {id_ for segment in segments for id_, _ in journal.frames(segment)}
+    ids.update(id_ for (id_,) in connection.execute(_OWNED, [journal.owner_of(segments[0])]))
+    holes, tails = [], []
+    for id_ in ids:
+        expected = at = 0
+        kind = "end"
+        for seq, at, kind, span in connection.execute(_SPANS, [id_]):  # noqa: B007
+            if seq > expected:
+                holes.append((id_, list(_filling(id_, expected, seq, at))))
+            expected = seq + span
+        if is_over and kind not in ("end", "gap"):
+            tails.append((id_, [gap(expected, at, 1)]))
+    return holes or tails
+
+
+def _filling(session_id: str, first: int, stop: int, at: int) -> Iterator[Event]:
+    if first == 0:  # a session of no known rules is shown as logged
+        start = Start(session_id, "(start lost)", "unknown", Policy(), rules_version=0)
+        yield Event(0, at, "start", "host", wire.dump(start))
+        first = 1
+    if first < stop:
+        yield gap(first, at, stop - first)
+
+
+def report(segment: Path) -> None:
+    warn(
+        f"The journal {segment} is damaged. Its good frames were read, and a gap stands for the "
+        "rest. The file is kept."
+    )

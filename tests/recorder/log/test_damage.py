@@ -1,0 +1,106 @@
+"""One damaged byte costs one frame or one event, and is never passed over in silence."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from recorder.log import journal
+from recorder.log.reader import Log
+from replay.cli import program
+from tests.support.commands import rows
+from tests.support.corruption import (
+    check_journal_corruptions,
+    check_log_corruptions,
+    dead_journal,
+    in_process,
+    session,
+)
+
+RELEASED = Path(__file__).parents[2] / "logs" / "released"
+
+
+def kinds(log):
+    with Log(log) as opened:
+        ids = [each.start.id for each in opened.sessions()]
+        return [[event.kind for event in opened.events(id_)] for id_ in ids]
+
+
+def flipped(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+@pytest.mark.parametrize(("text", "seq"), [(b"ready", 6), (b"status", -1)], ids=["middle", "last"])
+def test_a_flipped_bit_loses_one_frame_marks_it_and_is_said_once(log, capsys, text, seq):
+    whole, hit = session(1), session(2)
+    whole.session.close()
+    segment, data = dead_journal(log, [whole, hit])
+    at = data.rindex(hit.log[seq].body)
+    assert text in hit.log[seq].body
+    segment.write_bytes(flipped(data, at))
+    expected = [[event.kind for event in book.log] for book in (whole, hit)]
+    expected[1][seq] = "gap"
+
+    assert kinds(log) == kinds(log) == expected
+    assert capsys.readouterr().err.count("is damaged") == 1
+    assert rows(log, "select body from events where kind = 'gap'") == [('{"lost":1}',)]
+    assert Path(f"{segment}.damaged").read_bytes() == flipped(data, at)
+
+
+def test_a_session_outlives_the_frame_of_its_start(log):
+    book = session(1)
+    segment, data = dead_journal(log, [book])
+    segment.write_bytes(flipped(data, 100))
+
+    assert kinds(log) == [[event.kind for event in book.log]]
+    assert "(start lost)" in rows(log, "select name from sessions")[0]
+
+
+def test_a_journal_cut_at_any_byte_is_torn_and_not_damaged(log):
+    segment, data = dead_journal(log, [session(1)])
+    for size in range(len(data) - 300, len(data)):
+        segment.write_bytes(data[:size])
+
+        assert len(list(journal.frames(segment, lambda: pytest.fail("damaged")))) > 20
+
+
+@pytest.mark.parametrize("offset", [0, 3, 4], ids=["too long", "wrong length", "content"])
+def test_a_released_journal_is_read_past_a_bad_frame_and_kept(tmp_path, capsys, offset):
+    (original,) = RELEASED.glob("*.journal1")
+    segment, data = Path(shutil.copy(original, tmp_path)), original.read_bytes()
+    second = 4 + int.from_bytes(data[:4], "big")
+    segment.write_bytes(flipped(data, second + offset))
+    expected = [event.kind for _, events in journal.frames(original) for event in events]
+    expected[1] = "gap"
+
+    assert kinds(tmp_path / "killed.db") == [expected]
+    assert "is damaged" in capsys.readouterr().err and Path(f"{segment}.damaged").exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["body = '{\"id\":'", "kind = 'massage'", "at = 'noon'", "tool = cast(x'ff' as text)"],
+)
+def test_a_damaged_event_is_a_gap_and_blocks_nothing(log, tmp_path, change):
+    books = [session(1), session(2)]
+    for book in books:
+        book.save(log)
+    with Log(log) as opened:
+        opened.query(f"update events set {change} where seq = 7 and session_id like '%1'")
+    expected = [[event.kind for event in book.log] for book in books]
+    expected[0][7] = "gap"
+
+    complaint = in_process(program, "export", log, "-o", tmp_path / "out.jsonl")
+
+    lines = (tmp_path / "out.jsonl").read_text().splitlines()
+    assert [json.loads(line)["kind"] for line in lines] == expected[0] + expected[1]
+    assert complaint.count("Event 7 of session 000000000001 is damaged") == 1
+
+
+def test_no_corruption_of_a_log_gives_a_traceback(log):
+    check_log_corruptions(log, 25)
+
+
+def test_no_corruption_of_a_journal_goes_unreported(log):
+    check_journal_corruptions(log, 15)
