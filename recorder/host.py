@@ -1,5 +1,5 @@
-"""What rules need from outside their session: where a path leads, whose turn it is to write, and
-what the user has approved.
+"""What rules need from outside their session: where a path leads, what a file holds, whose turn it
+is to write, and what the user has approved.
 
 An approval is an empty file beside the log, named after a keyed hash of the call. Removing it is
 what uses it, so it lets one call through, in whichever process tries first.
@@ -18,6 +18,7 @@ from recorder.core.flows import LATER, LookUp
 from recorder.log.key import key
 from recorder.places import create_private
 from recorder.rules.confirm.concerns import are_inside
+from recorder.rules.edits.wholeness import is_text_of
 
 APPROVAL_SECONDS = 15 * 60
 
@@ -28,7 +29,12 @@ class Host:
         self._is_turn_over: Callable[[], bool] = lambda: True
 
     def look_up(self, lookup: LookUp) -> Any:
-        topics = {"approval": self._approval, "paths": self._paths, "turn": self._turn}
+        topics = {
+            "approval": self._approval,
+            "file": self._file,
+            "paths": self._paths,
+            "turn": self._turn,
+        }
         return topics[lookup.topic](lookup.query)
 
     def _approval(self, call: Any) -> Any:
@@ -40,6 +46,17 @@ class Host:
             "ticket": ticket,
             "command": command,
         }
+
+    def _file(self, query: Any) -> Any:
+        path, text = query
+        file = Path(os.path.expanduser(path))
+        try:
+            if not file.is_file():
+                return None
+            with file.open("rb") as opened:
+                return is_text_of(opened.read(4 * len(text) + 1024), text)
+        except (OSError, ValueError):
+            return None
 
     def _paths(self, query: Any) -> Any:
         folder, paths = query

@@ -105,6 +105,7 @@ class Edit(Section, frozen=True):
     read: ReadTool
     write: WriteTool
     name: Name = "edit_snippet"
+    trust_reads: bool = False
 
 
 class Identifiers(Section, frozen=True):
@@ -119,6 +120,7 @@ class Policy(Section, frozen=True):
     edit: Edit | None = None
     identifiers: Identifiers = field(default_factory=Identifiers)
     arguments_as_body: dict[str, Name] = {}
+    other_servers_tools: Globs = ()
 
     @property
     def own_tools(self) -> tuple[str | None, str | None]:

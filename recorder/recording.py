@@ -9,13 +9,15 @@ from functools import partial
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
+from recorder.core.events import Event
 from recorder.host import Host
 from recorder.log.key import key
 from recorder.log.writer import Writer
 from recorder.policy import Policy
 from recorder.protocol.wire import storable
 from recorder.runs import run_id
-from recorder.session import Setup
+from recorder.session import Setup, Sink
+from recorder.terminal import warn
 from recorder.transports.connect import Upstream
 
 _LAUNCHER = re.compile(
@@ -66,7 +68,18 @@ def recording(
 
             learner = stack.enter_context(contextlib.closing(Learner(log, setup)))
             setup.sink = partial(learner.append, writer.append)
+        if policy.guards or policy.edit:
+            setup.sink = partial(_print_notices, set(), setup.sink)
         yield setup
+
+
+def _print_notices(printed: set[str], sink: Sink, session_id: str, events: list[Event]) -> None:
+    """Each once, however many sessions this process serves."""
+    sink(session_id, events)
+    for event in events:
+        if event.action == "notice" and event.reason and event.reason not in printed:
+            printed.add(event.reason)
+            warn(event.reason)
 
 
 def _expire(log: Path, name: str, seconds: float) -> Iterator[None]:

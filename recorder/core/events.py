@@ -177,6 +177,10 @@ class ReadSecret(Decision, frozen=True, tag="read_secret"):
     """The rule read a value of this call that the log holds only as a placeholder."""
 
 
+class Notice(Decision, frozen=True, tag="notice"):
+    """The event's `reason` is for the user, and a live proxy prints it."""
+
+
 class Revoked(Decision, frozen=True, tag="revoke"):
     """The event's `tool` gave two answers to one call, so it is not deterministic."""
 

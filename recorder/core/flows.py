@@ -112,7 +112,7 @@ class Decide(Struct):
 class LookUp(Struct):
     """Have the host find out what the core cannot. Resumes with its finding, which is logged."""
 
-    topic: Literal["approval", "paths", "turn"]
+    topic: Literal["approval", "file", "paths", "turn"]
     query: Any
 
 

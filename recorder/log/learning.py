@@ -112,6 +112,7 @@ class RecentCalls:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._tails: dict[str, _Tail] = {}
+        self.damaged: list[str] = []
 
     def learned(self, server: str, before: int = 2**63 - 1) -> tuple[str, ...]:
         """The tools that a session which starts at the time `before` takes as deterministic.
@@ -129,7 +130,8 @@ class RecentCalls:
                 except (ValueError, sqlite3.DatabaseError) as error:
                     if store.is_locked(error):
                         raise
-                    continue  # a damaged session is no evidence
+                    self.damaged.append(session_id)
+                    continue
             tails.append(self._tails[session_id])
             room -= tails[-1].cost
         ledger, listed = Ledger(), Catalog().tools
@@ -165,7 +167,11 @@ def _learned_now(log: Path, server: str) -> tuple[str, ...]:
         with contextlib.suppress(FileNotFoundError):  # a live proxy has just moved its own
             if sum(path.stat().st_size for path in segments) < BUDGET // 8:
                 store.recover(connection, log)  # clients often end a proxy by killing it
-        return RecentCalls(connection).learned(server)
+        recent = RecentCalls(connection)
+        learned = recent.learned(server)
+    for session_id in recent.damaged:
+        warn(f"An event of session {session_id} cannot be read, so nothing is learned from it.")
+    return learned
 
 
 class Learner:

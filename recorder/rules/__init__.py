@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recorder.core.events import Start
 from recorder.core.rule import Rule
 from recorder.policy import Policy
-from recorder.rules import bodies, headers, identifiers, shape
+from recorder.rules import bodies, headers, identifiers, misfits, shape
 from recorder.rules.confirm import rule as confirm
 from recorder.rules.edits import rule as edits
 from recorder.rules.groups import announcements, pages
@@ -27,6 +27,7 @@ REGISTRY = [
     warnings.RULE,
     groups.RULE,
     announcements.RULE,
+    misfits.RULE,
     edits.RULE,
     sql.RULE,
     confirm.RULE,

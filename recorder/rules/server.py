@@ -42,8 +42,8 @@ def call_tool(call: Call, tool: str, arguments: Json, rule: str, reason: str) ->
     return ask(call, CALL_TOOL, {"name": tool, "arguments": arguments}, rule, reason)
 
 
-def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[str]:
-    """A file's text, if the read tool gave it in a form that can be written back unharmed."""
+def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[tuple[str, Json]]:
+    """A file's text and the result that it came in, if the text can be written back unharmed."""
     result = yield from call_tool(call, read.tool, {read.path: path}, rule, f"reads {path}")
     texts = wire.texts(result)
     if len(texts) != 1 or len(as_list(result.get("content"))) != 1:
@@ -52,7 +52,7 @@ def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[str]:
         raise Unanswered(
             "its text holds U+FFFD, so it may not be UTF-8 and could be damaged", result
         )
-    return texts[0]
+    return texts[0], result
 
 
 def list_tools(call: Call, rule: str, start: Json | None = None) -> Work[list[Any]]:

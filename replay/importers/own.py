@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
 
 from recorder.core.events import Event, Gap, Start
 from recorder.log.damage import BODIES
@@ -71,8 +70,8 @@ def from_log(path: Path, setup: Setup) -> Iterator[Frame]:
         for recorded in log.sessions():
             sessions, session_id = _Sessions(setup), recorded.start.id
             for event in log.events(session_id):
-                try:  # SQLite keeps a value of any type in any column
-                    yield sessions.take(session_id, msgspec.convert(astuple(event), Event))
+                try:
+                    yield sessions.take(session_id, event)
                 except _BAD as error:
                     where = f"Event {event.seq} of session {session_id}"
                     raise Fault(f"{where}: {_cause(error)}") from error

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
+from urllib.parse import unquote
 
 from recorder.core.flows import Call, LookUp, Work
 from recorder.policy import ArgumentRule, matches
@@ -58,11 +60,20 @@ def _by_argument(call: Call, tool: str, arguments: Json) -> Work[list[str]]:
 def _breaks(rule: ArgumentRule, arguments: Json) -> Work[bool]:
     given = values_of(arguments, rule.argument)
     values: list[Any] = [v for each in given for v in (each if isinstance(each, list) else [each])]
-    left = [v for v in values if v is not None and not (type(v) is str and matches(v, rule.unless))]
+    left = [v for v in values if v is not None and not _is_excused(v, rule)]
     if not left or not rule.outside or not all(type(value) is str for value in left):
         return bool(left)
     inside = yield LookUp("paths", [rule.outside, left])
     return not (are_inside(rule.outside, left, os.path.normpath) if inside is None else inside)
+
+
+def _is_excused(value: Any, rule: ArgumentRule) -> bool:
+    """A `*` takes in `..` too, which leads out of the folder or the URL that the glob names."""
+    if type(value) is not str:
+        return False
+    if ".." in re.split(r"[/\\:?#]", unquote(value)):
+        return value in rule.unless
+    return matches(value, rule.unless)
 
 
 def are_inside(folder: str, paths: list[str], resolve: Callable[[str], str]) -> bool:

@@ -33,7 +33,7 @@ def read_target(call: Call) -> Work[tuple[str | None, str]]:
     if edit is None or write is None:
         return None, ""
     try:
-        text = yield from read_file(call, edit.read, write[0], "confirm")
+        text, _ = yield from read_file(call, edit.read, write[0], "confirm")
     except Unanswered as error:
         return None, digest([substance({"result": error.result})]).hex()
     return text, digest(text).hex()

@@ -35,8 +35,9 @@ def measured_from(
     lacks_body = opens_block and depth == file_depth and not (is_item or ends_block)
 
     if min(depths) >= file_depth:
-        # The lines fit the file, so they are doubted only if `found` was itself indented wrongly.
-        return "snippet" if found_depth and lacks_body else "file"
+        if lacks_body:  # its body, measured from the snippet; or the next key after an empty one
+            return "snippet" if found_depth else None
+        return "file"
     if lacks_body or (opens_block and depth < file_depth):
         return "snippet"
     if head.startswith("- ") and depth == found_depth + 2 and not is_item:
@@ -47,12 +48,15 @@ def measured_from(
         return None
     if ends_block:
         return None if found_depth else "file"
-    if found_depth or lines[1].strip(BLANKS):
+    if found_depth:
         return "snippet"
-    # After a blank line may come the next statement, or a new function at the left edge.
+    # Next may come a statement of this block, or a new function or key at the left edge.
     word = _FIRST_WORD.findall(later[0])[0]
     at_edge, in_block = (f"\n{edge}{word}" in f"\n{text}" for edge in ("", margin))
-    return "file" if at_edge and not in_block else None
+    is_set_off = not lines[1].strip(BLANKS)
+    if at_edge and not in_block:
+        return "file" if is_set_off else None
+    return None if is_set_off else "snippet"
 
 
 def reindent(actual: list[str], sought: list[str], lines: list[str]) -> str:

@@ -14,6 +14,7 @@ from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_list
 from recorder.rules.confirm import concerns
 from recorder.rules.edits import turns
+from recorder.rules.edits.wholeness import why_not_whole
 from recorder.rules.server import Unanswered, read_file
 
 NAME = turns.NAME
@@ -22,7 +23,7 @@ _DESCRIPTION = (
     "Replace a snippet in a file, and leave the rest as it is. "
     "The snippet must occur exactly once, or `count` times."
 )
-_SCHEMA = {
+SCHEMA = {
     "type": "object",
     "properties": {
         "path": {"type": "string"},
@@ -41,7 +42,7 @@ def _add_tool(proceed: Proceed, call: Call) -> Flow:
     result, name = answer.result(), call.policy.edit.name
     tools = [entry for entry in entries(result) if entry["name"] != name]
     if result.get("nextCursor") is None:
-        tools.append({"name": name, "description": _DESCRIPTION, "inputSchema": _SCHEMA})
+        tools.append({"name": name, "description": _DESCRIPTION, "inputSchema": SCHEMA})
     if tools == result.get("tools"):
         return answer
     return rewrite(answer, {"result": result | {"tools": tools}}, NAME, f"added {name}")
@@ -70,9 +71,16 @@ def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
         return _fail(call, f"Nothing was changed: {problem}.", problem)
     path = given["path"]
     try:
-        old = yield from read_file(call, read, path, NAME)
+        old, read_result = yield from read_file(call, read, path, NAME)
     except Unanswered as error:
         return _fail(call, f"Cannot edit {path}: {error}", "the file could not be read")
+    if not policy.trust_reads and (
+        doubt := (yield from why_not_whole(call, path, old, read_result))
+    ):
+        text = (
+            f"Nothing was written: what {read.tool} gave may not be all of {path}, since {doubt}."
+        )
+        return _fail(call, text, "the read may not be the whole file")
 
     edit = snippets.replace_snippet(old, given["find"], given["replace"], given.get("count"))
     if isinstance(edit, snippets.Miss):

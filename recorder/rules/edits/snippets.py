@@ -36,6 +36,11 @@ _WHICH_DEPTH = (
     " by {}. Start the text to find with all of that indentation, and indent every line of the"
     " replacement as it should stand in the file."
 )
+_WHICH_ESCAPES = (
+    r"Nothing was changed: the text to find has a literal \n or \t where the file has a line break"
+    " or a tab, so it is unclear what the backslashes in the replacement mean. Send both texts"
+    " again with real line breaks and tabs."
+)
 _BREAKS = {r"\r\n": "\n", r"\n": "\n", r"\t": "\t"}
 _JSON_ESCAPES = {**_BREAKS, r"\"": '"', "\\\\": "\\"}
 _ESCAPE = re.compile(r"\\r\\n|\\.")
@@ -86,6 +91,8 @@ def replace_snippet(
             continue
         if miss := _miscounted(body, spans, wanted):
             return miss
+        if "escapes" in matched and not _has_plain_breaks(find, replace, meant_find):
+            return Miss(_WHICH_ESCAPES)
         fit = _fit_lines if by_line else _fit_exact
         pieces = fit(body, spans, meant_find, meant_replace)
         if isinstance(pieces, Miss):
@@ -111,6 +118,26 @@ def _readings(find: str, replace: str) -> Iterator[tuple[Matched, str, str]]:
             meant = _unescape(find, escapes), _unescape(replace, escapes)
             yield "escapes", *meant
             yield "escapes and indentation", *meant
+
+
+def _has_plain_breaks(find: str, replace: str, meant_find: str) -> bool:
+    r"""Whether no escape in the replacement can be the file's own text, as in `C:\temp\new`.
+
+    A break must border on a line of `find`, or be followed by indentation. A tab must indent.
+    """
+    is_json = meant_find != _unescape(find, _BREAKS)
+    escapes = _JSON_ESCAPES if is_json else _BREAKS
+    used = set(_ESCAPE.findall(replace))
+    if not used or "\n" in replace or used - escapes.keys():
+        return not used
+    known = {line.strip() for line in meant_find.split("\n")} - {""}
+    lines = _unescape(replace, escapes).split("\n")
+    for above, below in pairwise(lines):
+        is_in_string = any(above.count(quote) % 2 and below.count(quote) % 2 for quote in "\"'`")
+        is_bordered = above.strip() in known or below.strip() in known
+        if not is_bordered and (is_in_string or below[:1].strip() not in ("", "-", "}")):
+            return False
+    return all("\t" not in line.lstrip() or line.strip() in known for line in lines)
 
 
 def _unescape(text: str, escapes: dict[str, str]) -> str:

@@ -31,13 +31,13 @@ def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
 
-@pytest.mark.parametrize(("text", "seq"), [(b"ready", 6), (b"status", -1)], ids=["middle", "last"])
-def test_a_flipped_bit_loses_one_frame_marks_it_and_is_said_once(log, capsys, text, seq):
+@pytest.mark.parametrize("kind", ["stderr", "exit"], ids=["middle", "last"])
+def test_a_flipped_bit_loses_one_frame_marks_it_and_is_said_once(log, capsys, kind):
     whole, hit = session(1), session(2)
     whole.session.close()
     segment, data = dead_journal(log, [whole, hit])
+    [seq] = (event.seq for event in hit.log if event.kind == kind)
     at = data.rindex(hit.log[seq].body)
-    assert text in hit.log[seq].body
     segment.write_bytes(flipped(data, at))
     expected = [[event.kind for event in book.log] for book in (whole, hit)]
     expected[1][seq] = "gap"

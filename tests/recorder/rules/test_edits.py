@@ -240,3 +240,62 @@ def test_lines_of_a_private_key_in_a_diff_do_not_reach_the_log(start):
 
     assert lines[-1] in asked(proxy, edit(proxy, "port: 80", "port: 443", "tls.yaml"))
     assert not any(b"MIIEvQ" in event.body for event in proxy.log)
+
+
+LONG = "".join(f"setting_{n} = {n}\n" for n in range(3001))
+LINES = LONG.splitlines(keepends=True)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        text_result("".join(LINES[:1000]) + "... [truncated]"),
+        text_result("".join(LINES[:777]) + "\n(2224 more lines)\n"),
+        text_result("[Reading 777 lines from start]\n" + "".join(LINES[:777])),
+        text_result("".join(LINES[:2000])),
+        text_result(LONG[:8192]),
+        text_result(LONG[:30_000] + "..."),
+        text_result(LONG[:777], structuredContent={"hasMore": True}),
+        text_result("".join(f"{n + 1:6}\t{line}" for n, line in enumerate(LINES))),
+    ],
+    ids=["notice", "count", "heading", "lines", "bytes", "dots", "flag", "numbered"],
+)
+def test_a_read_with_a_sign_of_a_limit_is_not_written_back(start, read):
+    proxy, app = start()
+    app.run = lambda *_: read
+
+    assert "may not be all" in edit(proxy, "setting_5 = 5", "setting_5 = 6").text
+    assert app.ran == ["read_file"]
+
+
+@pytest.mark.parametrize(
+    ("on_disk", "read", "is_written"),
+    [
+        (LONG, LONG[:777], False),
+        (LONG, LONG[:500] + LONG[-500:] + "x", False),
+        (LONG, LONG.rstrip(), False),
+        ("".join(LINES[:99]) + "# truncated\n", "".join(LINES[:99]) + "# truncated\n", True),
+        ("\ufeff" + LONG.replace("\n", "\r\n"), LONG, True),
+        ("another machine's file\n", LONG, True),
+    ],
+    ids=["cut", "middle", "stripped", "whole", "crlf", "other"],
+)
+def test_a_file_on_this_machine_is_compared_with_the_read(
+    play, tmp_path, on_disk, read, is_written
+):
+    file = tmp_path / "settings"
+    file.write_bytes(on_disk.encode())
+    proxy = play(POLICY, look_up=Host(tmp_path / "log").look_up)
+    app = App(proxy)
+    app.files[str(file)] = read
+
+    edit(proxy, "setting_5 = 5", "setting_5 = 6", str(file))
+
+    assert ("write_file" in app.ran) is is_written
+
+
+def test_the_user_may_vouch_for_the_read_tool(play):
+    proxy = play(POLICY + "trust_reads = true")
+    App(proxy).files["a"] = "".join(LINES[:100])
+
+    assert edit(proxy, "setting_5 = 5", "setting_5 = 6", "a").outcome == "answered"

@@ -131,6 +131,31 @@ def test_a_replacement_that_fits_two_depths_is_refused_with_a_way_out(replace):
     assert remark(replace_snippet(STEPS, "      - to: log", f"      {replace}")) == ""
 
 
+@pytest.mark.parametrize(
+    ("text", "find", "replace"),
+    [
+        ("a:\n  x: 1\n", "x: 1", "x:\n  z: 1"),
+        (FUNCTION, "return 1", "if a:\n    return 1"),
+        (FUNCTION, "return 1", "return 1\ndef g():\n    return 2"),
+        ("a:\n  x: 1\nb:\n  y: 2\n", "x: 1", "x: 1\nb:\n  z: 3"),
+    ],
+)
+def test_a_body_level_with_its_head_or_a_line_of_the_left_edge_is_not_guessed(text, find, replace):
+    assert "two depths" in replace_snippet(text, find, replace).message
+
+
+@pytest.mark.parametrize(
+    "line",
+    [r'p = r"C:\temp\new"', r"p: C:\new", r'print("a\n b")', r"p = '\\n'", r"re: \d+\n", r"a\tb"],
+)
+@pytest.mark.parametrize("breaks", [r"\n", "\n"], ids=["literal", "real"])
+def test_a_backslash_of_the_replacement_is_never_taken_for_a_break(line, breaks):
+    replace = breaks.join(["a = 1", line, "b = 2"])
+
+    assert "real line breaks" in replace_snippet("a = 1\nb = 2\n", r"a = 1\nb = 2", replace).message
+    assert line in replace_snippet("a = 1\nb = 2\n", "a = 1\nb = 2", replace).text
+
+
 def test_each_match_within_an_indentation_gets_its_own_depth():
     edit = replace_snippet("a\n  a\n    a a\n", "a", "b\nc", count=4)
 
@@ -283,6 +308,9 @@ def test_an_exact_edit_is_a_plain_replace_that_keeps_the_files_form(text, data, 
 def test_lines_outside_the_match_keep_every_byte(before, after, replace, find):
     edit = replace_snippet(f"{before}\n <\r\n >\n{after}\n", find, replace)
 
+    if isinstance(edit, Miss):
+        assert "\\" in find and "\\" in replace and "real line breaks" in edit.message
+        return
     assert edit.text.startswith(f"{before}\n")
     assert edit.text.endswith(f"\n{after}\n")
 

@@ -1,6 +1,18 @@
 import pytest
 
+from tests.support.playbook import tool
+
 POLICY = "sql.read_only = { 'execute_*' = 'query' }\n"
+
+
+@pytest.fixture
+def play(play):
+    def listed(*args, **options):
+        proxy = play(*args, **options)
+        proxy.lists(tool("execute_sql"))
+        return proxy
+
+    return listed
 
 
 @pytest.mark.parametrize(
@@ -28,8 +40,10 @@ def test_anything_but_one_read_is_refused_with_the_cause(play, modern, arguments
 def test_a_read_is_relayed_untouched(play, query):
     proxy = play(POLICY)
 
-    assert proxy.call("execute_sql", query=query).reached_server
-    assert not any(event.source == "proxy" for event in proxy.log)
+    call = proxy.call("execute_sql", query=query)
+
+    assert call.reached_server
+    assert not any(event.source == "proxy" for event in proxy.log[call.seq :])
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ ACTS = {
     "guards": (SQL, lambda proxy: proxy.request("tools/call", {"name": 7})),
     "groups": ("tools.hide = ['stop_app']", lambda proxy: proxy.call("stop_app")),
     "announcements": (CORE, lambda proxy: None),
+    "misfits": ("confirm.tools = ['stpo_app']", lambda proxy: proxy.call("stop_app")),
     "edits": (EDIT, lambda proxy: proxy.call("edit_snippet", path="a", find="old", replace="new")),
     "sql": (SQL, lambda proxy: proxy.call("execute_sql", query="drop table t")),
     "confirm": ("confirm.risky = true", lambda p: user_says(p, p.call("stop_app"), YES)),

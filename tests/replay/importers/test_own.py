@@ -112,13 +112,16 @@ def test_a_bad_line_is_named_and_nothing_is_imported_from_any_file(tmp_path, dam
     assert not (tmp_path / "log.db").exists()
 
 
-def test_a_log_with_a_value_of_the_wrong_type_is_refused(tmp_path):
+def test_a_log_with_a_value_of_the_wrong_type_comes_with_a_gap(tmp_path, capsys):
     file = looping().save(tmp_path / "odd.db")
     with contextlib.closing(sqlite3.connect(file)) as db, db:
         db.execute("update events set at = 'noon' where seq = 2")
 
-    with pytest.raises(UserError, match="Event 2 of session"):
-        imported(tmp_path / "log.db", file)
+    imported(tmp_path / "log.db", file)
+
+    assert "Event 2 of session" in capsys.readouterr().err
+    with contextlib.closing(sqlite3.connect(tmp_path / "log.db")) as db:
+        assert db.execute("select seq from events where kind = 'gap'").fetchall() == [(2,)]
 
 
 def test_the_command_reads_a_pipe_and_says_what_it_added(tmp_path):

@@ -1,0 +1,115 @@
+import subprocess
+
+import pytest
+
+from tests.support import commands
+from tests.support.app import App
+from tests.support.playbook import tool
+
+
+def taking(name, *arguments, **fields):
+    schema = {"type": "object", "properties": {key: {} for key in arguments}}
+    return tool(name, inputSchema=schema, **fields)
+
+
+TOOLS = [
+    taking("read_file", "path", read_only=True),
+    taking("list_roots", read_only=True),
+    taking("write_file", "path", "content"),
+    taking("move_file", "source", "destination"),
+    taking("write_query", "query"),
+]
+EDIT = "edit = { read = { tool = '%s' }, write = { tool = 'write_file', content = '%s' } }"
+
+
+def refused(proxy, names):
+    calls = {name: proxy.call(name, path="a", content="") for name in names}
+    return {name for name, call in calls.items() if "put the proxy's policy right" in call.text}
+
+
+def notices(proxy):
+    return [event.reason for event in proxy.log if event.action == "notice"]
+
+
+@pytest.mark.parametrize("lists_first", [True, False], ids=["listed", "unlisted"])
+@pytest.mark.parametrize(
+    ("toml", "expected"),
+    [
+        ("confirm.rules = [{ tool = 'write_file', argument = 'file' }]", {"write_file"}),
+        ("confirm.rules = [{ tool = 'read_*', argument = 'file' }]", {"read_file"}),
+        ("confirm.rules = [{ tool = '*', argument = 'path' }]", {"move_file", "write_query"}),
+        ("sql.read_only.write_query = 'sql'", {"write_query"}),
+        ("sql.read_only.execute_sql = 'query'", {"write_query"}),
+        ("confirm.tools = ['wirte_file']", {"write_file"}),
+        ("confirm.tools = ['mcp__files__write_file']", {"write_file"}),
+        ("confirm.tools = ['mvoe_*']", {"move_file"}),
+        ("tools.hide = ['fileWrite']", {"write_file"}),
+        ("tools.hide = ['send_message']", set()),
+        (EDIT % ("read_file", "text"), {"edit_snippet"}),
+        (EDIT % ("cat", "content"), {"edit_snippet"}),
+    ],
+)
+def test_a_guard_that_does_not_fit_refuses_and_is_told_once(
+    play, modern, lists_first, toml, expected
+):
+    proxy = play(toml, modern=modern)
+    app = App(proxy, page_size=5 if lists_first else 2)
+    app.tools = TOOLS
+    if lists_first:
+        proxy.request("tools/list")
+        assert len(notices(proxy)) == 1
+
+    names = {entry["name"] for entry in TOOLS} | expected
+    assert refused(proxy, sorted(names)) == expected
+    assert set(app.ran) == names - expected
+    assert len(notices(proxy)) == 1
+
+
+def test_a_tool_of_another_server_can_be_declared(play):
+    proxy = play("other_servers_tools = ['write_files']\nconfirm.tools = ['write_files']")
+    App(proxy).tools = TOOLS
+
+    assert proxy.call("write_file", path="a", content="").outcome == "answered"
+    assert notices(proxy) == []
+
+
+@pytest.mark.parametrize(("name", "runs"), [("write_file", False), ("send", False), ("add", True)])
+def test_with_no_listing_the_call_itself_is_checked(play, name, runs):
+    proxy = play(
+        "confirm = { tools = ['wirte_file'], rules = [{ tool = 'send', argument = 'ot' }] }"
+    )
+    call = proxy.call(name, to="a")
+
+    proxy.server_sends(id=proxy.own("server")[0]["id"], error={"code": -32601, "message": "No."})
+
+    assert call.reached_server is runs and call.outcome == (None if runs else "refused")
+
+
+@pytest.mark.parametrize(
+    ("path", "runs"),
+    [
+        ("/project/a/b..c", True),
+        ("/project/../out.txt", False),
+        ("/project/a/../..", False),
+        ("/project/..\\out.txt", False),
+        ("/project/%2e%2e/out.txt", False),
+    ],
+)
+def test_an_unless_glob_does_not_excuse_a_way_out(play, path, runs):
+    proxy = play(
+        "confirm.rules = [{ tool = 'write_*', argument = 'path', unless = ['/project/*'] }]"
+    )
+    App(proxy)
+
+    assert proxy.call("write_file", path=path, content="").reached_server is runs
+
+
+def test_a_live_proxy_tells_the_user_on_stderr(log, tmp_path):
+    (tmp_path / "policy.toml").write_text("confirm.tools = ['ehco']")
+    with commands.proxy(
+        log, "--policy", tmp_path / "policy.toml", stderr=subprocess.PIPE
+    ) as client:
+        assert all(client.call("echo", text="a")["isError"] for _ in range(2))
+        complaint = client.communicate()[1].decode()
+
+    assert complaint.count("\n") == 1 and "ehco" in complaint and "right: echo." in complaint
