@@ -99,12 +99,12 @@ def _misfits(
 
 
 def _takes(tool: Tool, argument: str | None) -> bool | None:
-    """None if the schema does not list all its arguments in one place."""
+    """None if the schema lists no arguments, or not all in one place."""
     names = tool.schema.get("properties")
     if argument and argument.casefold() in map(str.casefold, as_object(names)):
         return True
     is_open = tool.schema.keys() & {"anyOf", "oneOf", "allOf", "$ref", "patternProperties"}
-    return None if argument is None or names is None or is_open else False
+    return None if argument is None or not names or is_open else False
 
 
 def _may_be_meant(guard: Guard, tool: Tool) -> bool:

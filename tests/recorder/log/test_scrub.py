@@ -75,6 +75,7 @@ def test_an_unusable_secret_changes_nothing(log, given, cause):
 
 def test_a_decision_made_from_the_secret_is_excused_and_any_other_is_not(play, log):
     playbook = play("sql.read_only = { run = 'query' }", key=None)
+    playbook.lists({"name": "run", "inputSchema": {"type": "object"}})
     assert playbook.call("run", query="SELECT 77777777").reached_server
     playbook.call("run", query="DROP TABLE t")
     playbook.save(log)

@@ -37,7 +37,10 @@ def notices(proxy):
     [
         ("confirm.rules = [{ tool = 'write_file', argument = 'file' }]", {"write_file"}),
         ("confirm.rules = [{ tool = 'read_*', argument = 'file' }]", {"read_file"}),
-        ("confirm.rules = [{ tool = '*', argument = 'path' }]", {"move_file", "write_query"}),
+        (
+            "confirm.rules = [{ tool = '*', argument = 'path', unless = ['a'] }]",
+            {"move_file", "write_query"},
+        ),
         ("sql.read_only.write_query = 'sql'", {"write_query"}),
         ("sql.read_only.execute_sql = 'query'", {"write_query"}),
         ("confirm.tools = ['wirte_file']", {"write_file"}),
