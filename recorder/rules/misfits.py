@@ -38,6 +38,7 @@ class Guard(NamedTuple):
 class Misfit(NamedTuple):
     cause: str
     refused: list[str]
+    is_absent: bool
 
 
 class Told(Memory):
@@ -84,8 +85,8 @@ def _misfits(
             if not lacking:
                 continue
             refused = [tool.name for tool in lacking]
-            cause = f"{guard.setting} names the argument {guard.argument}, which is not one of "
-            cause += ", ".join(refused)
+            cause = f"{guard.setting} names the argument {guard.argument}, which the server does"
+            cause += f" not list for {', '.join(refused)}"
         elif guard.tool == policy.tools.loader or matches(guard.tool, policy.other_servers_tools):
             continue
         else:
@@ -93,9 +94,9 @@ def _misfits(
             others = (tool for tool in judged if not matches(tool.name, covered))
             refused = [tool.name for tool in others if _may_be_meant(guard, tool)]
             cause = f"{guard.setting} names the tool {guard.tool}, which the server does not list"
-        yield Misfit(
-            cause, [policy.edit.name] if policy.edit and guard.setting == "edit" else refused
-        )
+        if policy.edit and guard.setting == "edit":
+            refused = [policy.edit.name]
+        yield Misfit(cause, refused, not named)
 
 
 def _takes(tool: Tool, argument: str | None) -> bool | None:
@@ -123,11 +124,11 @@ def _tell(call: Call) -> Work[None]:
     catalog = call.state.catalog
     if not catalog.current:
         return
-    for cause, refused in _misfits(call.policy, catalog.tools, catalog.tools.values()):
+    for cause, refused, is_absent in _misfits(call.policy, catalog.tools, catalog.tools.values()):
         text = f"In the policy, {cause}, so it guards nothing here."
         if refused:
             text = f"In the policy, {cause}. Refused until that is put right: {', '.join(refused)}."
-        if "does not list" in cause:
+        if is_absent:
             text += " If it is another server's, add it to other_servers_tools."
         if text not in call.state.memory(Told).notices:
             yield Decide(NAME, Notice(), text)
@@ -151,7 +152,7 @@ def _check_call(proceed: Proceed, call: Call) -> Flow:
     seen = Tool(name, schema={"properties": call.message.logged.arguments})
     tool = catalog.tools.get(name, seen)
     tools = catalog.tools if is_own else catalog.tools | {name: tool}
-    for cause, refused in _misfits(call.policy, tools, [] if is_own else [tool]):
+    for cause, refused, _ in _misfits(call.policy, tools, [] if is_own else [tool]):
         if name in refused:
             text = f"{name} was not run. The user must put the proxy's policy right: {cause}."
             return refuse(call, text, NAME, cause)

@@ -176,6 +176,8 @@ async def test_edits_of_one_file_from_several_sessions_all_land(tmp_path):
     (tmp_path / "policy.toml").write_text(POLICY.format(timeout=60).replace('["write"]', "[]"))
 
     async def handle(http, message):
+        if message["method"] == "tools/list":
+            return {"id": message["id"], "result": {"tools": server.LISTING}}
         arguments = message["params"].get("arguments", {})
         if "content" in arguments:
             path.write_text(arguments["content"])
