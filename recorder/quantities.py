@@ -16,7 +16,7 @@ def moment(text: str, option: str) -> int:
     if age := _AGE.fullmatch(text):
         return round((time.time() - float(age[1]) * _SECONDS[age[2]]) * 1e6)
     try:
-        return round(datetime.fromisoformat(text).timestamp() * 1e6)
+        return round(datetime.fromisoformat(re.sub(" ?UTC$", "Z", text)).timestamp() * 1e6)
     except (ValueError, OverflowError, OSError):
         raise UserError(
             f"{option} takes an age such as 90m, 12h or 30d, or a time such as 2026-05-01T09:00Z, "

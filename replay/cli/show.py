@@ -71,6 +71,8 @@ def command(
     with Log(log_path(path)) as log:
         sessions = log.sessions(choice)
         if number is not None:
+            if not sessions:
+                raise UserError(no_sessions(choice))
             return _print_call(log, runs_of(sessions), number, as_json)
         findings = _Findings(log, overlay)
         findings.is_broken = bool(log.unreadable) and choice == EVERY
@@ -154,7 +156,7 @@ def _follow(follower: Follower, only_loops: bool, as_json: bool, fail_on_loop: b
         if isinstance(update, Loop):
             fields = {"loop": loop_fields(run, update)}
             lines = list(text.loop_lines(run, update))
-        elif only_loops or (text.is_left_out(run, update) and not as_json):
+        elif only_loops or (text.is_left_out(run, timeline, update) and not as_json):
             continue
         else:
             fields = {"request": call_fields(log, timeline.start.id, update)}

@@ -158,7 +158,7 @@ def page_run(log: Log, recorded: RecordedRun, bodies: Bodies) -> PageRun:
             entries.append(
                 PageWords(said.role, at, words, places[timeline], said.model, said.usage)
             )
-        elif entry.index >= 0 or not timeline.said:  # a transcript's handshake is made up
+        elif entry.index >= 0 or not timeline.is_transcript:
             request = requests[timeline, entry.seq]
             request.session = places[timeline]
             request.actions = [bodies.text(f"{it.rule}: {it.reason}") for it in entry.actions]

@@ -99,6 +99,8 @@ def _outcomes(rows: Iterable[Row]) -> str:
 
 def peers(timeline: Timeline) -> dict[str, str]:
     """What the log says of the `server` and of the `client`. Either may be empty."""
+    if timeline.is_transcript:
+        return {"server": "", "client": ""}
     return {
         "server": timeline.start.url or shlex.join(timeline.start.command),
         "client": ", ".join(filter(None, [timeline.client, timeline.revision])),
@@ -113,7 +115,9 @@ def heading(run: RunTimeline) -> Iterator[str]:
     else:
         sessions = Counter(sorted(each.start.name for each in run.timelines))
         servers = (name if n == 1 else f"{name} ({n:,} sessions)" for name, n in sessions.items())
-        client = next((peers(each)["client"] for each in run.timelines if each.client), "")
+        client = next(
+            filter(None, (peers(each)["client"] for each in run.timelines if each.client)), ""
+        )
         title, about = f"Run {run.id}", {"servers": ", ".join(servers), "client ": client}
     yield style(printable(f"{title}  {when(run.at)}"), bold=True)
     for side, who in about.items():
@@ -176,6 +180,8 @@ def loop_lines(run: RunTimeline, loop: Loop) -> Iterator[str]:
     whole = replace(rows[0], size=answers, duration_ms=ms)
     numbers = f"{rows[0].index + 1}-{rows[-1].index + 1}"
     yield f"{_line(run, servers[0], whole, numbers, loop_name(run, loop))}  {remark}"
+    if loop.tools[1:] and len(name := loop_name(run, loop)) > _CALL_WIDTH:
+        yield f"{_INDENT}  {clipped(name, 400)}"
     detail = _outcomes(rows)
     if len(servers) > 1:
         detail += f"; over {clipped(', '.join(servers), 60)}"
@@ -200,15 +206,15 @@ def body(run: RunTimeline, loops: list[Loop]) -> Iterator[str]:
             continue
         calls += entry.index >= 0
         loop = loop_of.get(entry.index)
-        if loop is None and not is_left_out(run, entry):
+        if loop is None and not is_left_out(run, timeline, entry):
             yield from row_lines(run, timeline.start.name, entry)
         elif loop and loop.calls[0] == entry.index:
             yield from loop_lines(run, loop)
 
 
-def is_left_out(run: RunTimeline, row: Row) -> bool:
+def is_left_out(run: RunTimeline, timeline: Timeline, row: Row) -> bool:
     """Over many sessions, handshakes and listings that went well would bury the calls."""
-    if len(run.timelines) == 1 or row.index >= 0:
+    if row.index >= 0 or (len(run.timelines) == 1 and not timeline.is_transcript):
         return False
     if row.outcome != "answered":
         return row.name == "server/discover"  # a probe, which a legacy server refuses

@@ -62,6 +62,11 @@ class Timeline:
         return self.ended and not self.rerun.gaps
 
     @property
+    def is_transcript(self) -> bool:
+        """Its handshake and listing are then made up."""
+        return bool(self.said)
+
+    @property
     def reproduces(self) -> bool:
         return not (self.rerun.differences or self.rerun.gaps)
 

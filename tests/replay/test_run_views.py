@@ -56,6 +56,22 @@ def test_a_runs_timeline(log, snapshot):
     assert replay(log).stdout.split("\n", 1)[1] == snapshot
 
 
+def test_a_cycle_of_long_names_is_named_whole(log):
+    names = [f"mcp__some_server__tool_{letter}" for letter in "abc"]
+    record(log, "run", [("fs", name, name) for name in names] * 4)
+
+    assert " > ".join(names) in replay(log, "--loops").stdout
+
+
+def test_a_time_that_is_shown_can_be_given_to_since(log):
+    record(log, "first", CYCLE)
+    record(log, "second", CYCLE)
+    heading = replay(log, "--last").stdout.splitlines()[0]
+
+    assert [run["id"] for run in runs(log, "--since", heading.split("  ")[-1])] == ["second"]
+    assert "No session was" in one_line_error(replay(log, "--since", "2100-01-01", "--call", 1))
+
+
 def test_one_tools_name_on_two_servers_is_two_tools(log):
     record(log, "run", [("a", "search", "same"), ("b", "search", "same")] * 2)
 

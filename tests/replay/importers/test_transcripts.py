@@ -157,6 +157,15 @@ def test_an_older_copy_takes_nothing_away(tmp_path, log, capsys):
     assert "has a longer version" in capsys.readouterr().err
 
 
+def test_a_timeline_shows_nothing_of_the_made_up_handshake(tmp_path, log):
+    imported(log, claude_code(tmp_path, SCRIPT))
+
+    shown = replay(log).stdout
+
+    assert "Read both." in shown
+    assert not any(word in shown for word in ("initialize", "tools/list", "2025-11-25"))
+
+
 def test_calls_of_one_response_are_no_loop(tmp_path, log):
     imported(log, claude_code(tmp_path, ["Go.", [use for [use] in looping()[1:]]]))
 
