@@ -37,6 +37,7 @@ Kind = Literal[
     "sse",  # body: SseFields
     "multiplexed",  # from here on, all exchanges share one connection to the server
     "closed",  # the source ended an exchange
+    "undelivered",  # body: the `seq` of each message for the client that no stream has carried
     "stderr",  # body: one line, as a JSON string
     "oversize",  # body: why a client's message was neither read nor passed on
     "failure",  # body: why `request`, or every pending request, will get no answer

@@ -42,7 +42,7 @@ class Listener(Protocol):
         """No answer will come to the request in the event with this `seq`, or to any."""
 
     def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
-        """From a server at a URL: a `forgotten` or a `waiting` event."""
+        """An event that is no message, such as `forgotten` or `waiting`. It never waits."""
 
     def exited(self, status: int) -> None:
         """The last call that a back makes."""

@@ -8,11 +8,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from recorder.core.events import Event
 from recorder.errors import UserError
 from recorder.transports import Listener
 from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
+from recorder.transports.framing.oversize import in_place_of
 
 if sys.platform == "win32":
     from recorder.transports.backs import windows
@@ -119,7 +121,7 @@ class Process:
                 os.killpg(self._child.pid, number or signal.SIGKILL)
 
     def _read_stdout(self, listener: Listener) -> None:
-        stream = Lines(lambda: listener.failed(too_long("server")))
+        stream = Lines(in_its_place=partial(in_place_of, listener))
         with self._stdout:
             for chunk in chunks(self._stdout.fileno()):
                 if lines := stream.feed(chunk):

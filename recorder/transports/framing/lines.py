@@ -9,6 +9,7 @@ from recorder.core.events import Event
 from recorder.protocol.wire import MAX_MESSAGE_BYTES
 
 _READ_BYTES = 64 * 1024
+_END_BYTES = 512
 
 
 def too_long(side: str) -> str:
@@ -20,8 +21,15 @@ def too_long(side: str) -> str:
 class Lines:
     """Cuts a stream into lines, however its reads are split. Lines lose their `\\n` only."""
 
-    def __init__(self, on_oversize: Callable[[], None], limit: int = MAX_MESSAGE_BYTES) -> None:
-        self._on_oversize, self._limit = on_oversize, limit
+    def __init__(
+        self,
+        on_oversize: Callable[[], None] = lambda: None,
+        limit: int = MAX_MESSAGE_BYTES,
+        in_its_place: Callable[[bytes, bytes], list[bytes]] = lambda head, tail: [],
+    ) -> None:
+        """A line past the limit is told at once, and replaced once both of its ends are known."""
+        self._on_oversize, self._limit, self._in_its_place = on_oversize, limit, in_its_place
+        self._head = self._tail = b""
         self._parts: list[bytes] = []
         self._size = 0
 
@@ -33,7 +41,7 @@ class Lines:
             if self._keep(lines[0]):
                 lines[0] = b"".join(self._parts)
             else:
-                del lines[0]
+                lines[:1] = self._in_its_place(self._head, self._tail)
             self._parts, self._size = [], 0
         if tail:
             self._keep(tail)
@@ -48,10 +56,14 @@ class Lines:
         self._size += len(part)
         if self._size <= self._limit:
             self._parts.append(part)
-        elif not was_over:
+            return True
+        if not was_over:
+            self._head = b"".join([*self._parts[:_END_BYTES], part])[:_END_BYTES]
+            self._tail = b"".join(self._parts[-_END_BYTES:])
             self._parts = []
             self._on_oversize()
-        return self._size <= self._limit
+        self._tail = (self._tail[-_END_BYTES:] + part)[-_END_BYTES:]
+        return False
 
 
 def chunks(fd: int) -> Iterator[bytes]:

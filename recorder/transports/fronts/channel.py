@@ -50,6 +50,7 @@ class Channel:
         """Exchanges that are over, but whose client may resume the stream to get an answer."""
         self.backlog = Mailbox()
         """Messages that wait for a GET stream."""
+        self._waiting: list[int] = []  # their events, if the backlog has not been emptied since
         self._alarm = Alarm(session, self.dispatch)
         self._numbers = itertools.count(1)
 
@@ -104,6 +105,8 @@ class Channel:
         self._close_answered(keep=0)
         self._alarm.cancel()
         await self.carrier.close()
+        if self.backlog.size:
+            self.session.tell("undelivered", "host", self._waiting)
         self.session.close()
 
     def dispatch(self, events: list[Event]) -> None:
@@ -117,7 +120,7 @@ class Channel:
                 exchange.deliver(event)
                 delivered.append(exchange)
             elif event.message.method and (event.exchange is None or not self.stateless):
-                self._to_get_streams(Frame(event.body, name="message"))
+                self._to_get_streams(event)
         for exchange in delivered:
             self.carrier.end_if_done(exchange)
         self._alarm.set()
@@ -148,11 +151,18 @@ class Channel:
                 source: Side = "server" if exchange.ended else "client"
                 self.dispatch(self.session.tell("closed", source, exchange=exchange.number))
 
-    def _to_get_streams(self, frame: Frame) -> None:
+    def _to_get_streams(self, event: Event) -> None:
         """What belongs to no open POST goes on a GET stream, or waits for one."""
         streams = self.get_streams()
         if not self.stateless:
             streams = streams[-1:] or [self.backlog]
+        streams = [stream for stream in streams if not stream.is_full]
+        if not streams:
+            self.session.tell("undelivered", "host", [event.seq])
+        elif streams == [self.backlog]:
+            if not self.backlog.size:
+                self._waiting.clear()
+            self._waiting.append(event.seq)
+        frame = Frame(event.body, name="message")
         for stream in streams:
-            if not stream.is_full:
-                stream.put(frame)
+            stream.put(frame)

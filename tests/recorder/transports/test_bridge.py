@@ -237,6 +237,23 @@ async def test_news_wait_for_the_stream_and_a_banner_is_only_logged(played):
     assert [event.body for event in running.events("noise")] == [b"Welcome!"]
 
 
+async def test_the_log_names_the_notifications_that_no_stream_carried(played):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    log = "notifications/message"
+
+    await puppet.says(notification(log, data="x" * 5 * 2**20), notification(log, data="dropped"))
+    await until(lambda: running.events("undelivered"))
+    await client.delete()
+    await until(lambda: running.events("end"))
+
+    waited, dropped = (event.seq for event in running.events("message") if event.method == log)
+    assert [event.body for event in running.events("undelivered")] == [
+        b"[%d]" % dropped,
+        b"[%d]" % waited,
+    ]
+
+
 async def test_a_cancelled_call_leaves_no_post_open(played):
     running, puppet = played
     client = await puppet.greets(running.client())
