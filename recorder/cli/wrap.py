@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from recorder.cli.options import Deterministic, Learn, NoAdvice, SingleClient, StopAfter
+from recorder.cli.options import Deterministic, Keep, Learn, NoAdvice, SingleClient, StopAfter
 from recorder.overlay import Overlay
 from recorder.places import log_path
+from recorder.quantities import retention
 
 _CONFIG = typer.Argument(
     metavar="CONFIG",
@@ -33,6 +34,7 @@ def command(
     policy: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The policy file for these servers.")
     ] = None,
+    keep: Keep = None,
     deterministic: Deterministic = None,
     learn: Learn = False,
     warn_loops: Annotated[
@@ -67,6 +69,9 @@ def command(
     if policy:
         options.append(("--policy", str(_absolute(policy))))
         Overlay(_absolute(policy)).over()  # a mistake in it would stop every server
+    if keep is not None:
+        retention(keep, "--keep")
+        options.append(("--keep", keep))
     options += [("--deterministic", glob) for glob in deterministic or ()]
     if stop_after:
         options.append(("--stop-after", str(stop_after)))

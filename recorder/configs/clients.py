@@ -45,8 +45,8 @@ def known_files() -> dict[str, list[Path]]:
         "goose": [goose / "config.yaml"],
         "continue": [
             home / ".continue/config.yaml",
-            *sorted(home.glob(".continue/mcpServers/*.[jy]*[nl]")),  # JSON or YAML
-            *sorted(here.glob(".continue/mcpServers/*.[jy]*[nl]")),
+            *_configs_in(home / ".continue/mcpServers"),
+            *_configs_in(here / ".continue/mcpServers"),
         ],
         "copilot": [*copilot, here / ".github/mcp.json"],
         "cline": [
@@ -71,6 +71,10 @@ def find_files(config: str) -> list[Path]:
     if not found:
         raise UserError(f"No config of {name} at {' or '.join(map(str, clients[name]))}.")
     return list(found.values())
+
+
+def _configs_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.suffix in (".json", ".yaml", ".yml"))
 
 
 def _folder(variable: str, default: Path) -> Path:

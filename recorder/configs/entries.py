@@ -75,7 +75,8 @@ def find_entries(root: Node) -> list[Entry]:
     for section in _SECTIONS:
         for path, node in _under(root, (), (*section, "*")):
             fields = node.value
-            if path[0] == "mcp" and fields.get("type") in ("local", "remote"):
+            is_typed = path[0] == "mcp" and fields.get("type") in ("local", "remote")
+            if is_typed or (section == ("mcp",) and fields.keys() & {"command", "url"}):
                 entries.append(Entry(path, node, OPENCODE))
             elif path[0] == "extensions" and fields.keys() & {"cmd", "uri"}:
                 entries.append(Entry(path, node, GOOSE))

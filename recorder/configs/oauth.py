@@ -22,17 +22,20 @@ _OPENCODE_PORT = 19876
 def sign_in_flags(entry: Entry) -> dict[str, str]:
     """Raises LeftAlone unless the proxy can sign in as the client would."""
     options: dict[str, str] = {}
+    port = None
     for name, value in _settings(entry).items():
         plain = name.lower().replace("_", "")
         if plain not in _FLAGS:
             raise LeftAlone(f"its {name} setting for sign-in cannot be carried over to the proxy")
         if plain == "callbackport":
-            options.setdefault("--redirect-uri", _callback(entry, value))
+            port = value
         else:
             words = value if isinstance(value, list) else [value]
             options[_FLAGS[plain]] = " ".join(map(str, words))
     if "--client-id" in options and entry.form is OPENCODE:
-        options.setdefault("--redirect-uri", _callback(entry, _OPENCODE_PORT))
+        port = port or _OPENCODE_PORT
+    if port:
+        options.setdefault("--redirect-uri", _callback(entry, port))
     # A registered client works only with the redirect URI that it was registered with.
     is_fixed = options.keys() & {"--client-id", "--redirect-uri"}
     if is_fixed and not _LOOPBACK.fullmatch(options.get("--redirect-uri", "")):

@@ -4,7 +4,7 @@ Members are renamed where they stand: the URL becomes `command` and `args`, and 
 `env`, so their values never reach a command line and the client still fills in their variables.
 One more variable, RECORDER_UNWRAP, holds the old names, so the entry alone is enough to undo it.
 Settings that only a URL entry may have, such as `oauth`, are parked: their text moves into
-RECORDER_UNWRAP_AFTER_KEY, where KEY is the member that they followed.
+RECORDER_UNWRAP_AFTER_KEY, where KEY is the member that they followed, if any.
 """
 
 import re
@@ -125,6 +125,8 @@ def unwrap(entry: Entry) -> list[TextEdit]:
             key = name.removeprefix(_PARKED)
             before = env if key == headers_key else members.get(key, command)
             at = before.end if before.raw else command.end
+            if not key:
+                at = entry.node.parts[0].lead
             edits.append(TextEdit(at, at, env.members[name].value))
     gone = [] if form.is_one_list else [args]
     if not headers_key and not pairs and env.raw:
@@ -141,11 +143,13 @@ def _parking(entry: Entry, names: list[str]) -> dict[str, TextEdit]:
     members = entry.node.members
     for name, member in members.items():
         if name not in names:
+            if not kept and member is not entry.node.parts[0]:
+                cuts[_PARKED] = TextEdit(entry.node.parts[0].lead, member.lead, "")
             kept = name
-        elif kept and members[kept].raw and member.raw:
+        elif not member.raw or (kept and not members[kept].raw):
+            raise LeftAlone(f"its {name} setting is a table of its own, or follows one")
+        elif kept:
             cuts[_PARKED + kept] = TextEdit(members[kept].end, member.end, "")
-        else:
-            raise LeftAlone(f"its {name} setting comes first, or is a table of its own")
     return cuts
 
 

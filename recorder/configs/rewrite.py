@@ -18,7 +18,7 @@ Planner = Callable[[str, Parser, Collection[str]], list[EntryPlan]]
 
 _SIGN_IN = (
     "The proxy signs in as itself, and a client may not wait for that. "
-    "If a server needs a sign-in, do it now:"
+    "If a server needs a sign-in, do it now, and unwrap any that refuses:"
 )
 
 

@@ -31,7 +31,7 @@ def _node(text: str, event: Any, events: Iterator[Any]) -> Node:
         node.value = event.value
         if not event.style:
             with contextlib.suppress(ValueError):
-                node.value = json.loads(event.value or "null")
+                node.value = json.loads(event.value.lower() or "null")
     elif isinstance(event, yaml.CollectionStartEvent):
         parts = []
         while not isinstance(inner := next(events), yaml.CollectionEndEvent):

@@ -158,6 +158,15 @@ def test_loops_are_warned_of_unless_that_is_switched_off(recorder, home, name, c
     assert config.read_bytes() == content
 
 
+def test_keep_is_checked_and_passed_on(recorder, home):
+    config = save(home / "c.json")
+
+    assert recorder("wrap", config, "--keep", "30").returncode == 2
+    assert config.read_bytes() == JSON
+    recorder("wrap", config, "--keep", "30d")
+    assert '"--keep", "30d"' in config.read_text()
+
+
 def test_the_options_for_loops_are_passed_on(recorder, home):
     config = save(home / "c.json")
 

@@ -136,8 +136,9 @@ def test_an_error_in_yaml_gives_the_place_and_not_the_line():
         ({"oauth": {"enabled": True, "scopes": ["a", "b"]}}, ["--scope", "a b"]),
     ],
 )
-def test_sign_in_is_carried_over(entry, flags):
-    text = json.dumps({"mcpServers": {"s": {"url": URL, **entry}}})
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_sign_in_is_carried_over(entry, flags, is_sorted):
+    text = json.dumps({"mcpServers": {"s": {"url": URL, **entry}}}, sort_keys=is_sorted)
 
     wrapped = json.loads(wrap(text))["mcpServers"]["s"]
 

@@ -266,6 +266,16 @@ async def test_a_missing_scope_is_asked_for_or_named(server):
     assert (server.asked["scope"], server.seen["write"]) == ("read write", 1)
 
 
+async def test_the_doctor_opens_no_browser_and_says_how_to_sign_in(server, tmp_path):
+    entry = {"command": commands.RECORDER[0], "args": ["-m", "recorder", "--url", server.url]}
+    (config := tmp_path / "c.json").write_text(json.dumps({"servers": {"s": entry}}))
+
+    done = await to_thread(commands.recorder, "doctor", config, "--timeout", 100)
+
+    assert done.returncode == 1
+    assert "recorder login" in done.stdout
+
+
 async def test_a_known_client_is_used_and_remembered(server):
     server.registers = False
     async with signing_in(server) as caller:
