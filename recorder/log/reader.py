@@ -1,7 +1,6 @@
 """Read a log, with whatever still waits in the journals beside it."""
 
 import contextlib
-import shlex
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from operator import itemgetter
@@ -16,8 +15,9 @@ from recorder.errors import UserError
 from recorder.log import damage, journal, store
 from recorder.log.choice import EVERY, Choice, RecordedRun, runs_of
 from recorder.log.choice import Recorded as Recorded
+from recorder.places import sqlite_uri
 from recorder.quantities import moment
-from recorder.terminal import warn
+from recorder.terminal import shell_line, warn
 
 _body = itemgetter(Event.__struct_fields__.index("body"))
 _PAGE_ROWS = 256
@@ -63,7 +63,7 @@ class Log:
         # The log is locked or read-only, and behind its journals or of an old format.
         copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
         if self._file.exists():
-            uri = f"{self._file.as_uri()}?mode=ro"
+            uri = sqlite_uri(self._file, "ro")
             with contextlib.closing(sqlite3.connect(uri, timeout=10, uri=True)) as original:
                 original.execute("begin")
                 store.format_of(original, self.path)  # takes the read lock, or fails in time
@@ -139,7 +139,7 @@ class Log:
         return found
 
     def _complaint(self, session_id: str) -> str:
-        remove = shlex.join(["recorder", "prune", "--db", str(self.path), "--session", session_id])
+        remove = shell_line("recorder", "prune", "--db", str(self.path), "--session", session_id)
         return (
             f"Session {session_id} is left out: its start is damaged, or from a newer version "
             f"({self.unreadable[session_id]}). To remove it: {remove}"

@@ -18,13 +18,14 @@ from recorder.core.events import Event
 from recorder.errors import UserError
 from recorder.log import damage, journal
 from recorder.log.journal import Frame as Frame
-from recorder.places import create_private
+from recorder.places import create_private, sqlite_uri
 from recorder.protocol import wire
 
 APPLICATION_ID = int.from_bytes(b"MCPR", "big")
 FORMAT = 2
 """The number of steps in `migrations`."""
 
+_OLDEST_SQLITE = (3, 32)  # for iif, and for over 999 values in a statement
 _FIELDS = Event.__struct_fields__
 _BODY = _FIELDS.index("body")
 COLUMNS = ", ".join(_FIELDS).replace("body", "coalesce(raw, cast(body as blob), x'')")
@@ -36,12 +37,17 @@ _BYTES_AT_ONCE = 1024 * 1024
 
 def connect(path: Path, timeout: float = 10, create: bool = False) -> sqlite3.Connection:
     """Open a log, migrating it if it is old. A file that is no log is refused untouched."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise UserError(
+            f"The log needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this Python "
+            f"has {sqlite3.sqlite_version}. Use another Python, such as one that uv installs."
+        )
     if create:
         with contextlib.suppress(FileExistsError):
             os.close(create_private(path))
-    uri = f"{path.absolute().as_uri()}?mode=rw"
+    uri = sqlite_uri(path, "rw")
     connection = sqlite3.connect(
-        uri, timeout, isolation_level=None, check_same_thread=False, uri=True
+        uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
     )
     try:
         if format_of(connection, path) < FORMAT:

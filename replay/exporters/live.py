@@ -73,7 +73,7 @@ def follow(
 def _opened(place: Path, first: dict[str, int], has_since: bool) -> Iterator[sqlite3.Connection]:
     """The file stays locked, since two exporters would each skip what the other has sent."""
     try:
-        with contextlib.closing(sqlite3.connect(place, 0, isolation_level=None)) as db:
+        with contextlib.closing(sqlite3.connect(place, timeout=0, isolation_level=None)) as db:
             tables = [name for (name,) in db.execute("select name from sqlite_master")]
             if tables not in ([], ["sent"]):
                 raise sqlite3.DatabaseError("it is another kind of database")

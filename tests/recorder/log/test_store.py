@@ -21,6 +21,13 @@ def echoed(log):
     return [call["arguments"]["text"] for session in replayed(log) for call in session["calls"]]
 
 
+def test_an_sqlite_that_is_too_old_is_named(log, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+
+    with pytest.raises(UserError, match=r"needs SQLite 3\.32"):
+        store.connect(log, create=True)
+
+
 def test_the_format_is_the_number_of_migrations(log):
     Playbook().save(log)
 

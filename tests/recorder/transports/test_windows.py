@@ -3,10 +3,12 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
+from recorder.places import sqlite_uri
 from tests.support.commands import one_line_error, proxy, recorder
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows, or Wine")
@@ -49,6 +51,12 @@ def test_arguments_reach_a_script_intact(log, script, args):
 
 def test_a_line_break_that_would_cut_the_arguments_is_refused(log, script):
     assert "line break" in one_line_error(recorder("--db", log, "--", script(""), "a\nb"))
+
+
+def test_a_log_may_have_a_unc_path():
+    uri = sqlite_uri(Path(r"\\host\share\my logs\a.db"), "rw")
+
+    assert uri == "file:////host/share/my%20logs/a.db?mode=rw"
 
 
 def client_dies(client):
