@@ -46,6 +46,8 @@ class Verdict(Struct, gc=False):
     restarts: int | None = None
     """The `number` of the same call with the same answer, if the count has started anew since."""
     is_news: bool = True
+    is_exact: bool = True
+    """False if the repeated answer has other times or ids than before."""
     advances_on: int | None = None
     """The `number` of the same call, if that had another answer."""
     news: int = 0
@@ -101,6 +103,7 @@ class Progress(Struct):
 
     def _count(self, verdict: Verdict, same: Verdict) -> None:
         verdict.is_news = False
+        verdict.is_exact = same.call.checksum == verdict.call.checksum
         if not self._counts_on(same):
             verdict.restarts = same.number
             return
@@ -122,6 +125,10 @@ class Progress(Struct):
         if not verdict.is_news:
             remember(self.last_fruitless, call.tool, verdict.number, WINDOW)
         remember(self.by_tool, call.tool, verdict, WINDOW)
+
+    def is_over(self, now: Moment) -> bool:
+        """Whether no later call will be compared with any of these."""
+        return self._recent(next(reversed(self.by_tool.values()), None), now) is None
 
     def would_repeat(self, call: AnsweredCall) -> Verdict | None:
         """The earlier call whose count goes on if this one gets the same answer."""
@@ -164,6 +171,7 @@ def _was_had(earlier: Verdict, call: AnsweredCall) -> bool:
 
 def _is_alike(earlier: Verdict, call: AnsweredCall) -> bool:
     other = earlier.call
+    is_equal = (call.size, call.checksum) == (other.size, other.checksum)
     if call.shape:
-        return call.shape == other.shape or (bool(call.text) and call.text == other.text)
-    return call.size >= LONG_BYTES and (call.text, call.digest) == (other.text, other.digest)
+        return call.shape == other.shape or (is_equal and call.size > 0)
+    return is_equal and call.size >= LONG_BYTES

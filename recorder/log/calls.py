@@ -140,8 +140,8 @@ class RecordedCall(Struct, eq=False, gc=False):
             return None
         said = self.server_answer or answer
         asked = asked_call(request.message, tool, self.may_write, (request.at, request.seq))
-        heard = said.message if self.server_answer else answer.rule or ""
-        return with_answer(asked, self.arguments, heard, (said.at, said.seq))
+        rule = None if self.server_answer else answer.rule or ""
+        return with_answer(asked, self.arguments, said.message, (said.at, said.seq), rule)
 
     def read(self, event: Event) -> Message:
         """The message of one of its events. A body that was left in the log is read, not kept."""

@@ -2,10 +2,12 @@
 
 This is looser than `keys`, which never errs: two answers are alike here if they differ only in
 times, durations and fresh ids, and two calls if they differ only in what they say of themselves.
+Times and ids do count where they are what was asked for.
 """
 
 import re
 import zlib
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal
@@ -17,7 +19,7 @@ from msgspec.structs import replace
 from recorder.protocol import wire
 from recorder.protocol.keys import call_key, key_of, substance
 from recorder.protocol.tools import Tool
-from recorder.protocol.wire import Message, as_object
+from recorder.protocol.wire import Json, Message, as_object
 
 Nature = Literal["data", "failure", "nothing", "idle"]
 """`nothing` says that nothing was found. `idle` is an empty answer to a mere remark."""
@@ -25,39 +27,73 @@ Moment = tuple[int, int]
 """An event's time and `seq`."""
 
 KEPT_BYTES = 32 * 1024
-"""Longer answers are compared byte for byte."""
+"""In a longer answer, times and ids are looked for only at the edges."""
 LONG_BYTES = 1000
 """A shorter answer may be a mere acknowledgement."""
+_EDGE_BYTES = 200
 _QUERY_BYTES = 100
 """With longer arguments, "no results" more likely acknowledges a write than ends a search."""
 _ERROR_CHARACTERS = 2000
+_LONGEST_ID = 130
 
 _REMARKS = frozenset(
     {"description", "explanation", "intent", "justification", "rationale", "reasoning", "thought"}
 )
 _SENTENCE = re.compile(r"[A-Z][a-z']*(?:,? [^\s/=]+){3}")
-_OPENS_FAILURE = re.compile(
-    r"\W*(?:error|failed|fatal|invalid|unknown)\b(?!\W*(?:null|false|none|0)\b)"
+_SQL_WRITE = re.compile(r'"\s*(?:insert into|update \S+ set|delete from|(?:create|alter|drop) \w)')
+_FAILURE = re.compile(
+    r'\W*(?:error|failed|fatal|invalid|unknown)\b(?!\W*(?:null|false|none|0)\b|":\s*(?:""|\[\]|{}))'
+    r'|{\s*"(?:(?:ok|success)":\s*false|status":\s*"error")'
 )
-_FAILURES = (
+_FAILURE_PHRASES = (
     *("cannot ", "can't ", "could not ", "unable to "),
     *("denied", "not found", "not exist", "no such "),
 )
-_OPENS_NOTHING = re.compile(
+_NOTHING = re.compile(
     r"\W*(?:no|nothing)\b|0 (?:result|match|hits|rows|items|files)"
-    r"|(?:\{\s*\"\w+\":\s*)?\[\s*\](?:,\s*\"\w+\":\s*(?:\[\s*\]|0))*\s*\}?\Z"
+    r'|(?:{\s*"\w+":\s*)?\[\s*\](?:,\s*"\w+":\s*(?:\[\s*\]|0))*\s*}?\Z'
+    r'|{[^[]*"(?:results|matches|hits|items)":\s*\[\][^[]*\Z'
 )
-_NOTHINGS = ("no result", "no match", "no hits", "no rows", " 0 result", " 0 match")
+_NOTHING_PHRASES = ("no result", "no match", "no hits", "no rows", " 0 result", " 0 match")
+_ALL_IS_WELL = re.compile(
+    r"\W*(?:no (?:output|content|error|warning|problem|diagnostic|violation|vulnerab|conflict)"
+    r'|(?:errors?|failed|failures|warnings|diagnostics)")'
+)
+
+# These search JSON as it was sent, where a line may start after the two characters `\n`.
+_START = rb"(?:\b|(?<=\\[nrt]))"
+_DURATION = (
+    rb"(?<![\d.])\d+(?:\.\d+)? ?"
+    rb"(?:ns|us|(?:\xc2\xb5|\\u00b5)s|ms|s|secs?|(?:milli)?seconds?|mins?|minutes?)\b"
+)
+_ID = rb"(?<![\da-f])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?=\d{0,63}[a-f])[\da-f]{16,})"
+_LABEL = (
+    rb"duration|elapsed|took|latency|uptime|time(?:stamp|_?ms|_?taken)|_ms\b"
+    rb"|(?:execution|response|query|processing|cpu|wall)[_ ]?time"
+    rb"|(?:request|trace|span|correlation|process)[_ -]?id"
+)
 _VOLATILE = re.compile(
-    rb"(?:\d{4}-\d\d-\d\d[t ]|\b)\d?\d:\d\d:\d\d(?:[.,]\d+)?"  # a time of day
-    rb"|\b1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b"  # seconds since 1970, or finer
-    rb"|(?<![\d.])\d+(?:\.\d+)? ?(?:ns|us|\xc2\xb5s|ms|s|secs?|(?:milli)?seconds?|mins?|minutes?)\b"
-    rb"|(?<![\da-f])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?=\d{0,63}[a-f])[\da-f]{16,})"
-    rb"|(?:duration|elapsed|took|latency|uptime|time(?:stamp|_?ms|_?taken)|\bp?pid\b"
-    rb"|(?:request|trace|span|correlation|process)[_ -]?id)"
-    rb"\w{0,12}[\\\"':= ]{1,8}[\w.-]{0,64}\d[\w.-]*",
+    b"|".join(
+        [
+            rb"(?:\d{4}-\d\d-\d\d[t ]|%b)\d?\d:\d\d:\d\d(?:[.,]\d+)?" % _START,
+            rb"%b1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b" % _START,  # seconds since 1970, or finer
+            rb"%b(?! (?:left|remaining|to go))" % _DURATION,
+            _ID,
+            rb"req_\w{12,}",
+            rb"(?:%b|%bp?pid\b)\w{0,12}[\\\"':= ]{1,8}[\w.-]{0,64}\d[\w.-]*" % (_LABEL, _START),
+        ]
+    ),
     re.IGNORECASE,
 )
+_COUNTDOWN = re.compile(
+    rb"%b(?:eta|remaining)[\\\"':= ~]{1,8}\d[\dhms:. ]{0,20}" % _START, re.IGNORECASE
+)
+_ASKS_FOR_VOLATILE = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+    r"(?i:time|date|datetime|timestamp|clock|uuid|random|hash|checksum)(?![a-z])"
+)
+_HOLDS_ID = re.compile(_ID, re.IGNORECASE).search
+_HOLDS_WORD = re.compile(rb"[A-Za-z\x80-\xff]{2}").search
 _ESCAPE = re.compile(r"\\.")
 _WORD = re.compile(r"(\w+)")
 _BLANKS = re.compile(r"\*(?:\W*\*)+")
@@ -71,14 +107,16 @@ class AnsweredCall(Struct, array_like=True, gc=False):
     answered: Moment
     may_write: bool
     bare_key: bytes | None = None
-    """The key without the arguments in which a model describes its call, if it has any."""
+    """The key without the arguments in which a model describes its call, if others remain."""
     nature: Nature = "data"
     shape: bytes | None = None
     """Unless it is data: a digest of the answer without the words that it echoes from the call."""
     size: int = 0
     text: bytes = b""
     digest: bytes | None = None
-    """Stands in for `text` in a long answer, and in a call that is `compact`."""
+    """Stands in for a `text` that is long, whose times or ids are the data, or once `compact`."""
+    checksum: int = 0
+    """Of the answer as it was, times and ids included."""
 
     def has_answer_of(self, other: "AnsweredCall") -> bool:
         if self.text == other.text and self.digest == other.digest:
@@ -99,57 +137,104 @@ class AnsweredCall(Struct, array_like=True, gc=False):
 
 @lru_cache(maxsize=64)
 def _steady_digest(text: bytes) -> bytes:
-    return sha256(_VOLATILE.sub(b"*", text)).digest()[:16]
+    """Equal for texts that differ only in times and ids. A job's time to go is progress."""
+    parts = [_VOLATILE.sub(b"*", text), *_COUNTDOWN.findall(text)]
+    return sha256(b"".join(parts)).digest()[:16]
+
+
+def _long_digest(parts: Iterable[bytes]) -> bytes:
+    """Where the edges end makes no difference, so they may hold times of different lengths."""
+    size = checksum = 0
+    for part in parts:
+        head, rest = part[:_EDGE_BYTES], memoryview(part)[_EDGE_BYTES:]
+        middle, tail = rest[:-_EDGE_BYTES], bytes(rest[-_EDGE_BYTES:])
+        for piece in _VOLATILE.sub(b"*", head), middle, _VOLATILE.sub(b"*", tail):
+            size, checksum = size + len(piece), zlib.crc32(piece, checksum)
+    return b"%d %d" % (size, checksum)
 
 
 def asked_call(request: Message, tool: Tool, may_write: bool, asked: Moment) -> AnsweredCall:
     """A logged call that has no answer yet."""
     key = key_of(request, tool.name, tool.required).loose
     call, given = AnsweredCall(tool.name, key, asked, asked, may_write), request.arguments
-    if not _REMARKS.isdisjoint(given):
+    if not (_REMARKS.isdisjoint(given) or _REMARKS.issuperset(given)):
         bare = {name: value for name, value in given.items() if name not in _REMARKS}
         call.bare_key = call_key(tool.name, bare, tool.required).loose
     return call
 
 
 def with_answer(
-    asked: AnsweredCall, arguments: Any, answer: Message | str, at: Moment
+    asked: AnsweredCall, arguments: Any, answer: Message, at: Moment, rule: str | None
 ) -> AnsweredCall:
-    """`answer` is the server's, as logged; or the name of the rule that answered in its place."""
+    """`answer` is as logged. If a `rule` gave it in the server's place, the log has it only with
+    any warning added, so all of that rule's refusals count as one answer, and so does the rest."""
     call = AnsweredCall(asked.tool, asked.key, asked.asked, at, asked.may_write, asked.bare_key)
-    if isinstance(answer, str):
-        call.nature, call.text, call.shape = "failure", answer.encode(), answer.encode()
+    if rule is not None:
+        call.text = b"!" * answer.failed + rule.encode()
+        if answer.failed:
+            call.nature, call.shape = "failure", call.text
         return call
-    text = _said(answer)
-    call.size = len(text)
-    if len(text) <= KEPT_BYTES:
-        call.text = text
+    parts = _said(answer)
+    for part in parts:
+        call.size, call.checksum = call.size + len(part), zlib.crc32(part, call.checksum)
+    if call.size > KEPT_BYTES:
+        call.digest = _long_digest(parts)
     else:
-        call.digest = b"%d %d" % (len(text), zlib.crc32(text))
-    if answer.failed or len(text) < LONG_BYTES:
-        words = error_text(answer)
-        call.nature = "failure" if answer.failed else _nature(words, arguments, answer)
-        if call.nature != "data":
-            shape = without_echoes(words, arguments).encode(errors="replace")
-            call.shape = _steady_digest(shape)
+        call.text = b"".join(parts)
+    if answer.failed or call.size < LONG_BYTES:
+        _read_words(call, as_object(arguments), answer)
     return call
 
 
-def _nature(words: str, arguments: Any, answer: Message) -> Nature:
-    opening = words.strip()[:200].lower()
+def _read_words(call: AnsweredCall, arguments: Json, answer: Message) -> None:
+    """Fill in what only a short answer or an error can tell."""
+    result, words = as_object(answer.read().get("result")), error_text(answer)
+    if not words and (structured := result.get("structuredContent")):
+        words = wire.dump(structured).decode(errors="replace")
+    if answer.failed:
+        call.nature = "failure"
+    elif words or len(wire.texts(result)) == len(wire.as_list(result.get("content"))):
+        call.nature = _nature(words.strip()[:200].lower(), arguments, call.may_write)
+    if call.nature != "data":
+        call.shape = _steady_digest(without_echoes(words, arguments).encode(errors="replace"))
+    elif _ASKS_FOR_VOLATILE.search(call.tool) or _is_only_volatile(words):
+        call.digest = sha256(call.text).digest()[:16]
+    if call.bare_key and call.may_write and call.nature == "data" and _HOLDS_ID(call.text):
+        call.bare_key = None  # it made something, and the description is that thing's
+
+
+def _is_only_volatile(words: str) -> bool:
+    if len(words) > _LONGEST_ID:
+        return False
+    rest, found = _VOLATILE.subn(b"", words.encode(errors="replace"))
+    return found > 0 and not _HOLDS_WORD(rest)
+
+
+def _nature(opening: str, arguments: Json, may_write: bool) -> Nature:
+    """What a success says, going by how its text opens."""
+    if arguments.keys() == {"thought"} or (not opening and _is_a_remark(arguments)):
+        return "idle"
     if not opening:
-        content = wire.as_list(as_object(answer.read().get("result")).get("content"))
-        is_text = all(as_object(block).get("type") == "text" for block in content)
-        return "idle" if is_text and _is_a_remark(as_object(arguments)) else "data"
-    if _OPENS_FAILURE.match(opening) or any(map(opening.__contains__, _FAILURES)):
+        return "data" if may_write else "nothing"
+    if _FAILURE.match(opening):
         return "failure"
-    finds_nothing = _OPENS_NOTHING.match(opening) or any(map(opening.__contains__, _NOTHINGS))
-    if finds_nothing and len(wire.dump(arguments)) < _QUERY_BYTES:
-        return "nothing"
-    return "data"
+    if phrases := [phrase for phrase in _FAILURE_PHRASES if phrase in opening]:
+        asked = _lower_json(arguments)
+        if any(phrase not in asked for phrase in phrases):
+            return "failure"
+    finds_nothing = _NOTHING.match(opening) or any(map(opening.__contains__, _NOTHING_PHRASES))
+    if not finds_nothing or _ALL_IS_WELL.match(opening):
+        return "data"
+    asked = _lower_json(arguments)
+    is_a_write = may_write and (len(asked) >= _QUERY_BYTES or _SQL_WRITE.search(asked))
+    return "data" if is_a_write else "nothing"
 
 
-def _is_a_remark(arguments: wire.Json) -> bool:
+def _lower_json(arguments: Json) -> str:
+    return wire.dump(arguments).decode(errors="replace").lower()
+
+
+def _is_a_remark(arguments: Json) -> bool:
     """Whether a call only has the model's words in it."""
     return bool(arguments) and all(
         type(value) is str and (name in _REMARKS or _SENTENCE.match(value))
@@ -169,13 +254,13 @@ class _Response(Struct, gc=False):
 _decode_response = msgspec.json.Decoder(_Response).decode
 
 
-def _said(answer: Message) -> bytes:
+def _said(answer: Message) -> list[bytes]:
     """What a model may read of an answer. A good one is not decoded, since it may be long."""
     try:
         result = _decode_response(answer.raw).result
     except (ValueError, RecursionError):
-        return wire.canonical(substance(answer.read()))
-    return b"".join((b"!" if answer.failed else b"", result.content, result.structured_content))
+        return [wire.canonical(substance(answer.read()))]
+    return [b"!" * answer.failed, bytes(result.content), bytes(result.structured_content)]
 
 
 def error_text(answer: Message) -> str:

@@ -10,12 +10,12 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
 from recorder import rules
-from recorder.core.events import Event, Gap, Start
+from recorder.core.events import Action, Event, Gap, Start
 from recorder.core.flows import Written
 from recorder.core.proxy import Proxy
 from recorder.core.recent import remember
@@ -26,6 +26,8 @@ from recorder.redaction.placeholders import stands_for
 
 _ROUTING = ("kind", "source", "target", "request", "method", "outcome", "rule", "action")
 _CONTENT = ("exchange", "batch", "tool", "call_id", "conversation_id", "reason", "body")
+_HANDS = get_args(Action)
+"""A decision with such an action is a further rule's hand in the message that follows it."""
 _MAX_REMEMBERED = 65536
 
 
@@ -172,13 +174,16 @@ class Rerun:
         self, call: int, events: Iterable[Event], start: Event | None = None
     ) -> list[str | None]:
         """The rules behind the proxy's next act on a call, from `start` or the first event on."""
+        authors = []
         for event in events:
             is_act = event.source == "proxy" and event.action != "read_secret"
             if is_act and self._call_of(event) == call and event.seq >= (start or event).seq:
                 if event.kind == "message" and isinstance(event.message, Written):
                     return [change.rule for change in event.message.changes]
-                return [event.rule]
-        return []
+                authors.append(event.rule)
+                if event.kind != "decision" or event.action not in _HANDS:
+                    break
+        return authors
 
 
 def _same(logged: Event, replayed: Event) -> bool:

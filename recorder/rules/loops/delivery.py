@@ -14,7 +14,8 @@ from recorder.protocol.wire import Json, Message, as_list, as_object
 NOTE_KEY = "recorder/note"
 _LONG_CHARACTERS = 20_000
 _LONG_LINES = 1000
-_NOTE_SCHEMA = {"type": "string", "description": "Added by the recorder proxy to a repeated answer"}
+_NOTE_SCHEMA = {"type": "string", "pattern": "recorder proxy"}
+_DEMANDS = ("required", "minProperties")
 _CONSTRAINS_KEYS = frozenset(
     {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "const", "enum"}
     | {"maxProperties", "propertyNames", "patternProperties", "dependentSchemas"}
@@ -27,10 +28,13 @@ def with_words(answer: Message, text: str, meta: Json | None = None) -> Json:
     if isinstance(error := document.get("error"), dict):
         return {"error": error | {"message": f"{error.get('message', '')}\n{text}"}}
     result, block = as_object(document.get("result")), wire.text_block(text)
-    said = "".join(wire.texts(result))
+    content, structured = as_list(result.get("content")), result.get("structuredContent")
+    if not content and structured is not None:  # some apps show that only if there is no content
+        content = [wire.text_block(wire.dump(structured).decode(errors="replace"))]
+    said = "".join(wire.texts({"content": content}))
     is_long = len(said) > _LONG_CHARACTERS or said.count("\n") > _LONG_LINES
-    result["content"] = [block] * is_long + as_list(result.get("content")) + [block]
-    if isinstance(structured := result.get("structuredContent"), dict):
+    result["content"] = [block] * is_long + content + [block]
+    if isinstance(structured, dict):
         result["structuredContent"] = {NOTE_KEY: text} | structured
     if meta:
         result["_meta"] = as_object(result.get("_meta")) | meta
@@ -59,18 +63,19 @@ def widened(state: State, tool: Tool, schema: Json) -> Json:
         return schema
     if not _CONSTRAINS_KEYS.isdisjoint(schema):
         return _or_note(schema)
-    is_closed = any(
-        schema.get(rest, True) not in (True, {})
-        for rest in ("additionalProperties", "unevaluatedProperties")
-    )
-    if is_closed or may_replace:
-        properties = as_object(schema.get("properties")) | {NOTE_KEY: _NOTE_SCHEMA}
-        schema = schema | {"properties": properties}
-    if may_replace:
-        demands = {key: schema.pop(key) for key in ("required", "minProperties") if key in schema}
-        if demands:
-            schema["anyOf"] = [demands, {"required": [NOTE_KEY]}]
-    return schema
+    # As little as will do: typed clients build the class of every answer from the schema.
+    changes: Json = {}
+    rest = schema.get("additionalProperties", True)
+    if isinstance(rest, dict) and rest:  # a mapping, which must not turn into a record
+        changes["additionalProperties"] = {"anyOf": [rest, _NOTE_SCHEMA]}
+    elif rest is False or schema.get("unevaluatedProperties", True) not in (True, {}):
+        changes["properties"] = as_object(schema.get("properties")) | {NOTE_KEY: _NOTE_SCHEMA}
+    demands = {key: schema[key] for key in _DEMANDS if key in schema and may_replace}
+    if demands:
+        changes["anyOf"] = [demands, {"required": [NOTE_KEY]}]
+    if not changes:
+        return schema
+    return {key: value for key, value in schema.items() if key not in demands} | changes
 
 
 def _or_note(schema: Json) -> Json:

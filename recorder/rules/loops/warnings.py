@@ -1,6 +1,6 @@
 """Warn a model in any loop, beside the real answer; and with `stop_after`, refuse to go on."""
 
-from collections.abc import Iterable
+from contextlib import suppress
 
 from recorder.core.events import Event
 from recorder.core.flows import Call, Flow, Proceed, Written, refuse, rewrite
@@ -16,6 +16,7 @@ from recorder.protocol.wire import Message
 from recorder.rules.loops import delivery, wording
 from recorder.rules.loops.advice import advised
 from recorder.rules.loops.counts import MAX_OPEN_CALLS
+from recorder.rules.server import Unanswered, list_tools
 
 NAME = "loops"
 
@@ -28,7 +29,7 @@ class Conversations(Memory):
     def apply(self, state: State, event: Event, request: Request | None) -> None:
         if event.kind == "start":
             for context, earlier in state.start.recent:
-                self.add(context, [earlier])
+                self._add(context, earlier)
         if request is None or request.tool is None or request.source != "client":
             return
         if event.seq == request.seq:
@@ -38,21 +39,23 @@ class Conversations(Memory):
             self.open.pop(request.seq, None)
         elif (call := self.open.get(request.seq)) and event.kind == "message":
             if event.source == "server" or (event.outcome and not request.is_answered):
-                answer = event.message if event.source == "server" else event.rule or ""
+                rule = None if event.source == "server" else event.rule or ""
                 arguments, at = request.params.get("arguments"), (event.at, event.seq)
-                call = self.open[request.seq] = with_answer(call, arguments, answer, at)
+                call = self.open[request.seq] = with_answer(
+                    call, arguments, event.message, at, rule
+                )
             if event.outcome:
                 del self.open[request.seq]
                 if event.message.final and not _is_own_refusal(event):
-                    self.add(context_of(request.conversation, request.meta), [call])
+                    self._add(context_of(request.conversation, request.meta), call)
 
-    def add(self, context: Context, calls: Iterable[AnsweredCall]) -> None:
-        progress = self.progress.get(context)
-        if progress is None or len(self.progress) > 1:
-            progress = progress or Progress()
-            remember(self.progress, context, progress, MAX_CONTEXTS)
-        for call in calls:
-            progress.add(progress.judge(call))
+    def _add(self, context: Context, call: AnsweredCall) -> None:
+        progress = self.progress.get(context) or Progress()
+        remember(self.progress, context, progress, MAX_CONTEXTS)
+        progress.add(progress.judge(call))
+        oldest = next(iter(self.progress))
+        if self.progress[oldest].is_over(call.asked):  # its answers may take a megabyte
+            del self.progress[oldest]
 
 
 def _is_own_refusal(event: Event) -> bool:
@@ -83,16 +86,32 @@ def _judge(proceed: Proceed, call: Call, progress: Progress, asked: AnsweredCall
     if same := _repeat_to_refuse(call, progress, asked):
         text = advised(call, wording.refusal(asked.tool, same.times), ignored=1)
         return refuse(call, text, NAME, f"the same call got the same answer {same.times} times")
+    call.asks_later |= _lacks_listing(call)
     answer = yield from proceed(call)
-    author = answer.changes[0].rule if isinstance(answer, Written) else ""
     if not answer.final or (isinstance(answer, Written) and answer.outcome == "noted"):
         return answer
-    said = call.server_answer.logged if call.server_answer else author
-    arguments = call.event.message.logged.params.get("arguments")
-    verdict = progress.judge(with_answer(asked, arguments, said, (call.now, call.state.seq)))
-    if verdict.is_repeat_loop or verdict.is_varied_loop:
-        return _warned(call, progress, verdict, answer)
-    return answer
+    verdict = progress.judge(_answered(call, asked, answer))
+    if not (verdict.is_repeat_loop or verdict.is_varied_loop):
+        return answer
+    if _lacks_listing(call):
+        with suppress(Unanswered):
+            yield from list_tools(call, NAME)
+    return _warned(call, progress, verdict, answer)
+
+
+def _answered(call: Call, asked: AnsweredCall, answer: Message) -> AnsweredCall:
+    """What the fold will make of the call."""
+    arguments, at = call.event.message.logged.params.get("arguments"), (call.now, call.state.seq)
+    if call.server_answer:
+        return with_answer(asked, arguments, call.server_answer.logged, at, None)
+    rule = answer.changes[0].rule if isinstance(answer, Written) else ""
+    return with_answer(asked, arguments, answer, at, rule)
+
+
+def _lacks_listing(call: Call) -> bool:
+    """A client that connects anew for each call listed the tools on an earlier connection."""
+    state = call.state
+    return bool(state.start.recent) and call.policy.repeats.advice and not state.catalog.tools
 
 
 def _repeat_to_refuse(call: Call, progress: Progress, asked: AnsweredCall) -> Verdict | None:
@@ -112,7 +131,7 @@ def _repeat_to_refuse(call: Call, progress: Progress, asked: AnsweredCall) -> Ve
 def _warned(call: Call, progress: Progress, verdict: Verdict, answer: Message) -> Message:
     tool, others = verdict.call.tool, progress.tools_going_round(verdict)
     if verdict.is_repeat_loop:
-        text = wording.repeat_warning(tool, verdict.times, others)
+        text = wording.repeat_warning(tool, verdict.times, others, verdict.is_exact)
         ignored, reason = verdict.times - REPEATS, "the same call got the same answer again"
     else:
         text = wording.varied_warning(tool, verdict.varied, verdict.call.nature == "failure")

@@ -17,10 +17,11 @@ def note(tool: str, times: int) -> str:
     return f"Note from the recorder proxy: {_repeated(tool, times)}"
 
 
-def repeat_warning(tool: str, times: int, others: Sequence[str]) -> str:
+def repeat_warning(tool: str, times: int, others: Sequence[str], is_exact: bool) -> str:
     """`others` are the tools that go round with it."""
+    caveat = "" if is_exact else " At most its times or ids differ."
     cycle = f" So are those of {', '.join(others)}: these calls go round." if others else ""
-    return f"Warning from the recorder proxy: {_repeated(tool, times)}{cycle}"
+    return f"Warning from the recorder proxy: {_repeated(tool, times)}{caveat}{cycle}"
 
 
 def varied_warning(tool: str, times: int, failed: bool) -> str:

@@ -260,3 +260,14 @@ def test_a_session_of_other_rules_is_shown_as_logged(change, age, log):
     assert f"not checked again: it was recorded under {age} rules" in shown.stdout
     assert (found["checked"], found["calls"][0]["outcome"]) == (False, "refused")
     assert proxy.timeline().start.policy.sql.read_only == {"execute_sql": "query"}
+
+
+def test_a_warning_on_an_excused_answer_is_excused_with_it():
+    proxy = session(EDIT + "repeats.warn_loops = true")
+
+    # Only the logged file has this snippet, so a replay goes on to write.
+    calls = [proxy.call("edit_snippet", path=".env", find="redacted", replace="") for _ in range(3)]
+
+    rerun = proxy.timeline().rerun
+    assert "Warning" in calls[2].text
+    assert len(rerun.taken_from_log) == 3 and not rerun.differences

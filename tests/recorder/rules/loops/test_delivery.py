@@ -60,3 +60,23 @@ def test_a_structured_part_that_is_no_object_is_kept_whole(play):
 
 def test_with_no_option_the_schema_of_an_unmarked_tool_is_left_alone(play):
     assert play().lists(tool("doc", outputSchema=CLOSED)).event.source == "server"
+
+
+@pytest.mark.parametrize("toml", ["repeats.warn_loops = true", "repeats.deterministic = ['doc']"])
+@pytest.mark.parametrize("values", [True, {"type": "integer"}])
+def test_a_mapping_gets_no_properties(play, toml, values):
+    """With one, fastmcp's client makes an object of every answer, where it made a dict."""
+    listed = tool("doc", outputSchema={"type": "object", "additionalProperties": values})
+
+    schema = play(toml).lists(listed).result["tools"][0]["outputSchema"]
+
+    assert "properties" not in schema
+
+
+def test_a_warning_is_never_the_only_content(play):
+    proxy = play("repeats.warn_loops = true")
+    answer = {"content": [], "structuredContent": {"price": 4.25}}
+
+    third = [proxy.call("price").server_returns(answer) for _ in range(3)][-1]
+
+    assert third.text.startswith('{"price":4.25}\nWarning')

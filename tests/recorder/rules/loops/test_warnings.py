@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from recorder.log.earlier import handed_on
 from tests.support.app import App
 from tests.support.playbook import tool
 
@@ -195,3 +196,25 @@ def test_a_stopped_call_runs_again_after_a_write_or_a_pause(play, way_out):
     way_out(proxy)
 
     assert proxy.call("read").answered("new").text == "new"
+
+
+def reconnected(play, calls):
+    """Each call on a connection of its own, with no listing before it."""
+    recent = ()
+    for name, arguments in calls:
+        proxy = play(POLICY, recent=lambda recent=recent: recent)
+        App(proxy).files = dict.fromkeys("abcd", "text " * 300)
+        yield proxy.call(name, **arguments)
+        recent = handed_on(proxy.session.state.start, proxy.stored(), proxy.now)
+
+
+def test_a_client_that_calls_before_it_lists_is_pointed_at_a_tool(play):
+    *_, third = reconnected(play, [("read_file", {"path": "a"})] * 3)
+
+    assert "Warning" in third.text and "get_status" in third.text
+
+
+def test_one_long_answer_to_varied_calls_is_found_over_reconnects(play):
+    calls = reconnected(play, [("read_file", {"path": path}) for path in "abcd"])
+
+    assert ["Warning" in call.text for call in calls] == [False, False, False, True]
