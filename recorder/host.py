@@ -7,7 +7,6 @@ what uses it, so it lets one call through, in whichever process tries first.
 
 import glob
 import os
-import shlex
 import time
 from collections.abc import Callable
 from hashlib import blake2b
@@ -19,6 +18,7 @@ from recorder.log.key import key
 from recorder.places import create_private
 from recorder.rules.confirm.concerns import are_inside
 from recorder.rules.edits.wholeness import is_text_of
+from recorder.terminal import shell_line
 
 APPROVAL_SECONDS = 15 * 60
 
@@ -40,7 +40,7 @@ class Host:
     def _approval(self, call: Any) -> Any:
         """One command can be two servers in two folders, so the folder counts too."""
         ticket = blake2b(call + os.getcwdb(), key=key(), digest_size=6).hexdigest()
-        command = shlex.join(["recorder", "approve", ticket, "--db", str(self._log)])
+        command = shell_line("recorder", "approve", ticket, "--db", str(self._log))
         return {
             "approved": _use(_approval(self._log, ticket)),
             "ticket": ticket,

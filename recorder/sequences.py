@@ -96,3 +96,9 @@ def _shared_pairs(old: Items, new: Items, left: Sequence[int], right: Sequence[i
     i, j = len(left) // 2, len(right) // 2
     first = _shared_pairs(old, new, left[:i], right[:j])
     return first + _shared_pairs(old, new, left[i:], right[j:])
+
+
+def shared_length(old: str, new: str) -> int:
+    """How many characters both start with."""
+    differing = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))

@@ -22,7 +22,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from recorder.core.events import Event
-from recorder.places import create_private
+from recorder.places import create_private, open_shared
 
 SUFFIX = "journal2"
 SEGMENT_BYTES = 8 * 1024 * 1024
@@ -39,7 +39,8 @@ _decode = msgspec.msgpack.Decoder(Frame).decode
 def frames(segment: Path, on_damage: Callable[[], None] = lambda: None) -> Iterator[Frame]:
     """The good frames of a segment, which its owner may be writing to or have removed."""
     try:
-        data = memoryview(segment.read_bytes())
+        with open(segment, "rb", opener=open_shared) as file:
+            data = memoryview(file.read())
     except FileNotFoundError:
         return
     head = _HEAD.size if segment.suffix == f".{SUFFIX}" else 4

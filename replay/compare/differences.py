@@ -1,14 +1,13 @@
 """Where two JSON values differ. Nothing here changes its input, or recurses on its depth."""
 
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import Any
 
 from msgspec import UNSET, Struct
 
 from recorder.protocol import wire
 from recorder.protocol.paths import Path, held_json, spell
-from recorder.sequences import align
+from recorder.sequences import align, shared_length
 from recorder.terminal import printable
 
 ABSENT: Any = UNSET
@@ -27,7 +26,7 @@ class Difference(Struct, frozen=True):
     def __str__(self) -> str:
         start = 0
         if isinstance(self.old, str) and isinstance(self.new, str):
-            shared = len(commonprefix([self.old, self.new]))  # noqa: RUF071, for this is text
+            shared = shared_length(self.old, self.new)
             if shared > _SHOWN * 2 // 3:
                 start = shared - _SHOWN // 3
         old, new = brief(self.old, start), brief(self.new, start)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from os.path import commonprefix
 from typing import Any
 
 from recorder.protocol import wire
 from recorder.protocol.keys import asked_params, substance
 from recorder.protocol.wire import Json, Message
 from recorder.redaction.placeholders import Fillings, filling
+from recorder.sequences import shared_length
 from recorder.terminal import printable
 from replay.compare.differences import Difference, differences
 from replay.mock.candidates import ClientProfile, leaves
@@ -118,5 +118,5 @@ def _distance(recorded: Json, values: dict[Any, Any]) -> tuple[int, int]:
         elif old == (new := values[path]) or filling(old, new):
             differing -= 1
         elif type(old) is str and type(new) is str:
-            shared += len(commonprefix([old, new[: len(old)]]))  # noqa: RUF071
+            shared += shared_length(old, new)
     return differing, -shared

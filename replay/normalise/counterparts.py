@@ -7,12 +7,11 @@ Nor is a value that the client supplied, or that both runs have already agreed o
 import re
 from collections import deque
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from recorder.protocol import wire
 from recorder.protocol.paths import held_json
-from recorder.sequences import paired
+from recorder.sequences import paired, shared_length
 from replay.normalise.shapes import Piece, as_text, is_odd, pieces, shaped, values_in
 
 _PREFIX = re.compile(r"(?:[a-z]+[-_])*")
@@ -28,8 +27,7 @@ class Pair(NamedTuple):
     @property
     def prefix(self) -> str:
         """What both start with, such as `ord_`."""
-        shared = commonprefix([self.old.text, self.new.text])  # noqa: RUF071, for this is text
-        return prefix_of(shared)
+        return prefix_of(self.old.text[: shared_length(self.old.text, self.new.text)])
 
 
 def prefix_of(text: str) -> str:

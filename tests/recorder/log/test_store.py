@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import resource
 import shutil
 import sqlite3
 import subprocess
+import sys
 
 import pytest
 
@@ -145,8 +145,10 @@ def test_a_folder_that_cannot_be_written_does_not_stop_traffic(log):
     assert complaint.count(b"\n") == 1 and b"Traffic goes on" in complaint
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 def test_what_a_full_disk_could_not_take_is_marked_as_a_gap(log):
+    resource = pytest.importorskip("resource")
+
     def limit_files(size):
         resource.prlimit(client.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 

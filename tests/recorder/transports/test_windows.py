@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from recorder.places import sqlite_uri
+from recorder.places import open_shared, sqlite_uri
 from tests.support.commands import one_line_error, proxy, recorder
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows, or Wine")
@@ -57,6 +57,14 @@ def test_a_log_may_have_a_unc_path():
     uri = sqlite_uri(Path(r"\\host\share\my logs\a.db"), "rw")
 
     assert uri == "file:////host/share/my%20logs/a.db?mode=rw"
+
+
+def test_a_journal_segment_can_be_removed_under_its_reader(tmp_path):
+    (segment := tmp_path / "segment").write_bytes(b"frames")
+
+    with open(segment, "rb", opener=open_shared) as file:
+        segment.unlink()
+        assert file.read() == b"frames"
 
 
 def client_dies(client):
