@@ -1,98 +1,45 @@
-"""Measures a direct connection, this checkout and its peers in one run.
+"""Measures this checkout beside its peers and its last release, and prints one table of ratios.
 
-Candidates take turns in every round, and the tables show medians over the rounds. CPU and memory
-cover a candidate's processes less the echo server. Set BENCH_STDERR=1 to see their stderr, and
-TMPDIR to choose the disk. Run tests/benchmarks/install.sh first.
+Run tests/benchmarks/install.sh first. Set BENCH_STDERR=1 to see the candidates' stderr, and TMPDIR
+to choose the disk. docs/performance.md has the method.
 """
 
 import argparse
-import functools
-import random
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from tests.benchmarks import report, workloads
+from tests.benchmarks import commands, relays
 from tests.benchmarks.session import PEERS
-from tests.benchmarks.suites import LOG_SIZES, MOCKS, RELAYS, TARGETS
+from tests.benchmarks.table import print_rows
 
-
-def attempt(job):
-    try:
-        return job()
-    except (OSError, EOFError, ValueError) as error:
-        return {"failed": f"{type(error).__name__}: {error}"[:90]}
-
-
-def in_turns(jobs, rounds):
-    """Each job's rows, taken in a new order each round. A job that fails is not run again."""
-    rows = {name: [] for name in jobs}
-    for turn in range(rounds):
-        for name in random.Random(turn).sample(list(jobs), len(jobs)):
-            if not any("failed" in row for row in rows[name]):
-                rows[name].append(attempt(jobs[name]))
-    return rows
-
-
-def relay_job(command, workload, scratch, scale):
-    workload = workloads.WORKLOADS[workload]
-    workload = workload._replace(calls=max(1, int(workload.calls * scale)))
-
-    def job():
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            return workloads.relay(command, Path(folder), workload)
-
-    return job
-
-
-def mock_job(name, log, scratch):
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    record = functools.cache(
-        lambda: workloads.record(RELAYS["stdio"][name], folder, LOG_SIZES[log])
-    )
-
-    def job():
-        record()
-        return workloads.mock(MOCKS[name], folder, LOG_SIZES[log])
-
-    return job
-
-
-def run(suite, options, scratch):
-    figures = {}
-    names = [
-        name
-        for name in (MOCKS if suite == "mock" else RELAYS[suite])
-        if name not in options.without
-    ]
-    for workload in LOG_SIZES if suite == "mock" else options.only or workloads.WORKLOADS:
-        jobs = {
-            name: mock_job(name, workload, scratch)
-            if suite == "mock"
-            else relay_job(RELAYS[suite][name], workload, scratch, options.scale)
-            for name in names
-        }
-        figures[workload] = report.summary(in_turns(jobs, options.rounds))
-        report.print_figures(f"{suite}, {workload}", figures[workload])
-    report.print_targets(suite, figures)
+PARTS = {
+    "stdio": relays.stdio,
+    "http": relays.http,
+    "month": commands.month,
+    "session": commands.long_session,
+    "mock": relays.mock,
+    "tests": commands.regression_tests,
+}
 
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
-    add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(TARGETS)} (default: all)")
-    add("--rounds", type=int, default=5)
-    add("--scale", type=float, default=1, help="multiply the number of relayed calls")
-    add("--only", action="append", choices=workloads.WORKLOADS, help="relay only this workload")
-    add("--without", action="append", default=[], metavar="NAME", help="leave a candidate out")
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=5, help="for stdio, http and mock")
     options = parser.parse_args()
-    if unknown := set(options.suites) - set(TARGETS):
-        parser.error(f"unknown suite: {', '.join(sorted(unknown))}")
-    if not (PEERS / "ours/installed").exists():
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"unknown part: {', '.join(sorted(unknown))}")
+    if not (PEERS / "release/installed").exists():
         sys.exit("The peers are missing. Run tests/benchmarks/install.sh.")
-    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
-        for suite in options.suites or TARGETS:
-            run(suite, options, scratch)
+    rows = []
+    for name in options.parts or PARTS:
+        began = time.perf_counter()
+        with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+            rows += PARTS[name](Path(scratch), options.rounds)
+        print(f"Measured {name} in {time.perf_counter() - began:.0f} s", file=sys.stderr)
+    print_rows(rows)
 
 
 main()

@@ -6,7 +6,7 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.benchmarks.echo_server import PROTOCOL, call_result, payload, read_http, write_all
+from tests.benchmarks.echo_server import PROTOCOL, payload, read_http, write_all
 
 WINDOW = 64  # calls in flight in a pipeline
 
@@ -15,25 +15,16 @@ def encode(**fields):
     return json.dumps({"jsonrpc": "2.0", **fields}, separators=(",", ":")).encode() + b"\n"
 
 
-def request(seq, size):
-    params = {"name": "echo", "arguments": {"seq": seq, "size": size}}
+def request(seq, kind, size):
+    params = {"name": "echo", "arguments": {"seq": seq, "kind": kind, "size": size}}
     return encode(id=seq, method="tools/call", params=params)
 
 
-def check(answers, size):
-    """Raises unless every answer is right, and returns whether all are also byte-exact."""
-    exact = True
+def check(answers, kind, size):
     for line in answers:
-        try:
-            message = json.loads(line)
-            text = payload(message["id"], size)
-            right = message["result"]["content"][0]["text"].encode() == text
-        except (KeyError, TypeError, ValueError):
-            right = False
-        if not right:
+        message = json.loads(line)
+        if message["result"]["content"][0]["text"] != payload(message["id"], kind, size):
             raise ValueError(f"wrong answer {line[:160]!r}")
-        exact &= line.strip() == call_result(b"%d" % message["id"], text).strip()
-    return exact
 
 
 class StdioClient:

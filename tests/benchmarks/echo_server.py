@@ -1,55 +1,70 @@
 """The server behind every candidate: `echo_server.py [PORT]`, on stdio or plain HTTP.
 
-Its one tool answers with `size` bytes of text chosen by `seq`, so that any answer can be checked.
-It uses only the standard library, and does as little as it can, so that the proxy's cost shows.
+Its one tool answers with about `size` bytes of a `kind` of text. That differs for each `seq`, and
+can be made again to check the answer. The server uses only the standard library.
 """
 
+import base64
 import contextlib
 import functools
-import itertools
 import json
 import os
 import random
 import socket
 import sys
+import sysconfig
 import threading
+from pathlib import Path
 
 PROTOCOL = "2025-06-18"
-CORPUS_BYTES = 2_000_000
+TOOL = {"name": "echo", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
 RESULTS = {
     "initialize": {
         "protocolVersion": PROTOCOL,
         "capabilities": {"tools": {}},
         "serverInfo": {"name": "echo", "version": "1"},
     },
-    "tools/list": {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]},
+    "tools/list": {"tools": [TOOL]},
     "ping": {},
 }
 
 
 @functools.cache
-def corpus():
-    """Fixed pseudo-prose, so that compression and scanning see text-like input."""
-    rng = random.Random(0)
-    letters = "eeettaaooiinnsshrdlcumwfgypbvk"
-    words = ["".join(rng.choices(letters, k=rng.randint(2, 9))) for _ in range(4000)]
-    weights = [1 / rank for rank in range(1, len(words) + 1)]
-    totals = list(itertools.accumulate(weights))
-    lines = [" ".join(rng.choices(words, cum_weights=totals, k=10)) + ". " for _ in range(4000)]
-    return "".join(rng.choices(lines, k=CORPUS_BYTES // 30)).encode()[:CORPUS_BYTES]
+def standard_library():
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-z]*.py"))
+    return "".join(path.read_text("ascii", errors="ignore") for path in modules)
 
 
-def payload(seq, size):
-    """`size` bytes of JSON-safe text, at most half the corpus, distinct for each `seq`."""
-    tag = b"%d " % seq
-    need = size - len(tag)
-    start = seq * 104_729 % (CORPUS_BYTES - need)
-    return tag + corpus()[start : start + need]
+def source(seq, size):
+    start = seq * 104_729 % (len(standard_library()) - size)
+    return standard_library()[start : start + size]
+
+
+def json_rows(seq, size):
+    """Their names are like those of secrets."""
+    row = '{"id": %d, "key": "ISSUE-%d", "author": "user%d", "tokens": %d}'
+    numbers = range(seq * 1000, seq * 1000 + size // 81)
+    return "[" + ", ".join([row % (n, n, n * n % 99, n % 977) for n in numbers]) + "]"
+
+
+def password_hashes(seq, size):
+    """A table of users, each with a bcrypt hash that no other answer has."""
+    row = '{"id": %d, "email": "user%d@example.com", "password_hash": "$2b$12$%s"}'
+    count = size // 138
+    noise = base64.b64encode(random.Random(seq).randbytes(count * 40), b"./").decode()
+    return "[" + ", ".join([row % (n, n, noise[n * 53 : n * 53 + 53]) for n in range(count)]) + "]"
+
+
+KINDS = {"source": source, "JSON rows": json_rows, "password hashes": password_hashes}
+
+
+def payload(seq, kind, size):
+    return KINDS[kind](seq, size)
 
 
 def call_result(rpc_id, text):
-    head = b'{"jsonrpc":"2.0","id":%b,"result":{"content":[{"type":"text","text":"' % rpc_id
-    return b"".join((head, text, b'"}],"isError":false}}\n'))
+    reply = '{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":%s}]}}\n'
+    return (reply % (rpc_id, json.dumps(text))).encode()
 
 
 def answer(line):
@@ -59,7 +74,7 @@ def answer(line):
         return b""
     if message["method"] == "tools/call":
         text = payload(**message["params"]["arguments"])
-        return call_result(json.dumps(message["id"]).encode(), text)
+        return call_result(message["id"], text)
     reply = {"jsonrpc": "2.0", "id": message["id"]}
     if message["method"] in RESULTS:
         reply["result"] = RESULTS[message["method"]]

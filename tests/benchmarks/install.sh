@@ -1,30 +1,35 @@
 #!/usr/bin/env bash
-# Installs the recorders that the benchmarks compare with, and this checkout, into .peers/bench/.
-# Each has its own environment, all on one Python, with bytecode compiled.
+# Installs the peers, the last release and this checkout into .peers/bench/. Each has its own
+# environment, with bytecode compiled. All but mitmproxy, from conda-forge, are on one Python.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source tests/interop/venv.sh
 
-# mcp-vcr and mcp-cassette need Python 3.12.
-python=.venv/bin/python
-if ! $python -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
-    python=.peers/python/bin/python
-    if [[ ! -x $python ]]; then
-        if ! command -v micromamba >/dev/null; then
-            echo "The benchmarks need a .venv on Python 3.12 or later, or micromamba." >&2
-            exit 1
-        fi
-        echo "Installing Python 3.12"
-        micromamba create --quiet --yes --prefix "$PWD/.peers/python" -c conda-forge python=3.12
+# conda_env FOLDER PACKAGE
+conda_env() {
+    [[ -x $1/bin/python ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "The benchmarks need micromamba, to install $2." >&2
+        exit 1
     fi
-fi
+    echo "Installing $2"
+    micromamba create --quiet --yes --prefix "$PWD/$1" -c conda-forge "$2"
+}
+
+conda_env .peers/python python=3.12 # mcp-vcr needs it
+conda_env .peers/bench/mitmproxy mitmproxy=12.2.1
+python=.peers/python/bin/python
 
 peer_env $python bench/mcp-rec mcp-rec==0.1.1
 peer_env $python bench/mcp-vcr mcp-vcr==0.2.2
-peer_env $python bench/mcp-cassette 'mcp-cassette[http]==0.4.0'
-peer_env $python bench/mcp-proxy mcp-proxy==0.13.0
+
+release=.peers/bench/225bb81
+if [[ ! -d $release ]]; then
+    git archive 225bb81 | tar -x --one-top-level="$(realpath $release)"
+fi
+peer_env $python bench/release "./$release"
 
 # The dependencies may have changed since the last install.
 [[ pyproject.toml -nt .peers/bench/ours/installed ]] && rm -f .peers/bench/ours/installed
-peer_env $python bench/ours --editable .
+peer_env $python bench/ours --editable "$PWD"
 $python -m compileall -q recorder replay

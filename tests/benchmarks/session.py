@@ -1,4 +1,4 @@
-"""Starts a candidate, shakes hands with it, watches its CPU and memory, and ends it. Linux only.
+"""Starts a candidate, shakes hands with it, reads its memory, and ends it. Linux only.
 
 A candidate is a command line, split as a shell would after these are filled in:
 
@@ -17,16 +17,16 @@ import shlex
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
-
-import psutil
+from typing import NamedTuple
 
 from tests.benchmarks import echo_server
 from tests.benchmarks.clients import HttpClient, StdioClient, encode
 
 PEERS = Path(__file__).parents[2] / ".peers/bench"
-SERVER = [str(PEERS / "ours/bin/python"), "-I", "-S", echo_server.__file__]
+SERVER = [sys.executable, "-I", "-S", echo_server.__file__]
 PATIENCE = 20  # seconds before a wait counts as a hang
 
 
@@ -59,15 +59,15 @@ def connect(port, process):
 
 
 @contextlib.contextmanager
-def spawned(argv, folder):
+def spawned(argv, folder, stdout=subprocess.PIPE):
     """A process in a group of its own, all of which is gone afterwards."""
     with subprocess.Popen(
         argv,
         bufsize=1 << 18,
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
+        stdout=stdout,
         stderr=None if os.environ.get("BENCH_STDERR") else subprocess.DEVNULL,
-        env=os.environ | {"RECORDER_HOME": str(folder.parent / "home")},
+        env=os.environ | {"RECORDER_HOME": str(folder / "home")},
         cwd=folder,
         start_new_session=True,
     ) as process:
@@ -100,7 +100,7 @@ def started(command, folder):
             client = connect(port, process) if "{port}" in command else StdioClient(process)
             stack.callback(client.close)
             initialize(client)
-            session = Session(process, client, start_ms=(time.perf_counter() - began) * 1e3)
+            session = Session(process, client, time.perf_counter() - began)
             list_tools(client)
         yield session
 
@@ -118,58 +118,19 @@ def initialize(client):
 
 def list_tools(client):
     client.send(encode(method="notifications/initialized"))
-    reply = client.call(encode(id="list", method="tools/list"))
-    while isinstance(client, StdioClient) and json.loads(reply).get("id") != "list":
-        reply = client.receive()  # some mocks answer the notification too
+    client.call(encode(id="list", method="tools/list"))
 
 
-class Session:
-    def __init__(self, process, client, start_ms):
-        self.process, self.client, self.start_ms = process, client, start_ms
-        self.peak_mb = 0
+class Session(NamedTuple):
+    process: subprocess.Popen
+    client: StdioClient | HttpClient
+    start_seconds: float
 
-    def proxy_pids(self):
-        """The candidate and its descendants, less the echo server."""
-        pids = []
-        with contextlib.suppress(psutil.Error):
-            root = psutil.Process(self.process.pid)
-            for member in root, *root.children(recursive=True):
-                if member.cmdline()[1:4] != SERVER[1:]:
-                    pids.append(member.pid)
-        return pids
+    def peak_mb(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1000
 
-    def settled_cpu(self):
-        """The proxy's CPU seconds once its deferred work has stopped, or after 3 s."""
-        pids, before, now = self.proxy_pids(), -1.0, 0.0
-        for _ in range(40):
-            now = 0.0
-            for pid in pids:
-                with contextlib.suppress(OSError):
-                    # The clock that clock_getcpuclockid(pid) names; /proc counts only in ticks.
-                    now += time.clock_gettime(~pid << 3 | 2)
-            if not pids or now - before < 0.001:
-                break
-            before = now
-            time.sleep(0.075)
-        return now
-
-    def sample_memory(self, pids):
-        kilobytes = 0
-        for pid in pids:
-            with contextlib.suppress(OSError):
-                if found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()):
-                    kilobytes += int(found[1])
-        self.peak_mb = max(self.peak_mb, kilobytes / 1024)
-
-    def finish(self, patience=PATIENCE):
-        """Ends the session as a user would, and returns the milliseconds that it took."""
-        pids = self.proxy_pids()
-        self.sample_memory(pids)
-        began = time.perf_counter()
+    def finish(self):
+        """Ends a stdio session as a client would."""
         self.client.close()
-        if isinstance(self.client, HttpClient):
-            self.process.send_signal(signal.SIGINT)
-        while self.process.poll() is None and time.perf_counter() < began + patience:
-            self.sample_memory(pids)
-            time.sleep(0.004)
-        return (time.perf_counter() - began) * 1e3
+        self.process.wait(PATIENCE)

@@ -1,9 +1,8 @@
-"""Times every kind of content, rule, transport and command at one size and at ten times that.
+"""Times a call under each rule and over each transport, at one size and at ten times that.
 
-    python -m tests.benchmarks.wide [content] [rules] [transports] [commands]
+    python -m tests.benchmarks.features [rules] [transports]
 
-All goes through the commands, as a user's work does. No peer does the same, so there is no ratio
-but that of the two sizes.
+No peer does the same, so there is no ratio but that of the two sizes.
 """
 
 import contextlib
@@ -16,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.benchmarks.report import print_table, shown
-from tests.support.commands import RECORDER, REPLAY, Peer, proxy
+from tests.benchmarks.table import print_table, shown
+from tests.support.commands import RECORDER, Peer, proxy
 
 SERVER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("wide_server.py"))]
 HANDSHAKE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "wide"}}
@@ -44,23 +43,13 @@ def median_ms(peer, ask, size, calls=41):
 
 
 def row(what, sizes, small, large):
-    figures = {"small": shown(small), "large": shown(large), "ratio": f"{large / small:.1f}"}
-    return {"what": what, "sizes": sizes} | figures
+    return [what, sizes, shown(small), shown(large)]
 
 
 def content_of(kind):
     return lambda peer, size, n: peer.send(
         "tools/call", name="content", arguments={"kind": kind, "size": size, "n": n}
     )
-
-
-def content(folder):
-    """Milliseconds added to a call, with the default policy"""
-    with opened(Peer(*SERVER)) as direct, opened(proxy(folder / "a.db", server=SERVER)) as ours:
-        for kind in "source", "json", "image":
-            ask = content_of(kind)
-            added = [median_ms(ours, ask, n) - median_ms(direct, ask, n) for n in (10**5, 10**6)]
-            yield row(kind, "100 kB, 1 MB", *added)
 
 
 def tool(name, arguments):
@@ -127,72 +116,11 @@ def transports(folder):
         yield row(url.replace("127.0.0.1:0", ""), "10 kB, 100 kB", *times)
 
 
-PLUGIN = """
-import pytest
-pytest_plugins = ["replay.pytest_plugin"]
-
-@pytest.mark.replay("a.db", server={server})
-def test_server(recorded_call):
-    recorded_call.assert_unchanged()
-"""
-COMMANDS = {
-    "replay": [*REPLAY, "a.db"],
-    "replay --json": [*REPLAY, "a.db", "--json"],
-    "replay, what-if": [*REPLAY, "a.db", "--deterministic", "*"],
-    "replay stats": [*REPLAY, "stats", "a.db"],
-    "replay report": [*REPLAY, "report", "a.db", "-o", "a.html"],
-    "replay export": [*REPLAY, "export", "a.db", "-o", "a.jsonl"],
-    "replay export --format db": [*REPLAY, "export", "a.db", "--format", "db", "-o", "b.db"],
-    "replay import": [*REPLAY, "import", "a.jsonl", "--db", "c.db"],
-    "replay diff": [*REPLAY, "diff", "a.db", "b.db"],
-    "replay verify": [*REPLAY, "verify", "a.db", "--", *SERVER],
-    "replay snapshot --update": [*REPLAY, "snapshot", "a.db", "--update"],
-    "replay snapshot": [*REPLAY, "snapshot", "a.db", "--", *SERVER],
-    "replay.api.verify": [
-        sys.executable,
-        "-c",
-        f"import replay.api as a; assert a.verify('a.db', {SERVER}).ok",
-    ],
-    "pytest plugin": [sys.executable, "-m", "pytest", "-q", "test_server.py"],
-    "recorder prune": [*RECORDER, "prune", "--db", "b.db", "--max-size", "1MB"],
-    "recorder wrap": [*RECORDER, "wrap", "mcp.json"],
-}
-
-
-def workplace(folder, calls):
-    """A folder with a log of that many calls, a test that verifies it, and a client's config."""
-    folder.mkdir()
-    with opened(proxy(folder / "a.db", server=SERVER)) as peer:
-        for number in range(calls):
-            if number % 10:
-                peer.call(f"tool_{number % 496}", n=number)
-            else:
-                peer.call("content", kind=("source", "json", "image")[number % 3], size=5000)
-    (folder / "test_server.py").write_text(PLUGIN.format(server=SERVER))
-    servers = {f"server{n}": {"command": "node", "args": [f"{n}.js"]} for n in range(calls // 10)}
-    (folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}, indent=2))
-    return folder
-
-
-def commands(folder):
-    """Seconds for a command, on a server with 500 tools"""
-
-    def seconds(command, where):
-        began = time.perf_counter()
-        subprocess.run(command, cwd=where, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - began
-
-    places = [workplace(folder / str(calls), calls) for calls in (1000, 10_000)]
-    for what, command in COMMANDS.items():
-        sizes = "100 and 1,000 servers" if "wrap" in what else "1,000 and 10,000 calls"
-        yield row(what, sizes, *(seconds(command, place) for place in places))
-
-
-SUITES = {suite.__name__: suite for suite in (content, rules, transports, commands)}
+SUITES = {suite.__name__: suite for suite in (rules, transports)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or SUITES:
         with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
             os.environ["RECORDER_HOME"] = scratch
             print(SUITES[name].__doc__)
-            print_table(list(SUITES[name](Path(scratch))))
+            print_table(["Work", "Sizes", "Smaller", "Larger"], list(SUITES[name](Path(scratch))))
