@@ -46,8 +46,6 @@ apps: .venv/installed
 bench: .venv/installed
 	tests/benchmarks/install.sh
 	$(BIN)/python -m tests.benchmarks
-	$(BIN)/python -m tests.benchmarks.wide
-	$(BIN)/python -m tests.benchmarks.reading
 
 # Needs micromamba, npm and the Hugging Face hub.
 bench-model: .venv/installed
