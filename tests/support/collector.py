@@ -1,6 +1,8 @@
 """A loopback OTLP/HTTP receiver, which decodes with the official protobuf classes."""
 
 import contextlib
+import os
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -12,11 +14,9 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers["content-length"])
         body = self.rfile.read(length)
         status, headers, reply = self.server.reply
-        if len(body) == length and self.server.keeps(self.connection):
-            with self.server.changed:
-                self.server.requests.append((self.path, self.headers, body))
-                self.server.changed.notify_all()
-        with contextlib.suppress(OSError):  # either side may have been killed
+        if len(body) == length:
+            self.server.keep(self.path, self.headers, body)
+        with contextlib.suppress(OSError):  # the exporter may have been killed
             self._answer(status, headers, reply)
 
     def _answer(self, status, headers, reply):
@@ -31,18 +31,21 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Collector(HTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.reply = 200, {"content-type": "application/x-protobuf"}, b""
         self.requests = []
-        self.keeps = lambda connection: True
-        """Asked of each request, before it is stored and answered."""
-        self.changed = threading.Condition()
+        self._changed = threading.Condition()
+
+    def keep(self, *request):
+        with self._changed:
+            self.requests.append(request)
+            self._changed.notify_all()
 
     def wait_for(self, condition):
-        with self.changed:
-            assert self.changed.wait_for(condition, 60), "the spans did not arrive"
+        with self._changed:
+            assert self._changed.wait_for(condition, 60), "the spans did not arrive"
 
     def resources(self):
         decoded = (ExportTraceServiceRequest.FromString(body) for *_, body in self.requests)
@@ -70,3 +73,18 @@ def _value(value):
     if value.HasField("array_value"):
         return list(map(_value, value.array_value.values))
     return getattr(value, value.WhichOneof("value"))
+
+
+class _Printing(Collector):
+    """As a process that can be killed: `PORT`. A span is kept once its line is printed."""
+
+    allow_reuse_port = True
+
+    def keep(self, *request):
+        self.requests = [request]
+        for span in map(attributes, self.spans()):
+            os.write(1, f"{span['mcp.session.id']} {span['recorder.seq']}\n".encode())
+
+
+if __name__ == "__main__":
+    _Printing(int(sys.argv[1])).serve_forever()
