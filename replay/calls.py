@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import starmap
 
 from recorder.core.events import Event
 from recorder.errors import UserError
+from recorder.log import damage
 from recorder.log.call_pairing import pair_calls
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log
@@ -41,13 +41,17 @@ def _events_without_answers(log: Log, session_id: str) -> Iterator[Event]:
     while True:
         log.connection.text_factory = _shared_text
         try:
-            page = list(starmap(Event, log.query(_WITHOUT_ANSWERS, [session_id, since, rows])))
+            found = log.query(_WITHOUT_ANSWERS, [session_id, since, rows])
+            page = damage.checked(found, has_answers=False)
+        except (ValueError, UserError):
+            break
         finally:
             log.connection.text_factory = str
         yield from page
         if len(page) < rows:
             return
         since, rows = page[-1].seq + 1, min(rows * 4, _PAGE_ROWS)
+    yield from log.events(session_id, since)  # which puts a gap in the place of a damaged event
 
 
 def _load(log: Log, session_id: str, seq: int) -> Event:

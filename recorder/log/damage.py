@@ -26,6 +26,8 @@ BODIES: dict[str, Any] = {
     "joined": Joined,
     "gap": Gap,
 }
+_EARLIEST, _LATEST = -6 * 10**16, 25 * 10**16
+"""Within the years that `datetime` has."""
 _OWNED = """
     select session_id from events indexed by events_starts
     where seq = 0 and instr(body, '"journal":"' || ? || '"')"""
@@ -34,12 +36,14 @@ _SPANS = """
     from events where session_id = ? order by seq"""
 
 
-def checked(rows: list[Any]) -> list[Event]:
+def checked(rows: list[Any], has_answers: bool = True) -> list[Event]:
     """The events of some rows, or a ValueError. SQLite keeps a value of any type in any column."""
     events = msgspec.convert(rows, list[Event])
     for event in events:
+        if not _EARLIEST < event.at < _LATEST:
+            raise ValueError("its time is out of range")
         if event.kind == "message":
-            if event.message.kind == "noise":
+            if (has_answers or event.body) and event.message.kind == "noise":
                 raise ValueError("it holds no JSON-RPC message")
         elif event.kind in BODIES:
             msgspec.convert(wire.load(event.body), BODIES[event.kind])

@@ -160,7 +160,7 @@ def _remove(path: Path, chosen: Plan) -> Plan:
             # Free pages may also be left from a prune that was killed at this point.
             if done.removed or connection.execute("pragma freelist_count").fetchone()[0]:
                 connection.execute("vacuum")
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
         raise UserError(f"{failure}: {error}.") from error
     return done
 

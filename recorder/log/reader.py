@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from msgspec.structs import astuple
 
 from recorder.core.events import Event, Gap, Start
 from recorder.errors import UserError
@@ -130,7 +129,7 @@ class Log:
         found = []
         for session_id, at, body in rows:
             try:
-                start = Start.of(Event(0, at, "start", "host", body))
+                start = Start.of(damage.checked([(0, at, "start", "host", body)])[0])
                 if start.id != session_id:
                     raise ValueError("it has another session's id")
                 found.append(Recorded(start, at))
@@ -147,7 +146,7 @@ class Log:
 
     def lengths(self) -> dict[str, int]:
         """Each session's next `seq`, by its id."""
-        return dict(self.query(_LENGTHS))
+        return {id_: length for id_, length in self.query(_LENGTHS) if type(length) is int}
 
     def runs(self, choice: Choice = EVERY) -> list[RecordedRun]:
         """The runs, oldest first, each with those of its sessions that are chosen."""
@@ -182,7 +181,10 @@ class Log:
 
     def event(self, session_id: str, seq: int) -> Event:
         sql = f"select {store.COLUMNS} from events where session_id = ? and seq = ?"
-        return Event(*self.query(sql, (session_id, seq))[0])
+        try:
+            return damage.checked(self.query(sql, (session_id, seq)))[0]
+        except ValueError as error:
+            raise UserError(f"Event {seq} of session {session_id} is damaged: {error}.") from error
 
     def events(self, session_id: str, since: int = 0) -> Iterator[Event]:
         """A session's events from a `seq` on. A gap stands for any that are damaged or missing."""
@@ -230,12 +232,12 @@ class Log:
                 continue
             since = seq + 1
             try:
-                page += damage.checked([astuple(self.event(session_id, seq))])
-            except (ValueError, IndexError, UserError) as error:
+                page.append(self.event(session_id, seq))
+            except (IndexError, UserError) as error:
                 page.append(damage.gap(seq, page[-1].at if page else 0, 1))
                 if not self._is_quiet and session_id not in self._named:
                     self._named.add(session_id)
-                    cause = f"Event {seq} of session {session_id} is damaged ({error})"
+                    cause = f"Event {seq} of session {session_id} is damaged ({error.__cause__})"
                     warn(f"{cause}. A gap stands for each such event.", "replay")
         return page
 

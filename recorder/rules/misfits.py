@@ -41,14 +41,14 @@ class Misfit(NamedTuple):
     is_absent: bool
 
 
-class Told(Memory):
-    notices: set[str | None] = set()
+class Notices(Memory):
+    texts: set[str | None] = set()
     is_due: bool = False
     """The last thing sent to the server was a request of the proxy's own for the listing."""
 
     def apply(self, state: State, event: Event, request: Request | None) -> None:
         if event.rule == NAME and event.action == "notice":
-            self.notices.add(event.reason)
+            self.texts.add(event.reason)
         elif event.target == "server":
             self.is_due = event.method == LIST_TOOLS and event.source == "proxy"
 
@@ -130,7 +130,7 @@ def _tell(call: Call) -> Work[None]:
             text = f"In the policy, {cause}. Refused until that is put right: {', '.join(refused)}."
         if is_absent:
             text += " If it is another server's, add it to other_servers_tools."
-        if text not in call.state.memory(Told).notices:
+        if text not in call.state.memory(Notices).texts:
             yield Decide(NAME, Notice(), text)
 
 
@@ -146,7 +146,7 @@ def _check_call(proceed: Proceed, call: Call) -> Flow:
     is_own = name in call.policy.own_tools
     with contextlib.suppress(Unanswered):
         yield from update_catalog(call, NAME, None if is_own else name)
-    if call.state.memory(Told).is_due:
+    if call.state.memory(Notices).is_due:
         yield from _tell(call)
     # Of a tool that is in no listing, the call itself is all that is known.
     seen = Tool(name, schema={"properties": call.message.logged.arguments})
@@ -163,5 +163,5 @@ RULE = Rule(
     name=NAME,
     is_on=lambda policy: bool(_guards(policy)),
     steps={LIST_TOOLS: _check_listing, CALL_TOOL: _check_call},
-    memory=Told,
+    memory=Notices,
 )

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from recorder.errors import UserError
 from recorder.tokens import estimate
 from replay.show.rows import Row
 from replay.show.run import RunTimeline
@@ -17,6 +18,8 @@ class Changes(Struct):
 
 
 def changes(recorded: Timeline | RunTimeline, tried: Timeline | RunTimeline) -> Changes:
+    if len(recorded.calls) != len(tried.calls):
+        raise UserError("No what-if can be run: some events of this run are damaged.")
     changed, saved = [], 0
     for old, new in zip(recorded.calls, tried.calls, strict=True):
         if old.outcome != new.outcome or _fates(old) != _fates(new):
