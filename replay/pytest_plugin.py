@@ -163,9 +163,11 @@ def _replayed(_shared_folder: Path) -> _Replayed:
         file = _shared_folder / run
         if file not in reports:
             with FileLock(f"{file}.lock"):
-                if not file.exists():
-                    file.write_bytes(pickle.dumps(verify()))
-                reports[file] = pickle.loads(file.read_bytes())
+                if file.exists():
+                    reports[file] = pickle.loads(file.read_bytes())
+                else:
+                    reports[file] = verify()
+                    file.write_bytes(pickle.dumps(reports[file]))
         return reports[file]
 
     return replayed

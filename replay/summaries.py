@@ -45,10 +45,12 @@ def summarised(
     groups: Sequence[list[Recorded]],
     build: Callable[[list[Recorded]], list[T]],
     variant: str | None = None,
+    keeps: bool | None = None,
 ) -> dict[str, T]:
     """A summary of each session, by id. `build` makes those of one group, which change together.
 
-    Each `variant` is stored apart, for a session that can be in more than one group.
+    Each `variant` is stored apart, for a session that can be in more than one group. `keeps`
+    says whether to store new ones. By default, a log of more than a few sessions does.
     """
     label = f"{kind.__name__} {variant}" if variant else kind.__name__
     lengths, decode = log.lengths(), msgpack.Decoder(kind).decode
@@ -66,7 +68,8 @@ def summarised(
             missing.append((group, basis))
             events += sum(covered.values())
     ours = {"kind": label, "ticket": -random.getrandbits(62) - 1}  # no seal is negative
-    due = (each.start.id for group, _ in missing for each in group if len(lengths) > FEW_SESSIONS)
+    keeps = len(lengths) > FEW_SESSIONS if keeps is None else keeps
+    due = (each.start.id for group, _ in missing for each in group if keeps)
     whole = [ours | {"session": id_} for id_ in due if _count(log, id_) >= lengths.get(id_, 0)]
     is_storing = bool(whole) and _write(log, _RESERVE, whole)
     fresh: list[dict[str, object]] = []

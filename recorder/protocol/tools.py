@@ -65,8 +65,9 @@ class Tool(Struct, frozen=True, gc=False):
 
         This guess explains recorded answers. It must never decide whether a call is safe to run.
         """
-        reads_by_name = not self.declares_writes and re.match(_READING_NAME, self.name)
-        return self.may_write(revoked) and not reads_by_name
+        if not self.may_write(revoked):
+            return False
+        return self.declares_writes or not re.match(_READING_NAME, self.name)
 
 
 @lru_cache(maxsize=4)  # the sessions of one server nearly always get the same listing

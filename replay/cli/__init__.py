@@ -1,5 +1,7 @@
 """The `replay` command."""
 
+import gc
+
 from recorder.cli.program import Program
 
 program = Program(
@@ -18,4 +20,8 @@ program = Program(
         "export",
     ],
 )
-main = program.run
+
+
+def main() -> None:
+    gc.set_threshold(200_000)  # a log is read into many small objects, and few are garbage
+    program.run()

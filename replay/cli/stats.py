@@ -1,6 +1,5 @@
 """`replay stats`: figures on the tools of a log, or two sets of runs side by side."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -51,7 +50,6 @@ def command(
         replay stats --last --against 3f2a
     """
     path = log_path(path)
-    gc.set_threshold(200_000)  # a month's summaries are many small lists, and none is garbage
     with Log(path) as log:
         if other is None and against is None:
             servers = _by_server(log, log.sessions(choice))

@@ -8,6 +8,7 @@ leaves a fingerprint, so that another value is a change.
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 
 from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_object
@@ -19,15 +20,19 @@ from replay.normalise.places import TEMP_HINTS, PathMap
 from replay.normalise.shapes import Piece
 from replay.normalise.tokens import SHORT_ID, time_token, with_tokens
 
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _HINTS = [
-    r":(?<=\d:)\d\d",
-    r"[12]\d{9}",
-    r"\[redacted:",
-    r'"blob',
-    r'"data',
-    *map(re.escape, TEMP_HINTS),
+    hint.encode().translate(_ZEROS)
+    for hint in ("0:00", "0" * 10, "[redacted:", '"blob', '"data', *TEMP_HINTS)
 ]
-_MAY_NEED_A_TOKEN = re.compile("|".join(_HINTS).encode())
+"""What a document has, with zeros for its digits, if it may need a token."""
+_AFTER_A_VAGUE_NAME = rb"(?i:authorization|token)\W{1,8}"
+"""A plain word there is a status or a coin. After `password` it is a password."""
+
+
+@lru_cache(maxsize=1)  # a live answer comes right after the recorded one, and is often the same
+def _may_need_a_token(document: bytes) -> bool:
+    return any(map(document.translate(_ZEROS).__contains__, _HINTS))
 
 
 class Documents:
@@ -57,7 +62,7 @@ class Documents:
         asked = {"method": seen.step.method, "params": seen.request}
         document = as_object(names.back(asked | outcome))
         is_plain = not (self._varied or self._options.patterns or self._options.varies)
-        if is_plain and not _MAY_NEED_A_TOKEN.search(wire.dump(document)):
+        if is_plain and not _may_need_a_token(wire.dump(document)):
             return document
         self._supplied, self._numbers = {}, Counter()
         rest = self._varied, self._options.regexes, self._keep_binary
@@ -90,13 +95,17 @@ class Documents:
             self._tokens[value.key] = token
             return token(seen.step.name)
         if value.shape == "secret" and self._secrets:
-            return self._secrets.fingerprint(value.text)
+            named = _AFTER_A_VAGUE_NAME + re.escape(value.text.encode())
+            may_be_a_word = not seen.step.mints or bool(re.search(named, seen.spelled))
+            return self._secrets.fingerprint(value.text, may_be_a_word)
         return None
 
     def _new_token(self, value: Piece, seen: AnsweredStep) -> Callable[[str], str] | None:
         if value.shape == "folder":
             return lambda _: "/tmp"
         pair = self._varied.get(value.key)
+        if pair and pair.old.shape == "number":
+            value = pair.old  # though it may look like a Unix time
         if value.shape == "time":
             reading = seen.clock.read(value.text)
             if reading and (pair or reading.is_now):

@@ -17,6 +17,9 @@ from recorder.transports.connect import Upstream
 from replay.normalise.leaves import replaced
 
 VARIABLE_PREFIX = "REPLAY_SECRET_"
+SNAPSHOT_KEY = "REPLAY_SNAPSHOT_KEY"
+GUESSABLE = "<secret, too short to fingerprint>"
+_UNGUESSABLE_LENGTH = 16
 
 
 def variable_for(placeholder: str) -> str:
@@ -30,12 +33,15 @@ def _forms(secret: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _short_digest(secret: bytes) -> str:
+def _short_digest(secret: bytes, salt: str) -> str:
     """Whatever can be compared without a key lets a reader test guesses. So it is slow, and too
     short to confirm one. The salt is one for all snapshots: two digests would tell twice as much.
     """
-    salt = os.environ.get("REPLAY_SNAPSHOT_KEY", "replay snapshot").encode(errors="replace")
-    return scrypt(secret, salt=salt, n=2**13, r=8, p=1, dklen=2).hex()
+    return scrypt(secret, salt=salt.encode(errors="replace"), n=2**13, r=8, p=1, dklen=2).hex()
+
+
+def _is_masked(secret: bytes) -> bool:
+    return any(mask.encode() in secret for mask in ("**", "...", "\u2026", "\u2022"))
 
 
 class MissingSecret(LookupError):
@@ -84,16 +90,23 @@ class Secrets:
         given = os.environ.get(variable_for(recorded))
         return given is not None and live in map(self._redactor.placeholder, _forms(given))
 
-    def fingerprint(self, placeholder: str) -> str | None:
-        """A token that is the same under every key, and fits one in 65,536 of all texts."""
-        secret = self._hidden.get(placeholder)
-        return None if secret is None else f"<secret #{_short_digest(secret)}>"
+    def fingerprint(self, placeholder: str, may_be_a_word: bool) -> str | None:
+        """A token that is the same on every machine, and fits one in 65,536 of all texts.
+
+        It would give a PIN or a short password away, so those get one only under the user's key.
+        """
+        secret, key = self._hidden.get(placeholder), os.environ.get(SNAPSHOT_KEY)
+        if secret is None:
+            return None
+        is_harmless = _is_masked(secret) or (may_be_a_word and secret.isalpha())
+        if len(secret) < _UNGUESSABLE_LENGTH and not (key or is_harmless):
+            return GUESSABLE
+        return f"<secret #{_short_digest(secret, key or 'replay snapshot')}>"
 
     def describe(self, placeholder: str) -> str:
         """The shape of a secret that varies, for its token."""
         secret = self._hidden.get(placeholder, b"")
-        is_masked = any(mask.encode() in secret for mask in ("**", "...", "\u2026", "\u2022"))
-        return f", {len(secret)} chars" + ", masked" * is_masked
+        return f", {len(secret)} chars" + ", masked" * _is_masked(secret)
 
     def _revealed(self, _key: str, leaf: Any) -> Any:
         if not isinstance(leaf, str):

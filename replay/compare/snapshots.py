@@ -21,6 +21,7 @@ from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from replay.compare.checks import Change, Check, changes
 from replay.compare.options import CompareOptions
+from replay.compare.secrets import GUESSABLE, SNAPSHOT_KEY
 from replay.normalise.shapes import values_in
 from replay.normalise.tokens import could_stand_for, fits, with_samples
 
@@ -28,11 +29,16 @@ _OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
 _MARK = "fromRecording"
 """Marks a file that no server has confirmed, whose ids and times may yet turn out to vary."""
 _DATA = ("text", "arguments", "structuredContent", "tools", "error")
+_ANSWER_DATA = ("text", "structuredContent", "error")
+_NO_FINGERPRINT = (
+    "it holds a hidden value so short that a fingerprint would give it away; "
+    f"ignore its path, or set {SNAPSHOT_KEY} to one secret text wherever this is checked"
+)
 
 
 def _serialised(document: Json) -> str:
     """Keys are sorted. Reading that back spells each number plainly, as 4.25."""
-    plain = wire.canonical(_unfolded(document))
+    plain = wire.canonical(_unfolded(document, is_live=True))
     if b"e-" in plain:
         plain = wire.dump(wire.load(plain))
     return msgspec.json.format(wire.strict(plain)) + "\n"
@@ -46,15 +52,17 @@ def read(file: Path) -> Json:
     document = as_object(_stored(file.read_text(encoding="utf-8-sig", errors="replace")))
     for block in _text_blocks(document):
         text = block["text"]
-        if as_object(text).keys() == {"lines"} and _are_lines(text["lines"]):
+        if _is_by_lines(text):
             block["text"] = "\n".join(text["lines"])
         elif isinstance(text, dict | list):
             block["text"] = wire.dump(text).decode()
     return as_object(with_samples(document, file.stem))
 
 
-def _are_lines(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(line, str) for line in value)
+def _is_by_lines(text: Any) -> bool:
+    """Whether this is how a snapshot holds prose."""
+    lines = text["lines"] if as_object(text).keys() == {"lines"} else None
+    return isinstance(lines, list) and all(isinstance(line, str) for line in lines)
 
 
 def _text_blocks(document: Json, data: Container[str] = _DATA) -> Iterator[Json]:
@@ -77,21 +85,24 @@ def _stored(text: str) -> Any:
     return document
 
 
-def _unfolded(document: Json, data: Container[str] = _DATA) -> Json:
+def _unfolded(document: Json, data: Container[str] = _DATA, is_live: bool = False) -> Json:
     """Text blocks opened up, JSON as JSON and prose by lines, so that a change is one line."""
     copy = as_object(wire.load(wire.dump(document)))
     for block in _text_blocks(copy, data):
         text = block["text"]
-        if held := held_json(text):
+        held = held_json(text)
+        if held and not _is_by_lines(held):
             block["text"] = held
+        elif is_live and block.get("type") == "text" and not isinstance(text, str):
+            block["text"] = {"<not a string>": text}  # or it would pass for JSON that is opened up
         elif isinstance(text, str) and "\n" in text:
             block["text"] = {"lines": text.split("\n")}
     return copy
 
 
 def _differences(stored: Json, document: Json) -> list[Change]:
-    """A person may write any text as it is or opened up, and earlier releases opened up all."""
-    return changes(_unfolded(stored, ()), _unfolded(document, ()))
+    """A person may write a text as it is or opened up. Earlier releases opened up arguments."""
+    return changes(_unfolded(stored, _ANSWER_DATA), _unfolded(document, _ANSWER_DATA))
 
 
 def folder_of(root: Path, log: Path, choice: Choice) -> Path:
@@ -116,6 +127,8 @@ class Snapshots:
         text = _serialised(check.document)
         try:
             verdict = self._verdict(check, file, text)
+            if not verdict.ok and GUESSABLE in text:
+                return replace(verdict, status="unsure", reason=_NO_FINGERPRINT)
             if not verdict.ok and not check.is_reliable:
                 return replace(check, status="unsure")  # which is no answer to keep
             if not verdict.ok and self._update:

@@ -19,6 +19,7 @@ from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.revisions import INCIDENTAL
 from recorder.protocol.wire import Json, as_object
+from replay.calls import without_collecting
 from replay.client import ServerRequest
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Step, Transcript, comparable, is_working, next_cursor, with_page
@@ -28,7 +29,7 @@ from replay.normalise.times import Window
 
 def read_transcripts(log: Path, choice: Choice, side: Side, secrets: Secrets) -> list[Transcript]:
     """Each chosen session as that side saw it. The server's side must be one server's."""
-    with Log(log) as opened:
+    with Log(log) as opened, without_collecting():
         choose = opened.sessions_of_one_server if side == "server" else opened.sessions
         chosen = choose(choice)
         if choice.run or choice.last:  # a client starts its servers at once, in no fixed order

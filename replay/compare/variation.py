@@ -7,7 +7,10 @@ gave different values of one shape in the same place.
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import combinations
 from typing import Any
+from uuid import UUID
 
 from msgspec import Struct
 
@@ -23,6 +26,7 @@ from replay.normalise.tokens import time_token, with_tokens
 
 _RANDOM = ("uuid", "tmp", "handle")
 """Where these vary, it is not because they are made from the clock's seconds."""
+_DAY = 86_400
 
 
 class AnsweredStep(Struct):
@@ -61,8 +65,10 @@ class Comparison:
     def pairs(self, old: AnsweredStep, new: AnsweredStep) -> list[Pair]:
         """The values that differ but keep their shape. Each step must come here, in order."""
         self.counterparts.saw(old.request)
-        is_same = old.spelled == new.spelled
-        found = [] if is_same else self.counterparts.pairs(old.outcome, new.outcome)
+        found = []
+        if old.spelled != new.spelled:
+            reshaped = partial(_as_numbers, old.clock, new.clock)
+            found = self.counterparts.pairs(old.outcome, new.outcome, reshaped)
         self.counterparts.saw(old.outcome, old.step.name)
         return [pair for pair in found if self._keeps_its_shape(pair, old.clock, new.clock)]
 
@@ -104,6 +110,19 @@ class Comparison:
     def _masked(self, outcome: Json, tokens: dict[str, str]) -> Json:
         masked = with_tokens(outcome, lambda p: tokens.get(p.key), tokens, self._options.regexes)
         return wire.as_object(masked)
+
+
+def _as_numbers(then: Clock, now: Clock, pair: Pair) -> Pair:
+    """A random number may look like a Unix time, but two are far from the call and each other."""
+    old, new = pair
+    if not (old.text + new.text).isdecimal() or not is_about_as_long(len(old.text), len(new.text)):
+        return pair
+    sides = (then, old), (now, new)
+    readings = [clock.read(each.text) for clock, each in sides if each.shape == "time"]
+    distances = [each.distance for each in readings if each]
+    if not distances or any(abs(a - b) < _DAY for a, b in combinations([0, *distances], 2)):
+        return pair
+    return Pair(old._replace(shape="number"), new._replace(shape="number"))
 
 
 def shifted_time(found: list[Change], then: Clock, now: Clock) -> str:
@@ -195,7 +214,27 @@ class Variation:
 
     def excuses(self, pair: Pair) -> bool:
         """For a pair whose new value is of this run."""
-        if pair.old.shape in ("time", "folder") or pair.old.kind in self._options.varies:
+        old, seen = pair.old, self.varied.get(pair.new.key)
+        if old.shape in ("time", "folder"):
             return True
-        seen = self.varied.get(pair.new.key)
-        return seen is not None and pair.old.text.startswith(seen.prefix)
+        if seen and seen.old.shape == "time":
+            return False  # it follows the clock, at another distance
+        if old.kind in self._options.varies:
+            return True
+        return seen is not None and _could_be_a_third(old, seen)
+
+
+def _could_be_a_third(recorded: Piece, seen: Pair) -> bool:
+    """Whether what gave two live values could have given the recorded one, which may be fixed."""
+    live = seen.old.text, seen.new.text
+    if recorded.shape == "uuid" and (version := _uuid_version(live[0])):
+        return version != _uuid_version(live[1]) or version == _uuid_version(recorded.text)
+    if recorded.shape == "tmp" and recorded.text.isalpha() and len(live[0]) == len(live[1]):
+        return len(recorded.text) == len(live[0]) and recorded.text.startswith(seen.prefix)
+    return recorded.text.startswith(seen.prefix)
+
+
+def _uuid_version(text: str) -> int | None:
+    """None unless it is one of those that are made anew each time."""
+    version = UUID(text).version
+    return version if version in (1, 4, 7) else None

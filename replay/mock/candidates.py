@@ -5,7 +5,7 @@ headers) never causes a miss: it chooses among the candidates for one request, s
 answer two clients differently.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -59,21 +59,32 @@ class ClientProfile(Struct, frozen=True, gc=False):
 
 
 class Candidate(Struct, eq=False, gc=False):
-    call: RecordedCall
-    profile: ClientProfile
+    """Its fields say all that a pass over every call needs, so that such a pass reads none."""
+
     key: bytes
-    session: int
+    profile: ClientProfile
+    method: str | None
+    tool: str | None
+    succeeded: bool
+    """It reached the server, and did not fail."""
+    is_revoked: bool
+    source: RecordedCall | bytes
+    unpack: Callable[[bytes], RecordedCall] | None = None
+    """Reads a call that a stored index has packed."""
+    session: int = 0
     position: int = 0
     """The index of its session, and its own among the calls of all sessions."""
 
     @property
-    def request(self) -> Message:
-        return self.call.last_request.message
+    def call(self) -> RecordedCall:
+        if isinstance(self.source, bytes):
+            assert self.unpack
+            self.source = self.unpack(self.source)
+        return self.source
 
     @property
-    def method(self) -> str | None:
-        """Known without parsing the request."""
-        return self.call.request.method
+    def request(self) -> Message:
+        return self.call.last_request.message
 
     @property
     def http_head(self) -> Head:

@@ -78,7 +78,7 @@ class Matcher:
         """One pass over the recorded requests, each at the cost of its own size."""
         firsts = [same[0] for same in self._index.by_key.values()]
         near = [each for each in firsts if each.method == request.method]
-        near = [each for each in near if each.request.tool == request.tool] or near
+        near = [each for each in near if each.tool == request.tool] or near
         if not near:
             yield f"The recording has no {printable(request.method or '')} request."
             return

@@ -21,7 +21,7 @@ class Outbox:
     def put(self, lines: list[bytes], seconds: float = 0) -> None:
         if not seconds:
             with self._lock:
-                for burst in _paced(lines):
+                for burst in [lines] if len(lines) == 1 else _paced(lines):
                     self._write(burst)
             return
         due = time.monotonic() + seconds

@@ -1,15 +1,15 @@
 """The calls of a log, indexed by what they ask.
 
 Nothing is read until it is needed. A handshake is answered from the first events of each session,
-and an answer stays in the log until it is played.
+and an answer stays in the log until it is played. A large log keeps its index (`stored`).
 """
 
-import gc
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from itertools import takewhile
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from recorder.core.events import Event, Gap
@@ -24,11 +24,13 @@ from recorder.protocol.revisions import HANDSHAKES, TASK_WRITES
 from recorder.protocol.tools import Tool, tools_on
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
-from replay.calls import EventFilter, read_calls
+from replay.calls import EventFilter, EventLoader, read_calls, without_collecting
 from replay.mock.candidates import Candidate, ClientProfile, matched_params
 from replay.mock.history import Choices, RecordedWrites
 from replay.mock.notifications import drop_copies
+from replay.mock.stored import StoredIndex, is_worth_storing
 from replay.normalise.places import PathMap, between, here, parse_maps, places_of
+from replay.summaries import summarised
 
 if TYPE_CHECKING:
     from replay.mock.placeholders import Templates
@@ -63,11 +65,12 @@ class Recording:
 
     @cached_property
     def opening(self) -> "CallIndex":
-        return self._index(partial(takewhile, _is_opening))
+        select = partial(takewhile, _is_opening)
+        return CallIndex(self._read(session, select) for session in self.sessions)
 
     @cached_property
     def whole(self) -> "CallIndex":
-        return self._index(_warning_of_gaps)
+        return CallIndex(self._whole())
 
     @cached_property
     def templates(self) -> "Templates":
@@ -109,17 +112,51 @@ class Recording:
             name += f" of session {self.sessions[candidate.session].start.id}"
         return name
 
-    def _index(self, select: EventFilter) -> "CallIndex":
-        index, collects = CallIndex(self.ignored), gc.isenabled()
-        gc.disable()  # there is no garbage here to find, only many objects to look at
-        try:
-            for start in (session.start for session in self.sessions):
-                calls = read_calls(self._log, start.id, everything=True, select=select)
-                index.add_session(calls, start.policy)
-        finally:
-            if collects:
-                gc.enable()
-        return index
+    def _whole(self) -> Iterator[Iterable[Candidate]]:
+        """Each session's candidates, from its stored index if it has one."""
+        lengths = self._log.lengths()
+        events = sum(lengths.get(each.start.id, 0) for each in self.sessions)
+        keeps = is_worth_storing(self._log.path, events)
+        fresh: dict[str, list[Candidate]] = {}
+
+        def build(group: list[Recorded]) -> list[StoredIndex]:
+            losses: list[int] = []
+            found = fresh[group[0].start.id] = self._read(group[0], partial(_noting_gaps, losses))
+            return [StoredIndex.of(found if keeps else [], losses)]
+
+        groups, variant = [[each] for each in self.sessions], repr(self._ignore)
+        stored = summarised(self._log, StoredIndex, groups, build, variant, keeps)
+        for id_ in (each.start.id for each in self.sessions):
+            for lost in stored[id_].losses:
+                text = f"The log lost {lost} events, so answers may be missing or out of date."
+                warn(text, "replay")
+            yield fresh.get(id_) or stored[id_].candidates(EventLoader(self._log, id_))
+
+    def _read(self, session: Recorded, select: EventFilter) -> list[Candidate]:
+        """In the order in which the server got them."""
+        calls = read_calls(self._log, session.start.id, everything=True, select=select)
+        # A request to the client is the proxy asking the user.
+        asked = (call for call in calls if call.request.target != "client")
+        candidates = [self._candidate(call, session.start.policy) for call in asked]
+        candidates.sort(key=attrgetter("source.last_request.seq"))
+        connection = ClientProfile()
+        for each in candidates:
+            call = each.call
+            if call.during or call.after:
+                drop_copies(call)
+            each.succeeded = call.server_request is not None and not each.failed
+            each.profile = each.profile.on(connection)
+            if each.method == methods.INITIALIZE and not each.profile.modern:
+                connection = each.profile
+        return candidates
+
+    def _candidate(self, call: RecordedCall, policy: Policy) -> Candidate:
+        event = call.last_request
+        request = event.message
+        del event.__dict__  # parsed requests would be most of the index's memory
+        params = matched_params(request, self.ignored(request.tool), policy)
+        key, profile = request_key(request.method, params), ClientProfile.of(request, call.headers)
+        return Candidate(key, profile, event.method, event.tool, False, call.is_revoked, call)
 
 
 def _is_opening(event: Event) -> bool:
@@ -127,45 +164,26 @@ def _is_opening(event: Event) -> bool:
     return event.request is None or event.method in (*HANDSHAKES, methods.PING)
 
 
-def _warning_of_gaps(events: Iterator[Event]) -> Iterator[Event]:
+def _noting_gaps(losses: list[int], events: Iterator[Event]) -> Iterator[Event]:
     for event in events:
         if event.kind == "gap":
-            lost = Gap.of(event).lost
-            warn(f"The log lost {lost} events, so answers may be missing or out of date.", "replay")
+            losses.append(Gap.of(event).lost)
         yield event
 
 
 class CallIndex:
-    def __init__(self, ignored: Callable[[str | None], Ignored]) -> None:
+    def __init__(self, sessions: Iterable[Iterable[Candidate]]) -> None:
         self.candidates: list[Candidate] = []
         self.by_key: dict[bytes, list[Candidate]] = {}
-        self._ignored = ignored
         self._session_starts: list[int] = []
         self._choices: dict[tuple[bytes, ClientProfile], Choices | None] = {}
-
-    def add_session(self, calls: Iterable[RecordedCall], policy: Policy) -> None:
-        session, connection = len(self._session_starts), ClientProfile()
-        self._session_starts.append(len(self.candidates))
-        # A request to the client is the proxy asking the user.
-        asked = (call for call in calls if call.request.target != "client")
-        candidates = [self._candidate(call, session, policy) for call in asked]
-        for candidate in sorted(candidates, key=lambda each: each.call.last_request.seq):
-            if candidate.call.during or candidate.call.after:
-                drop_copies(candidate.call)
-            candidate.profile = candidate.profile.on(connection)
-            if candidate.method == methods.INITIALIZE and not candidate.profile.modern:
-                connection = candidate.profile
-            candidate.position = len(self.candidates)
-            self.candidates.append(candidate)
-            self.by_key.setdefault(candidate.key, []).append(candidate)
-
-    def _candidate(self, call: RecordedCall, session: int, policy: Policy) -> Candidate:
-        event = call.last_request
-        request = event.message
-        del event.__dict__  # parsed requests would be most of the index's memory
-        params = matched_params(request, self._ignored(request.tool), policy)
-        key = request_key(request.method, params)
-        return Candidate(call, ClientProfile.of(request, call.headers), key, session)
+        with without_collecting():
+            for session, candidates in enumerate(sessions):
+                self._session_starts.append(len(self.candidates))
+                for position, each in enumerate(candidates, len(self.candidates)):
+                    each.session, each.position = session, position
+                    self.candidates.append(each)
+                    self.by_key.setdefault(each.key, []).append(each)
 
     def results(self, method: str) -> Iterator[Json]:
         """What the server last answered to each request with this method."""
@@ -177,20 +195,20 @@ class CallIndex:
     @cached_property
     def tools(self) -> dict[str, Tool]:
         """A tool is judged once for all sessions, since a client need not list it in each."""
-        called = {candidate.call.request.tool for candidate in self.candidates}
+        called = {candidate.tool for candidate in self.candidates}
         pages = self.results(methods.LIST_TOOLS)
         tools = {name: Tool(name) for name in called if name}
         return tools | {tool.name: tool for page in pages for tool in tools_on(page)}
 
     @cached_property
     def writes(self) -> RecordedWrites:
-        revoked = {each.call.request.tool for each in self.candidates if each.call.is_revoked}
+        revoked = {each.tool for each in self.candidates if each.is_revoked}
         writing = {name for name, tool in self.tools.items() if tool.guess_writes(name in revoked)}
         return RecordedWrites(
             candidate
             for candidate in self.candidates
-            if (sent := candidate.call.server_request)
-            if (sent.tool in writing or sent.method in TASK_WRITES) and not candidate.failed
+            if candidate.succeeded
+            and (candidate.tool in writing or candidate.method in TASK_WRITES)
         )
 
     def choices(self, key: bytes, profile: ClientProfile) -> Choices | None:

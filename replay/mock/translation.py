@@ -82,7 +82,7 @@ def made_up_result(recording: Recording, request: wire.Message) -> Json | None:
         meta = {SERVER_KEY: known.pop("serverInfo")}
         return _modern(method, {"supportedVersions": [MODERN], **known, "_meta": meta})
     if method == methods.LIST_TOOLS and request.params.get("cursor") is None:
-        called = dict.fromkeys(each.call.request.tool for each in recording.whole.candidates)
+        called = dict.fromkeys(each.tool for each in recording.whole.candidates)
         tools = [{"name": name, "inputSchema": {"type": "object"}} for name in called if name]
         return _modern(method, {"tools": tools}) if modern else {"tools": tools}
     if method in revisions.SUBSCRIBING:

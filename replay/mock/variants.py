@@ -77,7 +77,7 @@ class Variants:
         recording = self._recording
         index: dict[bytes, list[Candidate]] = {}
         for each in recording.whole.candidates:
-            if each.method == method and each.call.last_request.tool == tool:
+            if each.method == method and each.tool == tool:
                 params = recording.folders(each.session).forward(recording.recorded_params(each))
                 index.setdefault(self._key(each.request, params), []).append(each)
         return index

@@ -6,7 +6,7 @@ Nor is a value that the client supplied, or that both runs have already agreed o
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from recorder.protocol import wire
@@ -61,9 +61,12 @@ class Counterparts:
                 self._origins.setdefault(each, step)
         return self._origins.get(key)
 
-    def pairs(self, old: Any, new: Any) -> list[Pair]:
+    def pairs(
+        self, old: Any, new: Any, reshaped: Callable[[Pair], Pair] = Pair._make
+    ) -> list[Pair]:
         """The values that differ between two answers. Binds those that can be counterparts."""
-        found = [*{(a.key, b.key): Pair(a, b) for a, b in self._differing(old, new)}.values()]
+        differing = (reshaped(Pair(a, b)) for a, b in self._differing(old, new) if a.text != b.text)
+        found = [*{(p.old.key, p.new.key): p for p in differing if _is_pair(*p)}.values()]
         unbound = [p for p in found if p.old.shape != "time" and p.old.key not in self.bound]
         before, after = (values_in(old), values_in(new)) if unbound else ({}, {})
         for pair in unbound:
@@ -92,7 +95,7 @@ class Counterparts:
             elif isinstance(old, list) and isinstance(new, list):
                 todo += ((key, a, b) for a, b in reversed(_items(old, new)))
             elif (before := as_text(key, old)) and (after := as_text(key, new)):
-                yield from (pair for pair in _lined_up(key, before, after) if _is_pair(*pair))
+                yield from _lined_up(key, before, after)
 
     def _names(self, old: wire.Json, new: wire.Json) -> list[tuple[str, str]]:
         """Keys side by side. They may be ids or times themselves."""
@@ -131,8 +134,6 @@ def _frame(key: str, text: str) -> list[str]:
 
 def _is_pair(old: Piece, new: Piece) -> bool:
     shapes = {old.shape, new.shape}
-    if old.text == new.text:
-        return False
     if shapes == {"word"}:
         is_unrelated = sum(map(str.__eq__, old.text, new.text)) < len(old.text) // 2
         are_odd = is_odd(old.text) and is_odd(new.text)

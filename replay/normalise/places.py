@@ -54,7 +54,10 @@ class _Rewriter:
 
     def __call__(self, value: Any) -> Any:
         dumped = wire.dump(value) if self._hints else b""
-        return replaced(value, self._leaf) if any(hint in dumped for hint in self._hints) else value
+        for hint in self._hints:
+            if hint in dumped:
+                return replaced(value, self._leaf)
+        return value
 
     def _leaf(self, _key: str, leaf: Any) -> Any:
         if not isinstance(leaf, str):

@@ -33,7 +33,11 @@ _OPAQUE = re.compile(
     r"|(?:[A-Za-z]+[-_])*[0-9a-f]{6,}"
     r"|(?=.{6})\D*\d+[-_]*[A-Za-z].*"  # a digit before a letter, which few names have
     r"|(?=.{8})(?=.*[a-z]).*[A-Z][a-z]?[A-Z].*"  # nor do they change case so often
+    r"|.*\d{4}-?\d\d-?\d\d[-_]\d\d-?\d\d.*"  # the time in a file's name
 )
+_BASE64_WORD = re.compile(r"(?<![\w+/.-])[A-Za-z0-9+/]{11,}+={0,2}+(?![\w=-])")
+_FOLDER_NAME = re.compile(r"(?:^|/)[A-Za-z][a-z]{3,}(?:/|$)")
+_ID_CHARACTERS = re.compile(r"[\w+/=.:|@~-]+")
 _NUMBER_OR_DATE = re.compile(r"[\d.,]{1,7}|[\d,]+\.\d+|\d{4}-\d\d(?:-\d\d(?:T.*)?)?")
 _BEFORE_AN_ID = re.compile(r"(?:#|(?:\b|_)(?i:id)\W{1,3})\Z")
 _NO_NAME = re.compile(r"\d|[a-z][A-Z]")
@@ -91,7 +95,8 @@ def _spans(key: str, text: str) -> Iterator[tuple[int, int, Shape]]:
     uuids = [(match.start() - _UUID_HEAD, match.end()) for match in _UUID_TAIL.finditer(text)]
     yield from ((*match.span(), "secret") for match in PLACEHOLDER.finditer(text))
     yield from ((*span, "uuid") for span in uuids)
-    yield from ((*span, "time") for span in timestamps(text))
+    if not is_numeric_id(key, text):
+        yield from ((*span, "time") for span in timestamps(text))
     for start, end in uuids:  # the word around a UUID is no id of its own
         text = text[:start] + " " * (end - start) + text[end:]
     if any(hint in text for hint in TEMP_HINTS):
@@ -99,6 +104,9 @@ def _spans(key: str, text: str) -> Iterator[tuple[int, int, Shape]]:
             yield *path.span(1), "folder"
             end = path.start() + len(_EXTENSION.sub("", path[0]))
             yield from ((*word.span(), "tmp") for word in WORD.finditer(text, path.end(1), end))
+    if "=" in text or "/" in text or "+" in text:
+        words = _BASE64_WORD.finditer(text)
+        yield from ((*word.span(), "id") for word in words if _is_base64(word[0]))
     for word in _NO_PLAIN_WORD.finditer(text):
         start, end = word.span()
         if word[0].isdecimal():
@@ -165,9 +173,15 @@ def is_numeric_id(key: str, leaf: Any) -> bool:
 
 def _is_distinctive(value: str) -> bool:
     """Whether an id is sure to be that id wherever it stands."""
-    if _NUMBER_OR_DATE.fullmatch(value) or value.split() != [value]:
+    if _NUMBER_OR_DATE.fullmatch(value) or not _ID_CHARACTERS.fullmatch(value):
         return False
     return len(value) >= 8 or bool(_NO_NAME.search(value))
+
+
+def _is_base64(word: str) -> bool:
+    """Rather than a path, whose other parts must still be compared."""
+    has_both_cases = word not in (word.lower(), word.upper())
+    return len(word) % 4 == 0 and has_both_cases and not _FOLDER_NAME.search(word)
 
 
 def _readable(key: str, text: str) -> str | None:

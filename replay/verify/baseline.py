@@ -21,6 +21,8 @@ class Baseline:
     ) -> None:
         self.transcripts, self.secrets, self.options = transcripts, secrets, options
         self.steps = [step for transcript in transcripts for step in transcript.steps]
+        self.recorded = [[observation(s, each) for s in each.steps] for each in transcripts]
+        """The steps of each transcript, as they were answered."""
         self.revoked = {name for each in transcripts for name in each.revoked}
         self.tools: dict[str, Tool] = {}
         """Each tool as it was last listed."""
@@ -35,13 +37,10 @@ class Baseline:
 
     def documents(self) -> Iterator[Json | None]:
         """For each step, what a snapshot of its recorded answer holds."""
-        for transcript in self.transcripts:
+        for transcript, steps in zip(self.transcripts, self.recorded, strict=True):
             names = by_name(self.options.folders(transcript.places), {})
-            for step in transcript.steps:
-                if step.answer is None:
-                    yield None
-                else:
-                    yield self._documents.of(observation(step, transcript), names)
+            for each in steps:
+                yield None if each.step.answer is None else self._documents.of(each, names)
 
     def report(self, checks: list[Check], normalised: int) -> Report:
         has_gap = any(each.has_gap for each in self.transcripts)

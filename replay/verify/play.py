@@ -18,7 +18,7 @@ from replay.client import NoAnswer
 from replay.compare.checks import Change, Status
 from replay.compare.secrets import MissingSecret
 from replay.compare.steps import Step, Transcript
-from replay.compare.variation import AnsweredStep, Comparison, observation
+from replay.compare.variation import AnsweredStep, Comparison
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import PathMap, between, folders_in, here
 from replay.normalise.times import Clock, Window
@@ -66,16 +66,17 @@ class LiveRun:
 
     def play(self, count: int) -> Iterator[Played]:
         """The first `count` steps."""
-        for transcript in self._baseline.transcripts:
-            steps, count = transcript.steps[:count], max(0, count - len(transcript.steps))
+        baseline = self._baseline
+        for transcript, recorded in zip(baseline.transcripts, baseline.recorded, strict=True):
+            steps, count = recorded[:count], max(0, count - len(recorded))
             self.noise.append([])
             if steps:
                 self._paths = self._paths_of(transcript)
-                server = LiveServer(self._upstream, self._baseline.secrets, self._timeout)
+                server = LiveServer(self._upstream, baseline.secrets, self._timeout)
                 self.noise[-1] = server.noise
                 with server as client:
                     session = LiveSession(client, transcript, self._sendable)
-                    yield from (self._step(session, observation(s, transcript)) for s in steps)
+                    yield from (self._step(session, each) for each in steps)
 
     def _paths_of(self, transcript: Transcript) -> PathMap:
         """A folder that both commands name is the same folder, wherever they are run from."""
@@ -126,7 +127,7 @@ class LiveRun:
                 self.comparison.counterparts.saw(supplied)
         session.prepare(step)
         danger = self._why_unsafe(session, step)
-        if not matches(step.subject, self.allow):
+        if not (self.allow and matches(step.subject, self.allow)):
             if self._is_gone(session, step):
                 raise NoAnswer("the server no longer lists this tool")
             if danger:

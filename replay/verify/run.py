@@ -105,7 +105,8 @@ def _judge(
         pair for pair in rest if pair.new.key not in known and pair.new.key not in seen.varied
     ]
     if comparison.changes(each.recorded, each.live, [*excused, *{*foreign, *unseen}]):
-        reason = "the server is not seen to vary there"
+        reason = shifted_time(found, each.recorded.clock, each.live.clock)
+        reason = reason or "the server is not seen to give such a value there"
         return replace(check, status="changed", reason=reason, changes=found)
     if unseen:
         reason = not_seen(unseen[0].new.kind)

@@ -1,8 +1,16 @@
-"""A live server as the client's transport: any back of the proxy, on threads of its own."""
+"""A live server as the client's transport: any back of the proxy, on threads of its own.
 
+To wake a thread costs as much as a small call. So with a child process, the client's own thread
+writes and reads whenever that cannot block.
+"""
+
+import os
 import queue
+import select
 import signal
+import sys
 import threading
+import time
 from collections import deque
 
 from recorder.core.events import Event, Kind
@@ -10,12 +18,15 @@ from recorder.errors import UserError
 from recorder.protocol import wire
 from recorder.protocol.wire import Message
 from recorder.terminal import printable
-from recorder.transports.backs.process import GRACE_SECONDS
+from recorder.transports.backs.process import GRACE_SECONDS, Process
 from recorder.transports.connect import Upstream, open_back
+from recorder.transports.framing.lines import Lines
 from replay.client import Client, NoAnswer
 from replay.compare.secrets import Secrets
 
 _STDERR_LINES = 3
+_CHUNK_BYTES = 65536
+_LOOK_UP_SECONDS = 0.1
 
 
 class ServerGone(NoAnswer):
@@ -29,14 +40,19 @@ class LiveServer:
         if not timeout > 0:
             raise UserError("The timeout must be a number of seconds above 0.")
         self._secrets, self._timeout = secrets, timeout
-        self._inbox: queue.SimpleQueue[Message | NoAnswer] = queue.SimpleQueue()
-        self._outbox: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Message | NoAnswer | None] = queue.SimpleQueue()
+        self._outbox: queue.Queue[Event | None] = queue.Queue()
         self._awaited = 0
         self.noise: list[str] = []
         """The lines of its output that were no messages."""
         self._last_stderr: deque[str] = deque(maxlen=_STDERR_LINES)
         self._exited = threading.Event()
         self._back = open_back(upstream, echo=False)  # its stderr may hold secrets
+        self._output: tuple[int, Lines] | None = None
+        """The child's stdout, while the thread that reads it waits for `_returned`."""
+        self._returned = threading.Event()
+        if isinstance(self._back, Process) and sys.platform != "win32":
+            self._back.lend_output = self._borrow
         self._back.start(self)
         # A server that does not read would block `send`, and with it the deadline.
         threading.Thread(target=self._write, daemon=True).start()
@@ -45,6 +61,7 @@ class LiveServer:
         return Client(self, self._timeout, self._secrets.hide)
 
     def __exit__(self, error: object, *_: object) -> None:
+        self._returned.set()
         self._outbox.put(None)
         if error or not self._exited.wait(GRACE_SECONDS / 4):
             self._back.stop(signal.SIGTERM)
@@ -52,22 +69,52 @@ class LiveServer:
 
     def send(self, body: bytes, request_id: int = 0) -> None:
         self._awaited = request_id or self._awaited
-        self._outbox.put(Event(request_id, 0, "message", "client", body, target="server"))
+        event, back = Event(request_id, 0, "message", "client", body, target="server"), self._back
+        is_next = not self._outbox.unfinished_tasks
+        if is_next and isinstance(back, Process) and back.has_room_for(body):
+            back.send([event])
+        else:
+            self._outbox.put(event)
 
     def receive(self, seconds: float) -> Message | None:
-        try:
-            message = self._inbox.get(timeout=min(seconds, threading.TIMEOUT_MAX))
-        except queue.Empty:
-            return None
-        if isinstance(message, NoAnswer):
-            raise message
-        return message
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if self._output and self._inbox.empty():
+                self._read(*self._output, min(left, _LOOK_UP_SECONDS))
+                continue
+            try:
+                message = self._inbox.get(timeout=min(left, threading.TIMEOUT_MAX))
+            except queue.Empty:
+                break
+            if isinstance(message, NoAnswer):
+                raise message
+            if message:
+                return message
+        return None
+
+    def _read(self, output: int, stream: Lines, seconds: float) -> None:
+        poll = select.poll()
+        poll.register(output, select.POLLIN)
+        if not poll.poll(seconds * 1000):
+            return
+        if chunk := os.read(output, _CHUNK_BYTES):
+            self.lines(stream.feed(chunk))
+        else:
+            self._output = None
+            self._returned.set()
 
     # What follows is called by the back.
 
+    def _borrow(self, output: int, stream: Lines) -> None:
+        if not self._returned.is_set():
+            self._output = output, stream
+            self._inbox.put(None)  # `receive` may be waiting there
+            self._returned.wait()
+
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
         for line in lines:
-            for member in wire.batch_members(line) or [wire.parse(line)]:
+            message = wire.parse(line)
+            for member in (message.kind == "noise" and wire.batch_members(line)) or [message]:
                 if member.kind != "noise":
                     self._inbox.put(member)
                 elif text := line.decode(errors="replace").strip():
@@ -96,4 +143,5 @@ class LiveServer:
     def _write(self) -> None:
         while event := self._outbox.get():
             self._back.send([event])
+            self._outbox.task_done()
         self._back.finish()

@@ -84,11 +84,11 @@ def test_files_from_the_recording_alone_hold_for_a_server_that_varies(log):
     assert not snapshot(log, shop("rows")).ok
 
 
-def test_files_from_a_server_also_catch_a_fixed_value_that_starts_to_vary(project):
+def test_files_from_a_log_or_a_server_catch_a_fixed_value_that_starts_to_vary(project):
     with shopping(log := project / "shop.db", "more", "constant") as client:
         client.call("session")
     snapshot(log, update=True)
-    assert snapshot(log, shop("more")).ok
+    assert "text.trace" in str(snapshot(log, shop("more")))  # its UUID is not of version 4
 
     snapshot(log, shop("more", "constant"), update=True)
 

@@ -101,11 +101,46 @@ def test_what_two_runs_agree_on_stays(text):
         ({"id": 7, "rows": 7}, {"id": 8, "rows": 8}, {"id": "<number> <id-1>", "rows": 7}),
         ({"cursor": "2", "n": "2"}, {"cursor": "3", "n": "3"}, {"cursor": "<id-1>", "n": "2"}),
         ({A: 1}, {B: 1}, {"<uuid-1>": 1}),
+        ("job q+Zk/8fT0aLw3A== ok", "job Hh7dPQ0/xk2mNg== ok", "job <id-1, 16 chars> ok"),
+        ({"etag": "q+Zk/8fT0aLw3AbC"}, {"etag": "Hh7dPQ0axk2mNgzz"}, {"etag": "<id-1, 16 chars>"}),
+        ("in Data/9f8e7d6c/Report", "in Data/a1b2c3d4/Report", "in Data/<id-1, 8 chars>/Report"),
+        ("ticket 1234567890", "ticket 2045678901", "ticket <id-1, 10 chars>"),
+        ("ticket 1234567890", "ticket 7045678901", "ticket <id-1, 10 chars>"),
+        ({"id": 2 * 10**18}, {"id": 2 * 10**18 + 10**9}, {"id": "<number> <id-1, 19 chars>"}),
+        ("db_20270102_074639.tar", "db_20270102_074641.tar", "db_<id-1, 15 chars>.tar"),
+        ({"id": "b'9f8e7d6c'"}, {"id": "b'a1b2c3d4'"}, {"id": "b'<id-1, 8 chars>'"}),
         ("ok in 1.25123 s", "failed in 1.30456 s", "ok in 1.25123 s"),
     ],
 )
 def test_what_differs_between_them_becomes_a_token_if_it_has_a_shape(first, second, token):
     assert stored(run(first), run(second, at=NOW + 2)) == [token]
+
+
+V4 = [str(uuid.UUID(int=7**44 * n, version=4)) for n in (1, 2, 3)]
+WEEK = 7 * 86_400
+
+
+@pytest.mark.parametrize("varies", [(), ("id",)])
+@pytest.mark.parametrize(
+    ("recorded", "first", "second", "is_excused"),
+    [
+        (*V4, True),
+        (A, *V4[1:], False),  # it was made from a name
+        ("/tmp/a/report.csv", "/tmp/a/k3j9x2qa.csv", "/tmp/a/p0z8w7mm.csv", False),
+        ("/tmp/a/qwrtzpsd.csv", "/tmp/a/k3j9x2qa.csv", "/tmp/a/p0z8w7mm.csv", True),
+        ("ticket 1234567890", "ticket 2045678901", "ticket 1545678901", True),
+        (f"until {NOW + WEEK}", f"until {NOW + 4 * WEEK}", f"until {NOW + 4 * WEEK + 2}", False),
+    ],
+)
+def test_a_recorded_value_must_be_one_that_the_server_could_give_now(
+    recorded, first, second, is_excused, varies
+):
+    variation = Variation(CompareOptions(varies=varies))
+    variation.learn(zip(run(first), run(second, at=NOW + 2), strict=True))
+
+    [pair] = Comparison(OPTIONS).pairs(*run(recorded), *run(first))
+
+    assert variation.excuses(pair) == is_excused
 
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be set")

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,14 +12,22 @@ import pytest
 
 from recorder.errors import UserError
 from replay.api import Upstream, snapshot, verify
+from replay.compare.snapshots import read
 from tests.support.commands import one_line_error, replay
-from tests.support.playbook import Playbook
+from tests.support.playbook import Playbook, text_result
 from tests.support.shopping import shop, shopping
 
 TIMES = ["zone", "offset", "format", "expiry", "longer", "millis"]
 IDS = ["prefix", "short", "upper", "constant"]
 SECRETS = ["granted", "coin", "unmasked"]
 FIXED = ["owner", "report", "renamed"]
+GIVING = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        result = json.load(open(sys.argv[1])) if "call" in request["method"] else {"tools": []}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
 
 
 def record(log, *tools, **setup):
@@ -157,6 +166,49 @@ class TestASuite:
 
         assert snapshot(suite, shop("more", "described"), **options).ok
         assert not snapshot(suite, shop("more", "required"), **options).ok
+
+
+class TestASnapshotOfAnyResult:
+    @pytest.fixture
+    def check(self, tmp_path):
+        """Runs a suite on a server that gives this result."""
+        (suite := tmp_path / "a.yaml").write_text("calls: [{tool: any}]")
+
+        def check(result, **options):
+            (file := tmp_path / "result.json").write_text(json.dumps(result))
+            return failing(snapshot(suite, [sys.executable, "-c", GIVING, file], **options))
+
+        return check
+
+    @pytest.mark.parametrize(
+        ("before", "after"),
+        [
+            (text_result('{"a": 1}'), text_result({"a": 1})),
+            (text_result("a\nb"), text_result('{"lines": ["a", "b"]}')),
+            ({"structuredContent": {"text": [1]}}, {"structuredContent": {"text": "[1]"}}),
+        ],
+    )
+    def test_opening_up_a_text_hides_no_change(self, check, before, after):
+        assert check(before, update=True) == {}
+
+        assert check(after) == {"any-1": "changed"}
+
+    def test_json_that_has_lines_is_served_as_json(self, check, tmp_path):
+        check(result := text_result('{"lines": ["a", "b"]}'), update=True)
+
+        assert read(tmp_path / "snapshots/a/any-1.json")["result"] == result
+
+    @pytest.mark.parametrize("short", ["4821", "sunshine"])
+    def test_a_short_secret_gets_a_fingerprint_only_under_a_key(
+        self, check, tmp_path, monkeypatch, short
+    ):
+        result = {"structuredContent": {"password": short}}
+
+        assert check(result, update=True) == {"any-1": "unsure"}
+        assert not (tmp_path / "snapshots/a/any-1.json").exists()
+        monkeypatch.setenv("REPLAY_SNAPSHOT_KEY", "known to the team")
+        assert check(result, update=True) == check(result) == {}
+        assert check({"structuredContent": {"password": "4822"}}) == {"any-1": "changed"}
 
 
 class TestTheSecondRun:
