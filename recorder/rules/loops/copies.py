@@ -15,7 +15,7 @@ NAME = "copies"
 MAX_TOOLS = 256
 
 
-class Told(Memory):
+class Warned(Memory):
     tools: dict[str | None, dict[str, None]] = {}
     """By conversation, the tools that it has had a note or a warning for."""
 
@@ -27,7 +27,7 @@ class Told(Memory):
 
 
 def _told_of(call: Call) -> dict[str, None] | None:
-    return call.state.memory(Told).tools.get(call.event.conversation_id)
+    return call.state.memory(Warned).tools.get(call.event.conversation_id)
 
 
 def _refuse_copies(proceed: Proceed, call: Call) -> Flow:
@@ -49,7 +49,7 @@ RULE = Rule(
     name=NAME,
     is_on=lambda policy: policy.repeats.notes or policy.repeats.warns,
     steps={CALL_TOOL: _refuse_copies},
-    memory=Told,
+    memory=Warned,
     # A note may stand where the log has a placeholder.
     reads_live=lambda call, event: in_request(call, event) and bool(_told_of(call)),
 )

@@ -22,6 +22,15 @@ _CONSTRAINS_KEYS = frozenset(
 )
 
 
+def has_room(answer: Message) -> bool:
+    """False for an answer of a shape that MCP does not have. Words would displace its data."""
+    document = answer.read()
+    if document.get("error") is not None:
+        return isinstance(document["error"], dict)
+    result = document.get("result")
+    return isinstance(result, dict) and isinstance(result.get("content"), list | None)
+
+
 def with_words(answer: Message, text: str, meta: Json | None = None) -> Json:
     """The `result` or the `error` of the whole answer, with the text added."""
     document = answer.document()

@@ -52,7 +52,7 @@ def _count(proceed: Proceed, call: Call, key: CallKey) -> Flow:
     # A call that was made before the last full answer had come does not repeat that.
     is_due = tally and tally.full >= policy.full_answers and tally.full_by <= calls_before
     if tally and is_due and state.is_deterministic(state.tool(key.tool)):
-        return _note(call, key.tool, answer, tally)
+        return _note(call, key.tool, answer, tally) if delivery.has_room(answer) else answer
     return answer
 
 

@@ -91,7 +91,7 @@ def _judge(proceed: Proceed, call: Call, progress: Progress, asked: AnsweredCall
     if not answer.final or (isinstance(answer, Written) and answer.outcome == "noted"):
         return answer
     verdict = progress.judge(_answered(call, asked, answer))
-    if not (verdict.is_repeat_loop or verdict.is_varied_loop):
+    if not ((verdict.is_repeat_loop or verdict.is_varied_loop) and delivery.has_room(answer)):
         return answer
     if _lacks_listing(call):
         with suppress(Unanswered):

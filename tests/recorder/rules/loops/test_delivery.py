@@ -80,3 +80,16 @@ def test_a_warning_is_never_the_only_content(play):
     third = [proxy.call("price").server_returns(answer) for _ in range(3)][-1]
 
     assert third.text.startswith('{"price":4.25}\nWarning')
+
+
+@pytest.mark.parametrize("toml", ["repeats.warn_loops = true", "repeats.deterministic = ['doc']"])
+@pytest.mark.parametrize("odd", [{"result": [1]}, {"result": {"content": "text"}}, {"error": "no"}])
+def test_an_answer_of_an_odd_shape_is_relayed_as_it_is(play, toml, odd):
+    proxy = play(toml)
+    proxy.lists(tool("doc"))
+
+    for _ in range(4):
+        call = proxy.call("doc")
+        proxy.server_sends(id=call.id, **odd)
+
+        assert call.event.source == "server"
