@@ -7,8 +7,6 @@ Times and ids do count where they are what was asked for.
 
 import re
 import zlib
-from collections.abc import Iterable
-from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -16,7 +14,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from recorder.protocol import wire
+from recorder.protocol import volatile, wire
 from recorder.protocol.keys import call_key, key_of, substance
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, Message, as_object
@@ -30,11 +28,9 @@ KEPT_BYTES = 32 * 1024
 """In a longer answer, times and ids are looked for only at the edges."""
 LONG_BYTES = 1000
 """A shorter answer may be a mere acknowledgement."""
-_EDGE_BYTES = 200
 _QUERY_BYTES = 100
 """With longer arguments, "no results" more likely acknowledges a write than ends a search."""
 _ERROR_CHARACTERS = 2000
-_LONGEST_ID = 130
 
 _REMARKS = frozenset(
     {"description", "explanation", "intent", "justification", "rationale", "reasoning", "thought"}
@@ -60,40 +56,6 @@ _ALL_IS_WELL = re.compile(
     r'|(?:errors?|failed|failures|warnings|diagnostics)")'
 )
 
-# These search JSON as it was sent, where a line may start after the two characters `\n`.
-_START = rb"(?:\b|(?<=\\[nrt]))"
-_DURATION = (
-    rb"(?<![\d.])\d+(?:\.\d+)? ?"
-    rb"(?:ns|us|(?:\xc2\xb5|\\u00b5)s|ms|s|secs?|(?:milli)?seconds?|mins?|minutes?)\b"
-)
-_ID = rb"(?<![\da-f])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?=\d{0,63}[a-f])[\da-f]{16,})"
-_LABEL = (
-    rb"duration|elapsed|took|latency|uptime|time(?:stamp|_?ms|_?taken)|_ms\b"
-    rb"|(?:execution|response|query|processing|cpu|wall)[_ ]?time"
-    rb"|(?:request|trace|span|correlation|process)[_ -]?id"
-)
-_VOLATILE = re.compile(
-    b"|".join(
-        [
-            rb"(?:\d{4}-\d\d-\d\d[t ]|%b)\d?\d:\d\d:\d\d(?:[.,]\d+)?" % _START,
-            rb"%b1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b" % _START,  # seconds since 1970, or finer
-            rb"%b(?! (?:left|remaining|to go))" % _DURATION,
-            _ID,
-            rb"req_\w{12,}",
-            rb"(?:%b|%bp?pid\b)\w{0,12}[\\\"':= ]{1,8}[\w.-]{0,64}\d[\w.-]*" % (_LABEL, _START),
-        ]
-    ),
-    re.IGNORECASE,
-)
-_COUNTDOWN = re.compile(
-    rb"%b(?:eta|remaining)[\\\"':= ~]{1,8}\d[\dhms:. ]{0,20}" % _START, re.IGNORECASE
-)
-_ASKS_FOR_VOLATILE = re.compile(
-    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
-    r"(?i:time|date|datetime|timestamp|clock|uuid|random|hash|checksum)(?![a-z])"
-)
-_HOLDS_ID = re.compile(_ID, re.IGNORECASE).search
-_HOLDS_WORD = re.compile(rb"[A-Za-z\x80-\xff]{2}").search
 _ESCAPE = re.compile(r"\\.")
 _WORD = re.compile(r"(\w+)")
 _BLANKS = re.compile(r"\*(?:\W*\*)+")
@@ -132,25 +94,7 @@ class AnsweredCall(Struct, array_like=True, gc=False):
         return replace(self, asked=later.asked, answered=later.answered)
 
     def _steady_digest(self) -> bytes:
-        return self.digest or _steady_digest(self.text)
-
-
-@lru_cache(maxsize=64)
-def _steady_digest(text: bytes) -> bytes:
-    """Equal for texts that differ only in times and ids. A job's time to go is progress."""
-    parts = [_VOLATILE.sub(b"*", text), *_COUNTDOWN.findall(text)]
-    return sha256(b"".join(parts)).digest()[:16]
-
-
-def _long_digest(parts: Iterable[bytes]) -> bytes:
-    """Where the edges end makes no difference, so they may hold times of different lengths."""
-    size = checksum = 0
-    for part in parts:
-        head, rest = part[:_EDGE_BYTES], memoryview(part)[_EDGE_BYTES:]
-        middle, tail = rest[:-_EDGE_BYTES], bytes(rest[-_EDGE_BYTES:])
-        for piece in _VOLATILE.sub(b"*", head), middle, _VOLATILE.sub(b"*", tail):
-            size, checksum = size + len(piece), zlib.crc32(piece, checksum)
-    return b"%d %d" % (size, checksum)
+        return self.digest or volatile.steady_digest(self.text)
 
 
 def asked_call(request: Message, tool: Tool, may_write: bool, asked: Moment) -> AnsweredCall:
@@ -178,7 +122,7 @@ def with_answer(
     for part in parts:
         call.size, call.checksum = call.size + len(part), zlib.crc32(part, call.checksum)
     if call.size > KEPT_BYTES:
-        call.digest = _long_digest(parts)
+        call.digest = volatile.long_digest(parts)
     else:
         call.text = b"".join(parts)
     if answer.failed or call.size < LONG_BYTES:
@@ -196,18 +140,13 @@ def _read_words(call: AnsweredCall, arguments: Json, answer: Message) -> None:
     elif words or len(wire.texts(result)) == len(wire.as_list(result.get("content"))):
         call.nature = _nature(words.strip()[:200].lower(), arguments, call.may_write)
     if call.nature != "data":
-        call.shape = _steady_digest(without_echoes(words, arguments).encode(errors="replace"))
-    elif _ASKS_FOR_VOLATILE.search(call.tool) or _is_only_volatile(words):
+        call.shape = volatile.steady_digest(
+            without_echoes(words, arguments).encode(errors="replace")
+        )
+    elif volatile.is_the_data(call.tool, words):
         call.digest = sha256(call.text).digest()[:16]
-    if call.bare_key and call.may_write and call.nature == "data" and _HOLDS_ID(call.text):
+    if call.bare_key and call.may_write and call.nature == "data" and volatile.holds_id(call.text):
         call.bare_key = None  # it made something, and the description is that thing's
-
-
-def _is_only_volatile(words: str) -> bool:
-    if len(words) > _LONGEST_ID:
-        return False
-    rest, found = _VOLATILE.subn(b"", words.encode(errors="replace"))
-    return found > 0 and not _HOLDS_WORD(rest)
 
 
 def _nature(opening: str, arguments: Json, may_write: bool) -> Nature:
