@@ -14,7 +14,7 @@ def doc(name="sql"):
 
 
 def shout(size):
-    sys.stderr.write(("x" * 1023 + "\n") * (size // 1024))
+    sys.stderr.writelines(f"{number:.<1023}\n" for number in range(size // 1024))
     sys.stderr.flush()
     return "done"
 

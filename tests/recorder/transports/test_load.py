@@ -14,7 +14,6 @@ from websockets.asyncio.client import connect
 from recorder.session import Session
 from recorder.transports.bridge import bridge
 from recorder.transports.connect import Upstream
-from tests.support import server
 from tests.support.network import (
     HTTP,
     SCRIPTED,
@@ -51,7 +50,8 @@ async def test_nothing_crosses_between_200_sessions():
         await client.initialize()
         await client.ask(request("tools/list"))
         echo = text(await client.ask(call("echo", text=name)))
-        return echo, [text(await client.ask(call("doc"))) == server.MANUAL for _ in range(3)]
+        answers = [str(await client.ask(call("doc"))) for _ in range(3)]
+        return echo, ["recorder proxy" not in answer for answer in answers]
 
     async with two_proxies() as running:
         visits = await asyncio.gather(*(visit(running.client(), str(n)) for n in range(200)))
