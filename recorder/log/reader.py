@@ -61,15 +61,16 @@ class Log:
             return connection
         # The log is locked or read-only, and behind its journals or of an old format.
         copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        if self._file.exists():
-            uri = sqlite_uri(self._file, "ro")
-            with contextlib.closing(sqlite3.connect(uri, timeout=10, uri=True)) as original:
+        with contextlib.ExitStack() as reading:
+            if self._file.exists():
+                original = sqlite3.connect(sqlite_uri(self._file, "ro"), timeout=10, uri=True)
+                reading.callback(original.close)  # till then, no journal can move into it unseen
                 original.execute("begin")
                 store.format_of(original, self.path)  # takes the read lock, or fails in time
                 original.backup(copy)
-        store.upgrade(copy, self.path)
-        for segments in journal.segments(self._file).values():
-            store.take_in(copy, segments, is_over=True, is_copy=True)
+            store.upgrade(copy, self.path)
+            for segments in journal.segments(self._file).values():
+                store.take_in(copy, segments, is_over=True, is_copy=True)
         return copy
 
     @contextlib.contextmanager

@@ -181,6 +181,27 @@ def test_the_db_alone_replays_from_a_read_only_folder(log, tmp_path):
     assert "copied" in run([*unprivileged, *REPLAY], folder / log.name).stdout
 
 
+def test_no_journal_moves_into_a_locked_log_while_a_reader_makes_its_copy(log, monkeypatch):
+    """Its events would then be in neither the copy nor the journals."""
+
+    def commit_as_the_journals_are_read(*arguments, **options):
+        with pytest.raises(sqlite3.OperationalError, match="locked"):
+            writer.execute("commit")
+        tried.append(take_in(*arguments, **options))
+
+    tried, take_in = [], store.take_in
+    store.connect(log, create=True).close()
+    with contextlib.closing(store.connect(log, timeout=0)) as writer:
+        writer.execute("begin immediate")
+        writer.execute("create table moved (events)")
+        with proxy(log) as client:
+            client.text("echo", text="waits in the journal")
+            client.kill()
+        monkeypatch.setattr(store, "take_in", commit_as_the_journals_are_read)
+        with Log(log) as opened:
+            assert tried and opened.query("select count(*) from calls") == [(1,)]
+
+
 @pytest.mark.parametrize("lose", [os.unlink, lambda log: os.truncate(log, 0)], ids=["rm", "empty"])
 def test_a_session_goes_on_if_its_log_is_deleted_or_emptied(log, lose):
     with proxy(log) as client:
