@@ -23,7 +23,7 @@ from replay.show.run import RunTimeline
 from replay.show.timeline import Timeline
 
 _READ = """select total(json_extract(body, '$.usage.input')) from events
-    where session_id = ? and kind = 'said'"""
+    where session_id = ? and kind = 'said' and json_valid(body)"""
 
 
 class ProxyRequest(Struct):

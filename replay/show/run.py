@@ -7,18 +7,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recorder.core.events import Event, Joined
+from recorder.core.events import Event, Joined, Said
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
-from recorder.log.store import COLUMNS
 from recorder.protocol.tools import Tool
 from replay.show.loops import Loop, LoopFinder
 from replay.show.rows import Row, Words
 from replay.show.timeline import EndedRequest, Timeline
 
-_JOINED = f"""select {COLUMNS} from events where session_id = ?
-    and (kind = 'joined' or kind = 'said' and json_extract(body, '$.role') = 'summary')
-    order by seq"""
 OnEnded = Callable[[Timeline, RecordedCall], None]
 
 
@@ -121,10 +117,10 @@ def _conversations(log: Log, sessions: list[Recorded]) -> Mapping[tuple[str, int
     made_by = {}
     for start in (each.start for each in sessions if each.start.transport == "import"):
         compactions = 0
-        for event in (Event(*row) for row in log.query(_JOINED, [start.id])):
+        for event in log.events(start.id):
             if event.kind == "said":
-                compactions += 1
-            else:
+                compactions += Said.of(event).role == "summary"
+            elif event.kind == "joined":
                 joined = Joined.of(event)
                 made_by[joined.session, joined.seq] = start.id, compactions
     return made_by

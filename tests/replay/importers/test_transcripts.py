@@ -1,5 +1,7 @@
+import contextlib
 import json
 import os
+import sqlite3
 
 import pytest
 
@@ -164,6 +166,20 @@ def test_a_timeline_shows_nothing_of_the_made_up_handshake(tmp_path, log):
 
     assert "Read both." in shown
     assert not any(word in shown for word in ("initialize", "tools/list", "2025-11-25"))
+
+
+@pytest.mark.parametrize("kind", ["said", "joined"])
+def test_a_damaged_turn_is_a_gap_and_hides_no_loop(kind, tmp_path, log):
+    record(log, [1.1, 2.1, 3.1], call_ids=("c0", "c1", "c2"))
+    imported(log, claude_code(tmp_path, looping(3, "mcp__fs__read") + looping(9)[4:]))
+    with contextlib.closing(sqlite3.connect(log)) as db, db:
+        last = "select max(rowid) from events where kind = ?"
+        db.execute(f"update events set body = '{{oops' where rowid = ({last})", [kind])
+
+    shown = replay(log)
+
+    assert shown.returncode == 1 and "has a gap" in shown.stdout and "repeat loop" in shown.stdout
+    assert replay("report", log, "-o", tmp_path / "report.html").returncode == 0
 
 
 def test_calls_of_one_response_are_no_loop(tmp_path, log):
