@@ -1,6 +1,10 @@
 """The long version of the corruptions in `tests/recorder/log/test_damage.py`."""
 
+import pytest
+
 from tests.support.corruption import check_journal_corruptions, check_log_corruptions
+
+pytestmark = pytest.mark.timeout(900)
 
 
 def test_a_thousand_corruptions_of_a_log(log):

@@ -103,12 +103,13 @@ def check_journal_corruptions(log, count):
     books = [session(1), session(2)]
     segment, whole = dead_journal(log, books)
     empty = Playbook().save(log).read_bytes()
-    for at, data in corruptions(whole, count):
+    for number, (at, data) in enumerate(corruptions(whole, count)):
         log.write_bytes(empty)
         segment.write_bytes(data)
         assert len(list(journal.frames(segment))) == sum(len(book.log) for book in books) - 1, at
 
-        first, *later = commands(log)
+        # Each loses one of few frames, so the later commands would see the same logs many times.
+        first, *later = commands(log) if number % 10 == 0 else [in_process(replay, log)]
 
         assert "is damaged" in first and "damaged" not in "".join(later), at
         assert segment.with_name(f"{segment.name}.damaged").read_bytes() == data
