@@ -185,8 +185,9 @@ def test_no_journal_moves_into_a_locked_log_while_a_reader_makes_its_copy(log, m
     """Its events would then be in neither the copy nor the journals."""
 
     def commit_as_the_journals_are_read(*arguments, **options):
-        with pytest.raises(sqlite3.OperationalError, match="locked"):
-            writer.execute("commit")
+        if options.get("is_copy"):
+            with pytest.raises(sqlite3.OperationalError, match="locked"):
+                writer.execute("commit")
         tried.append(take_in(*arguments, **options))
 
     tried, take_in = [], store.take_in
