@@ -167,6 +167,7 @@ def test_what_a_full_disk_could_not_take_is_marked_as_a_gap(log):
     assert "gap at event 3" in shown.stdout and "came out the same" not in shown.stdout
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs Unix modes")
 def test_the_db_alone_replays_from_a_read_only_folder(log, tmp_path):
     with proxy(log) as client:
         client.text("echo", text="copied")
@@ -205,6 +206,8 @@ def test_no_journal_moves_into_a_locked_log_while_a_reader_makes_its_copy(log, m
 
 @pytest.mark.parametrize("lose", [os.unlink, lambda log: os.truncate(log, 0)], ids=["rm", "empty"])
 def test_a_session_goes_on_if_its_log_is_deleted_or_emptied(log, lose):
+    if lose is os.unlink and sys.platform == "win32":
+        pytest.skip("Windows does not delete a database that is open")
     with proxy(log) as client:
         while not log.exists() or not log.stat().st_size or not rows(log, "select * from calls"):
             client.text("echo", text="before")
