@@ -17,7 +17,7 @@ from recorder.rules.groups.probes import guidance
 from recorder.sequences import align, matches
 from replay.api import assert_listing_fits, diff, snapshot, verify
 from replay.compare.differences import differences
-from replay.model.toolbox import Toolbox
+from replay.model.toolbox import MockTransport, Toolbox
 from tests.support.playbook import Playbook, text_result, tool
 
 SERVER = """
@@ -168,7 +168,7 @@ class TestClient:
         mock = Scripted(lambda request: [asking, wire.response(request["id"], {})])
 
         verify(tmp_path / "docs.db", server(tools=[doc]))
-        Toolbox({"docs": mock}, [], {})
+        Toolbox({"docs": MockTransport(mock)}, [], {})
 
         reply = json.loads(heard.read_text().splitlines()[-1])
         assert reply["error"]["code"] == wire.METHOD_NOT_FOUND and reply in mock.heard
@@ -179,7 +179,7 @@ class TestClient:
 
         with pytest.raises(AssertionError, match="repeats a page"):
             assert_listing_fits(server(**page), 1000)
-        assert len(Toolbox({"docs": mock}, [], {}).functions()) == 1
+        assert len(Toolbox({"docs": MockTransport(mock)}, [], {}).functions()) == 1
 
         assert heard.read_text().count("tools/list") == str(mock.heard).count("tools/list") == 2
 
