@@ -4,6 +4,7 @@ The command and the pytest plugin both come here, so they write the same bytes. 
 tokens in place of secrets and of what differs by run, so it is the same on every machine.
 """
 
+import os
 import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
@@ -25,7 +26,7 @@ from replay.compare.secrets import GUESSABLE, SNAPSHOT_KEY
 from replay.normalise.shapes import values_in
 from replay.normalise.tokens import could_stand_for, fits, with_samples
 
-_OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+")
+_OUR_NAME = re.compile(r"[A-Za-z0-9_-]*-\d+\.json")
 _MARK = "fromRecording"
 """Marks a file that no server has confirmed, whose ids and times may yet turn out to vary."""
 _DATA = ("text", "arguments", "structuredContent", "tools", "error")
@@ -49,7 +50,7 @@ def read(file: Path) -> Json:
 
     Folders keep their names. Raises `OSError`, and `ValueError` if the file is no JSON.
     """
-    document = as_object(_stored(file.read_text(encoding="utf-8-sig", errors="replace")))
+    document = as_object(_stored(_text_of(file)))
     for block in _text_blocks(document):
         text = block["text"]
         if _is_by_lines(text):
@@ -57,6 +58,11 @@ def read(file: Path) -> Json:
         elif isinstance(text, dict | list):
             block["text"] = wire.dump(text).decode()
     return as_object(with_samples(document, file.stem))
+
+
+def _text_of(file: str | Path) -> str:
+    with open(file, "rb", buffering=0) as opened:  # `read_text` is slow for many small files
+        return opened.read().decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def _is_by_lines(text: Any) -> bool:
@@ -123,7 +129,7 @@ class Snapshots:
         """The check, held against its snapshot and no longer against the recording."""
         if check.document is None:
             return check
-        file = self._folder / f"{check.name}.json"
+        file = f"{self._folder}{os.sep}{check.name}.json"
         text = _serialised(check.document)
         try:
             verdict = self._verdict(check, file, text)
@@ -135,26 +141,26 @@ class Snapshots:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 if check.recorded is check.document and values_in(check.document):
                     text = _serialised(check.document | {_MARK: True})
-                file.write_bytes(text.encode())
+                Path(file).write_bytes(text.encode())
                 return replace(check, status="written", reason="", changes=[])
         except OSError as error:
             raise UserError(f"Cannot use the snapshot {file}: {error.strerror}.") from error
         return verdict.under(self._options)
 
-    def _verdict(self, check: Check, file: Path, text: str) -> Check:
+    def _verdict(self, check: Check, file: str, text: str) -> Check:
         check = replace(check, status="same", reason="", changes=[])
         try:
-            stored = file.read_text(encoding="utf-8-sig", errors="replace")
+            stored = _text_of(file)
             unmarked = stored if self._update else stored.replace(f'\n  "{_MARK}": true,', "", 1)
             found = [] if unmarked == text else self._changes(_stored(stored), _stored(text), check)
         except FileNotFoundError:
-            reason = f"{printable(str(file))} is missing; {self._how} adds it"
+            reason = f"{printable(file)} is missing; {self._how} adds it"
             return replace(check, status="failed", reason=reason)
         except ValueError:
-            return replace(check, status="failed", reason=f"{printable(str(file))} is not JSON")
+            return replace(check, status="failed", reason=f"{printable(file)} is not JSON")
         if not found:
             return check
-        reason = f"not as in {printable(str(file))}; {self._how} accepts it"
+        reason = f"not as in {printable(file)}; {self._how} accepts it"
         return replace(check, status="changed", reason=reason, changes=found)
 
     def _changes(self, stored: Json, document: Json, check: Check) -> list[Change]:
@@ -176,10 +182,11 @@ class Snapshots:
 
     def stale(self, checks: Iterable[Check]) -> list[Check]:
         """Snapshots of calls that the log no longer has. An update deletes them."""
-        names = {check.name for check in checks}
+        names = set(os.listdir(self._folder) if self._folder.is_dir() else ())
         found = []
-        for file in sorted(self._folder.glob("*.json")):
-            if _OUR_NAME.fullmatch(file.stem) and file.stem not in names:
+        for name in sorted(names - {f"{check.name}.json" for check in checks}):
+            file = self._folder / name
+            if _OUR_NAME.fullmatch(name):
                 check = Check(file.stem, printable(str(file)), "failed", is_call=False)
                 if self._update:
                     file.unlink(missing_ok=True)
