@@ -120,27 +120,12 @@ def answers(
     env: Mapping[str, str] | None = None,
     cwd: File | None = None,
     allow: Sequence[str] = (),
-    ignore: Sequence[str] = (),
-    patterns: Sequence[str] = (),
-    maps: Sequence[str] = (),
-    varies: Sequence[str] = (),
-    exact: Sequence[str] = (),
-    strict: bool = False,
-    breaking_only: bool = False,
     timeout: float | None = None,
-    **chosen: Any,
+    **others: Any,
 ) -> Report:
     """One run, not yet held against snapshots: what `verify`, `snapshot` and pytest share."""
-    choice, live = Choice(**chosen), None if server is None else _upstream(server)
-    options = CompareOptions(
-        _each(ignore),
-        _each(patterns),
-        _each(maps),
-        _each(varies),
-        _each(exact),
-        strict,
-        breaking_only,
-    )
+    choice, live = choice_in(others), None if server is None else _upstream(server)
+    options = _options(**{key: others[key] for key in others if not hasattr(choice, key)})
     if is_suite(Path(log)):
         if allow or choice != EVERY:
             raise UserError("A suite has no sessions to choose, and needs no --allow.")
@@ -181,16 +166,8 @@ def diff(
     """Compare two recordings call by call: arguments and answers."""
     before = diffing.read(Path(old), Choice(old_session, name, old_run, last and not old_run))
     after = diffing.read(Path(new), Choice(new_session, name, new_run, last and not new_run))
-    options = CompareOptions(
-        _each(ignore),
-        _each(patterns),
-        _each(maps),
-        _each(varies),
-        _each(exact),
-        False,
-        breaking_only,
-    )
-    return diffing.compare(before, after, options)
+    lists = {"ignore": ignore, "patterns": patterns, "maps": maps, "varies": varies, "exact": exact}
+    return diffing.compare(before, after, _options(False, breaking_only, **lists))
 
 
 def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SECONDS) -> int:
@@ -212,6 +189,11 @@ def assert_listing_fits(server: Server, budget: int, timeout: float = TIMEOUT_SE
             f"{budget:,}. Largest: {shares}. {tokens.METHOD}"
         )
     return total
+
+
+def _options(strict: bool = False, breaking_only: bool = False, **lists: Any) -> CompareOptions:
+    given = {key: _each(value) for key, value in lists.items()}
+    return CompareOptions(**given, strict=strict, breaking_only=breaking_only)
 
 
 def _upstream(server: Any) -> Upstream:

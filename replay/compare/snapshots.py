@@ -60,6 +60,14 @@ def read(file: Path) -> Json:
     return as_object(with_samples(document, file.stem))
 
 
+def values_of(file: Path) -> Iterable[str]:
+    """The keys of the values that a snapshot spells out, if there is one."""
+    try:
+        return values_in(_stored(_text_of(file)), or_odd_words=True)
+    except (OSError, ValueError):
+        return ()
+
+
 def _text_of(file: str | Path) -> str:
     with open(file, "rb", buffering=0) as opened:  # `read_text` is slow for many small files
         return opened.read().decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")

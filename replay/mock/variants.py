@@ -8,7 +8,6 @@ import re
 from functools import cache
 from typing import Any
 
-from recorder.protocol import wire
 from recorder.protocol.keys import request_key, substance
 from recorder.protocol.paths import Ignored
 from recorder.protocol.wire import Json, Message, as_object
@@ -32,7 +31,6 @@ class Variants:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._moved: dict[str, str] = {}
-        self._telltales = cache(self._folder_words)
         self._alike = cache(self._index)
         self._exactly = cache(self._by_exact_key)
         self._arranged = cache(lambda *alike: recording.whole.arranged(*alike))
@@ -59,19 +57,10 @@ class Variants:
         return choices and self._unambiguous(choices)
 
     def in_own_folders(self, chosen: Candidate) -> Json:
-        response = chosen.response()
-        for word in self._telltales(chosen.session):
-            if word in wire.dump(response):  # so most answers are spared the walk
-                response = self._recording.folders(chosen.session).forward(response)
-                break
+        response: Json = self._recording.folders(chosen.session).forward(chosen.response())
         if self._moved:
             response = PathMap(self._moved.items()).forward(response)
         return response
-
-    def _folder_words(self, session: int) -> set[bytes]:
-        """A word of each folder that has moved, which no quoting of the folder changes."""
-        moved = (old for old, new in self._recording.folders(session).pairs if old != new)
-        return {max(re.findall("[A-Za-z0-9]*", old), key=len).encode() for old in moved}
 
     def _index(self, method: str | None, tool: str | None) -> dict[bytes, list[Candidate]]:
         recording = self._recording

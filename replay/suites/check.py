@@ -37,7 +37,8 @@ def run_suite(
     """Each check has the document that its snapshot should hold."""
     runner = SuiteRunner(suite, server, timeout)
     both = {key: [*own, *getattr(options, key)] for key, own in suite.options.items()}
-    report = observe(runner.run, runner.secrets, replace(options, **both))
+    folder = suite.root / "snapshots" / suite.path.stem
+    report = observe(runner.run, runner.secrets, replace(options, **both), folder)
     checks = zip(suite.calls, report.checks, strict=True)
     ran = {call.step.subject for call, check in checks if check.status != "skipped"}
     unexercised = [name for name in runner.tools if name not in ran]

@@ -1,6 +1,7 @@
 """Runs that have no recording to go by, as a suite's: their answers as snapshots hold them."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -8,18 +9,25 @@ from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
+from replay.compare.snapshots import values_of
 from replay.compare.steps import Transcript
 from replay.compare.variation import AnsweredStep, Variation, not_seen, observation
 from replay.normalise.places import PathMap, by_name
 
 
 def observe(
-    fresh_run: Callable[[], Transcript], secrets: Secrets, options: CompareOptions
+    fresh_run: Callable[[], Transcript], secrets: Secrets, options: CompareOptions, folder: Path
 ) -> Report:
-    """There is a second run only if the first holds something that may vary."""
+    """There is a second run only if the first holds something that may vary.
+
+    A value that its snapshot in `folder` has too is seen to be fixed.
+    """
     transcript, variation = fresh_run(), Variation(options)
     first = _named(transcript, options)
-    in_doubt = [variation.is_in_doubt(each, secrets.supplied) for each in first if each]
+    in_doubt = []
+    for each in filter(None, first):
+        fixed = values_of(folder / f"{each.step.name}.json")
+        in_doubt.append(variation.is_in_doubt(each, [*secrets.supplied, *fixed]))
     if any(in_doubt):
         variation.wait()
         variation.learn(zip(first, _named(fresh_run(), options), strict=True))

@@ -24,6 +24,7 @@ FIXED = ["owner", "report", "renamed"]
 GIVING = """
 import json, sys
 for request in map(json.loads, sys.stdin):
+    print(request["method"], file=open(sys.argv[1] + ".calls", "a"))
     if "id" in request:
         result = json.load(open(sys.argv[1])) if "call" in request["method"] else {"tools": []}
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
@@ -192,6 +193,14 @@ class TestASnapshotOfAnyResult:
         assert check(before, update=True) == {}
 
         assert check(after) == {"any-1": "changed"}
+
+    def test_a_fixed_value_that_the_snapshot_has_makes_no_write_run_twice(self, check, tmp_path):
+        result = text_result("Sent to 3f2b8a10-1111-4222-8333-444455556666")
+        check(result, update=True)
+        (calls := tmp_path / "result.json.calls").unlink()
+
+        assert check(result) == {}
+        assert calls.read_text().count("tools/call") == 1
 
     def test_json_that_has_lines_is_served_as_json(self, check, tmp_path):
         check(result := text_result('{"lines": ["a", "b"]}'), update=True)
