@@ -1,3 +1,3 @@
 """A proxy for the Model Context Protocol that records every message and cuts loops."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

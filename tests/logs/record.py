@@ -1,6 +1,6 @@
 """Record the committed logs, through the command line alone, so that any build can do it.
 
-python -m tests.logs.record           format-N.db anew; run it whenever the rules change
+python -m tests.logs.record           format-N*.db anew; run it whenever the rules change
 python -m tests.logs.record PYTHON    released/*, with the release that PYTHON has installed
 """
 
@@ -14,9 +14,14 @@ import urllib.request
 from pathlib import Path
 
 from recorder.log.store import FORMAT
-from tests.support.commands import Peer
+from tests.support.commands import RECORDER, Peer
 
 HERE = Path(__file__).parent
+LISTENING = {
+    "http": "http://127.0.0.1:0/mcp",
+    "sse": "http://127.0.0.1:0/sse",
+    "websocket": "ws://127.0.0.1:0",
+}
 YES = {"action": "accept", "content": {"approve": True}}
 EDIT = {"path": "route.yaml", "find": "to: log", "replace": "to: sql"}
 CALLS = [
@@ -97,6 +102,19 @@ def record(log):
     return log
 
 
+def record_listening(log, url):
+    """A second proxy, whose log is thrown away, is the client on that transport."""
+    with start(sys.executable, log, "--listen", url, stderr=subprocess.PIPE) as proxy:
+        try:
+            url = proxy.stderr.readline().split()[-1].decode()
+            options = ["--db", log.with_name("client.db"), "--no-notes", "--url", url]
+            with Peer(*RECORDER, *options, env={"RECORDER_HOME": str(log.parent)}) as client:
+                converse(over_stdio(client))
+        finally:
+            proxy.terminate()
+    return log
+
+
 def record_released(python, scratch, folder):
     log = scratch / "http.db"
     with start(python, log, "--listen", "http://127.0.0.1:0/mcp", stderr=subprocess.PIPE) as proxy:
@@ -123,3 +141,7 @@ if __name__ == "__main__":
             record_released(os.path.abspath(sys.argv[1]), Path(scratch), HERE / "released")
         else:
             shutil.copy(record(Path(scratch, "new.db")), HERE / f"format-{FORMAT}.db")
+            for name, url in LISTENING.items():
+                shutil.copy(
+                    record_listening(Path(scratch, f"format-{FORMAT}-{name}.db"), url), HERE
+                )

@@ -174,7 +174,7 @@ def test_follow_shows_calls_as_they_happen_and_can_stop_at_a_loop(log):
 
 
 def test_there_is_a_log_of_every_format():
-    assert [path.stem for path in LOGS] == [f"format-{n + 1}" for n in range(store.FORMAT)]
+    assert {path.stem for path in LOGS} >= {f"format-{n + 1}" for n in range(store.FORMAT)}
 
 
 @pytest.mark.parametrize("path", LOGS, ids=lambda path: path.name)
@@ -186,3 +186,4 @@ def test_every_log_of_an_earlier_format_opens_whole_and_replays(path, log):
 
     assert sessions and all(each["complete"] and not each["diverged"] for each in sessions)
     assert rows(log, "select count(*) from events") == stored
+    assert all(each["checked"] for each in sessions) == (f"-{store.FORMAT}" in path.stem)
