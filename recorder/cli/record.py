@@ -1,5 +1,6 @@
 """`recorder`: the proxy itself."""
 
+import gc
 import shutil
 from typing import Annotated
 
@@ -64,8 +65,11 @@ def command(
         catch_stops()  # or a signal could end us between the server's start and its watchdog's
         back = open_back(upstream)  # first: it boots during the imports below
 
+    gc.disable()  # modules are never garbage, and looking through them would stall a call
     from recorder.recording import recording
 
+    gc.freeze()
+    gc.enable()
     with recording(log, policy, upstream, name, not no_redact, bool(listen), kept) as setup:
         status = serve(setup, listen, lambda: back or open_back(upstream), http_server(upstream))
     raise typer.Exit(status)

@@ -61,8 +61,8 @@ def stdio(scratch, rounds):
     for kind, target in ("source", 3), ("JSON rows", 3), ("password hashes", 40):
         large = measure(Workload(kind, 1_000_000, 15), "mcp-rec")
         yield added(f"Added to 1 MB of {kind}", "ms", large, "median", "mcp-rec", target)
-    growth = large["ours"]["peak MB"] - small["ours"]["peak MB"]
-    yield Row("Memory for those hashes", "MB", growth, "the message", 1, at_most=10)
+    growth = memory_for(Workload("password hashes", 1_000_000), scratch)
+    yield Row("Memory for one such answer", "MB", growth, "its size", 1, at_most=10)
 
 
 def http(scratch, rounds):
@@ -117,17 +117,33 @@ def relay(command, workload, scratch):
     """One candidate's figures, with times in seconds."""
     numbers = range(WARM_UP + 1, WARM_UP + 1 + workload.calls)
     messages = [request(number, workload.kind, workload.size) for number in numbers]
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    store.connect(folder / "r.db", create=True).close()  # only a user's first session makes a log
+    folder = folder_with_log(scratch)
     with started(command, folder) as session:
         untimed(session, WARM_UP)
         with deadline(SECONDS + PATIENCE):
             timed = pipelined if workload.is_pipelined else one_by_one
             answers, figures = timed(session.client, messages, time.perf_counter() + SECONDS)
-        figures |= {"start": session.start_seconds, "peak MB": session.peak_mb()}
     shutil.rmtree(folder)
     check(answers, workload.kind, workload.size)
-    return figures
+    return figures | {"start": session.start_seconds}
+
+
+def memory_for(workload, scratch):
+    """The megabytes by which one answer raises our peak, from its arrival until it is in SQLite."""
+    with started(STDIO["ours"], folder_with_log(scratch)) as session:
+        untimed(session, WARM_UP)
+        time.sleep(SECONDS)
+        before = session.peak_mb()
+        session.client.call(request(0, workload.kind, workload.size))
+        time.sleep(SECONDS)
+        return session.peak_mb() - before
+
+
+def folder_with_log(scratch):
+    """Only a user's first session has to make the log."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    store.connect(folder / "r.db", create=True).close()
+    return folder
 
 
 def one_by_one(client, messages, until):
