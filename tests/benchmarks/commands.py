@@ -20,6 +20,8 @@ IDLE_SECONDS = 5
 PLUGIN = """
 import pytest
 
+pytest_plugins = ["replay.pytest_plugin"]
+
 @pytest.mark.replay("a.db", server={server})
 def test_server(recorded_call):
     recorded_call.assert_unchanged()
