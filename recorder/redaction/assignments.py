@@ -10,27 +10,27 @@ from contextlib import suppress
 
 from recorder.protocol import wire
 from recorder.redaction import blocks
-from recorder.redaction.code import is_expression, is_phrase, is_prose, is_variable
+from recorder.redaction.code import DOTTED, is_expression, is_phrase, is_prose, is_variable
 from recorder.redaction.lazy import lazy, read
-from recorder.redaction.names import LONGEST_NAME, NAME_CUE, Suspicion, is_password_name, suspicion
-from recorder.redaction.values import (
-    SCHEME,
-    SecretSpan,
-    is_odd,
-    looks_random,
-    secret_in,
-    to_bytes,
+from recorder.redaction.names import (
+    NAME_BYTES,
+    NAME_CUE,
+    Suspicion,
+    is_password_name,
+    name_at,
+    suspicion,
 )
+from recorder.redaction.values import SCHEME, SecretSpan, is_odd, looks_random, secret_in, to_bytes
 from recorder.redaction.views import MARGIN, line_at
 
 CUE = b"|".join(
     (
         NAME_CUE + rb"""(?:(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*["']|[`*<>%]| <-|\[\d*\]|\(\\*["']"""
-        rb"|(?: string)?(?: |\t|\\+t)*(?:[:=|]|\?=|\xe2\x94\x82|\\u2502)"
+        rb"|(?: string|\])?(?: |\t|\\+t)*(?:[:=|]|\?=|\xe2\x94\x82|\\u2502)"
         rb"|(?:\\+[rn]|[\r\n])+[^\n]*?(?:value|- )"
         rb"|(?: |\t|\\+t)+(?:is |[0-7] |(?:[\w@.'()-]+ ){0,5}[\w@.'()-]+: )?"
         rb"[A-Za-z]?[a-z]*[!-&(*+/-9<-Z^_]"
-        rb"| +[A-Za-z][a-z]{7,}(?:$|[\r\n\\\"]))",
+        rb"| +[A-Za-z][a-z]{7,}(?:$|[;\r\n\\\"]))",
         rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
         rb"(?i:pass(?:word|wd|phrase)) [^\s\\]{8}",
         rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
@@ -38,20 +38,16 @@ CUE = b"|".join(
     )
 )
 
-_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
-_NAME_END = lazy(rb"[?&]?(?:[A-Za-z]{1,20}+[ .](?=[Kk]ey))?[\w-]{0,60}+")
-_ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
-_QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
 # What joins a name to its value. Only `pair`, `sign` and `tag` are sure to be a link.
 _LINK = lazy(
     rb"""(?x)
-    (?P<closed> \\{0,7}["'`]\]? )? (?: \*\* | \[\d*+\] )?
+    (?P<closed> \\{0,7}["'`]\]? )? (?: \*\* | \[\d*+\] | \](?=\ =>) )?
     (?: (?P<pair>
-          (?: (?:,|</\w++>)?+ (?:\ [\w-]++="[^"\n]{0,80}+")*? (?:\s|\\[nr]){0,80}?
+          (?: (?:,|</\w++>|>)?+ (?:\ [\w-]++="[^"\n]{0,80}+")*? (?:\s|\\[nr]){0,80}?
             | \ \{ (?:\r?\n[^\n}]{0,200}+){0,2}? )
           (?: \r?\n %b )?
           (?: \\{0,7}["']? (?:[Vv]alue|default) \\{0,7}["']? \ {0,40}+[:=]\ ?
-            | (?P<element> <(?:value|string)> ) )
+            | (?P<element> <(?:[Vv]alue|string)> ) )
         | \ ?\}?\)\.fill\( | (?:\ \[[\w=]++\]){1,4}:\ )
       | (?: :\ ?(?:&(?:'static\ )?)?(?i:str|string) | \ string )?
         (?P<sign> [ \t]{0,40}+ (?: => | <-(?=\ ) | [:?]?=(?!=+\ )
@@ -93,6 +89,7 @@ _PREAMBLE = lazy(SCHEME + rb"(?=\S)|&[a-z_-]++ (?=\S)")
 _WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
 _WHOLE_WORD = lazy(rb"[^\s\x1b]*+")
 _REST = lazy(rb"(?:[^\r\n \t\\]++|\\(?![nr])|[ \t]++(?!\#|//|\|(?:\s|$))(?=\S))*+")
+_IN_PATH = lazy(rb"(?:(?<! )/|:\d{12}:)\Z")
 _LINE_NUMBER = lazy(rb"\d++:")
 _OPTION = lazy(rb"--?[A-Za-z][a-z-]*+(?:=|,?$)")
 _WORDS = lazy(rb"\W?(?:[A-Za-z][a-z]{0,13}+\W?|[A-Z_]++|[a-z]++(?:[_./-][a-z]++)++)\W?|.{0,5}")
@@ -105,24 +102,8 @@ _GLANCE = 200
 
 def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The secrets that the text gives to the name at `cue`."""
-    end = cue + len(read(_NAME_END(), data, cue))
-    before = data[max(0, end - LONGEST_NAME) : cue + 1]
-    start = cue + 1 - len(before) + len(before.rstrip(_NAME_BYTES))
-    if data[start - 1 : start] == b"\\" and (escape := _ESCAPE().match(data, start, cue)):
-        start = escape.end()
-    name = _name(data, start, end)
-    level = suspicion(name)
-    if not level:
-        return
-    spans = list(filter(None, _linked(data, name, start, end)))
-    yield from spans
-    is_open = not spans or data.startswith(b'" -> ', spans[0].end)  # a plan's old value, then new
-    if is_open and level >= Suspicion.VAGUE:
-        yield from blocks.nearby(data, end, is_password_name(name) or name.lower().endswith("auth"))
-
-
-def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
-    link = _LINK().match(data, end)
+    name, start, end = name_at(data, cue)
+    link = _LINK().match(data, end) if suspicion(name) else None
     if link is None or (name.lower() == "pass" and _is_verdict(data, start, link.end())):
         return
     at, quote = link.end(), link["quote"]
@@ -140,27 +121,11 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
         yield _unquoted(data, name, start, link)
 
 
-def _name(data: bytes, start: int, end: int) -> str:
-    """The name to judge: the last of a dotted one, or what its place makes of a bare `key`."""
-    # ODBC spells a password like the shell's working directory.
-    if data[start - 1 : end] == b";PWD":
-        return "password"
-    if _QUERY_SECRET().match(data, start):
-        return "--key" if data.startswith(b"code", start) else "secret"
-    parts = data[start:end].decode().split(".")
-    if parts[-1].lower().lstrip("-") != "key" or parts[-1].startswith("--"):
-        return parts[-1]
-    # With a word before it, a key is doubtful. As a JSON field, it is a lookup key.
-    is_field = data.endswith((b'"', b"'"), 0, start) and data.startswith(b"key", start)
-    return "key" if is_field else "_".join(["a", *parts[-2:]])
-
-
 def _is_verdict(data: bytes, start: int, at: int) -> bool:
     """Whether the `PASS` at `start` is a test runner's, with a test or a count after it."""
     word = read(_WORD(), data, at, _GLANCE).rstrip(b",;}")
-    is_report = any(
-        _VERDICT().search(data, *near) for near in ((max(0, start - 80), start), (at, at + 160))
-    )
+    before, after = data[max(0, start - 80) : start], data[at : at + 160]
+    is_report = bool(_VERDICT().search(before) or _VERDICT().search(after))
     if word.isdigit():
         return is_report and len(word) < 6
     if not data.startswith((b"PASS:", b"PASS "), start):
@@ -180,7 +145,7 @@ def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
 def _owns_line(data: bytes, name_end: int) -> bool:
     if name_end > 300 and data.find(b"\n", name_end - 300, name_end) < 0:
         return False
-    before = data[line_at(data, name_end).text : name_end].rstrip(_NAME_BYTES)
+    before = data[line_at(data, name_end).text : name_end].rstrip(NAME_BYTES)
     return _OWNS_LINE().fullmatch(before) is not None
 
 
@@ -218,20 +183,24 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
     before = data[max(0, start - 40) : start]
     if sign == b"=" and before[-1:] in _ENCLOSED:
         value = read(_ENCLOSED[before[-1:]](), data, at)
-        is_code = before[-1:] == b";" and is_expression(value[:_GLANCE].strip(b"{}"), b"", True)
+        word = value[:_GLANCE].strip(b"{}")
+        is_code = before[-1:] == b";" and is_expression(word, word, True)
         return None if is_code else secret_in(name, value, at)
     if before.endswith(b"${"):
         at += data.startswith(b"-", at)
-        return secret_in(name, read(_DEFAULT(), data, at), at) if sign == b":" else None
-    if sign == b":" and (
-        (before.endswith(b"/") and not before.endswith(b" /")) or read(_LINE_NUMBER(), data, at)
-    ):
-        return None  # a file's name, as grep prints it
+        return secret_in(name, read(_DEFAULT(), data, at), at) if sign in (b":", b":=") else None
+    if sign == b":" and (_IN_PATH().search(before) or read(_LINE_NUMBER(), data, at)):
+        return None  # a file's name, as grep prints it, or a part of an ARN
     at += len(read(_PREAMBLE(), data, at))
     is_setting = sign == b"=" and (name.isupper() or name.startswith("-"))
     word, rest = read(_WHOLE_WORD(), data, at, _GLANCE), read(_REST(), data, at, _GLANCE)
     if is_expression(word, max(rest, word, key=len), False, is_setting):
-        return None
+        # `password = john.doe` is a setting, if nothing nearby is called `john`.
+        dotted = word == rest and "pass" in name.lower() and link["sign"] and DOTTED().match(word)
+        if not dotted or data.count(dotted[1], max(0, at - 2000), at + 2000) > 1:
+            return None
+        is_flush = b":" in sign or line_at(data, start).indent <= 1
+        return secret_in(name, word, at) if is_flush and _owns_line(data, start) else None
     owns_line = bool(link["pair"]) or _owns_line(data, link.start())
     reader = _WHOLE_WORD() if owns_line else _WORD()
     word = read(reader, data, at, _GLANCE)
@@ -242,11 +211,9 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
         return secret_in(name, rest, at)
     if not word:
         return None
-    in_code = not is_setting and (
-        bool(link["pair"] and data.startswith(b",", link.end("closed")))
-        or bool(_IN_CODE().search(before))
-        or data.startswith((b"self.", b"this."), start)
-    )
+    is_argument = link["pair"] and data.startswith(b",", link.end("closed"))
+    is_member = data.startswith((b"self.", b"this."), start)
+    in_code = not is_setting and bool(is_argument or is_member or _IN_CODE().search(before))
     if (in_code or not owns_line) and is_expression(word, rest, in_code, is_setting):
         return None
     level = _level(name, link, word, rest, owns_line and not in_code)

@@ -4,18 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from recorder.protocol.keys import PLACEHOLDER_START
-from recorder.redaction.lazy import lazy, read
+from recorder.redaction.lazy import lazy
 from recorder.redaction.names import NAME_CUE, Suspicion, covers_field, is_password_name, suspicion
-from recorder.redaction.values import SecretSpan, is_odd, looks_random, secret_in
+from recorder.redaction.values import SecretSpan, secret_in
 from recorder.redaction.views import LONGEST_LINE, ShownLine, following, line_at, preceding
 
-# Functions that take a password with no name.
-_CALLS = rb"(?i:login|connect|getConnection|PDO|jwt\.sign|jwt\.verify|SecureString|sessionid)"
-CALL_CUE = _CALLS + rb"""(?:\([$\w, ]*\\*["']|: | \\*["']|\t|\\+t)"""
 COLUMN_CUE = NAME_CUE + (
-    rb"""(?: \w+)?(?:[`\\"]*(?:[,;] ?[\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82|\\u2502)|  +\w"""
-    rb"""| *(?:\r?\n|\\+[rn]))"""
+    rb"""(?: \w+)?(?:[`\\"]*(?:[,;][\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82|\\u2502)|  +\w"""
+    rb"""|(?:[,;] [\w ,;"\\]*[\w"])? *(?:\r?\n|(?:\\+r)?\\+n)(?: *\d| {0,3}[^\s\\]|\\+"))"""
     rb"""|(?:[`\\"]*, *[`\\"]*\w+)*[`\\"]*\)\s*(?i:values|from stdin))"""
 )
 KUBERNETES_CUE = rb"""kind\\*"?: *\\*"?Secret\b"""
@@ -33,26 +29,10 @@ _ENTRY = lazy(
 )
 _ITEM = lazy(rb"[^\s()]*[^\s():]")
 _CODE = lazy(rb"\w\(| = ")
-_CALL = lazy(_CALLS)
-_REACH = lazy(rb"(?:[^\n]*+\n){0,2}[^\n]*+")
-# A whole string, element or cell, or the last word of a line.
-_LITERAL = lazy(
-    rb"""(?xm) (?: (?P<quote>["'`]|CDATA\[) | (?<=[>\t:]) | (?<=[:/]\ )
-        | (?<=is\ ) | (?<=-\ ) | (?<=%3D) | ^[-+]? | \t )
-    \ *+ (?P<value>[^\s"'`<>\\:\[\]]{8,}+) (?= (?(quote) \\*+["'`\]] | (?:</|\r?$) ) )"""
-)
-# The value of another name.
-_OTHERS = lazy(
-    rb"""(?i)(?<![\w/.])(?!value|default|.?string)[a-z_][\w-]*+"""
-    rb"""\\*+["']?\ ?(?:=|:\ |:(?=\\*["']))\ *\\*["']?\Z"""
-)
-_CHOSEN = lazy(rb"(?=.{8})[A-Za-z][a-z]{4,}+(?:[A-Z][a-z]++)?[!@#$%*_.]?\d++[!@#$%&*?]*+")
-_HAS_DIGIT = lazy(rb"\d(?<=[A-Za-z!@#$%*_.]\d)|[A-Z](?<=[a-z][A-Z])[A-Z]")
-_ID = lazy(rb"[\da-f-]++")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
 _DELIMITERS = (b"\xe2\x94\x82", b"|", b"\t", b",", b";", b"  ")
 _BESIDE = lazy(rb"[,;|\t\x82]|\w  |----")
-_HEADING = lazy(rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)]*+){0,3})?[ "*`]*+')
+_HEADING = lazy(rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)/-]*+){0,3})?[ "*`]*+')
 _RULE = lazy(rb"(?:[-+=:| ]|\xe2[\x94\x95].)++")
 _STATEMENT = lazy(rb"\(([^()]++)\)\s*+(?i:values|(from stdin))")
 _TUPLE = lazy(rb"[^(;]{0,300}+\(((?:'(?:[^'\\]++|\\.)*+'|\([^()]*+\)|[^'()]++)*+)\)")
@@ -62,11 +42,9 @@ _SQL_VALUE = lazy(rb"\s*+((?:'(?:[^'\\]++|\\.)*+'|\([^()]*+\)|[^',(]++)*+)(?:,|$
 def opening_at(data: bytes, at: int) -> re.Match[bytes] | None:
     """The start of a block, or a whole list in brackets, where a value would stand."""
     found = _OPENING().match(data, at)
-    return None if found and found["inline"] and not _is_list(found[0]) else found
-
-
-def _is_list(text: bytes) -> bool:
-    return b", " in text or text[1:2] in b"\"'\\ " or text[-2:-1] in b"\"'"
+    if found is None or not (text := found["inline"]):
+        return found
+    return found if b", " in text or text[1:2] in b"\"'\\ " or text[-2:-1] in b"\"'" else None
 
 
 def under_name(data: bytes, name: str, opening: re.Match[bytes]) -> Iterator[SecretSpan | None]:
@@ -78,31 +56,6 @@ def under_name(data: bytes, name: str, opening: re.Match[bytes]) -> Iterator[Sec
             yield secret_in(name, data[line.text : line.end], line.text)
         else:
             yield from _entries(data, name, line.text, line.end)
-
-
-def after_call(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
-    return nearby(data, cue + len(read(_CALL(), data, cue)), may_be_chosen=True)
-
-
-def nearby(data: bytes, at: int, may_be_chosen: bool) -> Iterator[SecretSpan | None]:
-    """In any syntax: the literals soon after a secret name that can hardly be anything else."""
-    if not _HAS_DIGIT().search(data, at, at + 300):
-        return
-    reach = at + len(read(_REACH(), data, at, 300))
-    for literal in _LITERAL().finditer(data, at, reach + 200):
-        value, start = literal["value"], literal.start("value")
-        if start > reach or data.find(PLACEHOLDER_START, at, start + 10) >= 0:
-            return
-        if _OTHERS().search(data, max(at, start - 40), start):
-            continue
-        is_chosen = may_be_chosen and _CHOSEN().fullmatch(value)
-        is_id = not literal["quote"] and _ID().fullmatch(value)
-        if is_chosen or (len(value) >= 20 and not is_id and _is_generated(value)):
-            yield secret_in("secret", value, start)
-
-
-def _is_generated(value: bytes) -> bool:
-    return looks_random(value) and is_odd(value, one_in=6)
 
 
 def in_kubernetes_secret(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
@@ -133,18 +86,13 @@ def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpa
     for entry in _ENTRY().finditer(data, start, end):
         part = "quoted" if entry["quote"] else "bare"
         value, key = entry[part], entry["key"]
-        if (
-            not value
-            or value in (b"|", b"|-")
-            or (name and key and not covers_field(name, key.decode()))
-        ):
+        is_described = name and key and not covers_field(name, key.decode())
+        if not value or value in (b"|", b"|-") or is_described:
             continue
         if not name or (key == b"value" and entry["quote"]):
             yield secret_in(name or "secret", value, entry.start(part))
         elif _ITEM().fullmatch(value) and (entry["quote"] or not is_code):
-            is_sure = (not key or is_password_name(name)) and any(
-                digit in value for digit in b"0123456789"
-            )
+            is_sure = (not key or is_password_name(name)) and re.search(rb"\d", value)
             level = Suspicion.VAGUE if is_sure else Suspicion.DOUBTFUL
             if not key and name.lower().endswith("passwords"):
                 level = Suspicion.SURE
@@ -164,19 +112,15 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     else:
         heading = data[line.text : line.end].rstrip(b" ")
         delimiter = next((each for each in _DELIMITERS if each in heading), b"")
-        if (
-            not delimiter
-            or (b", " in heading and line.indent > 1)
-            or heading.endswith((b",", b";"))
-        ):
+        is_code = (b", " in heading and line.indent > 1) or heading.endswith((b",", b";"))
+        if not delimiter or is_code:
             return
         names = _cells(delimiter).findall(heading)
         if len(names) < 2 or not all(map(_HEADING().fullmatch, names)):
             return
     titles = (name.strip(b' \n"*`').decode("latin-1") for name in names)
     columns = [(index, title) for index, title in enumerate(titles) if _is_title(title)]
-    is_insert = statement and not statement[2]
-    rows = _tuples(data, statement.end()) if statement and is_insert else None
+    rows = _tuples(data, statement.end()) if statement and not statement[2] else None
     end, misfits = line.end, 0
     level = Suspicion.VAGUE if delimiter == b"  " else Suspicion.SURE
     for cells in (rows or _rows(data, line, delimiter)) if columns else ():
@@ -190,10 +134,9 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
         end, misfits = cells[-1].end(), 0
         for index, title in columns:
             cell = cells[index]
-            is_quoted = len(cell[1]) > 1 and cell[1][0] == cell[1][-1] and cell[1][0] in b"\"'`"
-            if is_quoted:
+            if len(cell[1]) > 1 and cell[1][0] == cell[1][-1] and cell[1][0] in b"\"'`":
                 yield secret_in(title, cell[1][1:-1], cell.start(1) + 1, level)
-            elif not is_insert and cell[1] != b"\\N":
+            elif rows is None and cell[1] != b"\\N":
                 yield secret_in(title, cell[1], cell.start(1), level)
     yield SecretSpan(end, end, b"")
 

@@ -14,7 +14,8 @@ _OPENING = lazy(rb"[(\[{<]|\$[({]|![01]\b|[/\\][\^\[(]")
 _SIGIL = lazy(rb"[-!&*@$\\%]{1,2}(?:[A-Z_]++|[a-z_]++(?:[A-Z][a-z]{2,}+)*+)[,;:)\]}]*+|\W{1,4}")
 # A short cut for the commonest cues in source code: from a name to the end of a plain statement.
 STATEMENT = lazy(
-    rb"""(?x) (?<=\ \ )pass\n
+    rb"""(?x) (?<=\ \ )pass(?:\n|\ \ \#)
+    | (?<=[{,])token:"[a-z@.-]{0,40}+"[,}]
     | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\n)) (?: (?:await|new|async|str|string|bool)[ ,;)]
                | (?=[A-Za-z_][a-z_.]{3})[A-Za-z_.]++(?:[(\[,;)]|\ [|=]) )
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
@@ -33,8 +34,10 @@ _TYPE = lazy(
     rb"|(?=\w+[A-Z][a-z])\w*?(?:Str|Key|Token|Pass|Pwd|Secret|Cookie|Auth|Cred|Type|Array|Bytes|Buffer"
     rb"|Value|Data|Name|Input|Field|Option|Config|Info|Param|Builder|Provider|Source)(?:[A-Za-z][a-z]++)*+s?"
 )
-_OF_PROGRAMS = lazy(rb"(?i)pass|pwd|secret|token|key|auth|cred|value|cookie|^_?[a-z]+(?:_[a-z]+)+$")
+_SECRET_WORDS = rb"pass|pwd|secret|token|key|auth|cred|value|cookie"
+_OF_PROGRAMS = lazy(rb"(?i)%b|^_?[a-z]+(?:_[a-z]+)+$" % _SECRET_WORDS)
 _SPOKEN = lazy(rb"_*+(?:[a-z]{1,9}+|[A-Z][a-z]{2,9}+|[A-Z]{1,9}+)(?:_\w++|[A-Z][a-z]{2,9}+)*+\d?")
+DOTTED = lazy(rb"(?i)(?!self|this|str|.*(?:%b))([a-z]{3,}+)(?:\.[a-z\d]++)++$" % _SECRET_WORDS)
 _PHRASE = lazy(rb"[A-Za-z][a-z]++(?: [A-Za-z][a-z]*+){2,}\d*+")
 _PROSE = lazy(
     rb"(?i)(?<![\w-])(?:the|an?|to|of|for|if|or|and|in|on|is|be|not|with|from|as|by|when|that|this|your"
@@ -70,8 +73,7 @@ def _is_closed(line: bytes) -> bool:
 
 def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool = False) -> bool:
     """Whether a lone word names a variable or a type. `nearby` is given if it may be assigned."""
-    found = _IDENTIFIER().fullmatch(word)
-    if found is None:
+    if (found := _IDENTIFIER().fullmatch(word)) is None:
         return False
     name = found[1]
     is_ours = _OF_PROGRAMS().search(name) is not None and not is_odd(name)
@@ -79,14 +81,11 @@ def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool 
     if is_type or nearby.count(name) > nearby.count(b"= " + name):
         return True
     if in_code:
-        return is_ours or len(name) < 6 or bool(_SPOKEN().fullmatch(name) and not _is_chosen(name))
+        is_spoken = _SPOKEN().fullmatch(name) and not (name[-1:].isdigit() or is_odd(name))
+        return is_ours or len(name) < 6 or bool(is_spoken)
     if nearby:
         return is_ours or len(name) < 5
     return is_ours and b"_" in name and not is_typed
-
-
-def _is_chosen(word: bytes) -> bool:
-    return word[-1:].isdigit() or is_odd(word)
 
 
 def is_prose(line: bytes) -> bool:

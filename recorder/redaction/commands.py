@@ -53,9 +53,7 @@ def in_command(data: bytes, cue: int) -> Iterator[SecretSpan]:
     at, previous = program.end(), b""
     for _ in range(_MAX_ARGUMENTS):
         argument = _ARGUMENT().match(data, at, at + 2000)
-        if argument is None:
-            return
-        if PLACEHOLDER_START in argument["text"] or argument["text"] == program[0]:
+        if not argument or PLACEHOLDER_START in argument["text"] or argument["text"] == program[0]:
             return
         is_candidate = b"-" in previous[:1] + argument["text"][:1] or b"@" in argument["text"]
         if is_candidate and (span := password_at(program[0], previous, argument["text"])):

@@ -29,16 +29,17 @@ _PROTOCOL = lazy(
     r"(?:.*/)?(?:jsonrpc|method|type|role|mimeType|resultType|requestState|protocolVersion"
     r"|supportedVersions|status|action|level|mode|blob|traceparent|session|id|.*(?:[_./-]id|Id|ID))"
 )
-_LABELS = ("name", "Name", "key", "Key", "header", "ParameterKey")
+_LABELS = ("name", "Name", "key", "Key", "header", "ParameterKey", "type", "Type")
 _VALUES = frozenset({"value", "Value", "values", "ParameterValue"})
 # How a browser's tools name a form field: in words, or by an id from the last snapshot.
 _TARGETS = ("element", "selector", "label", "target", "ref", "uid")
-_FORM_FIELD = lazy(r"(?i)pass(?:word|phrase|code)|secret|token|api.?key")
+_FORM = lazy(r"(?i)pass(?:word|phrase|code)|secret|token|api.?key")
 _PRIVATE_JWK = frozenset({"d", "p", "q", "dp", "dq", "qi", "k"})
 # The fields whose meaning depends on others of the same object.
 _DEPENDENT = _VALUES | _SCHEMAS | {"text", "pass", "kty", "kind", "encoding", "rows", "args"}
 _ALL = "all secret"
 """Stands for a secret name that covers every field under it."""
+_TYPED = "typed password"
 # How many rows of a long array the fast scan clears at a time.
 _BATCH = 64
 # Within arrays that are nested deeper, that would read the same bytes too often.
@@ -48,12 +49,8 @@ _MAX_BATCHED_DEPTH = 3
 @lru_cache(maxsize=4096)
 def _classify(key: str) -> tuple[bool, bool, bool, bool]:
     """Whether a key is secret, a cursor, the protocol's, and a plain word."""
-    return (
-        is_secret_name(key),
-        is_cursor_name(key),
-        _PROTOCOL().fullmatch(key) is not None,
-        key.replace("_", "").isalpha(),
-    )
+    is_protocol = _PROTOCOL().fullmatch(key) is not None
+    return is_secret_name(key), is_cursor_name(key), is_protocol, key.replace("_", "").isalpha()
 
 
 def is_message(value: Any) -> bool:
@@ -70,11 +67,11 @@ class Walk(Struct):
     hide: Callable[[str, str], str]
     guard: Callable[[str], str]
     """Takes out only what is certainly a secret."""
-    is_suspect: Callable[[bytes], bool]
-    """The fast scan, which clears rows of a long array sooner than a walk through them would."""
     in_base64: Callable[[str], str]
     argument: Callable[[str, str, str], str]
     """Redacts an argument of a command, given the command's first words and the one before."""
+    is_suspect: Callable[[bytes], bool]
+    """The fast scan, which clears rows of a long array sooner than a walk through them would."""
     password_fields: Container[str]
     depth: int = 0
 
@@ -162,10 +159,12 @@ class Walk(Struct):
                 continue
             # An id that a client adds is no secret by its name, but may be a token.
             is_own_id = is_protocol and parent == "_meta" and "modelcontextprotocol" not in key
-            is_exempt = is_cursor or (not in_data and (is_protocol or _is_media(key, fields)))
+            is_media = key == "data" and fields.get("type") in ("image", "audio")
+            is_base64 = key in ("content", "data") and fields.get("encoding") == "base64"
+            is_exempt = is_cursor or (not in_data and (is_protocol or is_media))
             if is_object and key in _SCHEMAS and (not in_data or _is_schema(value)):
                 new = self._guarded(value, in_schema=True)
-            elif type(value) is str and _is_base64(key, fields):
+            elif type(value) is str and (is_base64 or key == "blob"):
                 new = self._guarded(self.in_base64(value))
             elif is_exempt and not (is_object or is_own_id):
                 new = self._guarded(value)
@@ -192,20 +191,21 @@ class Walk(Struct):
 
     def _inherited(self, key: str, under: str, fields: dict[str, Any]) -> str:
         """The secret name that covers a field whose own name is harmless, or nothing."""
-        if under == _ALL or (key in ("data", "stringData") and fields.get("kind") == "Secret"):
+        is_secrets_data = key in ("data", "stringData") and fields.get("kind") == "Secret"
+        if under == _ALL or is_secrets_data or (key in _PRIVATE_JWK and "kty" in fields):
             return _ALL
-        if key in _PRIVATE_JWK and "kty" in fields:
-            return _ALL
+        if key == "arguments" and str(fields.get("name")) in self.password_fields:
+            return _TYPED
         if key in _VALUES or key == "text":
             targets = (each for name in _TARGETS if type(each := fields.get(name)) is str)
-            if any(each in self.password_fields or _FORM_FIELD().search(each) for each in targets):
+            is_field = any(each in self.password_fields or _FORM().search(each) for each in targets)
+            if is_field or under == _TYPED:
                 return "password"
         if key in _VALUES:
             return under or _secret_label(fields)
         if under.lower().endswith("cookies"):  # by name, or one cookie with its attributes
-            return (
-                under if _VALUES.isdisjoint(fields) and key not in ("type", "description") else ""
-            )
+            is_cookie = _VALUES.isdisjoint(fields) and key not in ("type", "description")
+            return under if is_cookie else ""
         return under if under and covers_field(under, key) else ""
 
     def _guarded(self, value: Any, in_schema: bool = False) -> Any:
@@ -227,14 +227,6 @@ def _routes(key: str, parent: str, fields: dict[str, Any]) -> bool:
     return key in _ROUTING or (key == "id" and not parent)
 
 
-def _is_media(key: str, fields: dict[str, Any]) -> bool:
-    return key == "data" and fields.get("type") in ("image", "audio")
-
-
-def _is_base64(key: str, fields: dict[str, Any]) -> bool:
-    return key == "blob" or (key in ("content", "data") and fields.get("encoding") == "base64")
-
-
 def _is_heading(names: Any) -> bool:
     """Whether these can be the names of a table's columns, with a secret one among them."""
     if type(names) is not list or set(map(type, names)) != {str} or len(set(names)) < len(names):
@@ -246,11 +238,9 @@ def _is_heading(names: Any) -> bool:
 def _is_schema(fields: dict[str, Any]) -> bool:
     """Whether data that is called a schema is one, as in a tool listing that a tool returns."""
     properties = wire.as_object(fields.get("properties"))
-    return (
-        (fields.get("type") == "object" or bool(properties))
-        and all(type(each) in (dict, bool) for each in properties.values())
-        and not any(map(is_secret_name, fields))
-    )
+    is_object = fields.get("type") == "object" or bool(properties)
+    are_schemas = all(type(each) in (dict, bool) for each in properties.values())
+    return is_object and are_schemas and not any(map(is_secret_name, fields))
 
 
 def _is_lookalike(key: str, parent: str, fields: dict[str, Any]) -> bool:

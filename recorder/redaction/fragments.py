@@ -32,6 +32,7 @@ _VENDOR_PREFIX = lazy(
     r"^(?:(?:[a-z]{2,6}[_-]){1,2}(?:api\d\d-|v1_)?|A[KS]IA|AIza|GOCSPX-|ya29\.)(?=[\w.+/-]{16})"
 )
 _ORDINARY = lazy(r"[\W_]*+(?:[A-Za-z][a-z]{0,14}+(?:[\W_]++|\Z)){0,2}|\W*+\d{1,7}\W*+")
+_CUT = lazy(r"(?<![^\W_])|(?![^\W_])")
 _NOT_WORDS = lazy(r"[a-z]{16}|\A-----BEGIN")
 
 _Range = tuple[int, int]
@@ -43,7 +44,7 @@ class Fragments:
     def __init__(self, redactor: Redactor) -> None:
         self._placeholder = redactor.bare_placeholder
         redactor.on_hide = self.remember
-        self._secrets: dict[bytes, None] = {}  # the oldest first
+        self._secrets: dict[bytes, int] = {}  # with their sizes, the oldest first
         self._size = 0
         self._index: _PieceIndex | None = None  # made when a rule first writes
 
@@ -76,22 +77,16 @@ class Fragments:
     def remember(self, placeholder: bytes, secret: bytes) -> None:
         if len(secret) > MAX_LENGTH:
             secret = secret[: MAX_LENGTH // 2] + b"\n" + secret[-MAX_LENGTH // 2 :]
-        if secret in self._secrets:
-            del self._secrets[secret]
-        else:
+        if not self._secrets.pop(secret, 0):
             self._size += len(secret)
             if self._index:
                 self._index.add(secret)
-        self._secrets[secret] = None
+        self._secrets[secret] = len(secret)
         if self._size > MAX_BYTES:
-            self._forget_oldest()
-
-    def _forget_oldest(self) -> None:
-        for secret in list(self._secrets):
-            if self._size > MAX_BYTES * 0.75:  # leaves room, so that indexing anew is rare
-                del self._secrets[secret]
-                self._size -= len(secret)
-        self._index = None
+            oldest = iter(list(self._secrets))
+            while self._size > MAX_BYTES * 0.75:  # leaves room, so that indexing anew is rare
+                self._size -= self._secrets.pop(next(oldest))
+            self._index = None
 
     def _hide_in_literal(self, literal: bytes) -> bytes:
         text = json.loads(literal.decode(errors="surrogateescape"), strict=False)
@@ -135,22 +130,13 @@ class _PieceIndex:
         return _merge(sorted(pieces))
 
     def _edge_pieces(self, text: str) -> Iterator[_Range]:
-        for i in range(len(text) - MIN_EDGE + 1):
-            shortest = text[i : i + MIN_EDGE]
-            if shortest in self._starts:
-                for end in range(i + MIN_EDGE, min(i + MIN_MIDDLE, len(text) + 1)):
-                    if _is_edge_piece(text, i, end, self._starts, cut=end):
-                        yield i, end
-            if shortest in self._ends:
-                for start in range(max(i + MIN_EDGE - MIN_MIDDLE + 1, 0), i + 1):
-                    if _is_edge_piece(text, start, i + MIN_EDGE, self._ends, cut=start):
-                        yield start, i + MIN_EDGE
-
-
-def _is_edge_piece(text: str, start: int, end: int, edges: set[str], cut: int) -> bool:
-    cuts_a_word = 0 < cut < len(text) and text[cut - 1 : cut + 1].isalnum()
-    run = text[start:end]
-    return run in edges and not cuts_a_word and not _ORDINARY().fullmatch(run)
+        """A secret's start stands before a place where no word goes on, and its end after one."""
+        for cut in (found.start() for found in _CUT().finditer(text)):
+            for size in range(MIN_EDGE, MIN_MIDDLE):
+                for edges, start in ((self._starts, cut - size), (self._ends, cut)):
+                    run = text[max(0, start) : start + size]
+                    if len(run) == size and run in edges and not _ORDINARY().fullmatch(run):
+                        yield start, start + size
 
 
 def _merge(ordered: list[_Range]) -> list[_Range]:
@@ -165,11 +151,7 @@ def _merge(ordered: list[_Range]) -> list[_Range]:
 
 def _unescape(text: str) -> str:
     """Each JSON escape as one character, however many strings deep: cut JSON cannot be parsed."""
-    return _ESCAPE().sub(lambda escape: _character(escape[1]), text)
-
-
-def _character(escape: str | None) -> str:
-    return str(json.loads(f'"\\{escape}"')) if escape else "\\"
+    return _ESCAPE().sub(lambda found: json.loads(f'"\\{found[1]}"') if found[1] else "\\", text)
 
 
 def _offsets(text: str) -> list[int]:

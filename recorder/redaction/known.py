@@ -58,7 +58,10 @@ class _Finder:
     def may_be_in(self, data: bytes) -> bool:
         if len(self._by_end) > _FEW:
             return self._search(data) is not None
-        return max(map(data.find, self._by_end), default=-1) >= 0
+        for end in self._by_end:  # noqa: SIM110 (twice as quick as `any`, on every message)
+            if data.find(end) >= 0:
+                return True
+        return False
 
     def find(self, data: bytes) -> Iterator[SecretSpan]:
         if len(self._by_end) <= _FEW and not self.may_be_in(data):
@@ -140,7 +143,8 @@ class KnownSecrets:
         return bool(self._passing) and not self._passing.isdisjoint(_WORDS().findall(document))
 
     def find(self, data: bytes) -> list[SecretSpan]:
-        spans = list(self._find_passing(data)) if self._passing else []
+        words = _WORDS().finditer(data) if self._passing else ()
+        spans = [SecretSpan(*word.span(), word[0]) for word in words if word[0] in self._passing]
         for finder in self._finders:
             for start, end, secret in finder.find(data):
                 is_whole = _WHOLE().match(data, start) and not data[end : end + 1].isalnum()
@@ -148,10 +152,6 @@ class KnownSecrets:
                 if is_whole or not _PRONOUNCED().fullmatch(secret) or is_odd(secret):
                     spans.append(SecretSpan(start, end, secret))
         return spans
-
-    def _find_passing(self, data: bytes) -> Iterator[SecretSpan]:
-        words = (word for word in _WORDS().finditer(data) if word[0] in self._passing)
-        return (SecretSpan(*word.span(), word[0]) for word in words)
 
     def _fullness(self) -> float:
         return max(self._size / MAX_BYTES, (len(self._seen) + len(self._configured)) / MAX_SECRETS)

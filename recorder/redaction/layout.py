@@ -26,10 +26,9 @@ def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:
             return msgspec.json.format(after, indent=indent)
     parts: list[bytes] = []
     done = 0
+    scalars = map(_SCALARS().finditer, (original, before, after))
     try:
-        for written, old, new in zip(
-            *map(_SCALARS().finditer, (original, before, after)), strict=True
-        ):
+        for written, old, new in zip(*scalars, strict=True):
             if old[0] != new[0]:
                 parts += original[done : written.start()], new[0]
                 done = written.end()

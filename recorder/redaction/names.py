@@ -7,7 +7,7 @@ unless the last word says that the value only describes the secret, as in `passw
 from enum import IntEnum
 from functools import lru_cache
 
-from recorder.redaction.lazy import lazy
+from recorder.redaction.lazy import lazy, read
 
 LONGEST_NAME = 80
 _KINDS_OF_KEY = (
@@ -15,16 +15,16 @@ _KINDS_OF_KEY = (
     "|app|admin|ssh|hmac|session|functions|role|client|shared|unseal"
 )
 NAME_CUE = (
-    r"(?:(?i:token|(?:access|api|auth|refresh)[_-]?tokens|secrets?|pass(?:words?|wd|phrase|code)?"
+    r"(?:(?i:token|securestring|(?:access|api|auth|refresh)[_-]?tokens|secrets?|pass(?:words?|wd|phrase|code)?"
     r"|pwd?|psk|auth(?:orization|tok)?|salt|cred(?:s|entials?)|cookies?|bearer|jwt"
     rf"|(?:{_KINDS_OF_KEY})[ _.-]?keys?)(?:[A-Z0-9_-][\w-]*)?"
     r"|(?:_KEY|_PAT|-key|-pat)(?:[_\d]\w*)?)"
 ).encode()
 """The end of every secret name, from its secret word on, but for a doubtful one with `key`."""
 
-_STEM = lazy(r"(?i)tok|secret|pass|pw|psk|auth|salt|cred|cookie|bearer|jwt|key|[_-]pat(?!h)")
+_STEM = lazy(r"(?i)tok|secret|secure|pass|pw|psk|auth|salt|cred|cookie|bearer|jwt|key|[_-]pat(?!h)")
 _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets?"
+_PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets? | ^secure\ string"
 _SECRET = lazy(
     rf"""(?x)
     (?: (?P<strong> (?:{_KINDS_OF_KEY})\ ?keys? | {_PASSWORD} | pwd | (?:root|bind|\w\ )pw | psk )
@@ -66,6 +66,10 @@ _VARIABLE = lazy(r"[A-Z0-9_]*[A-Z0-9]_(?:KEY|PAT)(?:_?\d+)?")
 _DOUBTFUL = lazy(r"\w key\b|(?:\bsalt|^pw|^tokens)$")
 _KEY_OPTION = lazy(r"--(?:[a-z]+-)*(?:key|pat)")
 _CHOSEN = lazy(r"(?i)pass|pw|secret|psk")
+NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+_NAME_END = lazy(rb"[?&]?(?:[A-Za-z]{1,20}+[ .](?=[Kk]ey))?[\w-]{0,60}+")
+_ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
+_QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
 _LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++")
 
 
@@ -107,6 +111,23 @@ def suspicion(name: str) -> Suspicion:
     if found:
         return Suspicion.VAGUE if any(word["strong"] for word in found) else Suspicion.DOUBTFUL
     return Suspicion(bool(_DOUBTFUL().search(words) or _KEY_OPTION().fullmatch(name)))
+
+
+def name_at(data: bytes, cue: int) -> tuple[str, int, int]:
+    """The name to judge at a cue in some text, with its start and its end."""
+    end = cue + len(read(_NAME_END(), data, cue))
+    before = data[max(0, end - LONGEST_NAME) : cue + 1]
+    start = cue + 1 - len(before) + len(before.rstrip(NAME_BYTES))
+    if data[start - 1 : start] == b"\\" and (escape := _ESCAPE().match(data, start, cue)):
+        start = escape.end()
+    *owners, name = data[start:end].decode().split(".")
+    if data[start - 1 : end] == b";PWD":  # ODBC spells it like the shell's working directory
+        name = "password"
+    elif _QUERY_SECRET().match(data, start):
+        name = "--key" if data.startswith(b"code", start) else "secret"
+    elif name.lower() in ("key", "-key") and data[start - 1 : start + 3] not in (b'"key', b"'key"):
+        name = "_".join(["a", *owners[-1:], name])  # a bare key is doubtful, unless a JSON field
+    return name, start, end
 
 
 def is_cursor_name(name: str) -> bool:

@@ -70,13 +70,10 @@ class KeyLines:
 
     def feed(self, line: bytes) -> list[SecretSpan]:
         """The key material in the next line."""
-        spans = []
-        if self.lines_left:
-            self.lines_left -= 1
-            spans = _runs(line, 0, len(line))
-        if b"-----" in line:
-            if _END().search(line):
-                self.lines_left = 0
-            elif _BEGIN().search(line):
-                self.lines_left = _MAX_LINES
+        spans = _runs(line, 0, len(line)) if self.lines_left else []
+        self.lines_left = max(0, self.lines_left - 1)
+        if b"-----" in line and _END().search(line):
+            self.lines_left = 0
+        elif b"-----" in line and _BEGIN().search(line):
+            self.lines_left = _MAX_LINES
         return spans

@@ -30,7 +30,7 @@ from recorder.redaction.values import (
     to_bytes,
     to_text,
 )
-from recorder.redaction.views import under_colours
+from recorder.redaction.views import in_both_views
 
 T = TypeVar("T")
 _Source = Literal["configuration", "request", "output"]
@@ -46,10 +46,12 @@ _TEXT_BOX = lazy(
     rb'(?:uid=(\w++) )?textbox \\"(?=(?i:[^"]{0,80}(pass(?:word|phrase|code)|secret|token|key))?)'
     rb'[^"]{0,200}+"(?: \[\w++\])*+(?: \[ref=(\w++)\])?'
 )
+# This tool types wherever the focus is, so it counts as a password field of a page that has one.
+_BLIND_TYPING = "type_text"
 _SHORT, _MAX_READINGS = 64 * 1024, 8
 _MAX_PASSWORD_FIELDS = 16
 _JSON_START = lazy(rb"\s*+[{\[]")
-_COOKIE_VALUES = lazy(rb"=([\w%+/.=-]{16,})")
+_COOKIE_VALUES = lazy(rb"(?<==)[\w%+/.=-]{16,}")
 
 
 class Redactor:
@@ -61,6 +63,8 @@ class Redactor:
         self._known = KnownSecrets()
         self._lock = threading.Lock()
         self._source: _Source = "configuration"
+        self._found: dict[tuple[bytes, bool], list[SecretSpan]] = {}
+        """Each text of a message is scanned once, though it stands twice or is read again."""
         self._key_lines = KeyLines()
         self._password_fields: dict[str, None] = {}
 
@@ -122,6 +126,7 @@ class Redactor:
                 return result
             finally:
                 self._known.trim()
+                self._found.clear()
 
     def is_suspect(self, data: bytes) -> bool:
         """The quick scan: False only if there is surely no secret in this JSON."""
@@ -134,23 +139,16 @@ class Redactor:
         """A later call types into such a field by its id alone. A new page may use the id again."""
         if b'textbox \\"' not in snapshot:
             return
-        fields = dict(self._password_fields)
+        fields = {field: None for field in self._password_fields if field != _BLIND_TYPING}
         for uid, is_secret, ref in _TEXT_BOX().findall(snapshot):
             fields.pop((uid or ref).decode(), None)
             if is_secret and (uid or ref):
-                fields[(uid or ref).decode()] = None
+                fields[(uid or ref).decode()] = fields[_BLIND_TYPING] = None
         self._password_fields = dict.fromkeys(list(fields)[-_MAX_PASSWORD_FIELDS:])
 
     def _walk(self) -> Walk:
-        return Walk(
-            self._string,
-            self._hide,
-            self._guard,
-            self.is_suspect,
-            self._in_base64,
-            self._in_command,
-            self._password_fields,
-        )
+        for_strings = self._string, self._hide, self._guard, self._in_base64, self._in_command
+        return Walk(*for_strings, self.is_suspect, self._password_fields)
 
     def _line(self, body: bytes) -> bytes:
         with suppress(ValueError, RecursionError):
@@ -161,8 +159,7 @@ class Redactor:
 
     def _stream_line(self, line: bytes, source: _Source) -> bytes:
         with self._lock:
-            key_material = self._key_lines.feed(line)
-            if key_material:
+            if key_material := self._key_lines.feed(line):
                 line = self._replace(line, key_material)
         return self._settle(lambda: self._bytes(line), source)
 
@@ -204,9 +201,7 @@ class Redactor:
         return self._hide_spans(argument, [span] if span else [])
 
     def _hide_spans(self, text: str, spans: list[SecretSpan]) -> str:
-        for span in spans:
-            self._remember(span.secret)
-        return to_text(self._replace(to_bytes(text), spans)) if spans else text
+        return to_text(self._replace(to_bytes(text), self._remembered(spans))) if spans else text
 
     def _in_base64(self, encoded: str) -> str:
         """A file that is text is redacted as text, and stays base64."""
@@ -216,9 +211,8 @@ class Redactor:
         return b64encode(redacted).decode()
 
     def _named(self, name: str, value: str) -> str:
-        return (
-            self._hide(name[-LONGEST_NAME:], value) if is_secret_name(name) else self._string(value)
-        )
+        name = name[-LONGEST_NAME:]
+        return self._hide(name, value) if is_secret_name(name) else self._string(value)
 
     def _hide(self, name: str, value: str) -> str:
         """The value of a secret name, as a placeholder."""
@@ -228,11 +222,10 @@ class Redactor:
             return self._string(value)
         # The value may wrap smaller secrets that also travel alone.
         is_one_word = len(data.rstrip(b"=").translate(None, b" \n:;=")) == len(data.rstrip(b"="))
-        inner = [] if is_one_word else [found.secret for found in find_secrets(data)]
+        inner = [] if is_one_word else find_secrets(data)
         if "cookie" in name.lower():
-            inner += _COOKIE_VALUES().findall(data)
-        for secret in (*inner, span.secret):
-            self._remember(secret)
+            inner += (SecretSpan(*each.span(), each[0]) for each in _COOKIE_VALUES().finditer(data))
+        self._remembered([*inner, span])
         return to_text(data[: span.start] + self._placeholder(span.secret) + data[span.end :])
 
     def _string(self, text: str) -> str:
@@ -274,25 +267,23 @@ class Redactor:
     def _scrub(self, data: bytes) -> bytes:
         """A placeholder can change how garbled text around it reads, so a short one is reread."""
         for _ in range(_MAX_READINGS if len(data) < _SHORT else 1):
-            spans = self._find(data) + under_colours(self._find, data)
+            spans = in_both_views(lambda text: self._discover(text) + self._known.find(text), data)
             if not spans or (redacted := self._replace(data, spans)) is data:
                 break
             data = redacted
         return data
 
-    def _find(self, data: bytes) -> list[SecretSpan]:
-        return self._discover(data) + self._known.find(data)
-
     def _discover(self, data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
-        found = find_secrets(data, only_in_urls)
-        for span in found:
-            self._remember(span.secret)
-        return found
+        if (data, only_in_urls) not in self._found:
+            self._found[data, only_in_urls] = self._remembered(find_secrets(data, only_in_urls))
+        return self._found[data, only_in_urls]
 
-    def _remember(self, secret: bytes) -> None:
+    def _remembered(self, spans: list[SecretSpan]) -> list[SecretSpan]:
         # A word that a server puts under a secret name is mostly a label, as in `"token": "comma"`.
-        if self._source != "output" or not is_plain_word(secret):
-            self._known.add(secret, configured=self._source == "configuration")
+        for _, _, secret in spans:
+            if self._source != "output" or not is_plain_word(secret):
+                self._known.add(secret, configured=self._source == "configuration")
+        return spans
 
     def _replace(self, data: bytes, spans: list[SecretSpan]) -> bytes:
         """Where spans overlap the first and longest wins; a placeholder is a span that is kept."""

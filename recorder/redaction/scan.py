@@ -8,22 +8,19 @@ no, parsing would find nothing.
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from functools import cache
-from heapq import heappop, heappush
 from itertools import islice, takewhile
 from typing import Any
 
 import re2
 
 from recorder.protocol.keys import PLACEHOLDER_START
-from recorder.redaction import assignments, blocks, commands, private_keys, shapes
+from recorder.redaction import assignments, blocks, commands, nearby, private_keys, shapes
 from recorder.redaction.code import STATEMENT
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import LONGEST_NAME, is_secret_name
 from recorder.redaction.values import SecretSpan
 from recorder.redaction.views import following, line_at, preceding
 
-# A search reads one window, so that no text can make each of many searches read all the rest.
-_WINDOW = 32 * 1024
 _OVERLAP = 512
 _SMALL = 2048
 _MAX_HARMLESS = 8
@@ -31,6 +28,7 @@ _MAX_HARMLESS = 8
 # walk: a file in base64, a JSON Web Key and a browser's form field.
 _DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"kty\\*"|textbox \\"'
 _WORD = lazy(rb"\w{0,60}+")
+_HALF = lazy(rb'A[KS]IA|[^"\n]{0,200}+" -> ')  # the id of an AWS key; a plan's old value
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
 _BASE64_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/"
 _BASE64 = lazy(rb"[A-Za-z0-9+/]*+=*+")
@@ -76,16 +74,16 @@ def _in_base64(data: bytes, cue: int) -> Iterator[SecretSpan]:
 _FINDERS: dict[bytes, shapes.Finder] = {
     blocks.COLUMN_CUE: blocks.in_column,
     assignments.CUE: assignments.assigned,
-    blocks.CALL_CUE: blocks.after_call,
     blocks.KUBERNETES_CUE: blocks.in_kubernetes_secret,
     commands.CUE: commands.in_command,
     private_keys.CUE: private_keys.in_key,
     shapes.URL_CUE: shapes.in_userinfo,
     **shapes.FINDERS,
     _base64_cue(): _in_base64,
+    nearby.CUE: nearby.after_hint,
 }
 _IN_ORDER = list(_FINDERS.values())
-_ANY_CUE = b"|".join(_FINDERS)
+_ANY_CUE = b"|".join([*list(_FINDERS)[:-1], nearby.SOUGHT])
 
 RE2_OPTIONS = re2.Options()
 RE2_OPTIONS.encoding = re2.Options.Encoding.LATIN1
@@ -108,58 +106,58 @@ def _search() -> Any:
     return re2.compile(_ANY_CUE + b"|" + _DISGUISE, RE2_OPTIONS).search
 
 
-def _next_cue(data: bytes, at: int) -> int | None:
-    search = _search()
+def _next_cue(data: bytes | bytearray, at: int) -> int | None:
+    """Windows start small, so that no text can make each of many searches read all the rest."""
+    search, end = _search(), at + _SMALL
     while at < len(data):
-        if found := search(data, at, at + _WINDOW):
-            return int(found.start())
-        at += _WINDOW - _OVERLAP
+        found = search(data, at, end + _OVERLAP)
+        if found and (cue := int(found.span()[0])) < end:
+            return cue
+        at, end = end, end + 4 * (end - at)
     return None
 
 
 def may_hold_secret(body: bytes) -> bool:
     if len(body) < _SMALL and not _matcher(False)(body.replace(b'"progressToken"', b"")):
         return False
-    cue: int | None = 0
     for _ in range(_MAX_HARMLESS):
-        cue = _next_cue(body, cue or 0)
-        if cue is None:
+        if (cue := _next_cue(body, 0)) is None:
             return False
         # A table has the same harmless names, such as `input_tokens`, in every row.
         start = body.rfind(b'"', max(0, cue - LONGEST_NAME), cue)
         field = read(_FIELD(), body, start) if start >= 0 else b""
         if start + len(field) <= cue or is_secret_name(field.decode().strip('"\\:')):
             return True
-        body, cue = body[start:].replace(field, b'"":'), 0
+        body = body[start:].replace(field, b'"":')
     return True
 
 
 def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
     """The secrets in some text that show by their shape or by the name they are given to."""
     spans: list[SecretSpan] = []
-    ahead: list[SecretSpan] = []  # a heap of those that the scan has not passed
+    unread = bytearray(data)  # what is found is blanked, so that it has no cues
     read_to: dict[shapes.Finder, int] = {}
     at = 0
-    while (cue := _next_cue(data, at)) is not None:
+    while (cue := _next_cue(unread, at)) is not None:
         at = cue + 1
-        while ahead and ahead[0].end <= cue:
-            heappop(ahead)
-        if ahead and ahead[0].start <= cue:
-            at = ahead[0].end
-            continue
         if STATEMENT().match(data, cue):
             continue
-        for index in _matcher(True)(data[cue : cue + _OVERLAP]) or ():
+        count = len(spans)
+        for index in sorted(_matcher(True)(data[cue : cue + _OVERLAP]) or ()):
             find = _IN_ORDER[index]
+            if find is nearby.after_hint:  # only if the name has no value yet, or half of one
+                is_done = len(spans) > count and not _HALF().match(data, spans[-1].start)
+                read_to[find] = cue + is_done
             if cue < read_to.get(find, 0) or (only_in_urls and not _is_in_url(find, data, cue)):
                 continue
             read_to[find] = cue + len(read(_WORD(), data, cue))  # a name may have several cues
             for span in filter(None, find(data, cue)):
+                start, end, secret = span
                 if find is not assignments.assigned:  # a block may have other names within it
-                    read_to[find] = span.end
-                if span.secret and PLACEHOLDER_START not in span.secret:
+                    read_to[find] = end
+                if secret and secret.find(PLACEHOLDER_START) < 0:
                     spans.append(span)
-                    heappush(ahead, span)
+                    unread[start:end] = bytes(end - start)
     return spans
 
 

@@ -1,6 +1,5 @@
 """Secrets that are known by their look, or by the fixed words around them."""
 
-import re
 from collections.abc import Callable, Iterator
 
 from recorder.redaction.lazy import lazy
@@ -48,8 +47,7 @@ def _jwt(data: bytes, cue: int) -> Iterator[SecretSpan]:
 
 
 def in_userinfo(data: bytes, cue: int) -> Iterator[SecretSpan]:
-    userinfo = _USERINFO().match(data, cue)
-    if userinfo is None:
+    if (userinfo := _USERINFO().match(data, cue)) is None:
         return
     # Some services take the token as the user name, with no password or a fixed one.
     part = "user" if userinfo["password"] in (None, b"", b"x-oauth-basic") else "password"
@@ -71,11 +69,8 @@ def _around(pattern: bytes, back: int = 0) -> Finder:
     compiled = lazy(pattern)
 
     def find(data: bytes, cue: int) -> Iterator[SecretSpan]:
-        found: re.Match[bytes] | None
-        if back:
-            found = compiled().search(data, max(0, cue - back), cue + 100)
-        else:
-            found = compiled().match(data, cue, cue + 2000)
+        near = (max(0, cue - back), cue + 100) if back else (cue, cue + 2000)
+        found = (compiled().search if back else compiled().match)(data, *near)
         if found and not is_stand_in(secret := found[found.lastindex or 0]):
             yield SecretSpan(*found.span(found.lastindex or 0), secret)
 
@@ -88,12 +83,15 @@ FINDERS: dict[bytes, Finder] = {
     b"(?:" + _PREFIXES + rb")[\w-]{8}": _token,
     rb"eyJ[\w-]{8}": _jwt,
     rb"A[KS]IA[A-Z0-9]{4}": _around(_WORD_START + rb"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    # The secret half of an AWS key, after its id.
+    rb"A[KS]IA[A-Z0-9]{5}": _around(rb"\w{20}.{0,120}?[^\w/+]([A-Za-z\d/+]{40})(?![\w/+=])"),
     rb"(?i:bearer) [\w.~+/-]{12}": _around(
         rb"(?i:bearer) (" + _HAS_DIGIT + rb"[\w.~+/-]{15,}[\w~+/-]=*)"
     ),
     # The hashes of crypt(3), bcrypt and Argon2; a Telegram bot; an Azure client secret; webhooks.
     rb"\$(?:2[aby]|[156y]|apr1|argon2id?)\$": _around(rb"\$\w++\$[\w./=,+]++(?:\$[\w./=,+]++)++"),
-    rb"\d:AA[\w-]{8}": _around(rb"\d:(AA[\w-]{33})(?![\w-])"),
+    rb'"md5[\da-f]{32}|SCRAM-SHA-256\$': _around(rb'"?(md5[\da-f]++|SCRAM[\w$:+/=-]{50,}+)'),
+    rb"\d:AA[\w-]{8}": _around(rb"\d:(AA[\w-]{33,}+)"),
     rb"\dQ~[\w~.-]{8}": _around(rb"[\w~.]{3}\dQ~[\w~.-]{31,34}", back=3),
     rb"hooks\.slack\.com|/api/webhooks/|/IncomingWebhook/": _around(
         rb"(?:hooks\.slack\.com(?:\\?/\w+){3}|/api/webhooks/\d+|/IncomingWebhook)\\?/([\w-]{16,})"

@@ -6,7 +6,7 @@ Text is scanned as UTF-8 bytes, so that one set of patterns serves strings and r
 import re
 from typing import NamedTuple
 
-from recorder.redaction.lazy import lazy
+from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import Suspicion, is_label_for, is_password_name, suspicion
 
 PLACEHOLDER = re.compile(r"\[redacted:[0-9a-f]{12}\]")
@@ -19,7 +19,7 @@ _NO_SECRET = lazy(
     rb"|\$[A-Z_]+|\$\{(?:[A-Za-z_][\w.]*(?:[:-][^{}]*)?)\}|\$\([a-z]+(?: .*)?\)|\$\([A-Z_]+\)"
     rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
     rb"|<[A-Za-z_ -]*>|[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
-    rb"|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
+    rb"|arn:aws\S*|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
     rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
     rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"
 )
@@ -42,6 +42,17 @@ _ODDITY = lazy(
     rb"\d(?=[A-Za-z])|(?<=[a-z])[A-Z](?![a-z])|[A-Z][b-df-hj-np-tv-xz]{1,2}(?![a-z])"
     rb"|[b-df-hj-np-tv-xz]{4}|[B-DF-HJ-NP-TV-XZ]{5}|[a-z]{16}|[qjQJ](?![aeiousAEIOUS])"
 )
+# Each letter, then those that follow it in 98.5% of the pairs in the words of code and manuals.
+_FOLLOWERS = (
+    b"abcdfgiklmnprstuvwxy babceijlorstuy cacehiklmorstuy dadegilorstuy eabcdefghilmnopqrstuvwxy "
+    b"faefilorstuy gaeghilmnorsu haeimortuy iabcdefgklmnoprstvxz jaeosu kaeinsw lacdefilopstuvy "
+    b"mabeimopsu nabcdefghiklmnoprstuvy oabcdefgiklmnoprstuvwx padehiloprstuy qu "
+    b"rabcdefgiklmnoprstuvwy sacdefhiklmnopstuwy tacdefghilmoprstuwy uabcdefgilmnoprst vaeio "
+    b"waehinors xaceipt yceilmnpst zaei "
+)
+_RARE = lazy(b"|".join(b"%c(?![%b])(?=[a-z])" % (w[0], w[1:]) for w in _FOLLOWERS.split()))
+_SYMBOL = lazy(rb"[!#$%&*@^~+?](?<!\W\W\W)")
+_HEX = lazy(rb"(?=.*[a-f])(?=.*\d)[\da-f-]{20,}=*")
 _RUNS = lazy(rb"[A-Za-z0-9]{8}|[^\w\s./:-].*[^\w\s./:-]")
 _FILE = lazy(rb"\w+://.*|[\w./-]+\.[a-z][a-z\d]{1,3}")
 _PADDING = lazy(rb"\s*(?:" + SCHEME + b")?")
@@ -89,7 +100,17 @@ def is_plain_word(secret: bytes) -> bool:
 def is_odd(text: bytes, one_in: int = 14) -> bool:
     """Whether the letters and digits are in no order that words and identifiers have."""
     start = text[:100]
-    return len(_ODDITY().findall(start)) >= max(2, len(start) / one_in)
+    rare = _RARE().findall(start) if len(start) >= 10 and start.isalpha() else ()
+    is_unspoken = start.islower() and len(rare) >= max(3, len(start) / 5)
+    return is_unspoken or len(_ODDITY().findall(start)) >= max(2, len(start) / one_in)
+
+
+def is_generated(value: bytes, shortest: int) -> bool:
+    """Whether this is so far from any word that it needs no name to look like a secret."""
+    if len(start := value[:100]) < shortest or _PATTERN().search(start) or _is_place(value):
+        return False
+    signs = _ODDITY().findall(start) + _RARE().findall(start.lower()) + _SYMBOL().findall(start)
+    return len(signs) >= max(5, 1 + len(start) / 4) or _HEX().fullmatch(start) is not None
 
 
 def looks_random(value: bytes) -> bool:
@@ -109,8 +130,7 @@ def secret_in(
     level = min(suspicion(name), at_most)
     if level == Suspicion.SURE and _OPAQUE().fullmatch(value):  # a short cut for tables of hashes
         return SecretSpan(at, at + len(value), value)
-    padding = _PADDING().match(value)
-    start = padding.end() if padding else 0
+    start = len(read(_PADDING(), value, 0))
     secret = value[start:].rstrip()
     # Nothing ordinary is one word of this length. Hiding it also keeps the scan linear.
     is_huge = level and len(secret) > _LONGEST_WORD and b" " not in secret

@@ -66,16 +66,15 @@ def preceding(data: bytes, line: ShownLine) -> Iterator[ShownLine]:
 
 def _line(data: bytes, start: int, end: int, margin: re.Pattern[bytes]) -> ShownLine:
     end -= data.endswith(b"\r", start, end)
-    found = margin.match(data, start, end)
-    if found is None:
+    if (found := margin.match(data, start, end)) is None:
         return ShownLine(start, start, start, end, margin)
     return ShownLine(start, found.end(1), found.end(), end, margin)
 
 
-def under_colours(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
-    """What `find` sees once the colours are taken out, placed in the text that has them."""
+def in_both_views(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
+    """What `find` sees in the text, and what it sees there once the colours are taken out."""
     if _ESCAPE not in data:
-        return []
+        return find(data)
     parts = _COLOUR().split(data)
     ends = list(accumulate(map(len, parts[::2])))
     shifts = list(accumulate(map(len, parts[1::2]), initial=0))
@@ -84,4 +83,4 @@ def under_colours(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> lis
         return at + shifts[bisect_right(ends, at)]
 
     spans = find(b"".join(parts[::2]))
-    return [SecretSpan(place(span.start), place(span.end - 1) + 1, span.secret) for span in spans]
+    return find(data) + [SecretSpan(place(a), place(z - 1) + 1, secret) for a, z, secret in spans]

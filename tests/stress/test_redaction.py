@@ -21,6 +21,7 @@ REPEATED = [
     *("(password) VALUES (", "password\t", "\x1b[0mtoken", 'textbox "key', "@tcp(", "login a "),
     *("$2b$", "password \\", "Cookie: a=", "cGFzc3dvcmQ", "eyJaaaaaaaaa-", "sk-aaaaaaaa-"),
     *("tokenX", "tokenX=", "token: ", "--password ", "<password>", "password\n----\n"),
+    *("secret a1b ", "admin:", "ABC=a1b", '", "a1b")', "login(", "token x " * 900 + "a1b"),
 ]
 
 
@@ -44,7 +45,7 @@ HARD = {
         "id,password\n" + "\n".join(f"{row['id']},{row['password_hash']}" for row in hashes(size))
     ),
     "deep and wide": deep_and_wide,
-} | {repr(text): lambda size, text=text: text * (size // len(text)) for text in REPEATED}
+} | {repr(text[:40]): lambda size, text=text: text * (size // len(text)) for text in REPEATED}
 
 
 def message(value):

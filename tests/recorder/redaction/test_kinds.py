@@ -67,6 +67,21 @@ def test_no_generated_password_leaks_from_an_assignment(form):
         assert not secret_samples.leaks(password, redacted), password
 
 
+@pytest.mark.parametrize("form", ["token: {}", "password {}", 'ds.setPassword("{}");', "admin:{}"])
+def test_lower_case_passwords_are_told_from_words(form):
+    rng = random.Random(form)
+    passwords = ["".join(rng.choices(string.ascii_lowercase, k=16)) for _ in range(200)]
+
+    assert sum(each in stored(form.format(each) + "\n") for each in passwords) < 10
+    assert "responsibility" in stored(form.format("responsibility") + "\n")
+
+
+@pytest.mark.parametrize("text", ["password = john.doe", "db:\n  password: john.doe"])
+def test_a_dotted_password_is_no_attribute_if_nothing_has_that_name(text):
+    assert "john" not in stored(text)
+    assert stored(f"john = load()\n{text}") == f"john = load()\n{text}"
+
+
 @pytest.mark.parametrize(
     "value",
     [
@@ -120,6 +135,19 @@ def test_what_a_browser_types_into_a_password_field_is_hidden(snapshot, other, f
     assert redactor.message(call(**field)) == call(**field)
 
 
+def test_typing_with_no_target_is_hidden_on_a_page_with_a_password_field():
+    redactor = Redactor(b"key")
+    arguments = {"text": "hunter", "submitKey": "Enter"}
+    typing = line(method="tools/call", params={"name": "type_text", "arguments": arguments})
+
+    stored('uid=1_4 textbox "Password "', redactor)
+    hidden = typing.replace(b"hunter", redactor.placeholder("hunter").encode())
+    assert json.loads(redactor.message(typing)) == json.loads(hidden)
+
+    stored('uid=2_1 textbox "Search "', redactor)
+    assert redactor.message(typing) is typing
+
+
 def test_a_text_file_in_base64_is_redacted_and_stays_base64():
     def resource(data):
         blob = base64.b64encode(data).decode()
@@ -164,6 +192,12 @@ def test_a_stock_password_does_not_spread_and_a_chosen_one_only_as_a_whole_word(
         "    Args:\n        password: The password of the user.",
         "id,name,password_changed_at,input_tokens\n1,ann,2026-01-01,12",
         "mysql -u root -p shop\nssh -p 2222 host\nmkdir -p build",
+        "auth-7d9f8b6c4-x2kqp   1/1   Running\nweb-5c8d9f7b6-q9z8x    1/1   Running",
+        "Fix password reset\n\ncommit 9fceb02d0ae598e95dc970b74767f19372d61af8\nAuthor: Ann",
+        "password reset for user 3f2b8c1e-9d4a-4c7b-a1e2-5f6d7c8b9a0e request_id=req_8Kx2mQ9vLp4Z",
+        "GIT_SHA=9fceb02d0ae598e95dc970b74767f19372d61af8\nBUILD_ID=q7Zr2mXv9LpT4wKd",
+        "The password policy uses PBKDF2WithHmacSHA256 or Argon2id.",
+        "secret: arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab3xYz",
     ],
 )
 def test_ordinary_text_stays_whole(text):
