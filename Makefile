@@ -50,7 +50,7 @@ bench: .venv/installed
 # Needs micromamba, npm and the Hugging Face hub.
 bench-model: .venv/installed
 	tests/benchmarks/model/run.sh granite
-	tests/benchmarks/model/run.sh smollm2 --server files
+	tests/benchmarks/model/run.sh smollm2 --server files --every 4 --half both
 
 docs: .venv/installed
 	$(BIN)/python -m tests.docs.reference > docs/commands.md

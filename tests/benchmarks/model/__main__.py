@@ -9,6 +9,7 @@ import statistics
 import sys
 from pathlib import Path
 
+from recorder.terminal import show
 from replay.model.endpoint import Endpoint
 from replay.show.text import table
 from tests.benchmarks.model import trial
@@ -51,12 +52,14 @@ def main():
     parser.add_argument("--model", required=True)
     parser.add_argument("--half", choices=HALVES, default="held-out")
     parser.add_argument("--server", action="append", help="only the candidates on this server")
+    parser.add_argument("--every", type=int, default=1, help="only every Nth of those")
     parser.add_argument("--cache", type=Path, default=trial.ROOT / ".peers/model/replies")
     options = parser.parse_args()
     sampling = {"model": options.model, "temperature": 0, "max_tokens": MAX_TOKENS}
     ask = trial.cached(Endpoint.at(options.endpoint, None, 900, **sampling), options.cache)
 
     tried = [each for each in candidates() if each.server in (options.server or [each.server])]
+    tried = tried[:: options.every]
     tasks = [each for each in tried if loops(run(each, "no proxy", ask))]
     chosen = tasks[HALVES[options.half]]
     if not chosen:
@@ -70,7 +73,7 @@ def main():
             for arm, all_done in trials.items()
         ]
         head = [server or options.half, "loops ended", "solved", "harmful writes", "mean tokens"]
-        print("", *table("<>>>>", head, rows), sep="\n")
+        show(["", *table("<>>>>", head, rows)])
 
 
 if __name__ == "__main__":
