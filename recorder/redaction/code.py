@@ -15,7 +15,7 @@ _SIGIL = lazy(rb"[-!&*@$\\%]{1,2}(?:[A-Z_]++|[a-z_]++(?:[A-Z][a-z]{2,}+)*+)[,;:)
 # A short cut for the commonest cues in source code: from a name to the end of a plain statement.
 STATEMENT = lazy(
     rb"""(?x) (?<=\ \ )pass(?:\n|\ \ \#)
-    | (?<=[{,])token:"[a-z@.-]{0,40}+"[,}]
+    | (?<=[{,])token:"[a-z@.$-]{0,40}+\d?"[,}]
     | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\n)) (?: (?:await|new|async|str|string|bool)[ ,;)]
                | (?=[A-Za-z_][a-z_.]{3})[A-Za-z_.]++(?:[(\[,;)]|\ [|=]) )
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )

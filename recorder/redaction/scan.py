@@ -108,7 +108,7 @@ def _search() -> Any:
 
 def _next_cue(data: bytes | bytearray, at: int) -> int | None:
     """Windows start small, so that no text can make each of many searches read all the rest."""
-    search, end = _search(), at + _SMALL
+    search, end = _search(), at + 4 * _SMALL
     while at < len(data):
         found = search(data, at, end + _OVERLAP)
         if found and (cue := int(found.span()[0])) < end:
