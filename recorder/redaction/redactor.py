@@ -48,8 +48,8 @@ _TEXT_BOX = lazy(
 )
 # This tool types wherever the focus is, so it counts as a password field of a page that has one.
 _BLIND_TYPING = "type_text"
-_SHORT, _MAX_READINGS, _MAX_PASSWORD_FIELDS = 64 * 1024, 8, 16
-_LONG = 2048  # from here on, the quick scan of plain text is no quicker than the whole scan
+_SHORT, _MAX_READINGS = 64 * 1024, 8
+_MAX_PASSWORD_FIELDS = 16
 _JSON_START = lazy(rb"\s*+[{\[]")
 _COOKIE_VALUES = lazy(rb"(?<==)[\w%+/.=-]{16,}")
 
@@ -242,12 +242,12 @@ class Redactor:
 
     def _bytes(self, data: bytes) -> bytes:
         """Any text. JSON is redacted field by field, and the rest as prose."""
-        is_json = _JSON_START().match(data)
-        if (is_json or len(data) < _LONG) and not self.is_suspect(data):
+        if not self.is_suspect(data):
             return data
         if self._known.has_json:  # a walk would take apart a known secret that is itself JSON
             quoting = (span for span in self._known.find(data) if b'"' in span.secret)
             data = self._replace(data, [s for s in quoting if s.secret == data[s.start : s.end]])
+        is_json = _JSON_START().match(data)
         return (is_json and self._document(data)) or self._scrub(data)
 
     def _document(self, data: bytes) -> bytes | None:
