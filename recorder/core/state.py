@@ -2,9 +2,6 @@
 
 `apply` is the only thing that changes the state, and it sees only stored events. So the state
 holds no secret, and folding a log gives the state that the live proxy had.
-
-The rules' memories take in an event at `State.catch_up`, which is called before anything more is
-decided or applied. So a transport can send a message first, and have that work done afterwards.
 """
 
 from collections.abc import Iterable
@@ -64,8 +61,6 @@ class State(Struct):
     """The client's requests that last as long as the session, by method and URI."""
     gone: str | None = None
     """Why the server can answer nothing more."""
-    newest: tuple[Event, Request | None] | None = None
-    """The last event and its request, until the memories have taken them in."""
 
     @classmethod
     def initial(cls, start: Start, memories: Iterable[type[Memory]] = ()) -> "State":
@@ -74,12 +69,6 @@ class State(Struct):
 
     def memory(self, kind: type[M]) -> M:
         return self.memories[kind]  # type: ignore[return-value]
-
-    def catch_up(self) -> None:
-        if self.newest:
-            (event, request), self.newest = self.newest, None
-            for memory in self.memories.values():
-                memory.apply(self, event, request)
 
     def tool(self, name: str) -> Tool:
         """An unlisted tool is assumed to be destructive."""
@@ -105,8 +94,6 @@ class State(Struct):
 
 
 def apply(state: State, event: Event) -> None:
-    if state.newest:
-        state.catch_up()
     state.seq = event.seq + 1
     request = None if event.request is None else state.pending.by_seq.get(event.request)
     if event.kind != "message":
@@ -123,7 +110,8 @@ def apply(state: State, event: Event) -> None:
         _notification(state, event, message, request)
     if state.routes:
         state.routes.apply(state.pending, event)
-    state.newest = event, request
+    for memory in state.memories.values():
+        memory.apply(state, event, request)
 
 
 def is_sure(state: State, request: Request, answer: Message, exchange: int | None) -> bool:

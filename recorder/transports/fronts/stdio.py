@@ -127,7 +127,6 @@ class StdioFront:
         if self._to_server.queue:
             self._to_server.flush_soon()
         self._to_client.flush(end)
-        self._catch_up()
 
     def stderr(self, lines: list[bytes]) -> None:
         with self._lock:
@@ -195,12 +194,6 @@ class StdioFront:
         if self._to_client.queue:
             self._to_client.flush_soon()
         self._to_server.flush(end)
-        self._catch_up()
-
-    def _catch_up(self) -> None:
-        """While the other side is busy with what it was sent."""
-        with self._lock:
-            self._session.state.catch_up()
 
     def _keep_time(self) -> None:
         """Time out the proxy's own requests."""
