@@ -13,7 +13,7 @@ names = [
     module.name
     for package in ("recorder", "replay")
     for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
-    if not module.name.endswith("__main__")
+    if not module.name.endswith(("__main__", "backs.windows"))
 ]
 for name in names:
     importlib.import_module(name)

@@ -119,7 +119,11 @@ def between(recorded: Places, live: Places, maps: Iterable[str] = ()) -> PathMap
 
 
 def by_name(recorded: Places, live: Places, maps: Iterable[str] = ()) -> PathMap:
-    """From the names that a snapshot has for folders, to the folders of either run."""
+    """From the names that a snapshot has for folders, to the folders of either run.
+
+    A name that the recording lacks is not used, so that both runs write a folder alike.
+    """
+    live = {name: folder for name, folder in live.items() if name in recorded}
     named = PathMap(recorded.items()).back
     mapped = ((named(old), new) for old, new in parse_maps(maps))
     return PathMap([*mapped, *live.items(), *recorded.items()])

@@ -21,7 +21,7 @@ from recorder.session import Session
 from recorder.transports import Back, owed_answers
 from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
-from recorder.transports.stopping import catch_stops
+from recorder.transports.stopping import catch_stops, next_stop
 
 if sys.platform == "win32":
     from recorder.transports.backs.windows import has_lost_reader
@@ -91,7 +91,7 @@ class StdioFront:
         self._back.start(self)
         for work in self._read_client, self._keep_time, self._watch_client:
             _start(work)
-        if (number := self._stops.get()) is not None:
+        if (number := next_stop()) is not None:
             self._stop_server(number)
         self._close()
         return self._status if self._exited.is_set() else 128 + (number or 0)
@@ -101,7 +101,7 @@ class StdioFront:
         self._is_stopping = True
         _start(self._back.stop, number)
         with contextlib.suppress(queue.Empty):  # a client that does not read must not keep us
-            if again := self._stops.get(timeout=3 * GRACE_SECONDS):
+            if again := next_stop(3 * GRACE_SECONDS):
                 if again != number:
                     _start(self._back.stop, again)
                 if not self._exited.wait(_LAST_SECONDS):
