@@ -40,7 +40,8 @@ def call(name, given):
 
 def listing():
     names = ["content", "read", "write", "query", *(f"tool_{n}" for n in range(496))]
-    schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    properties = {name: {} for name in ("n", "sql", "path", "content", "body")}
+    schema = {"type": "object", "properties": properties}
     return [
         {"name": name, "description": f"What {name} does. " * 8, "inputSchema": schema}
         | {"annotations": {"readOnlyHint": name != "write"}}
