@@ -12,6 +12,7 @@ vendor's prefix such as `ghp_`, and the BEGIN and END lines of a key.
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from recorder.protocol import wire
 from recorder.redaction.lazy import lazy
@@ -24,6 +25,7 @@ MAX_BYTES = 64 * 1024
 """Of secrets. Past this, those that were hidden longest ago are forgotten."""
 MAX_LENGTH = 16 * 1024
 """Of one secret. A longer one is remembered by its two ends."""
+_MAX_ANCHORS = 500
 
 _JSON_STRING = lazy(rb'"(?:[^"\\]++|\\.)*+"')
 _ESCAPE = lazy(r"\\++(u[0-9a-fA-F]{4}|[\"/nrt])?")
@@ -51,6 +53,9 @@ class Fragments:
     def hide(self, body: bytes) -> bytes:
         """Redacted JSON without pieces in its strings: the very same object if it has none."""
         if not self._secrets:
+            return body
+        self._index = self._index or _PieceIndex(self._secrets)
+        if not self._index.may_have_piece(_unescape(body.decode(errors="replace"))):
             return body
         hidden = _JSON_STRING().sub(lambda string: self._hide_in_literal(string[0]), body)
         return body if hidden == body else hidden
@@ -102,6 +107,8 @@ class _PieceIndex:
         """Each run of `MIN_MIDDLE` characters, and whether its secret may be made of words."""
         self._starts: set[str] = set()
         self._ends: set[str] = set()
+        self._anchors: set[str] = set()
+        """Runs of `MIN_EDGE` characters, so close together that every piece has one."""
         for secret in secrets:
             self.add(secret)
 
@@ -112,14 +119,23 @@ class _PieceIndex:
         may_be_words = not _NOT_WORDS().search(text)
         for written in _LINE_BREAK().split(text):
             line = _VENDOR_PREFIX().sub("", _unescape(written).strip())
+            if len(line) >= MIN_EDGE:
+                starts = range(0, len(line) - MIN_EDGE, MIN_MIDDLE - MIN_EDGE + 1)
+                self._anchors.update((line[i : i + MIN_EDGE] for i in starts), [line[-MIN_EDGE:]])
             for start in range(len(line) - MIN_MIDDLE + 1):
                 self._middles[line[start : start + MIN_MIDDLE]] = may_be_words
             for length in range(MIN_EDGE, min(len(line) + 1, MIN_MIDDLE)):
                 self._starts.add(line[:length])
                 self._ends.add(line[-length:])
 
+    def may_have_piece(self, text: str) -> bool:
+        """False for nearly all text, and far sooner than `find` while the secrets are few."""
+        return len(self._anchors) > _MAX_ANCHORS or any(map(text.__contains__, self._anchors))
+
     def find(self, text: str) -> list[_Range]:
         """Where the pieces are, in order."""
+        if not self.may_have_piece(text):
+            return []
         pieces = list(self._edge_pieces(text))
         windows = range(len(text) - MIN_MIDDLE + 1)
         shared = [(i, i + MIN_MIDDLE) for i in windows if text[i : i + MIN_MIDDLE] in self._middles]
@@ -151,7 +167,12 @@ def _merge(ordered: list[_Range]) -> list[_Range]:
 
 def _unescape(text: str) -> str:
     """Each JSON escape as one character, however many strings deep: cut JSON cannot be parsed."""
-    return _ESCAPE().sub(lambda found: json.loads(f'"\\{found[1]}"') if found[1] else "\\", text)
+    return _ESCAPE().sub(lambda found: _escaped(found[1]), text)
+
+
+@lru_cache(maxsize=64)
+def _escaped(code: str | None) -> str:
+    return str(json.loads(f'"\\{code}"')) if code else "\\"
 
 
 def _offsets(text: str) -> list[int]:
