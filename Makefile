@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := -q -n auto --dist worksteal
-QUICK := --ignore tests/interop --ignore tests/apps
+# These start hundreds of processes, or the SDK many times, so they run with the interop tests.
+SLOW := tests/stress tests/recorder/transports/test_load.py tests/recorder/configs/test_doctor.py \
+	tests/recorder/test_demo.py tests/replay/suites/test_plugin.py
+QUICK := $(addprefix --ignore ,tests/interop tests/apps $(SLOW))
 
 .PHONY: demo test lint lowest windows interop apps stress bench bench-model docs
 
@@ -37,7 +40,7 @@ windows: .venv/installed
 interop: .venv/installed
 	tests/interop/install.sh
 	tests/servers/install.sh
-	$(BIN)/pytest $(PYTEST) tests/interop
+	$(BIN)/pytest $(PYTEST) tests/interop $(SLOW)
 
 # Real agent apps on a scripted model. For fewer: make apps APPS='codex langchain'
 apps: .venv/installed

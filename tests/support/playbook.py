@@ -149,9 +149,10 @@ class Playbook:
         self.sent += sent
         for event in sent:
             if self.serves and event.target == "server" and event.message.kind == "request":
-                result = self.serves(json.loads(event.body))
+                request = json.loads(event.body)
+                result = self.serves(request)
                 if result is not None:
-                    self.server_replies(event.message.id, result, event.exchange)
+                    self.server_replies(request["id"], result, event.exchange)
         return sent
 
     def client_sends(self, exchange=None, **fields):
