@@ -97,6 +97,11 @@ def is_plain_word(secret: bytes) -> bool:
     return _PLAIN_WORD().fullmatch(secret) is not None
 
 
+def rare_pairs(text: bytes) -> int:
+    """How many of its letters are followed by one that seldom follows them in words."""
+    return len(_RARE().findall(text.lower()))
+
+
 def is_odd(text: bytes, one_in: int = 14) -> bool:
     """Whether the letters and digits are in no order that words and identifiers have."""
     start = text[:100]
