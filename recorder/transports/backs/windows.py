@@ -16,6 +16,7 @@ from recorder.errors import UserError
 assert sys.platform == "win32"
 
 SUSPENDED = 0x4
+_CMD_MAX_LINE = 8191
 _PIPE_INFORMATION, _PIPE_STATE, _CLOSING = 24, 8, 4
 _ntdll = ctypes.WinDLL("ntdll")
 
@@ -23,13 +24,28 @@ _ntdll = ctypes.WinDLL("ntdll")
 def command_line(command: Sequence[str], env: Mapping[str, str] | None) -> str:
     """A script such as npx.cmd is run by cmd.exe, which would obey `&` and `%` in its arguments."""
     program = shutil.which(command[0], path=(env or os.environ).get("PATH")) or command[0]
-    if not (program.lower().endswith((".cmd", ".bat")) and os.path.isfile(program)):
+    if not program.lower().rstrip(". ").endswith((".cmd", ".bat")):  # Windows drops such an end
         return subprocess.list2cmdline([program, *command[1:]])
+    if not os.path.isfile(program):
+        raise UserError(f"Cannot start the server {program}: no such program.")
     if any("\n" in word or "\r" in word for word in command):
         raise UserError(f"Cannot start {program}: cmd.exe cuts an argument at a line break.")
     shell = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "cmd.exe")
-    words = " ".join(map(_for_cmd, [os.path.abspath(program), *command[1:]]))
-    return f'"{shell}" /d /e:on /v:off /s /c "{words}"'
+    args = command[1:]
+    if any("%" in word for word in args) and _expands_twice(shell):
+        args = [word.replace("%", "%%") for word in args]
+    words = " ".join(map(_for_cmd, [os.path.abspath(program), *args]))
+    line = f'"{shell}" /d /e:on /v:off /s /c "{words}"'
+    if len(line) > _CMD_MAX_LINE:
+        raise UserError(f"Cannot start {program}: its arguments are too long for cmd.exe.")
+    return line
+
+
+def _expands_twice(shell: str) -> bool:
+    """Wine 8's cmd.exe looks for variables in the text that it has just put in for one."""
+    env = os.environ | {"OUTER": "%INNER%", "INNER": "twice"}
+    echo = subprocess.run(f'"{shell}" /d /c echo %OUTER%', input=b"", capture_output=True, env=env)
+    return b"twice" in echo.stdout
 
 
 def _for_cmd(word: str) -> str:

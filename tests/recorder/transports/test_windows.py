@@ -1,7 +1,6 @@
 """Starting and ending a server on Windows. `make windows` runs these under Wine."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -12,9 +11,6 @@ from recorder.places import open_shared, sqlite_uri
 from tests.support.commands import one_line_error, proxy, recorder
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows, or Wine")
-fails_under_wine = pytest.mark.xfail(
-    "WINEPREFIX" in os.environ, reason="Wine's cmd.exe expands again what %* stands for"
-)
 
 
 @pytest.fixture
@@ -36,7 +32,7 @@ def script(tmp_path):
     [
         ["postgres://h/db?a=1&b=2", "a|b", "<c>", "(d)"],
         ["pkg@^1.2", "^^", "!OS!"],
-        pytest.param(["%OS%", "100%", "a%20b%2Cc", "%%"], marks=fails_under_wine),
+        ["%OS%", "100%", "a%20b%2Cc", "%%", "%1", "%~dp0", '%" & echo "%'],
         ['{"a": "b & c"}', '"', 'a\\"b'],
         ["two words", "", "C:\\My Files\\", "a=b,c;d"],
     ],
@@ -49,8 +45,11 @@ def test_arguments_reach_a_script_intact(log, script, args):
     assert json.loads(done.stdout) == args
 
 
-def test_a_line_break_that_would_cut_the_arguments_is_refused(log, script):
-    assert "line break" in one_line_error(recorder("--db", log, "--", script(""), "a\nb"))
+@pytest.mark.parametrize(
+    ("word", "cause"), [("a\nb", "line break"), ("a" * 8200, "too long")], ids=["break", "length"]
+)
+def test_an_argument_that_would_be_cut_is_refused(log, script, word, cause):
+    assert cause in one_line_error(recorder("--db", log, "--", script(""), word))
 
 
 def test_a_log_may_have_a_unc_path():
