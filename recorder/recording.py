@@ -44,7 +44,7 @@ def recording(
         secrets={**os.environ, **upstream.headers},
         issued=upstream.issued,
         command=upstream.command,
-        url=upstream.url,
+        url=upstream.logged_url,
         run=run_id(is_client_parent=not listens),
         home=os.path.expanduser("~"),
     )

@@ -26,7 +26,11 @@ class ClientProcess(NamedTuple):
     identity: str
     """Differs from that of any other process, also of an earlier one with the same pid."""
     environment: Mapping[str, str]
-    """Read for `RECORDER_RUN`, which few clients pass on to their servers."""
+    """Few clients pass all of it on to their servers."""
+
+
+def client_process() -> ClientProcess | None:
+    return _linux_client() if sys.platform == "linux" else _portable_client()
 
 
 def run_id(is_client_parent: bool) -> str | None:
@@ -35,7 +39,7 @@ def run_id(is_client_parent: bool) -> str | None:
         return storable(named)
     if not is_client_parent:
         return None
-    client = _linux_client() if sys.platform == "linux" else _portable_client()
+    client = client_process()
     inherited = client.environment if client else {}
     if named := inherited.get(VARIABLE):
         return storable(named)

@@ -78,6 +78,10 @@ def upstream_options(
             "--url", metavar="URL", help="A Streamable HTTP, HTTP+SSE or WebSocket server."
         ),
     ] = None,
+    url_env: Annotated[
+        str | None,
+        typer.Option(metavar="VARIABLE", help="The same from a variable, if it may be a secret."),
+    ] = None,
     header: Annotated[
         list[str] | None,
         typer.Option(metavar="'NAME: VALUE'", help="A header to send to --url. It is not logged."),
@@ -89,6 +93,10 @@ def upstream_options(
         ),
     ] = None,
 ) -> Upstream | None:
+    if url_env is not None:
+        if url or not os.environ.get(url_env):
+            raise UserError("--url-env takes the place of --url, and the variable must be set.")
+        url = os.environ[url_env]
     if command and url:
         raise UserError("Give either a command or --url, not both.")
     if (header or header_env) and not url:
@@ -98,7 +106,7 @@ def upstream_options(
     if url is not None:
         split_url(url, "--url", ("http", "https", "ws", "wss"))
     headers = dict([*map(_header, header or ()), *map(_header_from_env, header_env or ())])
-    return Upstream(tuple(command or ()), url, headers)
+    return Upstream(tuple(command or ()), url, headers, is_url_secret=bool(url_env))
 
 
 def listen_options(

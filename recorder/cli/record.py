@@ -1,7 +1,9 @@
 """`recorder`: the proxy itself."""
 
 import gc
+import os
 import shutil
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,6 +33,9 @@ def command(
     sign_in: SignIn,
     listen: Listen | None,
     db: LogFile = None,
+    home: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The state folder, as RECORDER_HOME.")
+    ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The server's name in the log.")
     ] = None,
@@ -54,6 +59,12 @@ def command(
         raise UserError("Give the server's command after --, or its --url. See 'recorder --help'.")
     if sign_in != SignIn() and not (upstream.behind(listen).sign_in and upstream.url):
         raise UserError(f"Sign-in needs --url, and with --listen it needs {TOKEN_VARIABLE} too.")
+    if home:
+        os.environ["RECORDER_HOME"] = os.path.expanduser(home)
+    if upstream.url:
+        from recorder.configs.network import adopt_client_settings  # a local server starts sooner
+
+        adopt_client_settings()
     sign_in = replace(sign_in, opens_browser=not no_browser)
     upstream = replace(upstream, sign_in=sign_in).behind(listen)
     policy, log = overlay.over(), log_path(db)

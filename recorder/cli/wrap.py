@@ -9,7 +9,7 @@ import typer
 
 from recorder.cli.options import Deterministic, Keep, Learn, NoAdvice, SingleClient, StopAfter
 from recorder.overlay import Overlay
-from recorder.places import log_path
+from recorder.places import home, log_path
 from recorder.quantities import retention
 
 _CONFIG = typer.Argument(
@@ -64,6 +64,8 @@ def command(
     from recorder.configs.rewrite import rewrite, survey
 
     options = []
+    if os.environ.get("RECORDER_HOME") or os.environ.get("XDG_STATE_HOME"):
+        options.append(("--home", str(home().absolute())))  # a client may not have those
     if db:
         options.append(("--db", str(log_path(_absolute(db)))))
     if policy:

@@ -9,12 +9,12 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from recorder.configs.plan import EntryPlan
+from recorder.configs.remote import secret_urls
 from recorder.configs.spans import Node, TextEdit, apply
 
 _STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')|(?://|#).*|/\*(?s:.*?)(?:\*/|$)""")
-_PARKED = re.compile(
-    r"""(RECORDER_UNWRAP_\w+["']? ?[:=] )"(?:[^"\\]|\\.)*\""""
-)  # may hold comments
+# Parked settings may hold comments.
+_PARKED = re.compile(r"""(RECORDER_UNWRAP_\w+["']? ?[:=] )"(?:[^"\\]|\\.)*\"""")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
@@ -28,7 +28,10 @@ def diff(text: str, plans: Sequence[EntryPlan]) -> Iterator[str]:
             hidden = [mask for mask in masks if mask.start < end and mask.end > start]
             yield f"@@ {plan.entry.label}, line {first} @@"
             for sign, shown in (("-", hidden), ("+", hidden + edits)):
-                for line in _LINE_BREAK.split(apply(text, shown, start, end).rstrip()):
+                lines = apply(text, shown, start, end).rstrip()
+                for url in secret_urls(plan.entry):
+                    lines = lines.replace(url, '"…"')
+                for line in _LINE_BREAK.split(lines):
                     line = _PARKED.sub(r'\1"…"', line)
                     yield sign + _STRING_OR_COMMENT.sub(r"\1", line).rstrip().expandtabs(4)
 

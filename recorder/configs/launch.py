@@ -17,6 +17,7 @@ from recorder.terminal import printable, warn
 Option = tuple[str, str]
 
 _UVX_CACHE = "archive-v0"
+_SERVER_FLAGS = ("--", "--url", "--url-env")
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]
 
 
 def _end_of_options(words: Sequence[str]) -> int:
-    ends = (index for index, word in enumerate(words) if word.split("=")[0] in ("--", "--url"))
+    ends = (index for index, word in enumerate(words) if word.split("=")[0] in _SERVER_FLAGS)
     return next(ends, len(words))
 
 

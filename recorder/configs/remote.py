@@ -2,6 +2,7 @@
 
 Members are renamed where they stand: the URL becomes `command` and `args`, and the headers become
 `env`, so their values never reach a command line and the client still fills in their variables.
+A URL that has variables, or that may be a secret, goes into `env` too.
 One more variable, RECORDER_UNWRAP, holds the old names, so the entry alone is enough to undo it.
 Settings that only a URL entry may have, such as `oauth`, are parked: their text moves into
 RECORDER_UNWRAP_AFTER_KEY, where KEY is the member that they followed, if any.
@@ -15,11 +16,12 @@ from urllib.parse import unquote
 from recorder.configs import oauth
 from recorder.configs.entries import GOOSE, Entry, LeftAlone
 from recorder.configs.launch import Launch, option_values
+from recorder.configs.network import UNDO_VARIABLE
 from recorder.configs.spans import (
     TextEdit,
     add_after,
     array,
-    member_like,
+    new_table,
     quote,
     remove,
     rename,
@@ -29,8 +31,8 @@ from recorder.configs.spans import (
 from recorder.redaction import is_secret_name
 from recorder.transports.signin import SIGNED_IN, folder_for
 
-_UNDO = "RECORDER_UNWRAP"
-_PARKED = f"{_UNDO}_AFTER_"
+_PARKED = f"{UNDO_VARIABLE}_AFTER_"
+_URL_VARIABLE = "RECORDER_URL"
 _URLS = ("url", "httpUrl", "serverUrl", "uri")
 _HEADERS = ("headers", "http_headers")
 TYPES = ("type", "transport", "transportType")
@@ -60,14 +62,22 @@ def wrap(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[str]]:
     _check_settings(fields, {url_key, headers_key, type_key, *parked})
     variables = _header_variables(fields.get(headers_key, {}))
     url = members[url_key]
-    _check_url(url.value)
+    if not isinstance(url.value, str) or not re.match(r"(?i)(http|ws)s?://|\$|\{env:", url.value):
+        raise LeftAlone("its URL is not http, https, ws or wss")
     if form is GOOSE and "$" in f"{url.value} {fields.get(headers_key)}":
         raise LeftAlone("it has variables, which Goose fills in only for a URL")
     sign_in = oauth.sign_in_flags(entry)
     login = [] if launch.no_oauth else _login(url.value, variables, sign_in)
 
     program, *words = launch.words(entry)
-    words += [quote("--url"), url.raw, *(quote(word) for pair in sign_in.items() for word in pair)]
+    old_type = f"{type_key}={fields[type_key]}" if type_key else ""
+    added = {UNDO_VARIABLE: quote(" ".join(filter(None, [url_key, headers_key, old_type])))}
+    if _VARIABLE.search(url.value) or _looks_secret(url.value):
+        words += [quote("--url-env"), quote(_URL_VARIABLE)]
+        added[_URL_VARIABLE] = url.raw
+    else:
+        words += [quote("--url"), url.raw]
+    words += [quote(word) for pair in sign_in.items() for word in pair]
     for header, variable in variables.items():
         words += [quote("--header-env"), quote(f"{header}={variable}")]
     edits = [rename(url, form.command)]
@@ -76,47 +86,52 @@ def wrap(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[str]]:
     else:
         args = array(words, entry.node)
         edits += [replace(url, program), add_after(entry.node, url, form.args, args)]
-    old_type = f"{type_key}={fields[type_key]}" if type_key else ""
-    undo = {_UNDO: " ".join(filter(None, [url_key, headers_key, old_type]))}
     for name, cut in _parking(entry, parked).items():
-        undo[name] = entry.node.source[cut.start : cut.end]
+        added[name] = quote(entry.node.source[cut.start : cut.end])
         edits.append(cut)
     if type_key:
         edits.append(reword(members[type_key], form.type))
-    added = ", ".join(member_like(url, name, quote(value)) for name, value in undo.items())
     if not headers_key:
-        return [*edits, add_after(entry.node, url, form.env, f"{{{added}}}")], login
+        env = new_table(added, url, entry.node)
+        return [*edits, add_after(entry.node, url, form.env, env)], login
     headers = members[headers_key]
     if not headers.key or not (headers.parts or headers.commas):
         raise LeftAlone(f"its {headers_key} table is empty, or spread over dotted keys")
     edits += [rename(headers.members[header], variable) for header, variable in variables.items()]
     if headers.parts:
-        last = headers.parts[-1]
-        edits += [add_after(headers, last, name, quote(value)) for name, value in undo.items()]
+        edits += [add_after(headers, headers.parts[-1], *member) for member in added.items()]
     else:
-        edits.append(TextEdit(headers.start + 1, headers.start + 1, added))
+        inside = new_table(added, url, headers)[1:-1]
+        edits.append(TextEdit(headers.start + 1, headers.start + 1, inside))
     return [*edits, rename(headers, form.env)], login
+
+
+def secret_urls(entry: Entry) -> list[str]:
+    """The spelling of the entry's URL, wrapped or not, if that may be a secret."""
+    env = entry.node.members.get(entry.form.env)
+    nodes = [*map(entry.node.members.get, _URLS), env and env.members.get(_URL_VARIABLE)]
+    return [node.raw for node in nodes if node and _looks_secret(str(node.value))]
 
 
 def unwrap(entry: Entry) -> list[TextEdit]:
     members, form = entry.node.members, entry.form
     command, args, env = members[form.command], entry.args, members.get(form.env)
-    undo = str(env.members[_UNDO].value).split() if env and _UNDO in env.members else []
+    variables = env.members if env else {}
+    undo = str(variables[UNDO_VARIABLE].value).split() if UNDO_VARIABLE in variables else []
     url_key, headers_key = _one_of(_URLS, undo), _one_of(_HEADERS, undo)
-    urls = option_values(args, "--url")
+    in_env = [name for name, _ in option_values(args, "--url-env") if name in variables]
+    urls = [variables[name].raw for name in in_env]
+    for url, items in option_values(args, "--url"):
+        urls.append(items[1].raw if len(items) == 2 else quote(url))
     if not env or not env.key or not url_key or len(urls) != 1:
         raise LeftAlone("it was not written by `recorder wrap`, so its earlier form is unknown")
     pairs = [value.partition("=")[::2] for value, _ in option_values(args, "--header-env")]
-    ours = [name for name in env.members if name.startswith(_UNDO)]
+    ours = [name for name in variables if name.startswith(UNDO_VARIABLE) or name in in_env]
     expected = sorted([*ours, *(variable for _, variable in pairs)])
-    if sorted(env.members) != expected or option_values(args, "--header"):
+    if sorted(variables) != expected or option_values(args, "--header"):
         raise LeftAlone("its env or headers were changed in a way that a URL entry cannot hold")
 
-    url, spelling = urls[0]
-    edits = [
-        rename(command, url_key),
-        replace(command, spelling[1].raw if len(spelling) == 2 else quote(url)),
-    ]
+    edits = [rename(command, url_key), replace(command, urls[0])]
     for type_key, _, old_type in (word.partition("=") for word in undo):
         if type_key in TYPES and type_key in members:
             edits.append(reword(members[type_key], old_type))
@@ -180,9 +195,7 @@ def _header_variables(headers: object) -> dict[str, str]:
     return variables
 
 
-def _check_url(url: object) -> None:
-    if not isinstance(url, str) or not re.match(r"(?i)(http|ws)s?://|\$|\{env:", url):
-        raise LeftAlone("its URL is not http, https, ws or wss")
+def _looks_secret(url: str) -> bool:
     host, rest = re.split(r"(?=[/?#])|$", url.split("://", 1)[-1], maxsplit=1)
     names = " ".join([*_VARIABLE.findall(url), *re.findall(r"[?&#]([^?&#=]*)=", rest)])
     named = any(
@@ -190,8 +203,7 @@ def _check_url(url: object) -> None:
     )
     # An escaped comma or space parts the items of a list. The escapes of base64 part nothing.
     decoded = unquote(re.sub(r"(?i)%2B|%2F|%3D", "_", _VARIABLE.sub("", rest)))
-    if "@" in host or named or _OPAQUE.search(decoded):
-        raise LeftAlone("its URL may hold a secret, which would show in the list of processes")
+    return "@" in host or named or bool(_OPAQUE.search(decoded))
 
 
 def _login(url: str, headers: Mapping[str, str], sign_in: Mapping[str, str]) -> list[str]:
@@ -200,4 +212,6 @@ def _login(url: str, headers: Mapping[str, str], sign_in: Mapping[str, str]) -> 
         return []
     if _KNOWN_CLIENTS_ONLY.match(url) and "--client-id" not in sign_in:
         raise LeftAlone("only clients that it knows may sign in: give it a token in a header")
+    if _looks_secret(url):  # then it is the credential, and is not to be printed
+        return []
     return [url, *(word for pair in sign_in.items() for word in pair)]

@@ -16,10 +16,7 @@ from recorder.terminal import printable, shell_line, show
 
 Planner = Callable[[str, Parser, Collection[str]], list[EntryPlan]]
 
-_SIGN_IN = (
-    "The proxy signs in as itself, and a client may not wait for that. "
-    "If a server needs a sign-in, do it now, and unwrap any that refuses:"
-)
+_SIGN_IN = "The proxy signs in as itself, and a client may not wait. If a server asks, sign in now:"
 
 
 def rewrite(config: str, names: Collection[str], planner: Planner, *, dry_run: bool) -> bool:
@@ -36,6 +33,8 @@ def rewrite(config: str, names: Collection[str], planner: Planner, *, dry_run: b
         logins = [plan.login for plan in plans if plan.edits and plan.login]
         if logins:
             _print([_SIGN_IN, *(f"  {shell_line('recorder', 'login', *each)}" for each in logins)])
+            undo = shell_line("recorder", "unwrap", config, "SERVER")
+            _print([f"If one refuses the proxy, let the client sign in as before: {undo}"])
         _print(["Restart the client for this to take effect."])
     return not (names and any(plan.reason for plan in plans))
 

@@ -6,7 +6,7 @@ A config is never parsed and printed again, so all that no edit covers keeps its
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -84,6 +84,14 @@ def array(items: Iterable[str], table: Node) -> str:
     if table.is_block:
         return "".join(f"{_new_line(table.parts[0])}  - {item}" for item in items)
     return f"[{', '.join(items)}]"
+
+
+def new_table(raws: Mapping[str, str], model: Node, parent: Node) -> str:
+    """The same for a table, with members in the syntax of `model`."""
+    members = [member_like(model, name, raw) for name, raw in raws.items()]
+    if parent.is_block:
+        return "".join(f"{_new_line(parent.parts[0])}  {member}" for member in members)
+    return f"{{{', '.join(members)}}}"
 
 
 def replace(node: Node, raw: str) -> TextEdit:

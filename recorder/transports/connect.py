@@ -7,6 +7,7 @@ import functools
 import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -36,6 +37,15 @@ class Upstream(Struct, frozen=True):
     sign_in: SignIn | None = field(default_factory=SignIn)
     """With None, not even stored tokens are used."""
     issued: IssuedSecrets = field(default_factory=IssuedSecrets)
+    is_url_secret: bool = False
+
+    @property
+    def logged_url(self) -> str | None:
+        """Of a secret URL, only the origin."""
+        if not (self.url and self.is_url_secret):
+            return self.url
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
     def behind(self, listen: Listen | None) -> "Upstream":
         """The server for this front's clients. An open port must not lend out a sign-in."""

@@ -133,7 +133,7 @@ def test_on_macos_only_terminal_programs_follow_xdg_config_home(home, monkeypatc
     assert found["opencode"][0] == home / "xdg/opencode/opencode.json"
 
 
-def test_paths_are_made_absolute(recorder, home):
+def test_paths_are_made_absolute(recorder, home, private_state):
     config, policy = save(home / "c.json"), save(home / "project/p.toml", b"")
 
     recorder("wrap", config, "--db", "~/s.db", "--policy", "p.toml", "--deterministic", "get_*")
@@ -141,7 +141,7 @@ def test_paths_are_made_absolute(recorder, home):
     entry = json.loads(config.read_text())["mcpServers"]["a"]
     assert Path(entry["command"]).is_absolute()
     assert entry["args"][1:-2] == [
-        "--warn-loops",
+        *("--warn-loops", "--home", str(private_state)),
         *("--db", str(home / "s.db"), "--policy", str(policy), "--deterministic", "get_*"),
     ]
 
@@ -174,6 +174,7 @@ def test_the_options_for_loops_are_passed_on(recorder, home):
     recorder("wrap", config, "--stop-after", 5, "--single-client")
 
     words = json.loads(config.read_text())["mcpServers"]["a"]["args"][1:-2]
+    del words[2:4]  # --home
     assert words == ["--warn-loops", "--no-advice", "--single-client", "--stop-after", "5"]
 
 

@@ -74,14 +74,6 @@ def test_header_values_go_to_the_environment_and_never_to_the_command_line():
         ({"url": "http://localhost/mcp", "oauth": {"clientId": "a"}}, "redirect URI"),
         ({"url": "http://localhost/mcp", "oauth": {"clientSecret": "a"}}, "clientSecret"),
         ({"url": "http://localhost/mcp", "authProviderType": "google"}, "authProviderType"),
-        ({"url": f"https://a.example/?s={'aB1cD2eF%2F' * 4}", "headers": BEARER}, "secret"),
-        ({"url": "https://me:pw@a.example/mcp", "headers": BEARER}, "secret"),
-        ({"url": "https://a.example/mcp?api_key=1", "headers": BEARER}, "secret"),
-        ({"url": "https://a.example/${env:MY_TOKEN}/mcp", "headers": BEARER}, "secret"),
-        ({"url": f"https://a.example/s/{'a1' * 16}/mcp", "headers": BEARER}, "secret"),
-        ({"url": f"https://a.example/s/{'a1b.' * 8}/mcp", "headers": BEARER}, "secret"),
-        ({"url": f"https://a.example/fc-{'ab' * 16}/mcp", "headers": BEARER}, "secret"),
-        ({"url": "https://a.example#access_token=x", "headers": BEARER}, "secret"),
         ({"url": "unix:///run/a.sock"}, "not http"),
         ({"url": "http://localhost/mcp", "headersHelper": "sh"}, "headersHelper"),
         ({"url": "http://localhost/mcp", "bearer_token_env_var": "T"}, "bearer_token_env_var"),
@@ -103,6 +95,31 @@ def test_an_entry_that_cannot_be_wrapped_safely_is_left_alone(entry, reason):
 
     assert not step.edits
     assert reason in step.reason
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"https://a.example/?s={'aB1cD2eF%2F' * 4}",
+        "https://me:pw@a.example/mcp",
+        "https://a.example/mcp?api_key=1",
+        "https://a.example/${env:MY_TOKEN}/mcp",
+        f"https://a.example/s/{'a1' * 16}/mcp",
+        f"https://a.example/s/{'a1b.' * 8}/mcp",
+        f"https://a.example/fc-{'ab' * 16}/mcp",
+        "https://a.example#access_token=x",
+    ],
+)
+@pytest.mark.parametrize("more", [{}, {"headers": {}}, {"headers": BEARER}])
+def test_a_url_that_may_be_a_secret_is_on_no_command_line_and_in_no_diff(url, more):
+    before = config(url=url, **more)
+    wrapping = plan.wrap(before, jsonc.parse, (), Launch(RECORDER))
+    wrapped = plan.edited(before, wrapping)
+    shown = [*diff(before, wrapping), *diff(wrapped, plan.unwrap(wrapped, jsonc.parse, ()))]
+
+    assert entry_of(wrapped)["env"]["RECORDER_URL"] == url
+    assert "a.example" not in str([entry_of(wrapped)["args"], wrapping[0].login, shown])
+    assert unwrap(wrapped) == before
 
 
 def test_a_server_is_wrapped_once_the_user_says_that_it_has_no_sign_in():

@@ -117,6 +117,17 @@ def test_what_a_change_would_break_is_left_alone(text, reason):
     assert reason in step.reason
 
 
+@pytest.mark.parametrize("url", ["${MCP_URL}", "https://a.example/?a=1,2&b=${{ secrets.B }}"])
+def test_a_url_with_a_variable_stays_off_the_command_line(url):
+    text = f"mcpServers:\n- name: s\n  url: {url}\n"
+
+    [server] = pyyaml.safe_load(wrap(text, yaml.parse))["mcpServers"]
+
+    assert server["args"] == ["--name", "s", "--url-env", "RECORDER_URL"]
+    assert server["env"]["RECORDER_URL"] == url
+    assert unwrap(wrap(text, yaml.parse), yaml.parse) == text
+
+
 def test_an_error_in_yaml_gives_the_place_and_not_the_line():
     with pytest.raises(ValueError, match="line 2 column") as error:
         yaml.parse("a: b\nkey: SECRET: c\n")
@@ -169,7 +180,7 @@ def test_the_diff_shows_no_comment_among_parked_settings():
 def test_a_long_list_in_a_query_is_no_secret():
     url = f"{URL}?features=docs%2Caccount%2Cdatabase%2Cdebugging%2Cdevelopment%2Cfunctions"
 
-    assert plans(json.dumps({"servers": {"s": {"url": url}}}))[0].outcome == "wrapped"
+    assert plans(json.dumps({"servers": {"s": {"url": url}}}))[0].login == [url]
 
 
 def test_a_copy_with_stand_ins_has_each_clients_form(tmp_path):
