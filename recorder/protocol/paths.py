@@ -59,13 +59,17 @@ def spell(path: Path) -> str:
 
 
 def held_json(value: Any) -> Any:
-    """The object or array that a string holds. None for any other string or value."""
+    """The object or array that a string holds. None for any other string or value.
+
+    Text that gives a key twice, as a row of a join may, stays text: parsing would lose a value.
+    """
     if not (isinstance(value, str) and _OPENS_JSON.match(value)):
         return None
     try:
-        return wire.load(value.encode(errors="backslashreplace"))
+        held = wire.load(value.encode(errors="backslashreplace"))
     except ValueError:
         return None
+    return held if wire.dump(held).count(b":") >= value.count(":") else None
 
 
 def members(value: Any) -> Iterable[tuple[Any, Any]]:

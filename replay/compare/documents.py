@@ -15,10 +15,11 @@ from recorder.protocol.wire import Json, as_object
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.variation import AnsweredStep, Variation
-from replay.normalise.counterparts import prefix_of
+from replay.normalise.counterparts import Pair
 from replay.normalise.places import TEMP_HINTS, PathMap
 from replay.normalise.shapes import Piece
 from replay.normalise.tokens import SHORT_ID, time_token, with_tokens
+from replay.normalise.traits import alphabet, prefix_of, uuid_version
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _HINTS = [
@@ -114,16 +115,25 @@ class Documents:
         is_said_to = value.kind in self._options.varies and (seen.step.mints or value.kind != "id")
         if not (pair or is_said_to):
             return None
-        prefix, details = pair.prefix if pair else prefix_of(value.text), ""
+        prefix = pair.prefix if pair else prefix_of(value.text)
         if value.shape in ("uuid", "handle"):
             prefix = ""
-        elif value.shape == "secret" and self._secrets:
-            details = self._secrets.describe(value.text)
-        elif value.kind == "id" and len(value.text) - len(prefix) > SHORT_ID:
-            details = f", {len(value.text) - len(prefix)} chars"
+        details = "".join(f", {each}" for each in self._traits(value, pair, prefix) if each)
         is_upper = value.shape == "uuid" and value.text.isupper()
         name, origin = self._numbered("UUID" if is_upper else value.kind), seen.step.name
         return lambda at: f"{prefix}<{name}{'' if at == origin else f' from {origin}'}{details}>"
+
+    def _traits(self, value: Piece, pair: Pair | None, prefix: str) -> list[str]:
+        """What its token says of a value. Of a UUID's version, nothing if that is the usual one."""
+        first, second = (pair.old.text, pair.new.text) if pair else (value.text, value.text)
+        length = len(value.text) - len(prefix)
+        if value.shape == "uuid":
+            return [uuid_version(first, second).removeprefix("v4")]
+        if value.shape == "secret" and self._secrets:
+            return self._secrets.traits(value.text)
+        if value.kind == "id" and length > SHORT_ID:
+            return [f"{length} chars", alphabet(first, second, varying_as=(first, second))]
+        return []
 
     def _numbered(self, kind: str) -> str:
         self._numbers[kind] += 1

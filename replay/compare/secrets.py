@@ -103,10 +103,10 @@ class Secrets:
             return GUESSABLE
         return f"<secret #{_short_digest(secret, key or 'replay snapshot')}>"
 
-    def describe(self, placeholder: str) -> str:
+    def traits(self, placeholder: str) -> list[str]:
         """The shape of a secret that varies, for its token."""
         secret = self._hidden.get(placeholder, b"")
-        return f", {len(secret)} chars" + ", masked" * _is_masked(secret)
+        return [f"{len(secret)} chars", "masked" * _is_masked(secret)]
 
     def _revealed(self, _key: str, leaf: Any) -> Any:
         if not isinstance(leaf, str):

@@ -60,12 +60,12 @@ def read(file: Path) -> Json:
     return as_object(with_samples(document, file.stem))
 
 
-def values_of(file: Path) -> Iterable[str]:
-    """The keys of the values that a snapshot spells out, if there is one."""
+def stored_in(file: Path) -> Any:
+    """A snapshot with its tokens. None if there is none that can be read."""
     try:
-        return values_in(_stored(_text_of(file)), or_odd_words=True)
+        return _stored(_text_of(file))
     except (OSError, ValueError):
-        return ()
+        return None
 
 
 def _text_of(file: str | Path) -> str:

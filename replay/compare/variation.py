@@ -6,11 +6,10 @@ gave different values of one shape in the same place.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
 from itertools import combinations
 from typing import Any
-from uuid import UUID
 
 from msgspec import Struct
 
@@ -19,10 +18,11 @@ from recorder.protocol.wire import Json
 from replay.compare.checks import Change, changes
 from replay.compare.options import CompareOptions
 from replay.compare.steps import Step, Transcript
-from replay.normalise.counterparts import Counterparts, Pair, is_about_as_long
-from replay.normalise.shapes import Piece, shaped, values_in
+from replay.normalise.counterparts import Counterparts, Pair
+from replay.normalise.shapes import Piece, is_odd, shaped, values_in
 from replay.normalise.times import Clock
 from replay.normalise.tokens import time_token, with_tokens
+from replay.normalise.traits import ANY_VERSION, alphabet, is_about_as_long, uuid_version
 
 _RANDOM = ("uuid", "tmp", "handle")
 """Where these vary, it is not because they are made from the clock's seconds."""
@@ -70,7 +70,11 @@ class Comparison:
             reshaped = partial(_as_numbers, old.clock, new.clock)
             found = self.counterparts.pairs(old.outcome, new.outcome, reshaped)
         self.counterparts.saw(old.outcome, old.step.name)
-        return [pair for pair in found if self._keeps_its_shape(pair, old.clock, new.clock)]
+        kept = [pair for pair in found if self._keeps_its_shape(pair, old.clock, new.clock)]
+        # All times get one token, which must not hide that one now stands in another's place.
+        masked = {each.text for pair in kept for each in pair if each.shape == "time"}
+        astray = {p.new.text for p in found if p not in kept and {p.old.text, p.new.text} <= masked}
+        return [pair for pair in kept if pair.new.text not in astray]
 
     def _keeps_its_shape(self, pair: Pair, then: Clock, now: Clock) -> bool:
         old, new = pair.old.text, pair.new.text
@@ -84,6 +88,11 @@ class Comparison:
         if pair.old.shape == "uuid" and old.isupper() != new.isupper():
             return False
         if pair.old.shape == "id" and not is_about_as_long(len(old), len(new)):
+            return False
+        if (
+            pair.old.kind == "id"
+            and len({alphabet(x, varying_as=(old, new)) for x in (old, new)}) > 1
+        ):
             return False
         return pair.old.shape in ("secret", "folder") or self.counterparts.is_bound(pair)
 
@@ -101,6 +110,8 @@ class Comparison:
             if pair.old.shape in ("time", "folder"):
                 token = f"<{kind}>"
             before[pair.old.key] = after[pair.new.key] = token
+            if pair.old.shape == "time":  # two runs may overlap, and so have a second in common
+                before[pair.new.key] = after[pair.old.key] = token
         ignored = self._options.ignored(old.step.ignore)
         return changes(
             self._masked(ignored.without(old.outcome), before),
@@ -155,9 +166,14 @@ class Variation:
         self._likely: dict[str, list[Piece]] = {}
         self._not_before = 0.0
 
-    def is_in_doubt(self, seen: AnsweredStep, settled: Iterable[str]) -> bool:
-        """Whether an answer has a value that only a second run can tell about."""
-        self._asked.update(settled, values_in(seen.request, or_odd_words=True))
+    def is_in_doubt(
+        self, seen: AnsweredStep, settled: Iterable[str], suspects: Container[str] = ()
+    ) -> bool:
+        """Whether an answer has a value that only a second run can tell about.
+
+        A word that can be spoken is none, unless it is among the `suspects`.
+        """
+        self._asked.update(settled, values_in(seen.request, or_words=True))
         outcome = self._options.ignored(seen.step.ignore).without(seen.outcome)
         if self._options.patterns:
             outcome = with_tokens(outcome, lambda _: None, (), self._options.regexes, True)
@@ -165,6 +181,7 @@ class Variation:
             each
             for key, each in values_in(outcome, seen.step.mints).items()
             if key not in self._asked and self._may_vary(each, seen)
+            if each.shape != "word" or is_odd(key) or key in suspects
         ]
         self._asked.update(each.key for each in doubtful)
         self._likely[seen.step.name] = [each for each in doubtful if each.shape in _RANDOM]
@@ -227,14 +244,8 @@ class Variation:
 def _could_be_a_third(recorded: Piece, seen: Pair) -> bool:
     """Whether what gave two live values could have given the recorded one, which may be fixed."""
     live = seen.old.text, seen.new.text
-    if recorded.shape == "uuid" and (version := _uuid_version(live[0])):
-        return version != _uuid_version(live[1]) or version == _uuid_version(recorded.text)
+    if recorded.shape == "uuid":
+        return uuid_version(*live) in (ANY_VERSION, uuid_version(recorded.text))
     if recorded.shape == "tmp" and recorded.text.isalpha() and len(live[0]) == len(live[1]):
         return len(recorded.text) == len(live[0]) and recorded.text.startswith(seen.prefix)
     return recorded.text.startswith(seen.prefix)
-
-
-def _uuid_version(text: str) -> int | None:
-    """None unless it is one of those that are made anew each time."""
-    version = UUID(text).version
-    return version if version in (1, 4, 7) else None

@@ -13,8 +13,8 @@ from recorder.protocol import wire
 from recorder.protocol.paths import held_json
 from recorder.sequences import paired, shared_length
 from replay.normalise.shapes import Piece, as_text, is_odd, pieces, shaped, values_in
+from replay.normalise.traits import prefix_of
 
-_PREFIX = re.compile(r"(?:[a-z]+[-_])*")
 _WORD_WITH_A_DIGIT = re.compile(rb"(?<![\w-])[A-Za-z_-]*+\d[\w-]*")
 
 
@@ -28,16 +28,6 @@ class Pair(NamedTuple):
     def prefix(self) -> str:
         """What both start with, such as `ord_`."""
         return prefix_of(self.old.text[: shared_length(self.old.text, self.new.text)])
-
-
-def prefix_of(text: str) -> str:
-    match = _PREFIX.match(text)
-    return match[0] if match else ""
-
-
-def is_about_as_long(old: int, new: int) -> bool:
-    """A random number loses its leading zeros, and a counter grows."""
-    return abs(old - new) <= max(2, old // 8)
 
 
 class Counterparts:
@@ -134,15 +124,16 @@ def _frame(key: str, text: str) -> list[str]:
 
 def _is_pair(old: Piece, new: Piece) -> bool:
     shapes = {old.shape, new.shape}
-    if shapes == {"word"}:
-        is_unrelated = sum(map(str.__eq__, old.text, new.text)) < len(old.text) // 2
-        are_odd = is_odd(old.text) and is_odd(new.text)
-        return are_odd and is_unrelated and len(old.text) == len(new.text)
-    if "id" not in shapes:
-        return len(shapes) == 1
     prefixes = prefix_of(old.text), prefix_of(new.text)
-    if shapes == {"id"}:
-        return prefixes[0] == prefixes[1] or "" in prefixes
-    # By chance, a random id may have only letters or only digits.
-    is_alike = prefixes[0] == prefixes[1] and len(old.text) == len(new.text)
-    return is_alike and shapes <= {"id", "number", "word"}
+    if shapes == {"id"} and (prefixes[0] == prefixes[1] or "" in prefixes):
+        return True
+    if shapes.isdisjoint(("id", "word")):
+        return len(shapes) == 1
+    # By chance, a random id may have only letters or only digits, or open as a prefix does.
+    if not shapes <= {"id", "number", "word"} or len(old.text) != len(new.text):
+        return False
+    if prefixes[0] != prefixes[1]:
+        return len(prefixes[0]) != len(prefixes[1]) and is_odd(old.text) and is_odd(new.text)
+    tails = [each.text.removeprefix(prefixes[0]) for each in (old, new)]
+    is_unrelated = sum(map(str.__eq__, *tails)) < len(tails[0]) // 2
+    return "id" in shapes or (is_unrelated and any(map(is_odd, tails)))

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from recorder.redaction import PLACEHOLDER
 from recorder.redaction.names import is_cursor_name
+from recorder.redaction.values import rare_pairs
 from replay.normalise.leaves import leaves
 from replay.normalise.places import TEMP_HINTS, TEMP_PATH
 from replay.normalise.times import timestamps
@@ -35,13 +36,14 @@ _OPAQUE = re.compile(
     r"|(?=.{8})(?=.*[a-z]).*[A-Z][a-z]?[A-Z].*"  # nor do they change case so often
     r"|.*\d{4}-?\d\d-?\d\d[-_]\d\d-?\d\d.*"  # the time in a file's name
 )
-_BASE64_WORD = re.compile(r"(?<![\w+/.-])[A-Za-z0-9+/]{11,}+={0,2}+(?![\w=-])")
-_FOLDER_NAME = re.compile(r"(?:^|/)[A-Za-z][a-z]{3,}(?:/|$)")
+_BASE64_WORD = re.compile(r"(?<![\w+/.-])([A-Za-z0-9+/]{11,}+)={0,2}+(?![\w=-])")
+_FOLDER_NAME = re.compile(r"[A-Za-z][a-z]{3,}")
 _ID_CHARACTERS = re.compile(r"[\w+/=.:|@~-]+")
 _NUMBER_OR_DATE = re.compile(r"[\d.,]{1,7}|[\d,]+\.\d+|\d{4}-\d\d(?:-\d\d(?:T.*)?)?")
 _BEFORE_AN_ID = re.compile(r"(?:#|(?:\b|_)(?i:id)\W{1,3})\Z")
 _NO_NAME = re.compile(r"\d|[a-z][A-Z]")
-_ODD = re.compile(r"[b-df-hj-np-tv-xz]{4}|[a-z]\d|[qxzj].{0,4}[qxzj]|[a-f]{6}")
+_ODD = re.compile(r"(?i)[a-z]\d|\d[a-z]|[a-f]{6}")
+_SHORTEST_ID = 6
 _DECIMAL_POINT = re.compile(r"\d[.,]\d")
 _SHORTEST_UNIX_TIME = 10**9
 
@@ -106,7 +108,7 @@ def _spans(key: str, text: str) -> Iterator[tuple[int, int, Shape]]:
             yield from ((*word.span(), "tmp") for word in WORD.finditer(text, path.end(1), end))
     if "=" in text or "/" in text or "+" in text:
         words = _BASE64_WORD.finditer(text)
-        yield from ((*word.span(), "id") for word in words if _is_base64(word[0]))
+        yield from ((*word.span(1), "id") for word in words if _is_base64(word[0]))
     for word in _NO_PLAIN_WORD.finditer(text):
         start, end = word.span()
         if word[0].isdecimal():
@@ -130,20 +132,20 @@ def pieces(key: str, text: str) -> list[Piece]:
     return found[:-1]
 
 
-def values_in(value: Any, or_odd_words: bool = False) -> dict[str, Piece]:
-    """All the values in some JSON, by their keys."""
+def values_in(value: Any, or_words: bool = False) -> dict[str, Piece]:
+    """All the values in some JSON, by their keys. A random id may happen to look like a word."""
     found: dict[str, Piece] = {}
     for key, leaf in leaves(value):
         if text := as_text(key, leaf):
-            found |= {each.key: each for each in shaped(key, text)}
-            if or_odd_words and key and _ODD.search(text):
-                found |= {each.key: each for each in pieces(key, text) if is_odd(each.text)}
+            every = pieces(key, text) if or_words and key else shaped(key, text)
+            found |= {p.key: p for p in every if p.shape != "word" or len(p.text) >= _SHORTEST_ID}
     return found
 
 
+@lru_cache(maxsize=4096)
 def is_odd(word: str) -> bool:
-    """A random id may happen to look like a word, but seldom like one that can be spoken."""
-    return len(word) > 5 and bool(_ODD.search(word))
+    """Whether a word cannot be spoken, as most random ones cannot."""
+    return len(word) >= _SHORTEST_ID and (bool(_ODD.search(word)) or rare_pairs(word.encode()) > 1)
 
 
 def as_text(key: str, leaf: Any) -> str | None:
@@ -181,7 +183,9 @@ def _is_distinctive(value: str) -> bool:
 def _is_base64(word: str) -> bool:
     """Rather than a path, whose other parts must still be compared."""
     has_both_cases = word not in (word.lower(), word.upper())
-    return len(word) % 4 == 0 and has_both_cases and not _FOLDER_NAME.search(word)
+    names = (part for part in word.split("/") if _FOLDER_NAME.fullmatch(part))
+    is_path = not word.endswith("=") and any(not rare_pairs(name.encode()) for name in names)
+    return len(word) % 4 == 0 and has_both_cases and not is_path
 
 
 def _readable(key: str, text: str) -> str | None:

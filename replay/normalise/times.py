@@ -36,6 +36,7 @@ _CLOCK = re.compile(
     r"(?: \([A-Z][\w ]{2,40}\))?|Z\b| (?:UTC|GMT)\b)?"
 )
 _UNIX = re.compile(r"[12](?<![\w.-][12])\d{9}(?:\d{3}){0,3}(?:\.\d{1,9})?(?![\w-])")
+MILLISECONDS = "%3f"
 UNIX_FORMATS = {10: "unix-s", 13: "unix-ms", 16: "unix-us", 19: "unix-ns"}
 
 
@@ -123,6 +124,8 @@ def _parsed(text: str, near: float) -> tuple[str, float, int, bool]:
     else:
         seconds += round((near - seconds) / _DAY) * _DAY
     form = _format(date) + ("%I" if clock["p"] else "%H") + _format(clock)
+    if len(clock["f"] or "") <= 3:  # past that, the digits depend on the machine's clock
+        form = form.replace("%f", MILLISECONDS)
     return " ".join(form.split()), seconds, 1 if clock["S"] else 60, bool(clock["zone"])
 
 

@@ -1,6 +1,6 @@
 """Tokens, which stand for values that vary and say what shape those have.
 
-`<uuid-1>`, `ord_<id-1, 12 chars>` and `<time %H:%M:%S at +30s>` are tokens. In a later answer,
+`<uuid-1>`, `ord_<id-1, 12 chars, hex>` and `<time %H:%M:%S at +30s>` are tokens. In a later answer,
 the first is `<uuid-1 from order-1>`.
 """
 
@@ -14,10 +14,10 @@ from uuid import UUID
 
 from recorder.errors import UserError
 from replay.normalise import shapes
-from replay.normalise.counterparts import is_about_as_long
 from replay.normalise.leaves import replaced
 from replay.normalise.shapes import TEXT_BLOB, WORD, Piece
-from replay.normalise.times import UNIX_FORMATS, Reading
+from replay.normalise.times import MILLISECONDS, UNIX_FORMATS, Reading
+from replay.normalise.traits import ANY_VERSION, is_about_as_long
 
 NUMBER = "<number> "
 """Opens a token that stands for a JSON number."""
@@ -26,7 +26,7 @@ SHORT_ID = 5
 TOKEN = re.compile(
     r"<(?:time (?P<format>[^<>]+?)(?: at (?P<distance>[+-]\d+)s)?"
     r"|(?P<name>(?P<kind>uuid|UUID|id|tmp|secret)-\d+(?: from [\w-]+)?)"
-    r"(?:, (?P<length>\d+) chars)?(?P<masked>, masked)?)>"
+    r"(?:, (?P<length>\d+) chars)?(?:, (?P<trait>[\w ]+))?)>"
 )
 _SAMPLE_TIME = datetime(2030, 1, 15, 12, tzinfo=UTC)
 _TIME_SLACK_SECONDS = 3
@@ -106,11 +106,17 @@ def fits(stored: str, text: str) -> bool:
     if TOKEN.sub("<>", stored) != TOKEN.sub("<>", text):
         return False
     return all(
-        old.group("format", "name", "masked") == new.group("format", "name", "masked")
+        old.group("format", "name") == new.group("format", "name")
+        and _has_the_trait(old, new)
         and abs(int(old["distance"] or 0) - int(new["distance"] or 0)) <= _TIME_SLACK_SECONDS
         and is_about_as_long(int(old["length"] or SHORT_ID), int(new["length"] or SHORT_ID))
         for old, new in zip(TOKEN.finditer(stored), TOKEN.finditer(text), strict=False)
     )
+
+
+def _has_the_trait(stored: re.Match[str], new: re.Match[str]) -> bool:
+    is_unknown = stored["kind"] == "id" and None in (stored["trait"], new["trait"])
+    return is_unknown or stored["trait"] in (new["trait"], ANY_VERSION)
 
 
 def could_stand_for(stored: str, value: Any) -> bool:
@@ -143,11 +149,15 @@ def _sample(token: re.Match[str], origin: str) -> str:
     if form := token["format"]:
         moment = _SAMPLE_TIME + timedelta(seconds=int(token["distance"] or 0))
         digits = {unit: count for count, unit in UNIX_FORMATS.items()}.get(form)
-        return f"{moment.timestamp():.0f}".ljust(digits, "0") if digits else moment.strftime(form)
+        if digits:
+            return f"{moment.timestamp():.0f}".ljust(digits, "0")
+        return moment.strftime(form.replace(MILLISECONDS, "000"))
     name = token["name"] if " from " in token["name"] else f"{token['name']} from {origin}"
     digest = sha256(name.encode()).digest()
     if token["kind"].lower() == "uuid":
         uuid = str(UUID(bytes=digest[:16], version=4))
+        if token["trait"] in ("v1", "v7"):
+            uuid = uuid[:14] + token["trait"][1] + uuid[15:]
         return uuid.upper() if token["kind"].isupper() else uuid
     if token["kind"] == "secret" and not token["length"]:
         return f"[redacted:{digest[:6].hex()}]"  # the user's own, for which the mock takes any text

@@ -14,13 +14,17 @@ from replay.compare.differences import Difference
 from replay.compare.steps import Step
 from replay.normalise.counterparts import Counterparts
 from replay.normalise.leaves import leaves, replaced
-from replay.normalise.shapes import Piece, as_text, is_numeric_id, values_in
+from replay.normalise.shapes import Piece, as_text, is_id_key, is_numeric_id, values_in
 from replay.normalise.tokens import TOKEN, renamed
 from replay.verify.session import Skip
 
 _SMALL_NUMBER = re.compile(r"\d{1,4}")
-_OWNER = re.compile(r"(.+?)[_-]?(?:id|Id|ID)s?")
 _NUMBER = re.compile(r"\d+")
+_WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NO_THINGS = {
+    *("get", "read", "show", "view", "fetch", "find", "list", "create", "add", "new", "make"),
+    *("set", "update", "edit", "delete", "remove", "cancel", "close", "by", "id", "for", "to"),
+}
 
 
 class LiveIds:
@@ -30,6 +34,8 @@ class LiveIds:
         self._differing: dict[str, Json] = {}
         """The live outcome of each step that did not go as recorded."""
         self._changed: dict[str, str] = {}
+        tools = {step.subject for step in steps if step.method == "tools/call"}
+        self._in_all_names = set.intersection(*map(_things, tools)) if tools else set()
 
     def skip(self, step: Step) -> None:
         self._skipped.add(step.name)
@@ -55,26 +61,26 @@ class LiveIds:
         """Whether an answer held this first."""
         return any(map(self._counterparts.origin, values_in(value)))
 
-    def rebound(self, request: Json) -> Json:
+    def rebound(self, request: Json, tool: str = "") -> Json:
         """Raises `Skip`."""
         if not (self._counterparts.bound or self._skipped or self._differing):
             return request
-        return as_object(replaced(request, self._rebound_leaf))
+        return as_object(replaced(request, partial(self._rebound_leaf, tool)))
 
-    def _rebound_leaf(self, key: str, leaf: Any) -> Any:
+    def _rebound_leaf(self, tool: str, key: str, leaf: Any) -> Any:
         text = leaf if isinstance(leaf, str) else as_text(key, leaf)
         if text is None:
             return leaf
-        live = renamed(key, text, partial(self._counterpart, key), self._counterparts.bound)
+        live = renamed(key, text, partial(self._counterpart, tool, key), self._counterparts.bound)
         if live == text:
             return leaf
         return int(live) if type(leaf) is int and live.isdecimal() else live
 
-    def _counterpart(self, key: str, value: Piece) -> str | None:
+    def _counterpart(self, tool: str, key: str, value: Piece) -> str | None:
         pair, origin = self._counterparts.bound.get(value.key), self._counterparts.origin(value.key)
         if pair:
-            if origin:
-                self._vet(key, value.text, self._steps[origin])
+            if origin and _SMALL_NUMBER.fullmatch(value.text):
+                self._vet(tool, key, value.text, self._steps[origin])
             return pair.new.text
         if value.shape in ("time", "folder", "secret"):  # the environment may have a secret
             return None
@@ -84,12 +90,22 @@ class LiveIds:
             raise Skip(f"it depends on {origin}, which gave no such {value.kind} this time")
         return None
 
-    def _vet(self, key: str, recorded: str, origin: Step) -> None:
-        """Small numbers recur: order 7 may have become order 8, while product 7 is still 7."""
-        if _SMALL_NUMBER.fullmatch(recorded) and (owner := _OWNER.fullmatch(key)):
-            said = wire.dump([origin.subject, origin.answer]).decode()
-            if owner[1].lower() not in said.lower():
-                raise Skip(
-                    f"its {printable(key)} {recorded} may or may not be the id "
-                    f"that {origin.name} gave, which changed"
-                )
+    def _vet(self, tool: str, key: str, recorded: str, origin: Step) -> None:
+        """Small numbers recur: order 7 may have become order 8, while product 7 is still 7.
+
+        The key says what the id is of, or else the tool's name does.
+        """
+        things = _things(key) if is_id_key(key) else set()
+        things = things or _things(tool) - self._in_all_names
+        said = wire.dump([origin.subject, origin.answer]).decode().lower()
+        if things and not any(thing in said for thing in things):
+            raise Skip(
+                f"its {printable(key)} {recorded} may or may not be the id "
+                f"that {origin.name} gave, which changed"
+            )
+
+
+def _things(name: str) -> set[str]:
+    """What a tool's or key's name speaks of: `order` for `getOrdersById`."""
+    words = {word.lower() for word in _WORD_OF_A_NAME.findall(name)}
+    return {word.removesuffix("s") for word in words} - _NO_THINGS

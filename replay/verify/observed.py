@@ -9,10 +9,11 @@ from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
-from replay.compare.snapshots import values_of
+from replay.compare.snapshots import stored_in
 from replay.compare.steps import Transcript
 from replay.compare.variation import AnsweredStep, Variation, not_seen, observation
 from replay.normalise.places import PathMap, by_name
+from replay.normalise.shapes import values_in
 
 
 def observe(
@@ -26,8 +27,10 @@ def observe(
     first = _named(transcript, options)
     in_doubt = []
     for each in filter(None, first):
-        fixed = values_of(folder / f"{each.step.name}.json")
-        in_doubt.append(variation.is_in_doubt(each, [*secrets.supplied, *fixed]))
+        stored = stored_in(folder / f"{each.step.name}.json")
+        fixed = values_in(stored, or_words=True)
+        suspects = values_in(each.outcome, or_words=True) if "<id-" in str(stored) else {}
+        in_doubt.append(variation.is_in_doubt(each, [*secrets.supplied, *fixed], suspects))
     if any(in_doubt):
         variation.wait()
         variation.learn(zip(first, _named(fresh_run(), options), strict=True))

@@ -132,7 +132,7 @@ class LiveRun:
                 raise NoAnswer("the server no longer lists this tool")
             if danger:
                 raise Skip(f"{danger}; --allow {printable(step.subject)} runs it")
-        params = self._ids.rebound(self._paths.forward(step.params))
+        params = self._ids.rebound(self._paths.forward(step.params), step.subject)
         if danger or step.method != "tools/call":
             self._ids.require_unchanged(step.params)
         sent = time.time()

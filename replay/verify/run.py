@@ -62,7 +62,7 @@ def _steps_in_doubt(played: list[Played], variation: Variation, baseline: Baseli
         if each.live and each.status != "skipped" and each.live.spelled != each.recorded.spelled:
             variation.follows_the_clock(each.pairs)
             settled = [*values_in(each.recorded.outcome, True), *baseline.secrets.supplied]
-            if variation.is_in_doubt(each.live, settled):
+            if variation.is_in_doubt(each.live, settled, {pair.new.key for pair in each.pairs}):
                 count = number
     return count
 

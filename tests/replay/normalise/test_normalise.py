@@ -2,10 +2,13 @@
 
 import base64
 import json
+import random
+import string
 import time
 import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
+from hashlib import md5
 
 import pytest
 from hypothesis import given
@@ -19,19 +22,26 @@ from replay.compare.steps import Step
 from replay.compare.variation import AnsweredStep, Comparison, Variation
 from replay.normalise.places import PathMap
 from replay.normalise.times import Clock, Window
-from replay.normalise.tokens import with_samples
+from replay.normalise.tokens import fits, with_samples
 from replay.verify.ids import LiveIds
 from replay.verify.session import Skip
 
 NOW = int(datetime(2027, 1, 2, 7, 46, 39, tzinfo=UTC).timestamp())
-A, B, C = (str(uuid.uuid5(uuid.NAMESPACE_DNS, name)) for name in "abc")
+A, B, C = (str(uuid.UUID(int=7**44 * n, version=4)) for n in (1, 2, 3))
+V7 = [f"{each[:14]}7{each[15:]}" for each in (A, B)]
+HEX = [md5(name).hexdigest() for name in (b"a", b"b", b"c")]
 OPTIONS = CompareOptions()
 
 
 def run(*answers, at=NOW, request=None):
     clock = Clock(at - 5, Window(at, at + 0.1))
     return [
-        AnsweredStep(Step("a", {}, f"a-{number}"), request or {}, {"result": answer}, clock)
+        AnsweredStep(
+            Step("a", {}, f"a-{number}", {"result": answer}),
+            request or {},
+            {"result": answer},
+            clock,
+        )
         for number, answer in enumerate(answers, 1)
     ]
 
@@ -51,7 +61,7 @@ def stored(first, second=(), options=OPTIONS):
         ("2027-01-02T07:46:35.123456789+00:00", "%Y-%m-%dT%H:%M:%S.%f+00:00"),
         ("2027-01-02 09:46:39+02:00", "%Y-%m-%d %H:%M:%S+02:00"),
         ("2027-01-01T23:46:39-0800", "%Y-%m-%dT%H:%M:%S-0800"),
-        ("2027-01-02 07:46:39,120", "%Y-%m-%d %H:%M:%S,%f"),
+        ("2027-01-02 07:46:39,120", "%Y-%m-%d %H:%M:%S,%3f"),
         ("2027/01/02 07:46", "%Y/%m/%d %H:%M"),
         ("Sat, 02 Jan 2027 07:46:39 GMT", "%a, %d %b %Y %H:%M:%S GMT"),
         ("Sat Jan 02 2027 07:46:39 GMT+0000 (UTC)", "%a %b %d %Y %H:%M:%S GMT+0000 (UTC)"),
@@ -95,17 +105,30 @@ def test_what_two_runs_agree_on_stays(text):
         ("commit 12345678", "commit 9f8e7d6c", "commit <id-1, 8 chars>"),
         ("key QxTbzKpw", "key rrtWWqpo", "key <id-1, 8 chars>"),
         ("job mrdtgqwf", "job zsnutbs9", "job <id-1, 8 chars>"),
+        ("seat JMMUDF", "seat 0ZVHR5", "seat <id-1, 6 chars>"),
+        (*HEX[:2], "<id-1, 32 chars, hex>"),
+        (*V7, "<uuid-1, v7>"),
+        (A, V7[1], "<uuid-1, any version>"),
+        ("status active", "status closed", "status active"),
         ("approved report2", "rejected report3", "approved report2"),
         ("7 rows in #7", "7 rows in #8", "7 rows in #<id-1>"),
         ("2027-01-02T08:46:39Z", "2027-01-02T08:46:41Z", "<time %Y-%m-%dT%H:%M:%SZ at +3600s>"),
         ({"id": 7, "rows": 7}, {"id": 8, "rows": 8}, {"id": "<number> <id-1>", "rows": 7}),
         ({"cursor": "2", "n": "2"}, {"cursor": "3", "n": "3"}, {"cursor": "<id-1>", "n": "2"}),
         ({A: 1}, {B: 1}, {"<uuid-1>": 1}),
-        ("job q+Zk/8fT0aLw3A== ok", "job Hh7dPQ0/xk2mNg== ok", "job <id-1, 16 chars> ok"),
-        ({"etag": "q+Zk/8fT0aLw3AbC"}, {"etag": "Hh7dPQ0axk2mNgzz"}, {"etag": "<id-1, 16 chars>"}),
+        (
+            "job q+Zk/8fT0aLw3A== ok",
+            "job Hh7dPQ0/xk2mNg== ok",
+            "job <id-1, 14 chars, both cases>== ok",
+        ),
+        (
+            {"etag": "q+Zk/8fT0aLw3AbC"},
+            {"etag": "Hh7dPQ0axk2mNgzz"},
+            {"etag": "<id-1, 16 chars, both cases>"},
+        ),
         ("in Data/9f8e7d6c/Report", "in Data/a1b2c3d4/Report", "in Data/<id-1, 8 chars>/Report"),
-        ("ticket 1234567890", "ticket 2045678901", "ticket <id-1, 10 chars>"),
-        ("ticket 1234567890", "ticket 7045678901", "ticket <id-1, 10 chars>"),
+        ("ticket 1234567890", "ticket 2045678901", "ticket <id-1, 10 chars, digits>"),
+        ("ticket 1234567890", "ticket 7045678901", "ticket <id-1, 10 chars, digits>"),
         ({"id": 2 * 10**18}, {"id": 2 * 10**18 + 10**9}, {"id": "<number> <id-1, 19 chars>"}),
         ("db_20270102_074639.tar", "db_20270102_074641.tar", "db_<id-1, 15 chars>.tar"),
         ({"id": "b'9f8e7d6c'"}, {"id": "b'a1b2c3d4'"}, {"id": "b'<id-1, 8 chars>'"}),
@@ -116,7 +139,6 @@ def test_what_differs_between_them_becomes_a_token_if_it_has_a_shape(first, seco
     assert stored(run(first), run(second, at=NOW + 2)) == [token]
 
 
-V4 = [str(uuid.UUID(int=7**44 * n, version=4)) for n in (1, 2, 3)]
 WEEK = 7 * 86_400
 
 
@@ -124,8 +146,10 @@ WEEK = 7 * 86_400
 @pytest.mark.parametrize(
     ("recorded", "first", "second", "is_excused"),
     [
-        (*V4, True),
-        (A, *V4[1:], False),  # it was made from a name
+        (A, B, C, True),
+        (V7[0], B, C, False),
+        (*HEX, True),
+        ("job mrdtgqwf", "job lanterns", "job zsnutbqw", True),
         ("/tmp/a/report.csv", "/tmp/a/k3j9x2qa.csv", "/tmp/a/p0z8w7mm.csv", False),
         ("/tmp/a/qwrtzpsd.csv", "/tmp/a/k3j9x2qa.csv", "/tmp/a/p0z8w7mm.csv", True),
         ("ticket 1234567890", "ticket 2045678901", "ticket 1545678901", True),
@@ -141,6 +165,65 @@ def test_a_recorded_value_must_be_one_that_the_server_could_give_now(
     [pair] = Comparison(OPTIONS).pairs(*run(recorded), *run(first))
 
     assert variation.excuses(pair) == is_excused
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_alike"),
+    [
+        ("<uuid-1>", "<uuid-1, v7>", False),
+        ("<uuid-1>", "<uuid-1, any version>", False),
+        ("<uuid-1, any version>", "<uuid-1>", True),
+        ("<id-1, 32 chars, hex>", "<id-1, 32 chars, digits>", False),
+        ("<id-1, 12 chars, hex>", "<id-1, 11 chars>", True),
+        ("<secret-1, 12 chars, masked>", "<secret-1, 12 chars>", False),
+        ("<time %S.%3f>", "<time %S.%f>", False),
+    ],
+)
+def test_a_stored_token_holds_the_live_one_to_its_traits(old, new, is_alike):
+    assert fits(old, new) == is_alike
+
+
+@pytest.mark.parametrize(
+    "mint",
+    [
+        lambda chance: base64.b64encode(chance.randbytes(16)).decode(),
+        lambda chance: base64.b64encode(chance.randbytes(30)).decode(),
+        lambda chance: base64.urlsafe_b64encode(chance.randbytes(16)).decode(),
+        lambda chance: chance.randbytes(3).hex(),
+        lambda chance: "".join(chance.choices(string.ascii_lowercase + string.digits, k=9)),
+        lambda chance: "".join(chance.choices(string.ascii_uppercase + string.digits, k=8)),
+    ],
+)
+def test_a_random_id_is_excused_whatever_it_happens_to_look_like(mint):
+    chance = random.Random(14)
+    for _ in range(100):
+        [recorded], [first], [second] = (run({"text": f"Job {mint(chance)}."}) for _ in range(3))
+        variation, comparison = Variation(OPTIONS), Comparison(OPTIONS)
+        variation.learn([(first, second)])
+
+        excused = list(filter(variation.excuses, comparison.pairs(recorded, first)))
+
+        assert not comparison.changes(recorded, first, excused), second
+
+
+class TestTimesOfTwoRuns:
+    def differing(self, old, new, later):
+        [then] = run([NOW + each for each in old])
+        [now] = run([NOW + later + each for each in new], at=NOW + later)
+        comparison = Comparison(OPTIONS)
+        return comparison.changes(then, now, comparison.pairs(then, now))
+
+    def test_they_may_have_a_second_in_common(self):
+        assert not self.differing([-1, 0], [-1, -1], later=1)
+
+    def test_one_may_not_take_the_place_of_another(self):
+        assert self.differing([0, 30, 0], [0, 30, 30], later=100)
+
+
+def test_a_key_that_a_text_gives_twice_is_compared_twice():
+    old, new = ({"text": f'[{{"id": {first}, "id": 9, "at": "a:b"}}]'} for first in (1, 2))
+
+    assert changes(old, new)
 
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be set")
@@ -242,6 +325,10 @@ class TestALaterRun:
     def test_values_that_are_related_otherwise_differ(self, old, new):
         assert self.follow(old, new)[0]
 
+    @pytest.mark.parametrize("new", [HEX[1].upper(), str(7**40)[:32]])
+    def test_an_id_keeps_its_alphabet(self, new):
+        assert self.follow([HEX[0]], [new])[0] and not self.follow([HEX[0]], [HEX[1]])[0]
+
     def test_an_id_that_the_client_chose_has_no_counterpart(self):
         assert self.follow([f"Made {A}"], [f"Made {B}"], {"id": A})[0]
 
@@ -268,6 +355,25 @@ class TestALaterRun:
 
         assert not found
         assert rebound({"id": type(sent)(7), "limit": 7}) == {"id": sent, "limit": 7}
+
+    @pytest.mark.parametrize(
+        ("tool", "key", "is_rebound"),
+        [
+            ("getOrderById", "id", True),
+            ("cancel", "id", True),
+            ("refund", "order_ids", True),
+            ("delete_product", "id", False),
+            ("delete_order", "product_id", False),
+        ],
+    )
+    def test_a_small_id_is_rebound_only_for_the_same_kind_of_thing(self, tool, key, is_rebound):
+        _, rebound = self.follow([{"order": {"id": 7}}], [{"order": {"id": 8}}])
+
+        if is_rebound:
+            assert rebound({key: 7}, tool) == {key: 8}
+        else:
+            with pytest.raises(Skip, match="may or may not be the id that a-1 gave"):
+                rebound({key: 7}, tool)
 
     def test_rows_in_another_order_are_not_taken_for_new_ids(self):
         rows = [{"id": 1}, {"id": 2}]

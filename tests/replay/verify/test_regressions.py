@@ -141,7 +141,7 @@ class TestASuite:
         assert stored["result"]["content"][0]["text"] == {
             "issued": "<time %Y-%m-%dT%H:%M:%S.%f+00:00>",
             "expires": "<number> <time unix-s at +30s>",
-            "request": "req_<id-1, 24 chars>",
+            "request": "req_<id-1, 24 chars, hex>",
             "trace": "<uuid-1>",
         }
 

@@ -1,0 +1,49 @@
+"""What stays the same in a value that varies: its prefix, length, alphabet or UUID version.
+
+A trait is claimed only where chance is unlikely to explain it, or checks would fail at random.
+"""
+
+import re
+from uuid import UUID
+
+ANY_VERSION = "any version"
+
+_PREFIX = re.compile(r"(?:[a-z]+[-_])*")
+_ALPHABETS = {
+    "digits": re.compile(r"\d+"),
+    "hex": re.compile(r"[\da-f]+"),
+    "HEX": re.compile(r"[\dA-F]+"),
+    "lower case": re.compile(r"[^A-Z]+"),
+    "upper case": re.compile(r"[^a-z]+"),
+    "both cases": re.compile(r".+"),
+}
+_ENOUGH_CHARACTERS = 20  # one in 12,000 hex strings of this length has only digits
+
+
+def prefix_of(text: str) -> str:
+    match = _PREFIX.match(text)
+    return match[0] if match else ""
+
+
+def is_about_as_long(old: int, new: int) -> bool:
+    """A random number loses its leading zeros, and a counter grows."""
+    return abs(old - new) <= max(2, old // 8)
+
+
+def uuid_version(*uuids: str) -> str:
+    """The version that all have, if it is one of those that are made anew each time."""
+    versions = {UUID(each).version for each in uuids}
+    return f"v{versions.pop()}" if versions in ({1}, {4}, {7}) else ANY_VERSION
+
+
+def alphabet(*ids: str, varying_as: tuple[str, str]) -> str:
+    """Of the characters in those places where two ids differ. Empty if those are too few."""
+    first, second = varying_as
+    if any(len(each) != len(first) for each in (second, *ids)):
+        return ""
+    random = "".join(
+        c for each in ids for c, a, b in zip(each, first, second, strict=True) if a != b
+    )
+    if len(random) < _ENOUGH_CHARACTERS:
+        return ""
+    return next(name for name, letters in _ALPHABETS.items() if letters.fullmatch(random))
