@@ -10,11 +10,10 @@ from recorder.log.choice import Choice
 from recorder.log.reader import Log
 from recorder.places import log_path
 from recorder.progress import working
-from recorder.terminal import printable, warn
+from recorder.terminal import counted, printable, warn
 from replay.cli.options import LogOrDefault, choice_options
 from replay.output import replacing
 from replay.report.bodies import Bodies
-from replay.show.text import counted
 
 
 @with_options(choice=choice_options)

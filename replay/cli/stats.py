@@ -20,8 +20,6 @@ from replay.stats.census import Census, SessionCounts
 from replay.stats.figures import ServerFigures
 from replay.summaries import summarised
 
-_Counts = dict[str, SessionCounts]
-
 
 @with_options(choice=choice_options)
 def command(
@@ -69,45 +67,31 @@ def command(
         show(lines)
 
 
-def _counts(log: Log, sessions: list[Recorded]) -> _Counts:
+def _by_server(log: Log, sessions: list[Recorded]) -> list[ServerFigures]:
     def count(group: list[Recorded]) -> list[SessionCounts]:
         return [SessionCounts.of(each.start.id, log.events(each.start.id)) for each in group]
 
-    return summarised(log, SessionCounts, [[each] for each in sessions], count)
-
-
-def _by_server(log: Log, sessions: list[Recorded]) -> list[ServerFigures]:
-    servers: dict[str, list[Recorded]] = {}
+    counts = summarised(log, SessionCounts, [[each] for each in sessions], count)
+    servers = {name: Census(name) for name in dict.fromkeys(each.start.name for each in sessions)}
     for session in sessions:
-        servers.setdefault(session.start.name, []).append(session)
-    counts = _counts(log, sessions)
-    return [_of_server(log, own, counts) for own in servers.values()]
-
-
-def _of_server(log: Log, sessions: list[Recorded], counts: _Counts) -> ServerFigures:
-    name = sessions[0].start.name
-    census = Census(name)
-    for session in sessions:
-        census.add(counts[session.start.id])
+        servers[session.start.name].add(counts[session.start.id])
     with log.explained():
-        return census.figures(RecentCalls(log.connection).learned(name))
+        learned = RecentCalls(log.connection).learned
+        return [census.figures(learned(name)) for name, census in servers.items()]
 
 
 def _of_side(log: Log, sessions: list[Recorded], by_run: bool) -> ServerFigures:
     if not by_run:
-        return _of_server(log, sessions, _counts(log, sessions))
+        return _by_server(log, sessions)[0]
     runs = runs_of(sessions)
     census = Census(", ".join(run.id for run in runs))
     for run in runs:
         asked: dict[str, set[bytes]] = {server: set() for server in run.servers}
-        census.add(
-            *(
-                SessionCounts.of(start.id, log.events(start.id), asked[start.name]).under(
-                    start.name
-                )
-                for start in (each.start for each in run.sessions)
-            )
+        counts = (
+            SessionCounts.of(start.id, log.events(start.id), f"{start.name}/", asked[start.name])
+            for start in (each.start for each in run.sessions)
         )
+        census.add(*counts)
     return census.figures(learned=())
 
 

@@ -10,9 +10,9 @@ from recorder.log.choice import Choice, Recorded
 from recorder.log.reader import Log
 from recorder.policy import Globs
 from recorder.protocol.wire import Json, as_object
+from recorder.terminal import counted
 from replay.conversation import ToolUse, read_conversation
 from replay.show.call import numbered
-from replay.show.text import counted
 
 
 class EarlierCall(Struct, frozen=True):

@@ -9,10 +9,10 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from recorder.terminal import printable
+from recorder.terminal import counted, printable
 from recorder.tokens import METHOD
+from replay.layout import table
 from replay.model.passes import Ending, Pass
-from replay.show.text import counted, table
 
 _MEASURES = (
     "rounds",

@@ -13,10 +13,10 @@ from recorder.log.choice import Recorded, RecordedRun
 from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_list, as_object
-from recorder.terminal import printable
+from recorder.terminal import counted, printable
 from replay.calls import read_calls
+from replay.layout import duration, when
 from replay.show.rows import DOUBTFUL
-from replay.show.text import counted, duration, when
 
 
 def numbered(log: Log, run: RecordedRun, number: int) -> tuple[Recorded, RecordedCall]:

@@ -9,10 +9,10 @@ from typer import style
 
 from recorder.log.choice import RecordedRun
 from recorder.log.reader import Log, Recorded
-from recorder.terminal import printable, shell_line
+from recorder.terminal import counted, printable, shell_line
+from replay.layout import clipped, size, table, title, when
 from replay.show import text
 from replay.show.run import RunTimeline
-from replay.show.text import clipped, counted, table
 from replay.summaries import summarised
 
 _LOOPS_SHOWN = 5
@@ -80,8 +80,8 @@ class Overview:
         calls = sum(each.calls for each in self._summaries.values())
         counts = {"run": len(self._runs), "session": len(self._summaries), "tool call": calls}
         held = ", ".join(counted(number, noun) for noun, number in counts.items())
-        size = text.size(self._log.path.stat().st_size) if self._log.path.exists() else "0 B"
-        yield style(printable(f"{held} in {self._log.path} ({size})"), bold=True)
+        on_disk = size(self._log.path.stat().st_size if self._log.path.exists() else 0)
+        yield style(printable(f"{held} in {self._log.path} ({on_disk})"), bold=True)
         yield from self._loop_lines(command)
         yield from self._run_lines(command)
         if self.broken:
@@ -144,11 +144,11 @@ class Overview:
         return [run.id for run in self._log.runs()]
 
 
-def _title(title: str, shown: int, total: int) -> list[str]:
-    if not total:
-        return ["", style(f"{title}: none", bold=True)]
-    return ["", style(f"{title} ({shown} of {total:,})" if total > shown else title, bold=True)]
+def _title(what: str, shown: int, total: int) -> list[str]:
+    if total > shown:
+        return title(f"{what} ({shown} of {total:,})")
+    return title(what if total else f"{what}: none")
 
 
 def _day(at: int) -> str:
-    return text.when(at)[5:16]
+    return when(at)[5:16]

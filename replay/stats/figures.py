@@ -6,8 +6,6 @@ from msgspec import Struct
 
 from replay.stats.failures import Failure, Place
 
-Verdict = Literal["unknown", "consistent", "learned", "varies"]
-
 
 class Latency(Struct):
     """Milliseconds. Notes and refusals are left out, since they say nothing of the server."""
@@ -18,7 +16,7 @@ class Latency(Struct):
 
 
 class Determinism(Struct):
-    verdict: Verdict
+    verdict: Literal["unknown", "consistent", "learned", "varies"]
     marked: bool
     """A listing called the tool deterministic."""
     read_only: bool

@@ -5,17 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from typer import style
 
-from replay.show.text import clipped, counted, duration, table
+from recorder.terminal import counted
+from replay.layout import clipped, duration, table, title
 from replay.stats.failures import Failure, Place, grouped, joined
 from replay.stats.figures import Latency, MeanAndRange, ServerFigures, ToolFigures
 
 _NAME_WIDTH = 40
 _CAUSE_WIDTH = 100
 _CAUSES_SHOWN = 15
-
-
-def _title(text: str) -> list[str]:
-    return ["", style(text, bold=True)]
 
 
 def _name(name: str) -> str:
@@ -61,7 +58,7 @@ def alone(server: ServerFigures) -> Iterator[str]:
     yield from _never_used([tool for tool in server.tools if not tool.calls])
     yield from _determinism(used)
     if failures := server.failures:
-        yield from _title("Failures by cause")
+        yield from title("Failures by cause")
         rows = [
             [_number(each.count), _name(each.tool), _place(each.example_at), _cause(each)]
             for each in failures[:_CAUSES_SHOWN]
@@ -90,7 +87,7 @@ def _usage(server: ServerFigures, tools: list[ToolFigures]) -> Iterator[str]:
 def _never_used(tools: list[ToolFigures]) -> Iterator[str]:
     if tools:
         tokens = sum(tool.listing_tokens or 0 for tool in tools)
-        yield from _title(f"Never used: {counted(len(tools), 'tool')}, ~{tokens:,} listing tokens")
+        yield from title(f"Never used: {counted(len(tools), 'tool')}, ~{tokens:,} listing tokens")
         names = ", ".join(_name(tool.name) for tool in tools)
         yield from (f"  {line}" for line in textwrap.wrap(names, 96, break_on_hyphens=False))
 
@@ -112,7 +109,7 @@ def _determinism(tools: list[ToolFigures]) -> Iterator[str]:
             continue
         rows.append([_name(tool.name), _number(found.same), _number(found.different), verdict])
     if rows:
-        yield from _title("Determinism: the server's answers to repeated questions")
+        yield from title("Determinism: the server's answers to repeated questions")
         yield from table("<>><", ["tool", "same", "other", ""], rows)
 
 
@@ -138,7 +135,7 @@ def side_by_side(
         counts = f"{counted(server.sessions, 'session')}, {counted(server.calls, 'tool call')}"
         yield style(f"{letter}: {clipped(label, 200)} ({counts})", bold=True)
         yield from _gaps(letter, server)
-    yield from _title(f"For each {unit}: mean (least-most)")
+    yield from title(f"For each {unit}: mean (least-most)")
     rows = [
         [figure.replace("_", " "), _spread(old), _spread(new), _change(old.mean, new.mean)]
         for figure, old in a.per_session.items()
@@ -146,10 +143,10 @@ def side_by_side(
     ]
     yield from table("<>>>", ["", "A", "B", "change"], rows)
     if a.calls or b.calls:
-        yield from _title(f"Tools: the mean for each {unit}, A / B")
+        yield from title(f"Tools: the mean for each {unit}, A / B")
         yield from _tools_beside(a, b)
     if a.failures or b.failures:
-        yield from _title("Failures by cause: all sessions")
+        yield from title("Failures by cause: all sessions")
         yield from _failures_beside(a, b)
 
 

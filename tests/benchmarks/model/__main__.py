@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from recorder.terminal import show
+from replay.layout import table
 from replay.model.endpoint import Endpoint
-from replay.show.text import table
 from tests.benchmarks.model import trial
 from tests.benchmarks.model.tasks import candidates
 
