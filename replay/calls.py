@@ -2,8 +2,7 @@
 
 import contextlib
 import gc
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 
 from recorder.core.events import Event
 from recorder.errors import UserError
@@ -12,50 +11,14 @@ from recorder.log.call_pairing import pair_calls
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log
 from recorder.log.store import COLUMNS
-from recorder.protocol.methods import CANCELLED
 
-EventFilter = Callable[[Iterator[Event]], Iterable[Event]]
-
-_IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
-    and (source = 'server' or outcome is not null)"""
-_WITHOUT_ANSWERS = f"""
-    select {COLUMNS.replace("coalesce(", f"coalesce(case when {_IS_ANSWER} then x'' end, ", 1)}
-    from events where session_id = ? and seq >= ? and kind != 'stderr' order by seq limit ?"""
-_PAGE_ROWS = 512
 _FROM = f"select {COLUMNS} from events where session_id = ? and seq >= ? order by seq limit ?"
 _AHEAD_ROWS, _AHEAD_BYTES = 32, 32_768
-_shared_text = lru_cache(4096)(bytes.decode)
-"""Columns repeat a few words, which would else be a fifth of a kept call's memory."""
 
 
-def read_calls(
-    log: Log, session_id: str, everything: bool = False, select: EventFilter = iter
-) -> Iterator[RecordedCall]:
+def read_calls(log: Log, session_id: str) -> Iterator[RecordedCall]:
     """A session's calls as they end. Answers stay in the log until `RecordedCall.read`."""
-    events = select(_events_without_answers(log, session_id))
-    return pair_calls(events, everything, EventLoader(log, session_id))
-
-
-def _events_without_answers(log: Log, session_id: str) -> Iterator[Event]:
-    """A session's events less its stderr, with an empty body for each answer.
-
-    They are read by pages, so that writers get their turn. The first is small, for a handshake.
-    """
-    since, rows = 0, 8
-    while True:
-        log.connection.text_factory = _shared_text
-        try:
-            found = log.query(_WITHOUT_ANSWERS, [session_id, since, rows])
-            page = damage.checked(found, has_answers=False)
-        except (ValueError, UserError):
-            break
-        finally:
-            log.connection.text_factory = str
-        yield from page
-        if len(page) < rows:
-            return
-        since, rows = page[-1].seq + 1, min(rows * 4, _PAGE_ROWS)
-    yield from log.events(session_id, since)  # which puts a gap in the place of a damaged event
+    return pair_calls(log.events(session_id, answers=False), load=EventLoader(log, session_id))
 
 
 class EventLoader:

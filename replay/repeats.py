@@ -6,7 +6,7 @@ The proxy gives its notes on the same terms.
 """
 
 from recorder.log.calls import RecordedCall
-from recorder.protocol.keys import CallKey, answer_digest
+from recorder.protocol.keys import answer_digest
 
 
 class RepeatFinder:
@@ -23,8 +23,9 @@ class RepeatFinder:
         first = self.first.setdefault(call.key.exact, index)
         return None if first == index or _continues(call) else first
 
-    def ended(self, call: RecordedCall, key: CallKey) -> int | None:
-        first, answer = self.first[key.exact], call.server_answer or call.answer
+    def ended(self, call: RecordedCall) -> int | None:
+        key, answer = call.key, call.server_answer or call.answer
+        first = self.first[key.exact]
         if answer and answer.outcome != "noted" and answer.message.final:
             pair = key.loose + answer_digest(answer.message)
             if pair in self._first_with_answer:

@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
@@ -15,10 +16,14 @@ from recorder.log import damage, journal, store
 from recorder.log.choice import EVERY, Choice, RecordedRun, runs_of
 from recorder.log.choice import Recorded as Recorded
 from recorder.places import sqlite_uri
+from recorder.protocol.methods import CANCELLED
 from recorder.quantities import moment
 from recorder.terminal import shell_line, warn
 
 _body = itemgetter(Event.__struct_fields__.index("body"))
+_IS_ANSWER = f"""kind = 'message' and request is not null and method is not '{CANCELLED}'
+    and (source = 'server' or outcome is not null)"""
+_WITHOUT_ANSWERS = store.COLUMNS.replace("coalesce(", f"coalesce(iif({_IS_ANSWER}, x'', null), ", 1)
 _PAGE_ROWS = 256
 _PAGE_BYTES = 4 * 1024 * 1024
 _LENGTHS = """
@@ -187,10 +192,13 @@ class Log:
         except ValueError as error:
             raise UserError(f"Event {seq} of session {session_id} is damaged: {error}.") from error
 
-    def events(self, session_id: str, since: int = 0) -> Iterator[Event]:
-        """A session's events from a `seq` on. A gap stands for any that are damaged or missing."""
+    def events(self, session_id: str, since: int = 0, answers: bool = True) -> Iterator[Event]:
+        """A session's events from a `seq` on. A gap stands for any that are damaged or missing.
+
+        Without `answers`, their bodies are left in the log, and are empty here.
+        """
         due, at = since, 0
-        for page in self._pages(session_id, since):
+        for page in self._pages(session_id, since, answers):
             for event in page:
                 if event.seq > due:
                     yield damage.gap(due, at or event.at, event.seq - due)
@@ -199,19 +207,20 @@ class Log:
                     due = event.seq + Gap.of(event).lost
                 yield event
 
-    def _pages(self, session_id: str, since: int) -> Iterator[list[Event]]:
-        """Read by pages, so that writers get their turn."""
-        sql = f"select {store.COLUMNS} from events where session_id = ? and seq >= ? order by seq"
-        while True:
+    def _pages(self, session_id: str, since: int, answers: bool) -> Iterator[list[Event]]:
+        """Read by pages, so that writers get their turn. The first is small, for a handshake."""
+        sql = f"""select {store.COLUMNS if answers else _WITHOUT_ANSWERS} from events
+            where session_id = ? and seq >= ? order by seq limit ?"""
+        for limit in chain([8, 32], repeat(_PAGE_ROWS)):
             page: list[Event] = []
             size = 0
             with self.explained(), contextlib.closing(self.connection.cursor()) as rows:
                 try:
-                    rows.execute(f"{sql} limit {_PAGE_ROWS}", (session_id, since))
+                    rows.execute(sql, (session_id, since, limit))
                     while size <= _PAGE_BYTES and (some := rows.fetchmany(8)):
-                        page += damage.checked(some)
+                        page += damage.checked(some, answers)
                         size += sum(map(len, map(_body, some)))
-                    is_last = len(page) < _PAGE_ROWS and size <= _PAGE_BYTES
+                    is_last = len(page) < limit and size <= _PAGE_BYTES
                 except (ValueError, sqlite3.DatabaseError) as error:
                     if store.is_locked(error):
                         raise

@@ -20,6 +20,9 @@ from recorder.protocol.paths import Ignored, Path, members
 from recorder.protocol.revisions import without
 from recorder.protocol.wire import Json, Message, as_object
 
+SESSION_SPAN = 2**40
+"""A call's position is its session's index times this, plus the `seq` at which it was sent."""
+
 
 class ClientProfile(Struct, frozen=True, gc=False):
     modern: bool = False
@@ -61,6 +64,8 @@ class ClientProfile(Struct, frozen=True, gc=False):
 class Candidate(Struct, eq=False, gc=False):
     """Its fields say all that a pass over every call needs, so that such a pass reads none."""
 
+    session: int
+    position: int
     key: bytes
     profile: ClientProfile
     method: str | None
@@ -71,9 +76,6 @@ class Candidate(Struct, eq=False, gc=False):
     source: RecordedCall | bytes
     unpack: Callable[[bytes], RecordedCall] | None = None
     """Reads a call that a stored index has packed."""
-    session: int = 0
-    position: int = 0
-    """The index of its session, and its own among the calls of all sessions."""
 
     @property
     def call(self) -> RecordedCall:
@@ -85,6 +87,11 @@ class Candidate(Struct, eq=False, gc=False):
     @property
     def request(self) -> Message:
         return self.call.last_request.message
+
+    @property
+    def params(self) -> Json:
+        """What it asks, as far as that counts in matching."""
+        return as_object(wire.load(self.key)[1])
 
     @property
     def http_head(self) -> Head:

@@ -8,13 +8,13 @@ before it.
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
 
 from msgspec import Struct
 
-from replay.mock.candidates import Candidate, ClientProfile, leaves
+from replay.mock.candidates import SESSION_SPAN, Candidate, ClientProfile, leaves
 
 WriteKey = tuple[bytes, int]
 """A request's key, and how often its session had made it before. Sessions share their writes."""
@@ -23,7 +23,8 @@ WriteKey = tuple[bytes, int]
 class RecordedWrites:
     """The recorded calls that may have changed the server's state."""
 
-    def __init__(self, writes: Iterable[Candidate]) -> None:
+    def __init__(self, writes: Iterable[Candidate], ignores: bool) -> None:
+        self._ignores = ignores
         self._by_position = {write.position: write for write in writes}
         self._positions = list(self._by_position)
         self.keys: dict[Candidate, WriteKey] = {}
@@ -37,9 +38,15 @@ class RecordedWrites:
         """For each string among their arguments, the positions of the writes that hold it."""
         by_name: dict[str, list[int]] = {}
         for position, write in self._by_position.items():
-            for name in _names(write):
+            for name in self.names(write):
                 by_name.setdefault(name, []).append(position)
         return by_name
+
+    def names(self, call: Candidate) -> list[str]:
+        """The strings among its arguments. Its key has them all, unless some path is ignored."""
+        params = call.request.params if self._ignores else call.params
+        named = params.get("arguments" if call.tool else "uri")
+        return list(dict.fromkeys(leaf for _, leaf in leaves(named) if type(leaf) is str and leaf))
 
     def count_before(self, call: Candidate) -> int:
         return bisect_left(self._positions, call.position)
@@ -50,7 +57,8 @@ class RecordedWrites:
         if last is None:
             return None
         # The rarest name says most: every call to a git server names the same repository.
-        for positions in sorted((self._by_name.get(name, []) for name in _names(read)), key=len):
+        holders = (self._by_name.get(name, []) for name in self.names(read))
+        for positions in sorted(holders, key=len):
             if related := self._last(positions, since, read):
                 return related
         return last
@@ -60,12 +68,6 @@ class RecordedWrites:
         if index < 0 or positions[index] < since:
             return None
         return self._by_position[positions[index]]
-
-
-def _names(candidate: Candidate) -> list[str]:
-    request = candidate.request
-    named = request.params.get("arguments" if request.tool else "uri")
-    return list(dict.fromkeys(leaf for _, leaf in leaves(named) if type(leaf) is str and leaf))
 
 
 class Choices(Struct, eq=False):
@@ -81,19 +83,19 @@ class Choices(Struct, eq=False):
     """Those whose trigger names something else, while another's names what was asked for."""
     best_likeness: tuple[bool, ...] = ()
 
-    def arrange(self, writes: RecordedWrites, session_starts: list[int]) -> None:
+    def arrange(self, writes: RecordedWrites) -> None:
         latest: dict[tuple[int, ClientProfile], Candidate] = {}
-        names, has_related_trigger = set(_names(self.candidates[0])), False
+        names, has_related_trigger = set(writes.names(self.candidates[0])), False
         for index, candidate in enumerate(self.candidates):
             before = latest.get((candidate.session, candidate.profile))
             latest[candidate.session, candidate.profile] = candidate
-            since = before.position + 1 if before else session_starts[candidate.session]
+            since = before.position + 1 if before else candidate.session * SESSION_SPAN
             trigger = writes.last_before(candidate, since)
             if not (trigger or before) and index:  # the state may have outlived its session
                 trigger = writes.last_before(candidate, self.candidates[index - 1].position + 1)
             if trigger:
                 self.triggered.setdefault(writes.keys[trigger], []).append(candidate)
-                written = _names(trigger) if names else ()
+                written = writes.names(trigger) if names else ()
                 if not names.isdisjoint(written):
                     has_related_trigger = True
                 elif written:
@@ -124,37 +126,42 @@ class Choices(Struct, eq=False):
 
 
 class ClientHistory:
-    """The writes that one client has made, and the answer that it last got to each request."""
+    """The calls that one client has made, and the answer that it last got to each request."""
 
-    def __init__(self) -> None:
+    def __init__(self, writes: Callable[[], RecordedWrites]) -> None:
+        """`writes` takes a pass over every recorded call, so it is asked only if need be."""
+        self._writes = writes
         self._session = 0
-        self._writes: list[WriteKey] = []
-        self._made_at: dict[WriteKey, int] = {}
+        self._played: list[Candidate] = []
+        self._made_at: dict[WriteKey, int] = {}  # for the first `_sorted` of those
+        self._sorted = 0
         self._last: dict[Choices, tuple[Candidate, int]] = {}
 
     def choose(self, choices: Choices) -> Candidate:
         if len(choices.candidates) == 1:
             return choices.candidates[0]
         last, since = self._last.get(choices, (None, 0))
-        chosen = self._triggered(choices, last, since)
+        chosen = self._triggered(choices, last, since) if choices.triggered else None
         if chosen is None:
             chosen = choices.following.get(last, last) if last else self._first(choices)
-        self._last[choices] = chosen, len(self._writes)
+        self._last[choices] = chosen, len(self._played)
         return chosen
 
-    def played(self, choices: Choices, candidate: Candidate, write: WriteKey | None) -> None:
+    def played(self, choices: Choices, candidate: Candidate) -> None:
         self._session = candidate.session
-        if write:
-            self._made_at[write] = len(self._writes)
-            self._writes.append(write)
+        self._played.append(candidate)
         if choices in self._last:
-            self._last[choices] = candidate, len(self._writes)
+            self._last[choices] = candidate, len(self._played)
 
     def _triggered(self, choices: Choices, last: Candidate | None, since: int) -> Candidate | None:
         """The candidate that the client's writes lead to. The shorter side is the one searched."""
-        triggered, made_at = choices.triggered, self._made_at
-        if len(self._writes) - since < len(triggered):
-            fresh = [write for write in self._writes[since:] if write in triggered]
+        triggered, made_at, keys = choices.triggered, self._made_at, self._writes().keys
+        for index, call in enumerate(self._played[self._sorted :], self._sorted):
+            if call in keys:
+                made_at[keys[call]] = index
+        self._sorted = len(self._played)
+        if len(self._played) - since < len(triggered):
+            fresh = [keys[call] for call in self._played[since:] if keys.get(call) in triggered]
         else:
             fresh = [write for write in triggered if made_at.get(write, -1) >= since]
         ranked = {

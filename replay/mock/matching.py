@@ -69,24 +69,23 @@ class Matcher:
         return bool(fillings and (not is_checkable or self._templates.proves(fillings)))
 
     def _is_checkable(self, key: bytes) -> bool:
-        return self._index.by_key[key][0].session in self._own_sessions
+        return self._index.firsts[key].session in self._own_sessions
 
     def _outcomes(self, choices: Choices) -> set[bytes]:
         return {wire.canonical(substance(each.response())) for each in choices.candidates}
 
     def _nearest(self, request: Message, params: Json) -> Iterator[str]:
         """One pass over the recorded requests, each at the cost of its own size."""
-        firsts = [same[0] for same in self._index.by_key.values()]
-        near = [each for each in firsts if each.method == request.method]
+        near = [each for each in self._index.firsts.values() if each.method == request.method]
         near = [each for each in near if each.tool == request.tool] or near
         if not near:
             yield f"The recording has no {printable(request.method or '')} request."
             return
-        recorded, values = self._recording.recorded_params, dict(leaves(params))
-        closest = min(near, key=lambda each: _distance(recorded(each), values))
+        values = dict(leaves(params))
+        closest = min(near, key=lambda each: _distance(each.params, values))
         name = self._recording.name(closest)
         bare: Json = {"arguments": {}}  # so that a lone argument is named
-        found = list(differences(bare | recorded(closest), bare | params))
+        found = list(differences(bare | closest.params, bare | params))
         if found:
             found.sort(key=lambda each: (each.path != ("name",), _may_be_same_secret(each)))
             yield from nearest(name, found)

@@ -77,7 +77,7 @@ class Player:
         self._recording, self._send, self._missed = recording, send, missed
         self._variants = Variants(recording)
         self._ask_live, self._wrote_live = ask_live, False
-        self._history = ClientHistory()
+        self._history = ClientHistory(lambda: recording.whole.writes)
         self._connection = ClientProfile()
         self._ids = count(1)
         self._waiting: dict[Any, tuple[_LiveCall, Script]] = {}
@@ -176,7 +176,7 @@ class Player:
                 response = self._response(live, chosen)
             place += 1
         if live.request.method not in HANDSHAKES:
-            self._history.played(choices, chosen, self._recording.whole.writes.keys.get(chosen))
+            self._history.played(choices, chosen)
         if response:
             self._answer(live, response)
         elif chosen.is_cancelled:

@@ -6,35 +6,39 @@ and an answer stays in the log until it is played. A large log keeps its index (
 
 import re
 import threading
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property, partial
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from itertools import chain, starmap, takewhile
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from recorder.core.events import Event, Gap
+from recorder.log.call_pairing import pair_calls
 from recorder.log.calls import RecordedCall
 from recorder.log.key import existing_key
 from recorder.log.reader import Log, Recorded
 from recorder.policy import Policy, matches
 from recorder.protocol import methods, wire
-from recorder.protocol.keys import asked_params, request_key
+from recorder.protocol.keys import request_key
 from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import HANDSHAKES, TASK_WRITES
 from recorder.protocol.tools import Tool, tools_on
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
-from replay.calls import EventFilter, EventLoader, read_calls, without_collecting
-from replay.mock.candidates import Candidate, ClientProfile, matched_params
+from replay.calls import EventLoader, without_collecting
+from replay.mock.candidates import SESSION_SPAN, Candidate, ClientProfile, matched_params
 from replay.mock.history import Choices, RecordedWrites
 from replay.mock.notifications import drop_copies
-from replay.mock.stored import StoredIndex, is_worth_storing
+from replay.mock.stored import StoredCalls, StoredIndex, is_worth_storing
 from replay.normalise.places import PathMap, between, here, parse_maps, places_of
 from replay.summaries import summarised
 
 if TYPE_CHECKING:
     from replay.mock.placeholders import Templates
 
+_ByKey = Mapping[bytes, list[Candidate]]
+"""One session's, in the order in which the server got them."""
+_position = attrgetter("position")
 _FOR_TOOL = re.compile(r"(?:(.+?):(?=arguments|reply|\*))?(.*)", re.DOTALL)
 _REFUSALS = (
     wire.INVALID_REQUEST,
@@ -65,18 +69,37 @@ class Recording:
 
     @cached_property
     def opening(self) -> "CallIndex":
-        select = partial(takewhile, _is_opening)
-        return CallIndex(self._read(session, select) for session in self.sessions)
+        openings = (takewhile(_is_opening, self._events(each)) for each in self.sessions)
+        return CallIndex([*starmap(self._read, enumerate(openings))])
 
     @cached_property
     def whole(self) -> "CallIndex":
-        return CallIndex(self._whole())
+        """From each session's stored index, if it has one."""
+        lengths = self._log.lengths()
+        places = {each.start.id: place for place, each in enumerate(self.sessions)}
+        keeps = is_worth_storing(self._log.path, sum(lengths.get(id_, 0) for id_ in places))
+        calls: dict[str, _ByKey] = {}
+
+        def build(group: list[Recorded]) -> list[StoredIndex]:
+            id_, losses = group[0].start.id, list[int]()
+            calls[id_] = self._read(places[id_], _noting_gaps(losses, self._events(group[0])))
+            return [StoredIndex.of(calls[id_] if keeps else {}, losses)]
+
+        groups, variant = [[each] for each in self.sessions], repr(self._ignore)
+        with without_collecting():
+            stored = summarised(self._log, StoredIndex, groups, build, variant, keeps)
+        for id_, index in stored.items():
+            calls.setdefault(id_, StoredCalls(index, places[id_], EventLoader(self._log, id_)))
+            for lost in index.losses:
+                text = f"The log lost {lost} events, so answers may be missing or out of date."
+                warn(text, "replay")
+        return CallIndex([calls[id_] for id_ in places], bool(self._ignore))
 
     @cached_property
     def templates(self) -> "Templates":
         from replay.mock.placeholders import Templates  # it brings redaction, which slows a start
 
-        return Templates(self.whole.by_key, existing_key())
+        return Templates(self.whole.firsts, existing_key())
 
     def _ignored(self, tool: str | None) -> Ignored:
         return Ignored(path for glob, path in self._ignore if matches(tool or "", [glob or "*"]))
@@ -86,11 +109,6 @@ class Recording:
 
     def live_params(self, request: Message) -> Json:
         return matched_params(request, self.ignored(request.tool), self.policy)
-
-    def recorded_params(self, candidate: Candidate) -> Json:
-        request, policy = candidate.request, self.sessions[candidate.session].start.policy
-        params = matched_params(request, self.ignored(request.tool), policy)
-        return asked_params(request.method, params)
 
     def choices(self, request: Message, profile: ClientProfile) -> Choices | None:
         """The candidates that ask exactly what this request asks."""
@@ -112,35 +130,18 @@ class Recording:
             name += f" of session {self.sessions[candidate.session].start.id}"
         return name
 
-    def _whole(self) -> Iterator[Iterable[Candidate]]:
-        """Each session's candidates, from its stored index if it has one."""
-        lengths = self._log.lengths()
-        events = sum(lengths.get(each.start.id, 0) for each in self.sessions)
-        keeps = is_worth_storing(self._log.path, events)
-        fresh: dict[str, list[Candidate]] = {}
+    def _events(self, session: Recorded) -> Iterator[Event]:
+        return self._log.events(session.start.id, answers=False)
 
-        def build(group: list[Recorded]) -> list[StoredIndex]:
-            losses: list[int] = []
-            found = fresh[group[0].start.id] = self._read(group[0], partial(_noting_gaps, losses))
-            return [StoredIndex.of(found if keeps else [], losses)]
-
-        groups, variant = [[each] for each in self.sessions], repr(self._ignore)
-        stored = summarised(self._log, StoredIndex, groups, build, variant, keeps)
-        for id_ in (each.start.id for each in self.sessions):
-            for lost in stored[id_].losses:
-                text = f"The log lost {lost} events, so answers may be missing or out of date."
-                warn(text, "replay")
-            yield fresh.get(id_) or stored[id_].candidates(EventLoader(self._log, id_))
-
-    def _read(self, session: Recorded, select: EventFilter) -> list[Candidate]:
-        """In the order in which the server got them."""
-        calls = read_calls(self._log, session.start.id, everything=True, select=select)
+    def _read(self, session: int, events: Iterable[Event]) -> _ByKey:
+        start = self.sessions[session].start
+        calls = pair_calls(events, everything=True, load=EventLoader(self._log, start.id))
         # A request to the client is the proxy asking the user.
         asked = (call for call in calls if call.request.target != "client")
-        candidates = [self._candidate(call, session.start.policy) for call in asked]
-        candidates.sort(key=attrgetter("source.last_request.seq"))
+        candidates = [self._candidate(session, call, start.policy) for call in asked]
         connection = ClientProfile()
-        for each in candidates:
+        by_key: dict[bytes, list[Candidate]] = {}
+        for each in sorted(candidates, key=_position):
             call = each.call
             if call.during or call.after:
                 drop_copies(call)
@@ -148,15 +149,17 @@ class Recording:
             each.profile = each.profile.on(connection)
             if each.method == methods.INITIALIZE and not each.profile.modern:
                 connection = each.profile
-        return candidates
+            by_key.setdefault(each.key, []).append(each)
+        return by_key
 
-    def _candidate(self, call: RecordedCall, policy: Policy) -> Candidate:
+    def _candidate(self, session: int, call: RecordedCall, policy: Policy) -> Candidate:
         event = call.last_request
-        request = event.message
+        request, position = event.message, session * SESSION_SPAN + event.seq
         del event.__dict__  # parsed requests would be most of the index's memory
         params = matched_params(request, self.ignored(request.tool), policy)
         key, profile = request_key(request.method, params), ClientProfile.of(request, call.headers)
-        return Candidate(key, profile, event.method, event.tool, False, call.is_revoked, call)
+        facts = event.method, event.tool, False, call.is_revoked
+        return Candidate(session, position, key, profile, *facts, call)
 
 
 def _is_opening(event: Event) -> bool:
@@ -172,18 +175,24 @@ def _noting_gaps(losses: list[int], events: Iterator[Event]) -> Iterator[Event]:
 
 
 class CallIndex:
-    def __init__(self, sessions: Iterable[Iterable[Candidate]]) -> None:
-        self.candidates: list[Candidate] = []
-        self.by_key: dict[bytes, list[Candidate]] = {}
-        self._session_starts: list[int] = []
+    def __init__(self, sessions: list[_ByKey], ignores: bool = False) -> None:
+        self._sessions, self._ignores = sessions, ignores
         self._choices: dict[tuple[bytes, ClientProfile], Choices | None] = {}
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """In order. This takes a pass over every call."""
         with without_collecting():
-            for session, candidates in enumerate(sessions):
-                self._session_starts.append(len(self.candidates))
-                for position, each in enumerate(candidates, len(self.candidates)):
-                    each.session, each.position = session, position
-                    self.candidates.append(each)
-                    self.by_key.setdefault(each.key, []).append(each)
+            groups = (session[key] for session in self._sessions for key in session)
+            return sorted(chain.from_iterable(groups), key=_position)
+
+    @cached_property
+    def firsts(self) -> dict[bytes, Candidate]:
+        """The first candidate with each key."""
+        firsts: dict[bytes, Candidate] = {}
+        for each in self.candidates:
+            firsts.setdefault(each.key, each)
+        return firsts
 
     def results(self, method: str) -> Iterator[Json]:
         """What the server last answered to each request with this method."""
@@ -204,26 +213,23 @@ class CallIndex:
     def writes(self) -> RecordedWrites:
         revoked = {each.tool for each in self.candidates if each.is_revoked}
         writing = {name for name, tool in self.tools.items() if tool.guess_writes(name in revoked)}
-        return RecordedWrites(
-            candidate
-            for candidate in self.candidates
-            if candidate.succeeded
-            and (candidate.tool in writing or candidate.method in TASK_WRITES)
-        )
+        writes = (c for c in self.candidates if c.tool in writing or c.method in TASK_WRITES)
+        return RecordedWrites((each for each in writes if each.succeeded), self._ignores)
 
     def choices(self, key: bytes, profile: ClientProfile) -> Choices | None:
         """The candidates that can be played to a client with this profile, if there are any."""
-        if key not in self.by_key:
-            return None
         if (key, profile) not in self._choices:
-            self._choices[key, profile] = self.arranged(self.by_key[key], profile)
+            same = [each for session in self._sessions for each in session.get(key, ())]
+            if not same:
+                return None
+            self._choices[key, profile] = self.arranged(same, profile)
         return self._choices[key, profile]
 
     def arranged(self, candidates: Iterable[Candidate], profile: ClientProfile) -> Choices | None:
         sure = [candidate for candidate in candidates if not candidate.call.is_doubtful]
         choices = Choices(_playable(sure, profile), profile)
         if len(choices.candidates) > 1:
-            choices.arrange(self.writes, self._session_starts)
+            choices.arrange(self.writes)
         return choices if choices.candidates else None
 
 
@@ -245,7 +251,7 @@ def _playable(candidates: list[Candidate], profile: ClientProfile) -> list[Candi
     if own_faults and not got_through:
         return own_faults
     good += (fault for fault in own_faults if fault.session in got_through)
-    good.sort(key=lambda candidate: candidate.position)
+    good.sort(key=_position)
     return good or [fault for fault in faults if _would_meet(fault, profile)]
 
 

@@ -1,15 +1,15 @@
 """A session's index in the form that a log keeps, so that a later mock need not read its calls."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Raw, Struct, msgpack
 
 from recorder.log.calls import Loader, RecordedCall, ServerMessage
-from replay.mock.candidates import Candidate, ClientProfile
+from replay.mock.candidates import SESSION_SPAN, Candidate, ClientProfile
 
 _FEW_EVENTS = 5000
 # All that the mock reads of a call. Raise `summaries.VERSION` when these change.
@@ -18,31 +18,52 @@ _EVENTS = (
     *("request", "answer", "server_request", "server_answer"),
     *("http_request", "http_response", "failure", "ended_by"),
 )
+_Row = tuple[int, int, str | None, str | None, bool, bool, bytes]
+_decode_rows = msgpack.Decoder(list[_Row]).decode
 
 
 class StoredIndex(Struct):
     losses: list[int]
     """How many events each of its gaps lost."""
-    profiles: list[ClientProfile] = []
-    rows: list[tuple[bytes, int, str | None, str | None, bool, bool, bytes]] = []
+    profiles: list[ClientProfile]
+    rows: dict[bytes, Raw]
+    """By key. They are decoded only when that key is asked for."""
 
     @classmethod
-    def of(cls, candidates: list[Candidate], losses: list[int]) -> "StoredIndex":
+    def of(cls, by_key: Mapping[bytes, list[Candidate]], losses: list[int]) -> "StoredIndex":
         numbers: dict[ClientProfile, int] = {}
-        rows = []
-        for each in candidates:
+
+        def row(each: Candidate) -> _Row:
             profile = numbers.setdefault(each.profile, len(numbers))
             facts = each.method, each.tool, each.succeeded, each.is_revoked
-            rows.append((each.key, profile, *facts, _packed(each.call)))
+            return each.position % SESSION_SPAN, profile, *facts, _packed(each.call)
+
+        rows = {key: Raw(msgpack.encode([*map(row, same)])) for key, same in by_key.items()}
         return cls(losses, list(numbers), rows)
 
-    def candidates(self, load: Loader) -> Iterator[Candidate]:
-        """Each reads its call from the log when that is first needed."""
-        profiles, unpack = self.profiles, partial(_unpacked, load)
-        for key, profile, method, tool, succeeded, is_revoked, call in self.rows:
-            yield Candidate(
-                key, profiles[profile], method, tool, succeeded, is_revoked, call, unpack
-            )
+
+class StoredCalls(Mapping[bytes, list[Candidate]]):
+    """One session's candidates by key. Each reads its call from the log when that is needed."""
+
+    def __init__(self, index: StoredIndex, session: int, load: Loader) -> None:
+        self._index, self._session, self._unpack = index, session, partial(_unpacked, load)
+        self._decoded: dict[bytes, list[Candidate]] = {}
+
+    def __getitem__(self, key: bytes) -> list[Candidate]:
+        if key not in self._decoded:
+            session, profiles, unpack = self._session, self._index.profiles, self._unpack
+            first = session * SESSION_SPAN
+            self._decoded[key] = [
+                Candidate(session, first + row[0], key, profiles[row[1]], *row[2:], unpack)
+                for row in _decode_rows(self._index.rows[key])
+            ]
+        return self._decoded[key]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._index.rows)
+
+    def __len__(self) -> int:
+        return len(self._index.rows)
 
 
 def is_worth_storing(log: Path, events: int) -> bool:

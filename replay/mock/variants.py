@@ -47,9 +47,10 @@ class Variants:
 
     def find(self, request: Message, profile: ClientProfile) -> Choices | None:
         params = self._recording.live_params(request)
-        found = self._alike(request.method, request.tool).get(self._key(request, params), [])
+        key = self._key(request.method, request.tool, params)
+        found = self._alike(request.method, request.tool).get(key, [])
         if live := _test_folders(params):
-            recorded = {c: _test_folders(self._recording.recorded_params(c)) for c in found}
+            recorded = {c: _test_folders(c.params) for c in found}
             found = [c for c in found if [*recorded[c].values()] == [*live.values()]] or found
             for each in found:
                 self._moved |= zip(recorded[each], live, strict=False)
@@ -67,18 +68,18 @@ class Variants:
         index: dict[bytes, list[Candidate]] = {}
         for each in recording.whole.candidates:
             if each.method == method and each.tool == tool:
-                params = recording.folders(each.session).forward(recording.recorded_params(each))
-                index.setdefault(self._key(each.request, params), []).append(each)
+                params = recording.folders(each.session).forward(each.params)
+                index.setdefault(self._key(method, tool, params), []).append(each)
         return index
 
-    def _key(self, request: Message, params: Json) -> bytes:
-        if tool := self._recording.whole.tools.get(request.tool or ""):
+    def _key(self, method: str | None, name: str | None, params: Json) -> bytes:
+        if tool := self._recording.whole.tools.get(name or ""):
             schemas = as_object(tool.schema.get("properties")).items()
             defaults = {
-                name: each["default"] for name, each in schemas if "default" in as_object(each)
+                key: each["default"] for key, each in schemas if "default" in as_object(each)
             }
             params = params | {"arguments": defaults | as_object(params.get("arguments"))}
-        return request_key(request.method, _in_any_folder(params))
+        return request_key(method, _in_any_folder(params))
 
     def _by_exact_key(self, choices: Choices) -> dict[bytes, list[Candidate]]:
         variants: dict[bytes, list[Candidate]] = {}

@@ -147,15 +147,14 @@ class Timeline:
                 row.actions += (DOUBTFUL,)
         if row.index < 0:
             return None
-        key = call.key
-        row.repeat_of = self._repeats.ended(call, key)
+        row.repeat_of = self._repeats.ended(call)
         if answer is None:
             return None
         row.characters = answer_characters(answer.message)
         answered = call.answered()
         if answered:
             if row.repeat_of is not None or row.outcome == "noted":
-                self._repeated(call, row, key)
+                self._repeated(call, row, call.key)
             context = call.context, self.compactions
             self._loops.add(context, row, answered, is_heard=call.server_answer is not None)
         return answered

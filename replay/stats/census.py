@@ -92,9 +92,7 @@ class SessionCounts(Struct, array_like=True, gc=False):
             name, answer = prefix + (call.request.tool or ""), call.answer
             if call.number:
                 tally = counts.tools.get(name) or counts.tools.setdefault(name, _Tally(session_id))
-                tally.add(
-                    call, repeats.ended(call, call.key) is not None or call.key.exact in asked
-                )
+                tally.add(call, repeats.ended(call) is not None or call.key.exact in asked)
                 if answer and call.outcome in ("error", "refused"):
                     # The server's own words, without a warning that the proxy may have added.
                     said = (call.server_answer or answer).message
