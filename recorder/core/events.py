@@ -13,7 +13,7 @@ from msgspec import Struct
 from recorder.policy import Policy, known_settings
 from recorder.protocol import wire
 from recorder.protocol.answers import AnsweredCall
-from recorder.protocol.identity import Context
+from recorder.protocol.identity import Context, context_of
 
 RecentCall = tuple[Context, AnsweredCall]
 Side = Literal["client", "server"]
@@ -91,6 +91,11 @@ class Event(Struct, array_like=True, dict=True):
     """What the proxy did: an `Action`, or the tag of a rule's `Decision`."""
 
     message = _Parsed()
+
+    @property
+    def context(self) -> Context:
+        """Of a client's tool call."""
+        return context_of(self.conversation_id, self.message.logged.params)
 
     @property
     def text(self) -> str:

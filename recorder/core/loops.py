@@ -173,5 +173,5 @@ def _is_alike(earlier: Verdict, call: AnsweredCall) -> bool:
     other = earlier.call
     is_equal = (call.size, call.checksum) == (other.size, other.checksum)
     if call.shape:
-        return call.shape == other.shape or (is_equal and call.size > 0)
+        return (is_equal and call.size > 0) or call.has_shape_of(other)
     return is_equal and call.size >= LONG_BYTES

@@ -5,27 +5,26 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder.core.events import Side, Source
-from recorder.protocol.wire import Json, as_object
+from recorder.core.events import Event, Side, Source
+from recorder.protocol.wire import Json
 
 
 class Request(Struct, gc=False):
-    """A request that has no answer yet."""
+    """A request whose asker has no answer yet."""
 
+    event: Event
+    """As the log holds it."""
     seq: int
     source: Source
     answerer: Side
     id: Any
     method: str | None
     exchange: int | None
-    params: Json
-    """As the log holds them."""
-    tool: str | None = None
-    conversation: str | None = None
+    tool: str | None
+    answer: Event | None = None
+    """What the answerer said. A rule may hold that, or send something else."""
     sent: bool = False
     """The answerer has the request, and owes an answer."""
-    is_answered: bool = False
-    """The answerer has answered, and a rule holds that answer."""
     cancelled: bool = False
     doubtful: bool = False
     """Another request with the same id was open, so their answers may be swapped."""
@@ -35,8 +34,12 @@ class Request(Struct, gc=False):
     """The server has named it in a notification."""
 
     @property
+    def params(self) -> Json:
+        return self.event.message.params
+
+    @property
     def meta(self) -> Json:
-        return as_object(self.params.get("_meta"))
+        return self.event.message.meta
 
 
 _NONE: dict[int, Request] = {}

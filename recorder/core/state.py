@@ -141,15 +141,14 @@ def exit_reason(event: Event) -> str:
 def _open(state: State, event: Event, message: Message) -> Request:
     answerer = event.target or OTHER[event.source]
     request = Request(
+        event,
         event.seq,
         event.source,
         answerer,
         message.id,
         event.method,
         event.exchange,
-        message.params,
         event.tool,
-        event.conversation_id,
     )
     state.pending.add(request)
     if request.doubtful:  # the id is in use again, so its cancelled owner gets no more answers
@@ -177,7 +176,7 @@ def _set_up(state: State, request: Request) -> None:
 
 def _response(state: State, event: Event, answer: Message, request: Request) -> None:
     if event.source != "proxy":
-        request.sent, request.is_answered = False, True
+        request.sent, request.answer = False, event
         if request.exchange != event.exchange:
             state.pending.doubt_same_id(request)
     if event.source == "server" and request.tool is None and not answer.failed:

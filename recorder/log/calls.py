@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from recorder.core.events import Event, Head, Outcome
 from recorder.protocol.answers import AnsweredCall, asked_call, with_answer
-from recorder.protocol.identity import Context, context_of
+from recorder.protocol.identity import Context
 from recorder.protocol.keys import CallKey, key_of
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Message
@@ -131,7 +131,7 @@ class RecordedCall(Struct, eq=False, gc=False):
 
     @property
     def context(self) -> Context:
-        return context_of(self.request.conversation_id, self.request.message.meta)
+        return self.request.context
 
     def answered(self) -> AnsweredCall | None:
         """As the detector of loops takes it. None unless a model has got a final answer."""

@@ -7,6 +7,7 @@ Times and ids do count where they are what was asked for.
 
 import re
 import zlib
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -71,8 +72,9 @@ class AnsweredCall(Struct, array_like=True, gc=False):
     bare_key: bytes | None = None
     """The key without the arguments in which a model describes its call, if others remain."""
     nature: Nature = "data"
-    shape: bytes | None = None
-    """Unless it is data: a digest of the answer without the words that it echoes from the call."""
+    shape: bytes | tuple[str, bytes] | None = None
+    """Unless it is data: the answer's words, and the call's, which they may echo. Few are ever
+    compared, so only `compact` puts a digest in their place."""
     size: int = 0
     text: bytes = b""
     digest: bytes | None = None
@@ -85,9 +87,14 @@ class AnsweredCall(Struct, array_like=True, gc=False):
             return True
         return self._steady_digest() == other._steady_digest()
 
+    def has_shape_of(self, other: "AnsweredCall") -> bool:
+        return other.shape is not None and _shape_digest(self.shape) == _shape_digest(other.shape)
+
     def compact(self) -> "AnsweredCall":
         """The same for any comparison, but with no text."""
-        return replace(self, text=b"", digest=self._steady_digest())
+        return replace(
+            self, text=b"", digest=self._steady_digest(), shape=_shape_digest(self.shape)
+        )
 
     def again(self, later: "AnsweredCall") -> "AnsweredCall":
         """A later call, as if it had had this answer."""
@@ -112,37 +119,43 @@ def with_answer(
 ) -> AnsweredCall:
     """`answer` is as logged. If a `rule` gave it in the server's place, the log has it only with
     any warning added, so all of that rule's refusals count as one answer, and so does the rest."""
-    call = AnsweredCall(asked.tool, asked.key, asked.asked, at, asked.may_write, asked.bare_key)
     if rule is not None:
-        call.text = b"!" * answer.failed + rule.encode()
-        if answer.failed:
-            call.nature, call.shape = "failure", call.text
-        return call
+        call = replace(asked, answered=at, text=b"!" * answer.failed + rule.encode())
+        return replace(call, nature="failure", shape=call.text) if answer.failed else call
+    if answer.summary is None or answer.summary[:2] != (asked, at):
+        answer.summary = asked, at, _read(replace(asked, answered=at), as_object(arguments), answer)
+    summary: AnsweredCall = answer.summary[2]
+    return summary
+
+
+def _read(call: AnsweredCall, arguments: Json, answer: Message) -> AnsweredCall:
     parts = _said(answer)
-    for part in parts:
-        call.size, call.checksum = call.size + len(part), zlib.crc32(part, call.checksum)
+    text = b"".join(parts)
+    call.size, call.checksum = len(text), zlib.crc32(text)
     if call.size > KEPT_BYTES:
-        call.digest = volatile.long_digest(parts)
+        call.digest = volatile.long_digest(map(memoryview, parts))
     else:
-        call.text = b"".join(parts)
+        call.text = text
     if answer.failed or call.size < LONG_BYTES:
-        _read_words(call, as_object(arguments), answer)
+        _read_words(call, arguments, answer)
     return call
 
 
 def _read_words(call: AnsweredCall, arguments: Json, answer: Message) -> None:
     """Fill in what only a short answer or an error can tell."""
-    result, words = as_object(answer.read().get("result")), error_text(answer)
-    if not words and (structured := result.get("structuredContent")):
-        words = wire.dump(structured).decode(errors="replace")
+    words, has_media = error_text(answer), False
+    if not words:
+        result = as_object(answer.read().get("result"))
+        if structured := result.get("structuredContent"):
+            words = wire.dump(structured).decode(errors="replace")
+        else:
+            has_media = len(wire.texts(result)) < len(wire.as_list(result.get("content")))
     if answer.failed:
         call.nature = "failure"
-    elif words or len(wire.texts(result)) == len(wire.as_list(result.get("content"))):
+    elif not has_media:
         call.nature = _nature(words.strip()[:200].lower(), arguments, call.may_write)
     if call.nature != "data":
-        call.shape = volatile.steady_digest(
-            without_echoes(words, arguments).encode(errors="replace")
-        )
+        call.shape = words[:_ERROR_CHARACTERS], _values(arguments)
     elif volatile.is_the_data(call.tool, words):
         call.digest = sha256(call.text).digest()[:16]
     if call.bare_key and call.may_write and call.nature == "data" and volatile.holds_id(call.text):
@@ -157,9 +170,8 @@ def _nature(opening: str, arguments: Json, may_write: bool) -> Nature:
         return "data" if may_write else "nothing"
     if _FAILURE.match(opening):
         return "failure"
-    if phrases := [phrase for phrase in _FAILURE_PHRASES if phrase in opening]:
-        asked = _lower_json(arguments)
-        if any(phrase not in asked for phrase in phrases):
+    for phrase in filter(opening.__contains__, _FAILURE_PHRASES):
+        if phrase not in _lower_json(arguments):
             return "failure"
     finds_nothing = _NOTHING.match(opening) or any(map(opening.__contains__, _NOTHING_PHRASES))
     if not finds_nothing or _ALL_IS_WELL.match(opening):
@@ -193,13 +205,13 @@ class _Response(Struct, gc=False):
 _decode_response = msgspec.json.Decoder(_Response).decode
 
 
-def _said(answer: Message) -> list[bytes]:
+def _said(answer: Message) -> list[bytes | Raw]:
     """What a model may read of an answer. A good one is not decoded, since it may be long."""
     try:
         result = _decode_response(answer.raw).result
     except (ValueError, RecursionError):
         return [wire.canonical(substance(answer.read()))]
-    return [b"!" * answer.failed, bytes(result.content), bytes(result.structured_content)]
+    return [b"!" * answer.failed, result.content, result.structured_content]
 
 
 def error_text(answer: Message) -> str:
@@ -211,9 +223,22 @@ def error_text(answer: Message) -> str:
 
 def without_echoes(text: str, arguments: Any) -> str:
     """An error's text, with `*` for each run of words that come from the call's arguments."""
-    values = wire.dump(list(as_object(arguments).values()))[: 10 * _ERROR_CHARACTERS]
-    spelled = _ESCAPE.sub(" ", values.decode(errors="replace"))
-    echoed = set(_WORD.findall(spelled))
-    parts = _WORD.split(text[:_ERROR_CHARACTERS])
+    return _blanked(text[:_ERROR_CHARACTERS], _values(as_object(arguments)))
+
+
+def _values(arguments: Json) -> bytes:
+    return wire.dump(list(arguments.values()))[: 10 * _ERROR_CHARACTERS]
+
+
+@lru_cache(maxsize=64)
+def _shape_digest(shape: bytes | tuple[str, bytes] | None) -> bytes | None:
+    if isinstance(shape, tuple):
+        return volatile.steady_digest(_blanked(*shape).encode(errors="replace"))
+    return shape
+
+
+def _blanked(text: str, values: bytes) -> str:
+    echoed = set(_WORD.findall(_ESCAPE.sub(" ", values.decode(errors="replace"))))
+    parts = _WORD.split(text)
     parts[1::2] = ["*" if word in echoed else word for word in parts[1::2]]
     return _BLANKS.sub("*", "".join(parts))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from recorder.protocol.wire import Json, storable
+from recorder.protocol.wire import Json, as_object, storable
 
 CALL_KEY = "recorder/callId"
 CONVERSATION_KEY = "recorder/conversationId"
@@ -44,5 +44,7 @@ def identifiers(meta: Json, headers: dict[str, str]) -> tuple[str | None, str | 
     )
 
 
-def context_of(conversation_id: str | None, meta: Json) -> Context:
-    return conversation_id, _first(meta, ("windowId",)) if meta else None
+def context_of(conversation_id: str | None, params: Json) -> Context:
+    if "_meta" not in params:
+        return conversation_id, None
+    return conversation_id, _first(as_object(params["_meta"]), ("windowId",))

@@ -60,23 +60,21 @@ def holds_placeholder(value: Any) -> bool:
     return PLACEHOLDER_START in wire.dump(value)
 
 
-def _is_blank(value: Any) -> bool:
-    return value is None or (type(value) is str and not value.strip())
-
-
 def call_key(tool: str, arguments: Any, required: Container[str] = ()) -> CallKey:
-    if arguments is None:
-        arguments = {}
-    exact = digest([tool, arguments])
+    exact = loose = digest([tool, {} if arguments is None else arguments])
     given = wire.as_object(arguments)
-    if not any(map(_is_blank, given.values())):
-        return CallKey(tool, exact, exact)
-    kept = {key: value for key, value in given.items() if not _is_blank(value) or key in required}
-    return CallKey(tool, exact, exact if len(kept) == len(given) else digest([tool, kept]))
+    blank = [
+        name
+        for name, value in given.items()
+        if (value is None or (type(value) is str and not value.strip())) and name not in required
+    ]
+    if blank:
+        loose = digest([tool, {name: given[name] for name in given.keys() - blank}])
+    return CallKey(tool, exact, loose)
 
 
 def key_of(call: Message, tool: str, required: frozenset[str]) -> CallKey:
-    """The `call_key` of a message, worked out once: a rule, the fold and a timeline all ask."""
+    """The `call_key` of a message, worked out once."""
     if call.key is None or call.key[0] != required:
         call.key = required, call_key(tool, call.params.get("arguments"), required)
     key: CallKey = call.key[1]

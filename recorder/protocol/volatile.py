@@ -51,14 +51,14 @@ def steady_digest(text: bytes) -> bytes:
     return sha256(b"".join(parts)).digest()[:16]
 
 
-def long_digest(parts: Iterable[bytes]) -> bytes:
+def long_digest(parts: Iterable[memoryview]) -> bytes:
     """The same for a text too long to search, going by the start and the end of each part.
 
     Where those end makes no difference, so they may hold times of different lengths.
     """
     size = checksum = 0
     for part in parts:
-        head, rest = part[:_EDGE_BYTES], memoryview(part)[_EDGE_BYTES:]
+        head, rest = bytes(part[:_EDGE_BYTES]), part[_EDGE_BYTES:]
         middle, tail = rest[:-_EDGE_BYTES], bytes(rest[-_EDGE_BYTES:])
         for piece in _VOLATILE.sub(b"*", head), middle, _VOLATILE.sub(b"*", tail):
             size, checksum = size + len(piece), zlib.crc32(piece, checksum)
@@ -67,7 +67,12 @@ def long_digest(parts: Iterable[bytes]) -> bytes:
 
 def is_the_data(tool: str, text: str) -> bool:
     """Whether a time or an id is what was asked for: by the tool's name, or as all there is."""
-    return bool(_WORDLESS.fullmatch(text) or _ASKS_FOR_VOLATILE.search(tool))
+    return _asks_for_volatile(tool) or bool(_WORDLESS.fullmatch(text))
+
+
+@lru_cache(maxsize=256)
+def _asks_for_volatile(tool: str) -> bool:
+    return bool(_ASKS_FOR_VOLATILE.search(tool))
 
 
 def holds_id(text: bytes) -> bool:

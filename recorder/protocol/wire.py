@@ -167,7 +167,8 @@ class Message(Struct, gc=False):
     """The same message as the log holds it, where that differs."""
     digest: bytes | None = None
     key: Any = None
-    """Caches for `recorder.protocol.keys`."""
+    summary: Any = None
+    """Caches for `keys` and `answers`: a rule, the fold and a timeline all ask the same."""
     decoded: Json | None = None
 
     @property
@@ -337,5 +338,5 @@ def text_block(text: str) -> Json:
 
 def texts(result: Json) -> list[str]:
     """The text blocks of a tool's result."""
-    blocks = map(as_object, as_list(result.get("content")))
-    return [block["text"] for block in blocks if isinstance(block.get("text"), str)]
+    blocks = as_list(result.get("content"))
+    return [each["text"] for each in blocks if type(each) is dict and type(each.get("text")) is str]

@@ -21,9 +21,10 @@ class Warned(Memory):
 
     def apply(self, state: State, event: Event, request: Request | None) -> None:
         if (event.outcome == "noted" or event.rule == warnings.NAME) and request and request.tool:
-            tools = self.tools.get(request.conversation, {})
+            conversation = request.event.conversation_id
+            tools = self.tools.get(conversation, {})
             remember(tools, request.tool, None, MAX_TOOLS)
-            remember(self.tools, request.conversation, tools, MAX_CONTEXTS)
+            remember(self.tools, conversation, tools, MAX_CONTEXTS)
 
 
 def _told_of(call: Call) -> dict[str, None] | None:

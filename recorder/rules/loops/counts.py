@@ -7,12 +7,10 @@ from recorder.core.pairing import Request
 from recorder.core.recent import remember
 from recorder.core.state import Memory, State, is_sure
 from recorder.policy import Repeats
-from recorder.protocol.identity import MAX_CONTEXTS, Context, context_of
+from recorder.protocol.identity import MAX_CONTEXTS, Context
 from recorder.protocol.keys import AnswerDigest, CallKey, is_plain_call, key_of
-from recorder.protocol.wire import Message
 
 MAX_AUDITED_CALLS = 4096
-MAX_OPEN_CALLS = 65536
 
 
 class Tally(Struct, gc=False):
@@ -47,26 +45,21 @@ class Received(Struct):
         return tally if is_live else None
 
 
-class Counted(Struct, gc=False):
-    """An open call that counts."""
-
-    key: CallKey
-    answer: bytes | None = None
-
-
-def counted_key(state: State, name: str, call: Message) -> CallKey | None:
+def counted_key(state: State, call: Event) -> CallKey | None:
     """The key of a call that counts. One to an unlisted tool does: the mark may yet come."""
-    listed = state.catalog.tools.get(name)
-    if listed and not (listed.is_for_model and state.is_deterministic(listed)):
+    if call.tool is None:
         return None
-    if not is_plain_call(call) or name in state.start.policy.own_tools:
+    listed = state.catalog.tools.get(call.tool)
+    if listed and not (state.is_deterministic(listed) and listed.is_for_model):
         return None
-    return key_of(call, name, listed.required if listed else frozenset())
+    message = call.message.logged
+    if not is_plain_call(message) or call.tool in state.start.policy.own_tools:
+        return None
+    return key_of(message, call.tool, listed.required if listed else frozenset())
 
 
 class Counts(Memory):
     by_context: dict[Context, Received] = {}
-    open: dict[int, Counted] = {}
     audit: dict[bytes, AnswerDigest] = {}
     """The last answer to each call, by its exact key."""
     listing: int = 0
@@ -75,40 +68,34 @@ class Counts(Memory):
     def apply(self, state: State, event: Event, request: Request | None) -> None:
         if self.listing != state.catalog.changes:
             self.listing, self.by_context, self.audit = state.catalog.changes, {}, {}
-        if request is None or request.tool is None or request.source != "client":
+        if request is None or not (event.outcome or event is request.answer):
             return
-        if event.seq == request.seq:
-            if key := counted_key(state, request.tool, event.message):
-                remember(self.open, request.seq, Counted(key), MAX_OPEN_CALLS)
+        if request.tool is None or request.source != "client" or request.cancelled:
             return
-        counted = self.open.get(request.seq)
-        if counted and event.source == "server" and event.kind == "message":
-            self._server_answered(state, event, request, counted)
-        if request.cancelled:
-            self.open.pop(request.seq, None)
-        elif event.outcome and (self.open.pop(request.seq, None) or self.by_context):
-            self._client_received(state.start.policy.repeats, event, request, counted)
+        key, said, answer = counted_key(state, request.event), request.answer, None
+        if key and said and is_sure(state, request, said.message, said.exchange):
+            answer = AnswerDigest.of(said.message, request.seq)
+            if event is said:
+                remember(self.audit, key.exact, answer, MAX_AUDITED_CALLS)
+        if event.outcome and (key or self.by_context):
+            self._received(state.start.policy.repeats, request.event.context, key, answer, event)
 
-    def _server_answered(
-        self, state: State, event: Event, request: Request, counted: Counted
+    def _received(
+        self,
+        policy: Repeats,
+        context: Context,
+        key: CallKey | None,
+        answer: AnswerDigest | None,
+        event: Event,
     ) -> None:
-        if is_sure(state, request, event.message, event.exchange):
-            answer = AnswerDigest.of(event.message, request.seq)
-            counted.answer = answer.digest
-            remember(self.audit, counted.key.exact, answer, MAX_AUDITED_CALLS)
-
-    def _client_received(
-        self, policy: Repeats, event: Event, request: Request, counted: Counted | None
-    ) -> None:
-        context = context_of(request.conversation, request.meta)
         received = self.by_context.get(context) or Received()
         remember(self.by_context, context, received, MAX_CONTEXTS)
         tally = None
-        if counted and counted.answer:
-            key, room = counted.key, 2 * (policy.other_calls + 1)  # older ones have expired
-            tally = received.tally(policy, key, counted.answer, event.at) or Tally()
+        if key and answer:
+            room = 2 * (policy.other_calls + 1)  # older ones have expired
+            tally = received.tally(policy, key, answer.digest, event.at) or Tally()
             for spelling in key.loose, key.exact:
-                remember(received.tallies, spelling + counted.answer, tally, room)
+                remember(received.tallies, spelling + answer.digest, tally, room)
             tally.asked, tally.asked_at = tally.asked + 1, event.at
         received.calls += 1
         if tally and event.outcome == "noted":

@@ -11,7 +11,6 @@ from recorder.core.flows import Call, Decide, Flow, Proceed, reply, rewrite
 from recorder.core.rule import Rule
 from recorder.core.state import is_sure
 from recorder.protocol import wire
-from recorder.protocol.identity import context_of
 from recorder.protocol.keys import AnswerDigest, CallKey, is_plain_call
 from recorder.protocol.methods import CALL_TOOL
 from recorder.protocol.wire import Message
@@ -24,8 +23,7 @@ REPEAT_KEY = "recorder/repeat"
 
 
 def _note_repeats(proceed: Proceed, call: Call) -> Flow:
-    tool = call.event.tool
-    key = None if tool is None else counted_key(call.state, tool, call.event.message.logged)
+    key = counted_key(call.state, call.event)
     if key and is_plain_call(call.message):  # a confirmation may have put a round back
         return _count(proceed, call, key)
     return proceed(call)
@@ -33,7 +31,7 @@ def _note_repeats(proceed: Proceed, call: Call) -> Flow:
 
 def _count(proceed: Proceed, call: Call, key: CallKey) -> Flow:
     state, policy, event = call.state, call.policy.repeats, call.event
-    context = context_of(event.conversation_id, event.message.logged.meta)
+    context = event.context
     received = state.memory(Counts).by_context.get(context) or Received()
     calls_before = received.calls
 

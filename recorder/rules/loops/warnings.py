@@ -10,12 +10,11 @@ from recorder.core.recent import remember
 from recorder.core.rule import Rule
 from recorder.core.state import Memory, State
 from recorder.protocol.answers import AnsweredCall, asked_call, with_answer
-from recorder.protocol.identity import MAX_CONTEXTS, Context, context_of
+from recorder.protocol.identity import MAX_CONTEXTS, Context
 from recorder.protocol.methods import CALL_TOOL
 from recorder.protocol.wire import Message
 from recorder.rules.loops import delivery, wording
 from recorder.rules.loops.advice import advised
-from recorder.rules.loops.counts import MAX_OPEN_CALLS
 from recorder.rules.server import Unanswered, list_tools
 
 NAME = "loops"
@@ -23,60 +22,41 @@ NAME = "loops"
 
 class Conversations(Memory):
     progress: dict[Context, Progress] = {}
-    open: dict[int, AnsweredCall] = {}
-    """The calls that the client has no answer to yet. The server's is filled in when it comes."""
 
     def apply(self, state: State, event: Event, request: Request | None) -> None:
         if event.kind == "start":
             for context, earlier in state.start.recent:
                 self._add(context, earlier)
-        if request is None or request.tool is None or request.source != "client":
+        if not (event.outcome and request and request.source == "client") or request.cancelled:
             return
-        if event.seq == request.seq:
-            if (asked := _asked(state, event)) is not None:
-                remember(self.open, request.seq, asked, MAX_OPEN_CALLS)
-        elif request.cancelled:
-            self.open.pop(request.seq, None)
-        elif (call := self.open.get(request.seq)) and event.kind == "message":
-            if event.source == "server" or (event.outcome and not request.is_answered):
-                rule = None if event.source == "server" else event.rule or ""
-                arguments, at = request.params.get("arguments"), (event.at, event.seq)
-                call = self.open[request.seq] = with_answer(
-                    call, arguments, event.message, at, rule
-                )
-            if event.outcome:
-                del self.open[request.seq]
-                if event.message.final and not _is_own_refusal(event):
-                    self._add(context_of(request.conversation, request.meta), call)
+        is_own_refusal = event.outcome == "refused" and event.rule == NAME
+        if event.message.final and not is_own_refusal and (asked := _asked(state, request.event)):
+            said, rule = request.answer or event, None if request.answer else event.rule or ""
+            arguments, at = request.params.get("arguments"), (said.at, said.seq)
+            self._add(request.event.context, with_answer(asked, arguments, said.message, at, rule))
 
     def _add(self, context: Context, call: AnsweredCall) -> None:
         progress = self.progress.get(context) or Progress()
         remember(self.progress, context, progress, MAX_CONTEXTS)
         progress.add(progress.judge(call))
         oldest = next(iter(self.progress))
-        if self.progress[oldest].is_over(call.asked):  # its answers may take a megabyte
-            del self.progress[oldest]
-
-
-def _is_own_refusal(event: Event) -> bool:
-    return event.outcome == "refused" and event.rule == NAME
+        if oldest != context and self.progress[oldest].is_over(call.asked):
+            del self.progress[oldest]  # its answers may take a megabyte
 
 
 def _asked(state: State, request: Event) -> AnsweredCall | None:
-    """None for a call that no model has made."""
-    tool = state.tool(request.tool or "")
-    if not tool.is_for_model:
+    """None for a request that is no model's call."""
+    if request.tool is None or not (tool := state.tool(request.tool)).is_for_model:
         return None
-    may_write = state.may_write(tool.name)
+    may_write = tool.may_write(tool.name in state.catalog.revoked)
     return asked_call(request.message.logged, tool, may_write, (request.at, request.seq))
 
 
 def _watch(proceed: Proceed, call: Call) -> Flow:
     """Most calls cannot complete a loop, whatever their answer, and are not held."""
     event = call.event
-    context = context_of(event.conversation_id, event.message.logged.meta)
-    progress = call.state.memory(Conversations).progress.get(context)
-    if progress is None or event.tool is None or not progress.has_fruitless(event.tool):
+    progress = call.state.memory(Conversations).progress.get(event.context)
+    if progress is None or not progress.has_fruitless(event.tool or ""):
         return proceed(call)
     asked = _asked(call.state, event)
     return proceed(call) if asked is None else _judge(proceed, call, progress, asked)
