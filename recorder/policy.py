@@ -105,6 +105,7 @@ class Edit(Section, frozen=True):
     read: ReadTool
     write: WriteTool
     name: Name = "edit_snippet"
+    size: ReadTool | None = None
     trust_reads: bool = False
 
 
@@ -120,18 +121,12 @@ class Policy(Section, frozen=True):
     edit: Edit | None = None
     identifiers: Identifiers = field(default_factory=Identifiers)
     arguments_as_body: dict[str, Name] = {}
-    other_servers_tools: Globs = ()
+    optional_tools: Globs = ()
 
     @property
     def own_tools(self) -> tuple[str | None, str | None]:
         """The tools that the proxy adds."""
         return self.edit.name if self.edit else None, self.tools.loader
-
-    @property
-    def asks(self) -> bool:
-        """Whether any call may need a confirmation."""
-        named = self.confirm.risky or self.confirm.tools or self.confirm.rules
-        return bool(named or (self.sql.read_only and self.sql.writes == "confirm"))
 
     @property
     def filters(self) -> bool:
@@ -142,7 +137,8 @@ class Policy(Section, frozen=True):
     def guards(self) -> bool:
         """Whether any call may be stopped, so that a line that cannot be read must be too."""
         checks_sql = bool(self.sql.read_only) and self.sql.writes != "allow"
-        return self.asks or self.filters or checks_sql
+        asks = self.confirm.risky or self.confirm.tools or self.confirm.rules
+        return bool(asks or self.filters or checks_sql)
 
 
 def known_settings(logged: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

@@ -1,13 +1,14 @@
 """Check the policy's names against the server's listing, so that a misspelt guard fails closed.
 
 A guard on an argument that its tool lacks would never act, so that tool is refused. A guard on a
-tool that the server lacks may be meant for another server. So the user is told, and only the tools
-that it may have been meant for are refused.
+tool that the server lacks may be misspelt, or meant for another server or a later listing, and
+only the user knows which. So a tool with nearly that name is refused, and any other that the guard
+may be meant for needs a confirmation, until the name is put right or declared optional.
 """
 
 import contextlib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -27,6 +28,8 @@ from recorder.rules.server import Unanswered, update_catalog
 NAME = "misfits"
 _ALIKE = 0.75
 """As `move` and `mvoe` are."""
+_OF_SQL = re.compile("(?i)sql|quer[yi]|statement|stmt")
+_REMEDY = "If it is another server's, or is listed only later, add it to optional_tools"
 
 
 class Guard(NamedTuple):
@@ -37,8 +40,8 @@ class Guard(NamedTuple):
 
 class Misfit(NamedTuple):
     cause: str
-    refused: list[str]
-    is_absent: bool
+    refused: Collection[str] = ()
+    asked: Collection[str] = ()
 
 
 class Notices(Memory):
@@ -61,42 +64,70 @@ def _guards(policy: Policy) -> list[Guard]:
         found += (Guard("confirm.tools", glob) for glob in policy.confirm.tools)
         found += (Guard("confirm.rules", rule.tool, rule.argument) for rule in policy.confirm.rules)
     if edit := policy.edit:
-        found.append(Guard("edit", edit.read.tool, edit.read.path))
+        found += (Guard("edit", each.tool, each.path) for each in (edit.read, edit.size) if each)
         found += (Guard("edit", edit.write.tool, a) for a in (edit.write.path, edit.write.content))
     return found
 
 
-def _misfits(
-    policy: Policy, listed: Mapping[str, Tool], judged: Collection[Tool]
-) -> Iterator[Misfit]:
-    """Only the `judged` tools are compared with a name that the server lacks, which is slow."""
-    guards, tools = _guards(policy), dict(listed)
-    if policy.edit:
-        tools[policy.edit.name] = Tool(policy.edit.name, schema=EDIT_SCHEMA)
+def _misfits(policy: Policy, listed: Mapping[str, Tool], only: str | None) -> Iterator[Misfit]:
+    """With `only`, no other tool is compared with a name that the server lacks, which is slow."""
+    guards, tools, edit = _guards(policy), dict(listed), policy.edit
+    if edit:
+        tools[edit.name] = Tool(edit.name, schema=EDIT_SCHEMA)
     for guard in guards:
-        if guard.tool in tools:
-            named = [tools[guard.tool]]
-        else:
-            named = [tool for tool in tools.values() if fnmatchcase(tool.name, guard.tool)]
-        if named:
-            lacking = [tool for tool in named if _takes(tool, guard.argument) is False]
-            if len(lacking) < len(named):  # the name is right, and a glob has caught other tools
-                lacking = [tool for tool in lacking if tool.may_write()]
-            if not lacking:
-                continue
-            refused = [tool.name for tool in lacking]
-            cause = f"{guard.setting} names the argument {guard.argument}, which the server does"
-            cause += f" not list for {', '.join(refused)}"
-        elif guard.tool == policy.tools.loader or matches(guard.tool, policy.other_servers_tools):
+        names = [guard.tool] if guard.tool in tools else _matching(guard.tool, tools)
+        if names:
+            misfit = _of_argument(guard, [tools[name] for name in names])
+        elif guard.tool == policy.tools.loader or matches(guard.tool, policy.optional_tools):
             continue
         else:
-            covered = [each.tool for each in guards if each.setting == guard.setting]
-            others = (tool for tool in judged if not matches(tool.name, covered))
-            refused = [tool.name for tool in others if _may_be_meant(guard, tool)]
-            cause = f"{guard.setting} names the tool {guard.tool}, which the server does not list"
-        if policy.edit and guard.setting == "edit":
-            refused = [policy.edit.name]
-        yield Misfit(cause, refused, not named)
+            covered = [each.tool for each in guards if _covers(each, guard)]
+            judged = (tool for tool in tools.values() if only in (None, tool.name))
+            misfit = _of_tool(guard, [tool for tool in judged if not matches(tool.name, covered)])
+        if misfit is None:
+            continue
+        if edit and guard.setting == "edit":
+            misfit = Misfit(misfit.cause, [edit.name])
+        elif edit and names and edit.write.tool in misfit.refused:  # an edit would call it
+            misfit = Misfit(misfit.cause, [*misfit.refused, edit.name])
+        yield misfit
+
+
+def _matching(glob: str, names: Iterable[str]) -> list[str]:
+    return [name for name in names if fnmatchcase(name, glob)]
+
+
+def _missing_from_groups(policy: Policy, listed: Collection[str]) -> Iterator[Misfit]:
+    """Such a name only keeps a tool out of the listing, but the user would wonder why."""
+    tools = policy.tools
+    names = [*tools.core, *(name for group in tools.groups for name in group.tools)]
+    names += (group.when.tool for group in tools.groups if group.when)
+    known = [*listed, *filter(None, policy.own_tools)]
+    for name in names if tools.mode != "full" else ():
+        if not _matching(name, known) and not matches(name, policy.optional_tools):
+            yield Misfit(f"[tools] names {name}, which the server does not list. {_REMEDY}")
+
+
+def _covers(guard: Guard, other: Guard) -> bool:
+    """Whether `guard` already does to its tools what `other` would."""
+    is_alike = guard.argument == other.argument or guard.setting == "sql.read_only"
+    return guard.setting == "tools.hide" or (guard.setting == other.setting and is_alike)
+
+
+def _of_argument(guard: Guard, named: list[Tool]) -> Misfit | None:
+    lacking = [tool for tool in named if _takes(tool, guard.argument) is False]
+    if len(lacking) < len(named):  # the name is right, and a glob has caught other tools
+        lacking = [tool for tool in lacking if tool.may_write()]
+    names = [tool.name for tool in lacking]
+    cause = f"{guard.setting} names the argument {guard.argument}, which the server does not list"
+    return Misfit(f"{cause} for {', '.join(names)}", names) if names else None
+
+
+def _of_tool(guard: Guard, others: list[Tool]) -> Misfit:
+    alike = [tool.name for tool in others if _is_alike(guard.tool, tool.name)]
+    meant = [tool.name for tool in others if tool.name not in alike and _may_be_meant(guard, tool)]
+    cause = f"{guard.setting} names the tool {guard.tool}, which the server does not list"
+    return Misfit(f"{cause}. {_REMEDY}", alike, meant)
 
 
 def _takes(tool: Tool, argument: str | None) -> bool | None:
@@ -108,28 +139,31 @@ def _takes(tool: Tool, argument: str | None) -> bool | None:
     return None if argument is None or not names or is_open else False
 
 
+def _is_alike(glob: str, name: str) -> bool:
+    stem, whole = (re.sub(r"[\W_]", "", each).lower() for each in (glob, name))
+    parts = [whole, whole[: len(stem)], whole[-len(stem) :]] if "*" in glob else [whole]
+    return any(SequenceMatcher(None, stem, part).ratio() >= _ALIKE for part in parts)
+
+
 def _may_be_meant(guard: Guard, tool: Tool) -> bool:
-    """By a slip in the name; or, if it may write, by a prefix, the words' order or the argument."""
-    meant, name = (re.findall(r"[A-Z]?[a-z\d]+|[A-Z]+", each) for each in (guard.tool, tool.name))
-    stem, whole = "".join(meant).lower(), "".join(name).lower()
-    parts = [whole, whole[: len(stem)], whole[-len(stem) :]] if "*" in guard.tool else [whole]
-    if any(SequenceMatcher(None, stem, part).ratio() >= _ALIKE for part in parts):
-        return True
-    ours, theirs = (set(map(str.lower, words)) for words in (meant, name))
-    is_akin = bool(ours and theirs) and (ours <= theirs or theirs <= ours)
-    return tool.may_write() and (is_akin or _takes(tool, guard.argument) is True)
+    """A rule on an argument may be there to stop a read. A tool that takes SQL says so."""
+    if guard.setting == "sql.read_only":
+        takes_sql = _takes(tool, guard.argument) or _OF_SQL.search(f"{tool.name} {tool.schema}")
+        return tool.may_write() and bool(takes_sql)
+    return tool.may_write() or _takes(tool, guard.argument) is True
 
 
 def _tell(call: Call) -> Work[None]:
-    catalog = call.state.catalog
+    policy, catalog = call.policy, call.state.catalog
     if not catalog.current:
         return
-    for cause, refused, is_absent in _misfits(call.policy, catalog.tools, catalog.tools.values()):
-        text = f"In the policy, {cause}, so it guards nothing here."
+    found = *_misfits(policy, catalog.tools, None), *_missing_from_groups(policy, catalog.tools)
+    for cause, refused, asked in found:
+        text = f"In the policy, {cause}."
         if refused:
-            text = f"In the policy, {cause}. Refused until that is put right: {', '.join(refused)}."
-        if is_absent:
-            text += " If it is another server's, add it to other_servers_tools."
+            text += f" Refused for now: {', '.join(refused)}."
+        if asked:
+            text += f" Not run unasked for now: {', '.join(asked)}."
         if text not in call.state.memory(Notices).texts:
             yield Decide(NAME, Notice(), text)
 
@@ -142,26 +176,29 @@ def _check_listing(proceed: Proceed, call: Call) -> Flow:
 
 
 def _check_call(proceed: Proceed, call: Call) -> Flow:
-    name, catalog = call.event.tool or "", call.state.catalog
-    is_own = name in call.policy.own_tools
+    name, policy = call.event.tool or "", call.policy
+    is_own = name in policy.own_tools
     with contextlib.suppress(Unanswered):
         yield from update_catalog(call, NAME, None if is_own else name)
     if call.state.memory(Notices).is_due:
         yield from _tell(call)
-    # Of a tool that is in no listing, the call itself is all that is known.
-    seen = Tool(name, schema={"properties": call.message.logged.arguments})
-    tool = catalog.tools.get(name, seen)
-    tools = catalog.tools if is_own else catalog.tools | {name: tool}
-    for cause, refused, _ in _misfits(call.policy, tools, [] if is_own else [tool]):
-        if name in refused:
+    tools = call.state.catalog.tools
+    if not is_own and name not in tools:  # so the call itself is all that is known of it
+        tools = tools | {name: Tool(name, schema={"properties": call.message.logged.arguments})}
+    for cause, refused, asked in _misfits(policy, tools, name):
+        # With no listing a correct name fits nothing either, and the call must get its 401 or 503.
+        is_in_doubt = name in asked and call.state.catalog.complete
+        if name in refused or (is_in_doubt and policy.confirm.yes):
             text = f"{name} was not run. The user must put the proxy's policy right: {cause}."
             return refuse(call, text, NAME, cause)
+        if is_in_doubt:
+            call.concerns += (f"a guard may be meant for it: {cause}",)
     return (yield from proceed(call))
 
 
 RULE = Rule(
     name=NAME,
-    is_on=lambda policy: bool(_guards(policy)),
+    is_on=lambda policy: policy.filters or bool(_guards(policy)),
     steps={LIST_TOOLS: _check_listing, CALL_TOOL: _check_call},
     memory=Notices,
 )

@@ -284,7 +284,7 @@ def _reads_live(call: Call, event: Event) -> bool:
 
 RULE = Rule(
     name=NAME,
-    is_on=lambda policy: policy.asks,
+    is_on=lambda policy: policy.guards,  # any guard that fits no tool asks
     steps={CALL_TOOL: _guard},
     memory=Confirmations,
     reads_live=_reads_live,

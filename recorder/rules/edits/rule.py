@@ -71,15 +71,12 @@ def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
         return _fail(call, f"Nothing was changed: {problem}.", problem)
     path = given["path"]
     try:
-        old, read_result = yield from read_file(call, read, path, NAME)
+        old, result = yield from read_file(call, read, path, NAME)
     except Unanswered as error:
         return _fail(call, f"Cannot edit {path}: {error}", "the file could not be read")
-    if not policy.trust_reads and (
-        doubt := (yield from why_not_whole(call, path, old, read_result))
-    ):
-        text = (
-            f"Nothing was written: what {read.tool} gave may not be all of {path}, since {doubt}."
-        )
+    doubt = None if policy.trust_reads else (yield from why_not_whole(call, policy, old, result))
+    if doubt:
+        text = f"Nothing was written: what {read.tool} gave may not be all of {path}: {doubt}."
         return _fail(call, text, "the read may not be the whole file")
 
     edit = snippets.replace_snippet(old, given["find"], given["replace"], given.get("count"))

@@ -1,40 +1,73 @@
 """Tell whether a read gave the whole file. MCP has no field that says so.
 
-If the file is on the proxy's machine, it is compared with the text. If not, the text is searched
-for what a limit leaves behind: a notice at either end, a flag in the result, or a round size.
+A cut need leave no sign, so a read is not believed for the lack of one. It takes a second source:
+the file itself, if it is on the proxy's machine, or its size as another tool of the server has it.
+Only a read that is too short to have met a limit does without.
 """
 
+import contextlib
 import re
 
 from recorder.core.flows import Call, LookUp, Work
+from recorder.policy import Edit, ReadTool
 from recorder.protocol import wire
+from recorder.rules.edits.turns import NAME
+from recorder.rules.server import Unanswered, call_tool
 
-_NOTICE = re.compile(
-    r"(?im)\btruncat(?:ed|ion)\b|\b(?:more|remaining) (?:lines|characters|chars|bytes|tokens)\b"
-    r"|\b(?:lines|characters|chars|bytes|tokens|output|content) (?:omitted|elided|cut|clipped)\b"
-    r"|\b(?:showing|reading) (?:the )?(?:first |lines? )?\d|\blines \d+ ?(?:-|to) ?\d+ of \d"
-)
-_NUMBERED = re.compile(r" *1[\t:|→ ].*\n *2[\t:|→ ].*\n *3[\t:|→ ]")
+SHORT_LINES, SHORT_CHARACTERS = 50, 4000
+SHORT_UNENDED = 500
+"""For a text with no final line break, as most cuts leave it."""
+
+_GIVES_SIZE = re.compile(r"(?:(?<![A-Za-z])|(?=[A-Z]))(?i:info|stats?|size|metadata)(?![a-z])")
+_SIZE = re.compile(r"(?i)(?:(?:size|bytes|length)\W{1,4}|\A\s*(?=\d+\s*\Z))(\d{1,15})\b(?![.,]\d)")
+_NOTICE = re.compile(r"(?i)\btruncated\b|\b(?:more|remaining) (?:lines|char|bytes)|\w omitted\b")
+_NUMBERED = re.compile(r"(?m)^ *1[\t:|→ ].*\n *2[\t:|→ ].*\n *3[\t:|→ ]")
 _FLAG = re.compile(rb'(?i)"(?:(?:is_?)?truncated|has_?more)":true')
-_NOTICE_LINES = 3
 
 
-def why_not_whole(call: Call, path: str, text: str, result: wire.Json) -> Work[str | None]:
+def why_not_whole(call: Call, edit: Edit, text: str, result: wire.Json) -> Work[str | None]:
+    path = call.message.arguments["path"]
     is_same = yield LookUp("file", (path, text))
     if is_same is not None:
         return None if is_same else "it differs from the file on this machine"
-    lines = text.removesuffix("\n").split("\n")
-    ends = "\n".join(line[-300:] for line in lines[:1] + lines[-_NOTICE_LINES:])
-    if _FLAG.search(wire.dump(result | {"content": None})) or _NOTICE.search(ends):
-        return "it says that a part is left out"
-    if _NUMBERED.match(text):
-        return "its lines are numbered"
-    bare = text.removesuffix("...").removesuffix("…")
-    sizes = len(text), len(bare), len(bare.encode(errors="replace"))
-    count = len(lines) - (lines[-1].strip(" []()") in ("...", "…"))
-    if count % 100 == 0 or any(size and not (size % 1000 and size % 1024) for size in sizes):
-        return "it has a round size, as if it had been cut at a limit"
+    if sizes := (yield from _stated_sizes(call, edit, path)):
+        size, lines = len(text.encode(errors="replace")), text.count("\n")
+        # The server may have taken out a byte order mark, or each CR.
+        is_same = not {size, size + 3, size + lines, size + lines + 3}.isdisjoint(sizes)
+        return None if is_same else f"it has {size:,} bytes, and the file {sizes[0]:,}"
+    if _FLAG.search(wire.dump(result | {"content": None})) or not _is_short_and_plain(text):
+        return (
+            "nothing shows that it is. In the proxy's policy, the user can name a tool that gives"
+            " a file's size as edit.size, or set edit.trust_reads if reads are never cut"
+        )
     return None
+
+
+def _stated_sizes(call: Call, edit: Edit, path: str) -> Work[list[int]]:
+    """The numbers that the server calls a size, when asked about the file."""
+    if sizer := edit.size or _listed_sizer(call, edit.read.path):
+        with contextlib.suppress(Unanswered):
+            reason = f"asks for the size of {path}"
+            result = yield from call_tool(call, sizer.tool, {sizer.path: path}, NAME, reason)
+            answers = [*wire.texts(result), str(result.get("structuredContent"))]
+            return [int(size) for answer in answers for size in _SIZE.findall(answer)]
+    return []
+
+
+def _listed_sizer(call: Call, argument: str) -> ReadTool | None:
+    """A read-only tool, such as `get_file_info`, that needs only the path."""
+    for name, tool in call.state.catalog.tools.items():
+        if tool.read_only and tool.required == {argument} and _GIVES_SIZE.search(name):
+            return ReadTool(name, argument)
+    return None
+
+
+def _is_short_and_plain(text: str) -> bool:
+    limit = SHORT_CHARACTERS if text.endswith("\n") else SHORT_UNENDED
+    if len(text) >= limit or text.count("\n") >= SHORT_LINES:
+        return False
+    lines = text.strip().split("\n")
+    return not (_NOTICE.search("\n".join(lines[:1] + lines[-3:])) or _NUMBERED.search(text))
 
 
 def is_text_of(file: bytes, text: str) -> bool | None:
@@ -45,9 +78,5 @@ def is_text_of(file: bytes, text: str) -> bool | None:
     )
     if ours == theirs:
         return True
-    opening = ours[:200].split("\n")[:3]
-    return (
-        False
-        if ours.startswith(theirs) or (ours and all(map(theirs.__contains__, opening)))
-        else None
-    )
+    opens_alike = ours and all(line in theirs for line in ours[:200].split("\n")[:3])
+    return False if opens_alike or ours.startswith(theirs) else None

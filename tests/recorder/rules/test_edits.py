@@ -249,18 +249,16 @@ LINES = LONG.splitlines(keepends=True)
 @pytest.mark.parametrize(
     "read",
     [
-        text_result("".join(LINES[:1000]) + "... [truncated]"),
-        text_result("".join(LINES[:777]) + "\n(2224 more lines)\n"),
-        text_result("[Reading 777 lines from start]\n" + "".join(LINES[:777])),
-        text_result("".join(LINES[:2000])),
-        text_result(LONG[:8192]),
-        text_result(LONG[:30_000] + "..."),
-        text_result(LONG[:777], structuredContent={"hasMore": True}),
-        text_result("".join(f"{n + 1:6}\t{line}" for n, line in enumerate(LINES))),
+        text_result("".join(LINES[:777])),
+        text_result(LONG[:777]),
+        text_result("".join(LINES[:9]) + "... [truncated]"),
+        text_result("".join(LINES[:9]) + "\n(2992 more lines)\n"),
+        text_result("".join(LINES[:9]), structuredContent={"hasMore": True}),
+        text_result("".join(f"{n + 1:6}\t{line}" for n, line in enumerate(LINES[:9]))),
     ],
-    ids=["notice", "count", "heading", "lines", "bytes", "dots", "flag", "numbered"],
+    ids=["lines", "characters", "notice", "count", "flag", "numbered"],
 )
-def test_a_read_with_a_sign_of_a_limit_is_not_written_back(start, read):
+def test_a_read_that_nothing_shows_to_be_whole_is_not_written_back(start, read):
     proxy, app = start()
     app.run = lambda *_: read
 
@@ -276,7 +274,7 @@ def test_a_read_with_a_sign_of_a_limit_is_not_written_back(start, read):
         (LONG, LONG.rstrip(), False),
         ("".join(LINES[:99]) + "# truncated\n", "".join(LINES[:99]) + "# truncated\n", True),
         ("\ufeff" + LONG.replace("\n", "\r\n"), LONG, True),
-        ("another machine's file\n", LONG, True),
+        ("another machine's file\n", "".join(LINES[:9]), True),
     ],
     ids=["cut", "middle", "stripped", "whole", "crlf", "other"],
 )
@@ -290,6 +288,33 @@ def test_a_file_on_this_machine_is_compared_with_the_read(
     app.files[str(file)] = read
 
     edit(proxy, "setting_5 = 5", "setting_5 = 6", str(file))
+
+    assert ("write_file" in app.ran) is is_written
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "said"),
+    [
+        ("get_file_info", "", "size: %d\npermissions: 644"),
+        ("statFile", "", '{"mode": 420, "sizeBytes": %d}'),
+        ("measure", "size.tool = 'measure'", "%d"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("on_disk", "is_written"),
+    [(LONG, True), ("\ufeff" + LONG.replace("\n", "\r\n"), True), (LONG + "x", False)],
+    ids=["whole", "crlf", "cut"],
+)
+def test_a_remote_read_is_compared_with_the_size_that_the_server_gives(
+    play, name, setting, said, on_disk, is_written
+):
+    proxy = play(POLICY + setting)
+    app = App(proxy)
+    app.tools.append(tool(name, read_only=True, inputSchema={"required": ["path"]}))
+    app.files["a"], run, size = LONG, app.run, text_result(said % len(on_disk.encode()))
+    app.run = lambda called, given: size if called == name else run(called, given)
+
+    edit(proxy, "setting_5 = 5", "setting_5 = 6", "a")
 
     assert ("write_file" in app.ran) is is_written
 

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from tests.support import commands
-from tests.support.app import App
+from tests.support.app import YES, App, asked, user_says
 from tests.support.playbook import tool
 
 
@@ -19,7 +19,9 @@ TOOLS = [
     taking("move_file", "source", "destination"),
     taking("write_query", "query"),
 ]
-EDIT = "edit = { read = { tool = '%s' }, write = { tool = 'write_file', content = '%s' } }"
+EDIT = "edit = { read = { tool = '%s' }, write = { tool = 'write_file', content = '%s' } }\n"
+FITTING = EDIT % ("read_file", "content")
+WRITERS = {"write_file", "move_file", "write_query"}
 
 
 def refused(proxy, names):
@@ -42,12 +44,15 @@ def notices(proxy):
             {"move_file", "write_query"},
         ),
         ("sql.read_only.write_query = 'sql'", {"write_query"}),
-        ("sql.read_only.execute_sql = 'query'", {"write_query"}),
         ("confirm.tools = ['wirte_file']", {"write_file"}),
-        ("confirm.tools = ['mcp__files__write_file']", {"write_file"}),
         ("confirm.tools = ['mvoe_*']", {"move_file"}),
-        ("tools.hide = ['fileWrite']", {"write_file"}),
-        ("tools.hide = ['send_message']", set()),
+        ("tools.hide = ['readFile']", {"read_file"}),
+        ("tools = { mode = 'auto', core = ['raed_*'] }", set()),
+        (FITTING + "confirm.tools = ['edit_snipet']", {"edit_snippet"}),
+        (
+            FITTING + "confirm.rules = [{ tool = 'write_file', argument = 'file' }]",
+            {"write_file", "edit_snippet"},
+        ),
         (EDIT % ("read_file", "text"), {"edit_snippet"}),
         (EDIT % ("cat", "content"), {"edit_snippet"}),
     ],
@@ -64,24 +69,65 @@ def test_a_guard_that_does_not_fit_refuses_and_is_told_once(
 
     names = {entry["name"] for entry in TOOLS} | expected
     assert refused(proxy, sorted(names)) == expected
-    assert set(app.ran) == names - expected
+    assert expected.isdisjoint(app.ran) and "list_roots" in app.ran
     assert len(notices(proxy)) == 1
 
 
+@pytest.mark.parametrize(
+    ("toml", "expected"),
+    [
+        ("confirm.tools = ['save']", WRITERS),
+        ("tools.hide = ['destroy_*']", WRITERS),
+        ("confirm.rules = [{ tool = 'cat', argument = 'path' }]", WRITERS | {"read_file"}),
+        ("sql.read_only.execute = 'text'", {"write_query"}),
+        ("tools.hide = ['save']\nconfirm.yes = true", WRITERS),
+        ("optional_tools = ['s*']\ntools.hide = ['save']", set()),
+    ],
+)
+def test_a_guard_like_no_tool_lets_nothing_run_that_it_may_be_for(play, toml, expected):
+    proxy = play(toml)
+    app = App(proxy)
+    app.tools, names = TOOLS, {entry["name"] for entry in TOOLS}
+
+    for name in sorted(names):
+        proxy.call(name, path="a", content="")
+
+    assert names - set(app.ran) == expected
+
+
+def test_the_user_can_allow_the_call_that_brings_a_guarded_tool_into_the_listing(play, modern):
+    proxy = play("tools.hide = ['drop_all']", modern=modern, capabilities={"elicitation": {}})
+    if not modern:
+        proxy.initialize()
+    app = App(proxy)
+
+    call = proxy.call("stop_app")
+    assert "drop_all" in asked(proxy, call) and "optional_tools" in asked(proxy, call)
+    assert user_says(proxy, call, YES).outcome == "answered"
+    app.tools.append(tool("drop_all"))
+    proxy.request("tools/list")
+
+    assert proxy.call("stop_app").outcome == "answered"
+    assert proxy.call("drop_all").outcome == "refused"
+
+
 def test_a_tool_of_another_server_can_be_declared(play):
-    proxy = play("other_servers_tools = ['write_files']\nconfirm.tools = ['write_files']")
+    proxy = play("optional_tools = ['write_files']\nconfirm.tools = ['write_files']")
     App(proxy).tools = TOOLS
 
     assert proxy.call("write_file", path="a", content="").outcome == "answered"
     assert notices(proxy) == []
 
 
-@pytest.mark.parametrize(("name", "runs"), [("write_file", False), ("send", False), ("add", True)])
-def test_with_no_listing_the_call_itself_is_checked(play, name, runs):
+@pytest.mark.parametrize(
+    ("name", "argument", "runs"),
+    [("sned", "to", False), ("send", "ot", False), ("send", "to", True)],
+)
+def test_with_no_listing_the_call_itself_is_checked(play, name, argument, runs):
     proxy = play(
-        "confirm = { tools = ['wirte_file'], rules = [{ tool = 'send', argument = 'ot' }] }"
+        f"confirm.rules = [{{ tool = '{name}', argument = '{argument}', unless = ['a'] }}]"
     )
-    call = proxy.call(name, to="a")
+    call = proxy.call("send", to="a")
 
     proxy.server_sends(id=proxy.own("server")[0]["id"], error={"code": -32601, "message": "No."})
 
@@ -115,4 +161,6 @@ def test_a_live_proxy_tells_the_user_on_stderr(log, tmp_path):
         assert all(client.call("echo", text="a")["isError"] for _ in range(2))
         complaint = client.communicate()[1].decode()
 
-    assert complaint.count("\n") == 1 and "ehco" in complaint and "right: echo." in complaint
+    assert (
+        complaint.count("\n") == 1 and "ehco" in complaint and "Refused for now: echo." in complaint
+    )

@@ -66,7 +66,7 @@ async def test_a_reply_keeps_its_status_headers_and_bytes():
         assert response.headers.getall("set-cookie") == ["a=1", "b=2"]
 
 
-@pytest.mark.parametrize("policy", ["", "[tools]\nhide = ['other']"], ids=["plain", "guarded"])
+@pytest.mark.parametrize("policy", ["", "[tools]\nhide = ['crash']"], ids=["plain", "guarded"])
 @pytest.mark.parametrize(
     ("status", "body"),
     [(503, b"Try later"), (429, b""), (400, b'{"id":null,"error":{"code":1,"message":"No"}}')],
