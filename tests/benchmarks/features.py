@@ -71,7 +71,7 @@ def listing(peer, _size, _number):
 numbers = tool("tool_1", lambda size, n: {"n": n, "items": list(range(size))})
 paths = tool("tool_1", lambda size, _: {"path": [f"/usr/{n}" for n in range(size)]})
 query = tool("query", lambda size, n: {"sql": f"select {n}" + ", a + 1" * size + " from t"})
-EDIT = "edit = { read.tool = 'read', write.tool = 'write' }"
+EDIT = "edit = { read.tool = 'read', write.tool = 'write', trust_reads = true }"
 OUTSIDE = "confirm.rules = [{ tool = '*', argument = 'path', outside = '/usr' }]"
 RULES = [
     ("no rule", "", numbers, 100, "numbers"),
