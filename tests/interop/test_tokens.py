@@ -205,7 +205,7 @@ async def test_a_failed_sign_in_opens_no_more_windows(
         async with signing_in(server) as caller:
             for _ in range(3):
                 said = await outcome(caller, call("read"))
-                assert cause in said and "recorder login" in said
+                assert cause in said and "recorder login" in said and "recorder unwrap" in said
     assert windows.call_count == 1
 
     server.user, server.accepts_tokens = "agrees", True
@@ -223,6 +223,27 @@ async def test_a_client_that_keeps_restarting_the_proxy_gets_two_windows(server)
 
     async with signing_in(server) as caller:
         assert "left unfinished" in await outcome(caller, call("read"))
+
+
+async def test_login_ends_the_wait_for_a_window_that_was_closed(server):
+    server.user = "leaves"
+    async with signing_in(server) as caller:
+        asking = asyncio.create_task(outcome(caller, call("read")))
+        await until(lambda: server.asked)
+        server.user = "agrees"
+        done = await to_thread(commands.recorder, "login", server.url)
+
+        assert (done.returncode, await asking) == (0, "done")
+
+
+async def test_logout_clears_a_damaged_store(server):
+    await sign_in(server)
+    (folder_for(server.url) / "oauth.sqlite3").write_bytes(b"damaged" * 100)
+    async with signing_in(server) as caller:
+        assert "recorder logout" in await outcome(caller, call("read"))
+
+    assert await load_account(server.url, SignIn()).log_out() is False
+    await sign_in(server)
 
 
 async def test_a_sign_in_outlives_the_request_that_began_it(server):
@@ -309,7 +330,9 @@ async def test_without_a_browser_login_takes_a_pasted_address(server, monkeypatc
     with commands.Peer(*commands.RECORDER, "login", server.url, stderr=subprocess.PIPE) as login:
         address = (await to_thread(login.stdout.readline)).decode().strip()
         async with aiohttp.request("GET", address, allow_redirects=False) as page:
-            login.write(f" {page.headers['location']}\r\n".encode())
+            login.write(f"{address}\n".encode())  # a slip, which must not end the sign-in
+            await to_thread(next, (line for line in login.stderr if b"not the address" in line))
+            login.write(f" '{page.headers['location']}'\r\n".encode())
         assert await to_thread(login.wait, 60) == 0
     await sign_in(server)
 

@@ -25,7 +25,7 @@ class Protected:
         self.may_consent = asyncio.Event()
         self.may_consent.set()
         self.accepts_tokens = self.registers = True
-        self.redirect = None
+        self.redirect = self.asked = None
         self.at_issuer = []  # each request that the authorization server got, as text
         self._grants = {}
 

@@ -12,7 +12,7 @@ from yarl import URL
 from recorder.core.events import Head
 from recorder.protocol import wire
 from recorder.transports import ServerError
-from recorder.transports.backs.tls import keychain_context
+from recorder.transports.backs.tls import tls_context
 from recorder.transports.framing.exchanges import OlderTransportError, Reply, Send
 from recorder.transports.framing.frames import Frame, Frames
 from recorder.transports.framing.headers import Headers, folded, passed_on
@@ -154,9 +154,9 @@ class HttpClient:
 
 
 def _new_pool(is_tls: bool) -> aiohttp.ClientSession:
-    tls = keychain_context() if is_tls else None
+    tls = tls_context() if is_tls else True
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_REUSE_SECONDS, ssl=tls or True),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_REUSE_SECONDS, ssl=tls),
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),  # a stream may be silent
         cookie_jar=aiohttp.DummyCookieJar(),  # clients share the pool: see `cookies`
         skip_auto_headers=("accept", "content-type"),

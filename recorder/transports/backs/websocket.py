@@ -6,11 +6,7 @@ from collections.abc import AsyncIterable, Mapping
 from typing import Literal
 from urllib.parse import urlsplit
 
-from websockets import (
-    ConnectionClosed,
-    InvalidStatus,
-    WebSocketException,
-)
+from websockets import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.asyncio import client
 from websockets.asyncio.connection import Connection as Socket
 
@@ -20,7 +16,7 @@ from recorder.transports import ServerError
 from recorder.transports.backs.posting import why_refused
 from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.backs.remote import Reporter
-from recorder.transports.backs.tls import keychain_context
+from recorder.transports.backs.tls import tls_context
 from recorder.transports.framing.exchanges import Reply
 from recorder.transports.framing.headers import folded
 from recorder.transports.framing.websocket import MCP, OPTIONS, send_text
@@ -57,8 +53,8 @@ async def _dial(url: str, headers: Mapping[str, str]) -> Socket:
     host = urlsplit(url).hostname or ""
     proxy: Literal[True] | None = None if is_loopback(host) else True
     options = dict(OPTIONS)
-    if url.lower().startswith("wss") and (context := keychain_context()):
-        options["ssl"] = context
+    if url.lower().startswith("wss"):
+        options["ssl"] = tls_context()
     try:
         return await _ConnectWithoutRedirects(
             url, subprotocols=[MCP], additional_headers=headers, proxy=proxy, **options

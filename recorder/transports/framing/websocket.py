@@ -3,9 +3,7 @@
 import logging
 from typing import Any
 
-from websockets import (
-    Subprotocol,
-)
+from websockets import Subprotocol
 from websockets.asyncio.connection import Connection as Socket
 
 from recorder.protocol import wire

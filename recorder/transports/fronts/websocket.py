@@ -5,12 +5,7 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator, Sequence
 
-from websockets import (
-    ConnectionClosed,
-    Request,
-    Response,
-    Subprotocol,
-)
+from websockets import ConnectionClosed, Request, Response, Subprotocol
 from websockets.asyncio import server
 from websockets.asyncio.connection import Connection as Socket
 from websockets.frames import CloseCode

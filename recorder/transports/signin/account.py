@@ -21,6 +21,7 @@ from recorder.protocol import wire
 from recorder.terminal import warn
 from recorder.transports import ServerError
 from recorder.transports.backs.posting import why_refused
+from recorder.transports.backs.tls import tls_context
 from recorder.transports.framing.exchanges import CHALLENGE, SESSION_ID, Reply, Send
 from recorder.transports.framing.headers import Headers
 from recorder.transports.signin import SIGNED_IN, IssuedSecrets, SignIn, folder_for
@@ -29,6 +30,8 @@ from recorder.transports.signin.browser import open_browser, take_pasted_address
 CLIENT_NAME = "MCP session recorder"
 WAIT_SECONDS = 300.0
 PAUSE_SECONDS = 300.0
+_POLL_SECONDS = 0.1
+_WAY_BACK = "If the server is wrapped, 'recorder unwrap CLIENT SERVER' lets the client sign in."
 _USELESS = ("new_token_rejected", "scope_not_granted")
 _LOOPBACK = dict.fromkeys(("all://127.0.0.1", "all://localhost", "all://[::1]"))  # no web proxy
 
@@ -54,7 +57,7 @@ class Account:
             client_metadata_url=options.client_metadata_url,
             server_settings={url: settings},
             steps=self._steps,
-            http_client_factory=partial(httpx2.AsyncClient, mounts=_LOOPBACK),
+            http_client_factory=partial(httpx2.AsyncClient, mounts=_LOOPBACK, verify=tls_context()),
         ).auth(url, user_id="local")
 
     async def send(self, send: Send, verb: str, headers: Headers, refusal: Reply | None) -> Reply:
@@ -82,8 +85,13 @@ class Account:
         except oauth.OAuthError as error:
             if error.reason in _USELESS:
                 self._failure.write_text(_cause(error), encoding="utf-8")
+            advice = "Run 'recorder login URL', or give a token with --header or --header-env. "
+            text = self._explain(error, advice)
+            # Many clients show nothing of an error in a handshake. Nobody waits for a GET stream.
+            if error.reason != "paused" and (verb == "POST" or not in_session):
+                warn(text)
             said = f"{why_refused(reply, advise=False)} " if reply else ""
-            raise ServerError(said + self._explain(error)) from None
+            raise ServerError(said + text) from None
         finally:
             await flow.aclose()
 
@@ -98,7 +106,7 @@ class Account:
         try:
             await oauth.authorize_in_browser(self._auth, open_url=show, timeout=WAIT_SECONDS)
         except oauth.OAuthError as error:
-            raise UserError(f"Cannot sign in to {self._host}: {_cause(error)}.") from None
+            raise UserError(self._explain(error)) from None
         self._on_signed_in()
 
     async def log_out(self) -> bool | None:
@@ -106,9 +114,13 @@ class Account:
         had_tokens = (self._folder / SIGNED_IN).exists()
         try:
             is_revoked = await self._auth.delete_tokens()
-        except oauth.OAuthError as error:
-            raise UserError(f"Cannot sign out of {self._host}: {_cause(error)}.") from None
-        shutil.rmtree(self._folder, ignore_errors=True)
+        except oauth.OAuthError:  # the store is damaged, and deleting it is the cure
+            is_revoked = False
+        try:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.rmtree(self._folder)
+        except OSError as error:
+            raise UserError(f"Cannot delete {self._folder}: {error.strerror}.") from None
         return is_revoked if had_tokens else None
 
     async def _send_with(self, bearer: str, send: Send, headers: Headers) -> Reply:
@@ -162,16 +174,21 @@ class Account:
             self._failure.write_text(unfinished, encoding="utf-8")
             is_open, opening = True, open_browser(url)
             await self._say_why()
-            if not await opening:
-                is_open = False
-                self._failure.unlink(missing_ok=True)
-                raise oauth.OAuthError("No browser could be opened")
+            while self._failure.exists():  # `recorder login` deletes it when it succeeds
+                if opening.done() and not opening.result():
+                    is_open = False
+                    self._failure.unlink(missing_ok=True)
+                    raise oauth.OAuthError("No browser could be opened")
+                await asyncio.sleep(_POLL_SECONDS)
+            raise oauth.OAuthError(reason="signed_in_elsewhere")
 
         try:
             await oauth.authorize_in_browser(
                 self._auth, challenge, open_url=open_window, timeout=WAIT_SECONDS
             )
         except oauth.OAuthError as error:
+            if error.reason == "signed_in_elsewhere":
+                return
             if is_open:
                 self._failure.write_text(_cause(error), encoding="utf-8")
             raise
@@ -201,13 +218,16 @@ class Account:
                 return self._failure.read_text(encoding="utf-8")
         return None
 
-    def _explain(self, error: oauth.OAuthError) -> str:
-        text = f"Cannot sign in to {self._host}: {_cause(error)}."
-        if not isinstance(error, oauth.OAuthUnavailableError):
-            text += " Run 'recorder login URL', or give a token with --header or --header-env."
-        if error.reason != "paused":
-            warn(text)  # many clients show nothing of an error in a handshake
-        return text
+    def _explain(self, error: oauth.OAuthError, advice: str = "") -> str:
+        failed = f"Cannot sign in to {self._host}"
+        if error.reason == "store_failed":
+            return (
+                f"{failed}: The tokens in {self._folder} cannot be read or written. "
+                "'recorder logout URL' deletes them."
+            )
+        if isinstance(error, oauth.OAuthUnavailableError):  # the next request tries again
+            return f"{failed}: {_cause(error)}."
+        return f"{failed}: {_cause(error)}. {advice}{_WAY_BACK}"
 
 
 class _Steps(oauth.OAuthSteps):

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent import futures
 from typing import TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 
@@ -42,12 +42,14 @@ async def take_pasted_address(listener_url: str) -> None:
     listener = urlsplit(listener_url)
     async with httpx2.AsyncClient(trust_env=False) as client:
         while line := await _in_background(lambda: os.read(0, 64 * 1024)):
-            if not (text := line.decode("utf-8-sig", errors="replace").strip()):
+            if not (text := line.decode("utf-8-sig", errors="replace").strip(" \t\r\n'\"<>")):
                 continue
             try:
                 pasted = urlsplit(text)
                 callback = listener._replace(path=pasted.path, query=pasted.query)
-                is_taken = (await client.get(callback.geturl())).is_success
+                # The address that the sign-in starts at has the same `state`, and would end it.
+                has_outcome = parse_qs(pasted.query).keys() & {"code", "error"}
+                is_taken = bool(has_outcome) and (await client.get(callback.geturl())).is_success
             except (ValueError, httpx2.InvalidURL):
                 is_taken = False
             if is_taken:

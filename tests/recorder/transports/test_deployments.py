@@ -178,11 +178,11 @@ async def test_on_macos_the_keychain_decides_whom_to_trust(scheme, monkeypatch):
     keychain = Mock(side_effect=ssl.SSLError(1, "The Keychain was asked"))
     monkeypatch.setattr(truststore.SSLContext, "wrap_bio", keychain)
     monkeypatch.setattr(tls, "sys", types.SimpleNamespace(platform="darwin"))
-    tls.keychain_context.cache_clear()
+    tls.tls_context.cache_clear()
 
     async with http_upstream(None) as url, calling(url.replace("http", scheme)) as caller:
         failure = await caller.asks(call("read"))
-    tls.keychain_context.cache_clear()
+    tls.tls_context.cache_clear()
 
     assert "The Keychain was asked" in failure["cause"]
 

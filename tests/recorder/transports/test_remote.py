@@ -264,8 +264,10 @@ async def test_a_reply_that_is_no_answer_is_quoted(body):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-@pytest.mark.parametrize("scheme", ["https", "wss"])
-async def test_a_server_behind_tls_is_used_only_if_it_is_trusted(scheme, tmp_path):
+@pytest.mark.parametrize(
+    ("scheme", "variable"), [("https", "NODE_EXTRA_CA_CERTS"), ("wss", "SSL_CERT_FILE")]
+)
+async def test_a_server_behind_tls_is_used_only_if_it_is_trusted(scheme, variable, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     make = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
@@ -292,7 +294,8 @@ async def test_a_server_behind_tls_is_used_only_if_it_is_trusted(scheme, tmp_pat
     async with http_upstream(handle, context) as url:
         url = url.replace("http", scheme)
         trusted, unknown = await asyncio.gather(
-            asyncio.to_thread(ask, url, SSL_CERT_FILE=str(certificate)), asyncio.to_thread(ask, url)
+            asyncio.to_thread(ask, url, **{variable: str(certificate)}),
+            asyncio.to_thread(ask, url, CODEX_CA_CERTIFICATE=str(tmp_path / "absent")),
         )
 
     assert text(trusted) == "trusted"
