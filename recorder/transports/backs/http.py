@@ -50,6 +50,7 @@ class _HttpConnection:
         self._session: Headers = {}
         self._modern = False
         self._endpoint = ""  # where an HTTP+SSE server takes messages
+        self._is_lost = False  # its stream has ended, and the session with it
         self._posts: dict[Any, asyncio.Task[None]] = {}  # by the request's id, to hang up on it
         self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._unsent: dict[object, int] = {}  # the memory that each waiting task holds
@@ -117,26 +118,31 @@ class _HttpConnection:
             del self._posts[rpc_id]
 
     async def _send(self, message: Message) -> None:
+        if self._is_lost and not (message.modern or message.method == methods.INITIALIZE):
+            raise SessionForgottenError("The server's event stream has ended, and none has opened.")
         if not self._endpoint:
             try:
                 await self._post(message)
+                self._is_lost = False
                 return
             except OlderTransportError as older:
                 if self._endpoint:
                     older.close()
                 else:
-                    self._endpoint = older.endpoint
+                    self._endpoint, self._is_lost = older.endpoint, False
                     self._tasks.create_task(self._read_older(older))
         async with self._client.exchange(Head(JSON, "POST"), message.raw, self._endpoint) as reply:
             if reply.status >= 300:
                 raise ServerError(why_refused(reply))
 
     async def _read_older(self, older: OlderTransportError) -> None:
-        with contextlib.closing(older):
+        """Once the stream ends, the next request is refused as if its session were forgotten."""
+        with contextlib.closing(older), contextlib.suppress(ServerError):
             async for frame in older.stream:
                 if frame.is_message:
                     await self._reporter.message(wire.parse(frame.data))
-        raise ServerError("The server ended its event stream.")
+        self._endpoint, self._is_lost = "", True
+        await self._reporter.all_failed("The server's event stream ended before it answered.")
 
     async def _post(self, message: Message) -> None:
         if message.method == methods.INITIALIZE:

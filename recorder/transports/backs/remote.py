@@ -69,6 +69,13 @@ class Reporter:
                 await self.call(self._listener.failed, cause, seq)
             self._settle(message.id, event.seq)
 
+    async def all_failed(self, cause: str) -> None:
+        had_due = bool(self.due)
+        self.due.clear()
+        if had_due:
+            await self.call(self._listener.failed, cause)
+        self._settled.set()
+
     async def waiting(self, reason: str) -> None:
         await self.call(self._listener.tell, "waiting", reason)
 

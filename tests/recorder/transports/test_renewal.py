@@ -11,10 +11,12 @@ from msgspec import Raw
 
 from tests.support import commands
 from tests.support.network import (
+    HTTP,
     WEBSOCKET,
     answer,
     call,
     calling,
+    event,
     event_stream,
     http_upstream,
     notification,
@@ -166,6 +168,38 @@ async def test_a_request_that_may_have_run_is_not_repeated(how):
         assert "error" in await caller.asks(call("write"))
 
     assert (len(calls), server.sessions) == (1, 1)
+
+
+@pytest.mark.parametrize("front", [HTTP, WEBSOCKET])
+async def test_a_stream_of_the_older_transport_is_opened_again(front):
+    streams, ran, ending = [], [], asyncio.Queue()
+
+    async def handle(http, message):
+        if http.method == "GET":
+            streams.append(await event_stream(http))
+            await streams[-1].write(b"event: endpoint\ndata: /in\n\n")
+            await ending.get()
+            return streams[-1]
+        if http.path != "/in":
+            return web.Response(status=405)
+        ran.append(message["params"].get("name", message["method"]))
+        if ran[-1] == "restart":
+            ending.put_nowait(None)
+        elif "id" in message:
+            await streams[-1].write(event(answer(message["id"], "done")))
+        return web.Response(status=202)
+
+    async with (
+        http_upstream(handle) as url,
+        proxy(url, front) as running,
+        calling(running.url) as caller,
+    ):
+        await caller.asks(request("initialize", 0))
+        cut_off = await caller.asks(call("restart", 1))
+        assert text(await caller.asks(call("write", 2))) == "done"
+
+    assert "stream ended" in cut_off["error"]["message"]
+    assert ran == ["initialize", "restart", "initialize", "notifications/initialized", "write"]
 
 
 def test_a_request_of_the_proxys_own_is_repeated_too(play):
