@@ -14,7 +14,7 @@ from recorder.core.events import Event
 from recorder.errors import UserError
 from recorder.transports import Listener
 from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
-from recorder.transports.framing.oversize import in_place_of
+from recorder.transports.framing.oversize import Outline
 
 if sys.platform == "win32":
     from recorder.transports.backs import windows
@@ -121,7 +121,7 @@ class Process:
                 os.killpg(self._child.pid, number or signal.SIGKILL)
 
     def _read_stdout(self, listener: Listener) -> None:
-        stream = Lines(in_its_place=partial(in_place_of, listener))
+        stream = Lines(partial(Outline, listener))
         with self._stdout:
             for chunk in chunks(self._stdout.fileno()):
                 if lines := stream.feed(chunk):

@@ -10,15 +10,16 @@ from collections.abc import Callable
 
 from recorder.core import multiplex
 from recorder.core.events import Event, Head
+from recorder.core.routes import at_server
 from recorder.protocol import methods, revisions, wire
 from recorder.transports import Back, ServerError
 from recorder.transports.bridge.link import Link, started
 from recorder.transports.framing.exchanges import JSON, SESSION_ID
 from recorder.transports.framing.headers import Mirror
+from recorder.transports.framing.mailbox import LAGGING_BYTES
 from recorder.transports.fronts.channel import Channel
 from recorder.transports.fronts.exchange import Exchange
 
-LAGGING_BYTES = 64 * 1024 * 1024
 SILENT_SECONDS = 120.0
 """After so long a reply becomes a stream with keep-alives, so that the client goes on waiting."""
 
@@ -36,6 +37,8 @@ class Bridge:
         self._channel, self._session = channel, channel.session
         self._new_back, self._mirror, self._on_exit = new_back, mirror, on_exit
         self.link: Link | None = None
+        self._is_closing = False
+        self._stirred = asyncio.Event()  # by whatever may end a wait for the backlog
         self._session.tell("multiplexed", "host")
 
     def mismatch(self, head: Head, body: bytes) -> str | None:
@@ -55,6 +58,7 @@ class Bridge:
         self._end_get_streams()  # a client that opens another has most likely lost this one
         if verb == "GET":
             self._channel.backlog.empty_into(exchange.streaming())
+            self._stirred.set()
         else:
             self._channel.interrupt("The client has ended the session.")
             exchange.status = 200
@@ -70,18 +74,20 @@ class Bridge:
             self.dispatch(self._session.tell("failure", "server", str(error)))
             return
         self.link.send(event)
+        self._stirred.set()
         if exchange and exchange.requests and not exchange.timer:
             loop = asyncio.get_running_loop()
             exchange.timer = loop.call_later(SILENT_SECONDS, exchange.streaming)
             if event.method == methods.INITIALIZE:
                 exchange.headers = JSON | {SESSION_ID: secrets.token_hex(16)}
+            elif self._channel.backlog.size and exchange.accepts_stream:
+                self._channel.backlog.empty_into(exchange.streaming())  # it may never open a GET
 
     def end_if_done(self, exchange: Exchange) -> None:
         if exchange.ended or exchange.head.verb != "POST":
             return
         if unanswered := self._channel.unanswered(exchange.requests):
-            lag = exchange.stream.lag if exchange.stream else 0
-            if self._channel.stateless and lag > LAGGING_BYTES:
+            if self._channel.stateless and exchange.stream and exchange.stream.is_lagging:
                 cause = f"The client fell over {LAGGING_BYTES >> 20} MiB behind the server."
                 self._channel.fail(unanswered, cause)
             return
@@ -95,6 +101,8 @@ class Bridge:
         exchange.end()
 
     async def close(self) -> None:
+        self._is_closing = True
+        self._stirred.set()
         if self.link:
             await self.link.close()
 
@@ -106,14 +114,22 @@ class Bridge:
 
     async def room(self) -> None:
         """Stateless clients are not waited for, since one of them would stall all the others."""
-        if not self._channel.stateless:
-            for exchange in list(self._channel.exchanges.values()):
-                if exchange.stream:
-                    await exchange.stream.room()
+        if self._channel.stateless:
+            return
+        while self._channel.backlog.is_full and self._can_pause():
+            self._stirred.clear()
+            await self._stirred.wait()
+        for exchange in list(self._channel.exchanges.values()):
+            if exchange.stream:
+                await exchange.stream.room()
 
     def on_exit(self) -> None:
         self._end_get_streams()
         self._on_exit()
+
+    def _can_pause(self) -> bool:
+        """Whether nobody waits for what the server has yet to say."""
+        return not (self._is_closing or at_server(self._session.state.pending))
 
     def _end_get_streams(self) -> None:
         for stream in self._channel.get_streams():

@@ -4,12 +4,12 @@ import codecs
 import os
 import select
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from recorder.core.events import Event
 from recorder.protocol.wire import MAX_MESSAGE_BYTES
 
 _READ_BYTES = 64 * 1024
-_END_BYTES = 512
 
 
 def too_long(side: str) -> str:
@@ -18,18 +18,24 @@ def too_long(side: str) -> str:
     )
 
 
+class Overflow(Protocol):
+    """Reads a line that is too long to be kept."""
+
+    def feed(self, part: bytes) -> None: ...
+
+    def lines(self) -> list[bytes]:
+        """What takes the line's place, once it has ended."""
+
+
 class Lines:
     """Cuts a stream into lines, however its reads are split. Lines lose their `\\n` only."""
 
     def __init__(
-        self,
-        on_oversize: Callable[[], None] = lambda: None,
-        limit: int = MAX_MESSAGE_BYTES,
-        in_its_place: Callable[[bytes, bytes], list[bytes]] = lambda head, tail: [],
+        self, on_oversize: Callable[[], Overflow | None], limit: int = MAX_MESSAGE_BYTES
     ) -> None:
-        """A line past the limit is told at once, and replaced once both of its ends are known."""
-        self._on_oversize, self._limit, self._in_its_place = on_oversize, limit, in_its_place
-        self._head = self._tail = b""
+        """A line past the limit is told at once. It is dropped, or goes to the `Overflow`."""
+        self._on_oversize, self._limit = on_oversize, limit
+        self._overflow: Overflow | None = None
         self._parts: list[bytes] = []
         self._size = 0
 
@@ -41,7 +47,7 @@ class Lines:
             if self._keep(lines[0]):
                 lines[0] = b"".join(self._parts)
             else:
-                lines[:1] = self._in_its_place(self._head, self._tail)
+                lines[:1] = self._overflow.lines() if self._overflow else []
             self._parts, self._size = [], 0
         if tail:
             self._keep(tail)
@@ -54,15 +60,15 @@ class Lines:
     def _keep(self, part: bytes) -> bool:
         was_over = self._size > self._limit
         self._size += len(part)
+        self._parts.append(part)
         if self._size <= self._limit:
-            self._parts.append(part)
             return True
         if not was_over:
-            self._head = b"".join([*self._parts[:_END_BYTES], part])[:_END_BYTES]
-            self._tail = b"".join(self._parts[-_END_BYTES:])
-            self._parts = []
-            self._on_oversize()
-        self._tail = (self._tail[-_END_BYTES:] + part)[-_END_BYTES:]
+            self._overflow = self._on_oversize()
+        if self._overflow:
+            for kept in self._parts:
+                self._overflow.feed(kept)
+        self._parts = []
         return False
 
 

@@ -6,6 +6,8 @@ from collections import deque
 from recorder.transports.framing.frames import KEEP_ALIVE, Frame
 
 QUEUED_BYTES = 4 * 1024 * 1024
+LAGGING_BYTES = 64 * 1024 * 1024
+"""How far a reader may fall behind a writer that cannot be slowed down."""
 KEEP_ALIVE_SECONDS = 15.0
 _FRAME_COST = 200
 
@@ -25,9 +27,9 @@ class Mailbox:
         return self.size > QUEUED_BYTES and not self.closed
 
     @property
-    def lag(self) -> int:
-        """The size without the newest frame: one large message does not make a reader slow."""
-        return self.size - _cost(self._frames[-1]) if self._frames else 0
+    def is_lagging(self) -> bool:
+        """The newest frame does not count: one large message does not make a reader slow."""
+        return bool(self._frames) and self.size - _cost(self._frames[-1]) > LAGGING_BYTES
 
     def put(self, frame: Frame) -> None:
         """Never waits: a writer awaits `room` before it reads any more."""

@@ -49,7 +49,7 @@ class Channel:
         self.paused: list[Exchange] = []
         """Exchanges that are over, but whose client may resume the stream to get an answer."""
         self.backlog = Mailbox()
-        """Messages that wait for a GET stream."""
+        """Messages that wait for the client to open a stream."""
         self._waiting: list[int] = []  # their events, if the backlog has not been emptied since
         self._alarm = Alarm(session, self.dispatch)
         self._numbers = itertools.count(1)
@@ -156,7 +156,7 @@ class Channel:
         streams = self.get_streams()
         if not self.stateless:
             streams = streams[-1:] or [self.backlog]
-        streams = [stream for stream in streams if not stream.is_full]
+        streams = [stream for stream in streams if not stream.is_lagging]
         if not streams:
             self.session.tell("undelivered", "host", [event.seq])
         elif streams == [self.backlog]:

@@ -42,14 +42,16 @@ class Exchange:
     def is_batch(self) -> bool:
         return self.body.lstrip().startswith(b"[")
 
-    def takes(self, event: Event) -> bool:
-        """Only a stream can carry more than the answer, and a client need not accept one."""
-        if self.ended:
-            return False
-        if self.stream or event.message.method is None:
-            return True
+    @property
+    def accepts_stream(self) -> bool:
         accept = self.head.headers.get("accept", "*/*")
         return "text/event-stream" in accept or "*/*" in accept
+
+    def takes(self, event: Event) -> bool:
+        """Only a stream can carry more than the answer."""
+        return not self.ended and bool(
+            self.stream or event.message.method is None or self.accepts_stream
+        )
 
     def deliver(self, event: Event) -> None:
         is_answer = event.message.method is None

@@ -9,6 +9,7 @@ from recorder.protocol import wire
 from recorder.protocol.revisions import MODERN
 from recorder.transports.bridge import bridge
 from recorder.transports.connect import Upstream
+from recorder.transports.framing import mailbox
 from tests.support.network import (
     SCRIPTED,
     Puppet,
@@ -237,21 +238,41 @@ async def test_news_wait_for_the_stream_and_a_banner_is_only_logged(played):
     assert [event.body for event in running.events("noise")] == [b"Welcome!"]
 
 
-async def test_the_log_names_the_notifications_that_no_stream_carried(played):
+@pytest.mark.parametrize("verb", ["GET", "POST"])
+async def test_a_flood_of_notifications_waits_for_the_next_stream(played, verb):
+    running, puppet = played
+    client = await puppet.greets(running.client())
+    flood = [notification("notifications/message", data=data) for data in ("x" * 5 * 2**20, "y")]
+
+    saying = later(puppet.says(*flood))
+    await until(lambda: len(running.events("message")) == 4)
+    assert not saying.done()  # the server is slowed down
+    stream = messages(await (client.get() if verb == "GET" else client.post(call("next"))))
+
+    assert [await anext(stream) for _ in flood] == flood
+    await saying
+    assert running.events("undelivered") == []
+
+
+async def test_a_client_that_takes_no_stream_is_answered_and_the_log_names_what_it_missed(
+    played, monkeypatch
+):
+    monkeypatch.setattr(mailbox, "LAGGING_BYTES", 2**20)
     running, puppet = played
     client = await puppet.greets(running.client())
     log = "notifications/message"
 
-    await puppet.says(notification(log, data="x" * 5 * 2**20), notification(log, data="dropped"))
+    saying = later(puppet.says(*(notification(log, data="x" * size) for size in (5 * 2**20, 1, 1))))
     await until(lambda: running.events("undelivered"))
+    asking = later(client.ask(call("next"), {"accept": "application/json"}))
+    await saying
+    await puppet.says(answer((await puppet.hears())["id"], "done"))
+    assert text(await asking) == "done"
     await client.delete()
     await until(lambda: running.events("end"))
 
-    waited, dropped = (event.seq for event in running.events("message") if event.method == log)
-    assert [event.body for event in running.events("undelivered")] == [
-        b"[%d]" % dropped,
-        b"[%d]" % waited,
-    ]
+    *waited, dropped = (event.seq for event in running.events("message") if event.method == log)
+    assert [json.loads(one.body) for one in running.events("undelivered")] == [[dropped], waited]
 
 
 async def test_a_cancelled_call_leaves_no_post_open(played):

@@ -12,8 +12,8 @@ import pytest
 from websockets.asyncio.client import connect
 
 from recorder.session import Session
-from recorder.transports.bridge import bridge
 from recorder.transports.connect import Upstream
+from recorder.transports.framing import mailbox
 from tests.support.network import (
     HTTP,
     SCRIPTED,
@@ -97,7 +97,7 @@ async def test_a_client_that_stops_reading_slows_only_its_own_stream():
 
 
 async def test_a_stateless_client_that_stops_reading_is_cut_off(monkeypatch):
-    monkeypatch.setattr(bridge, "LAGGING_BYTES", 2**21)
+    monkeypatch.setattr(mailbox, "LAGGING_BYTES", 2**21)
     puppet = Puppet()
     async with proxy(lambda: puppet) as running:
         post = asyncio.create_task(running.client().post(modern(call("a"), {"progressToken": 1})))
