@@ -84,7 +84,7 @@ def verify(
         return snapshot(log, server, **options)
     if server is None:
         raise UserError("Give the server's command after --, or its --url.")
-    return answers(log, server, **options)
+    return answers(log, server, for_snapshots=False, **options)
 
 
 def snapshot(
@@ -121,6 +121,7 @@ def answers(
     cwd: File | None = None,
     allow: Sequence[str] = (),
     timeout: float | None = None,
+    for_snapshots: bool = True,
     **others: Any,
 ) -> Report:
     """One run, not yet held against snapshots: what `verify`, `snapshot` and pytest share."""
@@ -139,7 +140,8 @@ def answers(
     baseline = Baseline(transcripts, secrets, options)
     if live is None:
         return baseline.as_recorded()
-    return run_checks(baseline, live, _each(allow), TIMEOUT_SECONDS if timeout is None else timeout)
+    limit = TIMEOUT_SECONDS if timeout is None else timeout
+    return run_checks(baseline, live, _each(allow), limit, as_recorded=for_snapshots)
 
 
 def choice_in(options: Mapping[str, Any]) -> Choice:

@@ -17,7 +17,7 @@ from recorder.errors import UserError
 from recorder.log.choice import Choice
 from recorder.protocol import wire
 from recorder.protocol.keys import asked_params, substance
-from recorder.protocol.paths import held_json, members
+from recorder.protocol.paths import held_json
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from replay.compare.checks import Change, Check, changes
@@ -84,9 +84,12 @@ def _text_blocks(document: Json, data: Container[str] = _DATA) -> Iterator[Json]
     todo: list[Any] = [document]
     while todo:
         item = todo.pop()
-        if isinstance(item, dict) and "text" in item:
-            yield item
-        todo += (member for key, member in members(item) if key not in data)
+        if type(item) is list:
+            todo += item
+        elif type(item) is dict:
+            if "text" in item:
+                yield item
+            todo += [item[key] for key in item if key not in data and type(item[key]) is not str]
 
 
 def _stored(text: str) -> Any:

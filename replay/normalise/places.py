@@ -46,9 +46,9 @@ class _Rewriter:
         for old, new in pairs:
             self._new.setdefault(old, new)
             self._new.setdefault(_in_uri(old), _in_uri(new))
-        # The longest word of a folder is spelled alike at any depth of escaping.
+        # A word of a folder, with the slash before it, is there at any depth of escaping.
         changed = (old.encode(errors="replace") for old, new in self._new.items() if old != new)
-        self._hints = {max(re.split(rb"\W", old), key=len) for old in changed}
+        self._hints = {max(re.findall(rb"[/\\]?\w*", old), key=len) for old in changed}
         folders = "|".join(map(re.escape, sorted(self._new, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<![\w.~}}-])(?:{folders})(?![\w-]|\.\w)")
 

@@ -1,7 +1,7 @@
 """Verify a recording: play it, play it again if that shows what varies, and judge each step."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 
 from msgspec.structs import replace
 
@@ -20,7 +20,10 @@ from replay.verify.baseline import Baseline
 from replay.verify.play import LiveRun, Played
 
 
-def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: float) -> Report:
+def run(
+    baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: float, as_recorded: bool
+) -> Report:
+    """`as_recorded` adds the recording's own documents, which only snapshots need."""
     _refuse_unused(allow, baseline)
     options, live_run = baseline.options, LiveRun(baseline, upstream, allow, timeout)
     played = list(tracked(live_run.play(len(baseline.steps)), "Verifying", len(baseline.steps)))
@@ -30,7 +33,7 @@ def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: f
         variation.learn(_play_again(LiveRun(baseline, upstream, allow, timeout), played[:count]))
 
     documents = Documents(options, variation, baseline.secrets)
-    steps = zip(played, baseline.documents(), strict=True)
+    steps = zip(played, baseline.documents() if as_recorded else repeat(None), strict=False)
     checks: list[Check] = []
     for transcript, noise in zip(baseline.transcripts, live_run.noise, strict=True):
         then, now = options.folders(transcript.places), options.folders(here(upstream))
