@@ -20,7 +20,6 @@ from replay.check.starts import OtherStarts
 from replay.cli.options import AsJson, LogOrDefault, choice_options, no_sessions
 from replay.show import call, text
 from replay.show.follow import Follower
-from replay.show.loops import Loop
 from replay.show.overview import Overview
 from replay.show.review import Review, call_fields, encode, loop_fields
 from replay.summaries import FEW_SESSIONS
@@ -152,19 +151,19 @@ def _follow(follower: Follower, only_loops: bool, as_json: bool, fail_on_loop: b
     """Runs until it is interrupted, or until the first loop with `fail_on_loop`."""
     warn("Watching the log. Ctrl-C stops.", "replay")
     last = None
-    for log, run, timeline, update in follower.updates():
-        if isinstance(update, Loop):
-            fields = {"loop": loop_fields(run, update)}
-            lines = list(text.loop_lines(run, update))
-        elif only_loops or (text.is_left_out(run, timeline, update) and not as_json):
+    for log, run, row, loop in follower.updates():
+        if not loop and (only_loops or (text.is_left_out(run, row) and not as_json)):
             continue
-        else:
-            fields = {"request": call_fields(log, timeline.start.id, update)}
-            lines = text.row_lines(run, timeline.start.name, update)
+        lines = list(text.loop_lines(run, loop)) if loop else text.row_lines(run, row)
         if as_json:
-            lines = [encode({"session": timeline.start.id, "run": run.id, **fields}).decode()]
+            session = run.start_of(row).id
+            if loop:
+                fields = {"loop": loop_fields(run, loop)}
+            else:
+                fields = {"request": call_fields(log, session, row)}
+            lines = [encode({"session": session, "run": run.id, **fields}).decode()]
         elif last != (last := (run.id, run.servers)):
             lines = ["", *text.heading(run), *lines]
         show(lines)
-        if fail_on_loop and isinstance(update, Loop):
+        if fail_on_loop and loop:
             raise typer.Exit(1)

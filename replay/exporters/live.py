@@ -25,6 +25,7 @@ from recorder.terminal import warn
 from replay.exporters.otlp import SpanEndpoint, batches
 from replay.exporters.spans import spans_of
 from replay.show.follow import Follower
+from replay.show.rows import Row
 from replay.show.timeline import Timeline
 
 _LONGEST_PAUSE_SECONDS = 15
@@ -58,7 +59,7 @@ def follow(
     with _opened(place, watch().seen, bool(choice.since)) as db:
 
         def send_on() -> None:
-            follower, ended = watch(), list[tuple[Timeline, RecordedCall]]()
+            follower, ended = watch(), list[tuple[Row, RecordedCall]]()
             follower.seen = dict(db.execute("select * from sent"))
             for _, run in follower.grown_runs(lambda *call: ended.append(call)):
                 for batch in batches(spans_of(run, ended, bodies)):

@@ -31,7 +31,6 @@ from recorder.tokens import estimate
 from replay.show.loops import Loop
 from replay.show.rows import Row
 from replay.show.run import RunTimeline
-from replay.show.timeline import Timeline
 
 MAX_CHARACTERS = 64_000
 """Where a text is cut off, so that no span is too large for a collector."""
@@ -52,28 +51,29 @@ _NETWORK = {
 def spans(log: Log, run: RecordedRun, since: int, bodies: bool) -> Iterator[ReadableSpan]:
     """The spans of the requests that were settled from `since` on. Bodies are read as needed."""
     read = RunTimeline.of(log, run.sessions)
-    calls = (
-        (each, call) for each in read.timelines for call in pair_calls(log.events(each.start.id))
+    ended = (
+        (timeline.rows[call.request.seq], call)
+        for timeline in read.timelines
+        for call in pair_calls(log.events(timeline.start.id))
+        if call.request.seq in timeline.rows  # else it was made a moment ago
     )
-    return spans_of(read, calls, bodies, since)
+    return spans_of(read, ended, bodies, since)
 
 
 def spans_of(
-    run: RunTimeline, calls: Iterable[tuple[Timeline, RecordedCall]], bodies: bool, since: int = 0
+    run: RunTimeline, ended: Iterable[tuple[Row, RecordedCall]], bodies: bool, since: int = 0
 ) -> Iterator[ReadableSpan]:
-    origins = ((run.origins[index], loop) for loop in run.loops() for index in loop.calls)
-    loops = {(origin.timeline, origin.row.seq): loop for origin, loop in origins}
-    for timeline, call in calls:
-        start = timeline.start
-        row = timeline.rows.get(call.request.seq)  # None if it was made a moment ago
-        if row and call.ended_by and call.ended_by.at >= since:
+    loops = {index: loop for loop in run.loops() for index in loop.calls}
+    for row, call in ended:
+        if call.ended_by and call.ended_by.at >= since:
+            start = run.start_of(row)
             attributes = {
                 "mcp.session.id": start.id,
-                "mcp.protocol.version": timeline.revision,
+                "mcp.protocol.version": run.timelines[row.session].revision,
                 "recorder.run.id": start.run,
                 **_NETWORK.get(start.transport, {}),
                 **_conventional(call),
-                **_own(call, row, loops.get((timeline, row.seq))),
+                **_own(call, row, loops.get(row.index)),
                 **(_bodies(call, row) if bodies else {}),
             }
             yield _span(start, call, call.ended_by.at, attributes)
@@ -165,7 +165,7 @@ def _own(call: RecordedCall, row: Row, loop: Loop | None) -> Attributes:
     if call.answer and call.outcome == "noted":
         note = wire.as_object(call.answer.message.result().get("_meta")).get(REPEAT_KEY)
         attributes["recorder.note.times_asked"] = wire.as_object(note).get("timesAsked")
-        attributes["recorder.note.saved_tokens"] = estimate(row.saved)
+        attributes["recorder.note.saved_tokens"] = estimate(max(0, row.saved))
     if loop:
         attributes["recorder.loop.kind"] = loop.kind
         attributes["recorder.loop.tools"] = loop.tools

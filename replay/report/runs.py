@@ -13,7 +13,6 @@ from recorder.log.choice import RecordedRun
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
 from recorder.terminal import shell_line
-from recorder.tokens import answer_characters
 from replay.check.whatif import WhatIf
 from replay.report.bodies import Bodies, Body
 from replay.show import text
@@ -21,9 +20,6 @@ from replay.show.loops import Loop
 from replay.show.rows import Row, Words
 from replay.show.run import RunTimeline
 from replay.show.timeline import Timeline
-
-_READ = """select total(json_extract(body, '$.usage.input')) from events
-    where session_id = ? and kind = 'said' and json_valid(body)"""
 
 
 class ProxyRequest(Struct):
@@ -107,10 +103,6 @@ class PageRun(Struct, rename="camel"):
     """By the model, in all its requests, if a transcript says so."""
 
 
-_Requests = dict[tuple[Timeline, int], PageRequest]
-"""By their session and `seq`."""
-
-
 def _request(call: RecordedCall, row: Row, began: int, bodies: Bodies) -> PageRequest:
     def body(event: Event | None) -> Body:
         return bodies.of(event) if event else ()
@@ -124,7 +116,9 @@ def _request(call: RecordedCall, row: Row, began: int, bodies: Bodies) -> PageRe
         name=bodies.text(row.name),
         at=(row.at - began) // 1000,
         sent=sent,
+        session=row.session,
         outcome=row.outcome,
+        spared=row.saved,
         took=row.duration_ms,
         saw=saw,
         got=if_other(call.server_request, call.request, sent),
@@ -132,8 +126,6 @@ def _request(call: RecordedCall, row: Row, began: int, bodies: Bodies) -> PageRe
     )
     if call.is_tool_call:
         request.asks, request.reads = row.sent, row.characters
-    if call.server_answer and row.outcome == "noted":
-        request.spared = answer_characters(call.server_answer.message) - row.characters
     for own in call.own_requests:
         asked = own.request
         name = bodies.text(asked.tool or asked.method or "")
@@ -145,93 +137,76 @@ def _request(call: RecordedCall, row: Row, began: int, bodies: Bodies) -> PageRe
 def page_run(log: Log, recorded: RecordedRun, bodies: Bodies) -> PageRun:
     run = RunTimeline(log, recorded.sessions)
     requests = _read(log, run, bodies)
-    for index, (timeline, row) in enumerate(run.origins):
-        requests[timeline, row.seq].call = index
-    for timeline in run.timelines:
-        _link_repeats(timeline.calls, [requests[timeline, row.seq] for row in timeline.calls])
-    places = {timeline: place for place, timeline in enumerate(run.timelines)}
     entries: list[PageRequest | PageWords] = []
-    for timeline, entry in run.entries:
+    for entry in run.entries:
+        timeline = run.timelines[entry.session]
         if isinstance(entry, Words):
             said = Said.of(log.event(timeline.start.id, entry.seq))
             at, words = (entry.at - run.at) // 1000, bodies.text(said.text)
-            entries.append(
-                PageWords(said.role, at, words, places[timeline], said.model, said.usage)
-            )
+            entries.append(PageWords(said.role, at, words, entry.session, said.model, said.usage))
         elif entry.index >= 0 or not timeline.is_transcript:
-            request = requests[timeline, entry.seq]
-            request.session = places[timeline]
+            request = requests[entry]
             request.actions = [bodies.text(f"{it.rule}: {it.reason}") for it in entry.actions]
+            if entry.index >= 0:
+                request.call = entry.index
+            if entry.repeat_of is not None:
+                request.repeat_of = timeline.calls[entry.repeat_of].index
+            if entry.stands_for is not None:
+                request.stands_for = timeline.calls[entry.stands_for].index
             entries.append(request)
     loops = run.loops()
     return PageRun(
         id=run.id,
         at=run.at // 1000,
-        sessions=[PageSession(it.start.id, it.start.name, **text.peers(it)) for it in places],
+        sessions=[
+            PageSession(it.start.id, it.start.name, **text.peers(it)) for it in run.timelines
+        ],
         verdict=[Text.from_ansi(line).plain.strip() for line in text.verdicts(run)],
         is_sound=all(each.ended and each.reproduces for each in run.timelines),
         entries=entries,
         loops=loops,
         what_if=_suppose_notes(log, run, loops, requests),
-        tokens_read=sum(int(log.query(_READ, [it.start.id])[0][0]) for it in places if it.said),
+        tokens_read=sum(each.tokens_read for each in run.timelines),
     )
 
 
-def _read(log: Log, run: RunTimeline, bodies: Bodies) -> _Requests:
+def _read(log: Log, run: RunTimeline, bodies: Bodies) -> dict[Row, PageRequest]:
     """Read the run, and keep each request's texts as it ends."""
-    requests: _Requests = {}
+    requests: dict[Row, PageRequest] = {}
     cancelled: list[tuple[RecordedCall, PageRequest]] = []
 
-    def keep(timeline: Timeline, call: RecordedCall) -> None:
-        seq = call.request.seq
-        requests[timeline, seq] = _request(call, timeline.rows[seq], run.at, bodies)
+    def keep(row: Row, call: RecordedCall) -> None:
+        requests[row] = _request(call, row, run.at, bodies)
         if call.ending == "cancelled":
-            cancelled.append((call, requests[timeline, seq]))
+            cancelled.append((call, requests[row]))
 
     run.read([log.events(each.start.id) for each in run.timelines], keep)
     for timeline in run.timelines:
         for call in timeline.pairing.finish():
-            keep(timeline, call)
+            keep(timeline.rows[call.request.seq], call)
     for call, request in cancelled:
         if call.late_answer:
             request.said = bodies.of(call.late_answer)
     return requests
 
 
-def _link_repeats(rows: list[Row], calls: list[PageRequest]) -> None:
-    """Lead each repeat of one session to the first such call, and each note that the server never
-    heard of to the answer that it stands for."""
-    last_heard: dict[int, PageRequest] = {}
-    for row, call in zip(rows, calls, strict=True):
-        first = row.index
-        if row.repeat_of is not None:
-            first, call.repeat_of = row.repeat_of, calls[row.repeat_of].call
-        if call.said != ():
-            last_heard[first] = call
-        elif row.outcome == "noted" and (heard := last_heard.get(first)):
-            call.stands_for, call.spared = heard.call, heard.reads + heard.spared - call.reads
-        else:
-            call.spared = row.saved
-
-
 def _suppose_notes(
-    log: Log, run: RunTimeline, loops: list[Loop], requests: _Requests
+    log: Log, run: RunTimeline, loops: list[Loop], requests: dict[Row, PageRequest]
 ) -> NotesWhatIf | None:
     """Run a recording that has no notes again, with the tools of its loops marked."""
     if any(row.outcome == "noted" for row in run.calls):
         return None
-    looped = [run.origins[index] for loop in loops if loop.kind != "errors" for index in loop.calls]
-    looped = [each for each in looped if each.row.outcome == "answered"]
-    globs = tuple(sorted({glob.escape(each.row.name) for each in looped}))
+    looped = [run.calls[index] for loop in loops if loop.kind != "errors" for index in loop.calls]
+    looped = [row for row in looped if row.outcome == "answered"]
+    globs = tuple(sorted({glob.escape(row.name) for row in looped}))
     overlay, noted = Overlay(deterministic=globs, notes=True, single_client=True), []
-    for recorded in dict.fromkeys(each.timeline for each in looped):
+    for recorded in dict.fromkeys(run.timelines[row.session] for row in looped):
         start = rules.under(recorded.start, overlay.over(recorded.start.policy))
         events = WhatIf(start, partial(log.events, start.id)).events()
         for tried in Timeline(start, recorded.at).read(events).calls:
             if tried.outcome == "noted":
                 row = recorded.calls[tried.index]
-                request = requests[recorded, row.seq]
-                request.spared = row.characters - tried.characters
-                noted.append(request.call or 0)
+                requests[row].spared = row.characters - tried.characters
+                noted.append(row.index)
     options = [part for name in globs for part in ("--deterministic", name)]
     return NotesWhatIf(shell_line(*options, "--single-client"), sorted(noted)) if noted else None

@@ -21,9 +21,9 @@ def changes(recorded: Timeline | RunTimeline, tried: Timeline | RunTimeline) -> 
     if len(recorded.calls) != len(tried.calls):
         raise UserError("No what-if can be run: some events of this run are damaged.")
     changed, saved = [], 0
-    for old, new in zip(recorded.calls, tried.calls, strict=True):
+    for index, (old, new) in enumerate(zip(recorded.calls, tried.calls, strict=True)):
         if old.outcome != new.outcome or _fates(old) != _fates(new):
-            changed.append(new.index)
+            changed.append(index)
         if "refused" not in (old.outcome, new.outcome):
             saved += old.characters - new.characters
     return Changes(changed, estimate(saved), min(changed, default=None))

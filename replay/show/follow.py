@@ -9,7 +9,6 @@ from pathlib import Path
 from recorder.core.events import Event
 from recorder.core.recent import remember
 from recorder.log import journal
-from recorder.log.calls import RecordedCall
 from recorder.log.choice import Choice, runs_of
 from recorder.log.reader import Log, Recorded
 from replay.show.loops import Loop
@@ -36,23 +35,18 @@ class Follower:
                 for each in log.sessions(Choice(since=choice.since)):
                     self.seen.pop(each.start.id, None)
 
-    def updates(self) -> Iterator[tuple[Log, RunTimeline, Timeline, Row | Loop]]:
-        """Each request that has ended, or else the loop that it belongs to."""
-        ended: set[tuple[Timeline, int]] = set()
-
-        def on_ended(timeline: Timeline, call: RecordedCall) -> None:
-            ended.add((timeline, call.request.seq))
-
-        for log, run in self.grown_runs(on_ended):
-            rows = [(t, e) for t, e in run.entries if isinstance(e, Row) and (t, e.seq) in ended]
+    def updates(self) -> Iterator[tuple[Log, RunTimeline, Row, Loop | None]]:
+        """Each request that has ended. Of those in a loop, only the newest, with that loop."""
+        ended: set[Row] = set()
+        for log, run in self.grown_runs(lambda row, _: ended.add(row)):
+            rows = [row for row in run.entries if isinstance(row, Row) and row in ended]
             ended.clear()
             loop_of = {index: loop for loop in run.loops() for index in loop.calls}
-            newest = {id(loop_of[row.index]): row for _, row in rows if row.index in loop_of}
-            for timeline, row in rows:
-                if row.index not in loop_of:
-                    yield log, run, timeline, row
-                elif newest[id(loop_of[row.index])] is row:
-                    yield log, run, timeline, loop_of[row.index]
+            newest = {id(loop_of.get(row.index)): row for row in rows}
+            for row in rows:
+                loop = loop_of.get(row.index)
+                if loop is None or newest[id(loop)] is row:
+                    yield log, run, row, loop
 
     def grown_runs(self, on_ended: OnEnded) -> Iterator[tuple[Log, RunTimeline]]:
         """Without end. A run comes after `on_ended` has had each of its newly ended requests.

@@ -157,7 +157,7 @@ def _loop(kind: LoopKind, streaks: list[_Streak], policy: Repeats) -> Loop:
         tools=[row.name for row in first_round],
         count=len(rows),
         wasted_tokens=estimate(wasted),
-        saved_tokens=estimate(sum(row.saved for row in rows)),
+        saved_tokens=estimate(sum(max(0, row.saved) for row in rows)),
         calls=[row.index for row in rows],
         cut_by=_option(kind, streaks, rows, policy),
     )

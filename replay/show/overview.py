@@ -58,8 +58,8 @@ class Overview:
 
     def _summarise(self, sessions: list[Recorded]) -> list[SessionSummary]:
         run = RunTimeline.of(self._log, sessions)
-        summaries = {
-            timeline: SessionSummary(
+        summaries = [
+            SessionSummary(
                 calls=len(timeline.calls),
                 errors=sum(row.outcome == "error" for row in timeline.calls),
                 reproduces=timeline.reproduces,
@@ -68,12 +68,12 @@ class Overview:
                 loops=[],
             )
             for timeline in run.timelines
-        }
+        ]
         for loop in run.loops():
-            first, what = loop.calls[0], clipped(text.loop_name(run, loop), 80)
-            summary = LoopSummary(run.calls[first].at, what, loop.count, loop.wasted_tokens)
-            summaries[run.origins[first].timeline].loops.append(summary)
-        return list(summaries.values())
+            first, what = run.calls[loop.calls[0]], clipped(text.loop_name(run, loop), 80)
+            summary = LoopSummary(first.at, what, loop.count, loop.wasted_tokens)
+            summaries[first.session].loops.append(summary)
+        return summaries
 
     def lines(self, command: str) -> Iterator[str]:
         """`command` is `replay`, with the log if the user has to name it."""

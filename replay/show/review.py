@@ -74,21 +74,24 @@ class Review:
             "gaps": rerun.gaps,
             "exit_status": recorded.exit_status,
             "what_if": self.changes and changes(recorded, shown),
-            "loops": shown.loops(),
+            "loops": [
+                replace(loop, calls=[self.shown.calls[index].own_index for index in loop.calls])
+                for loop in shown.loops()
+            ],
         }
         yield encode(head)[:-1] + b',"calls":['
         for old, row in zip(recorded.calls, shown.calls, strict=True):
             fields = call_fields(self._log, start.id, replace(row, seq=old.seq))
             if self.changes:
                 fields["recorded_outcome"] = old.outcome
-            yield (b",\n" if row.index else b"\n") + encode(fields)
+            yield (b",\n" if row.own_index else b"\n") + encode(fields)
         yield b"]}"
 
 
 def loop_fields(run: RunTimeline, loop: Loop) -> dict[str, object]:
     """`calls` counts through the run, and `places` finds the same calls in their sessions."""
-    origins = (run.origins[index] for index in loop.calls)
-    places = [{"session": each.timeline.start.id, "call": each.row.index} for each in origins]
+    rows = (run.calls[index] for index in loop.calls)
+    places = [{"session": run.start_of(row).id, "call": row.own_index} for row in rows]
     return asdict(loop) | {"servers": run.servers_in(loop), "places": places}
 
 

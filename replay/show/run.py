@@ -3,26 +3,21 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
+from typing import Any
 
 from msgspec.structs import replace
 
-from recorder.core.events import Event, Joined, Said
+from recorder.core.events import Event, Joined, Said, Start
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
+from recorder.protocol.answers import AnsweredCall
 from recorder.protocol.tools import Tool
 from replay.show.loops import Loop, LoopFinder
 from replay.show.rows import Row, Words
 from replay.show.timeline import EndedRequest, Timeline
 
-OnEnded = Callable[[Timeline, RecordedCall], None]
-
-
-class Origin(NamedTuple):
-    """Where one of a run's rows is from. `row.index` counts within that session."""
-
-    timeline: Timeline
-    row: Row
+OnEnded = Callable[[Row, RecordedCall], None]
 
 
 class RunTimeline:
@@ -30,17 +25,14 @@ class RunTimeline:
 
     def __init__(self, log: Log, sessions: list[Recorded]) -> None:
         self.id, self.at = sessions[0].start.run_id, sessions[0].at
-        self.timelines = [Timeline(each.start, each.at) for each in sessions]
-        self.servers = sorted({each.start.name for each in sessions})
-        self.entries: list[tuple[Timeline, Row | Words]] = []
+        self.timelines: list[Timeline] = []
+        self.entries: list[Row | Words] = []
         """Every request of the client, and what the user and the model said."""
         self.calls: list[Row] = []
-        self.origins: list[Origin] = []
-        """Of each of the calls."""
         self._finder = LoopFinder() if sessions[1:] else None
-        self._found: dict[tuple[Timeline, int], Row] = {}  # the finder's rows, by `seq`
         self._listed: defaultdict[str, dict[str, Tool]] = defaultdict(dict)  # by server
         self._conversations = _conversations(log, sessions) if self._finder else {}
+        self.grow_to(sessions)
 
     @classmethod
     def of(cls, log: Log, sessions: list[Recorded]) -> "RunTimeline":
@@ -53,34 +45,30 @@ class RunTimeline:
         known = [each.start.id for each in self.timelines]
         if [each.start.id for each in sessions[: len(known)]] != known:
             return False
-        self.timelines += [Timeline(each.start, each.at) for each in sessions[len(known) :]]
+        for each in sessions[len(known) :]:
+            self.timelines.append(Timeline(each.start, each.at, len(self.timelines)))
         self.servers = sorted({each.start.name for each in sessions})
         return self._finder is not None or len(sessions) == 1
 
     def read(self, events: list[Iterable[Event]], on_ended: OnEnded | None = None) -> None:
         """Take in more events of each session. `on_ended` is for a reader that wants bodies."""
-        if not (self._finder or on_ended):
-            self.timelines[0].read(events[0])
-        else:
-            for timeline, ended in _as_they_end(zip(self.timelines, events, strict=True)):
-                if self._finder:
-                    self._judge(self._finder, timeline, ended)
-                if on_ended:
-                    on_ended(timeline, ended.call)
-        self.entries, self.calls, self.origins = [], [], []
-        in_order = heapq.merge(*map(_entries, self.timelines), key=lambda pair: pair[1].at)
-        for timeline, entry in in_order:
-            if isinstance(entry, Row) and entry.index >= 0:
-                self.origins.append(Origin(timeline, entry))
-                if self._finder:
-                    entry = self._found.get((timeline, entry.seq)) or replace(entry)
-                    entry.index = len(self.calls)
-                self.calls.append(entry)
-            self.entries.append((timeline, entry))
+        for row, call, answered in _as_they_end(self.timelines, events):
+            if self._finder:
+                self._judge(self._finder, row, call, answered)
+            if on_ended:
+                on_ended(row, call)
+        self.entries = list(heapq.merge(*map(_entries, self.timelines), key=attrgetter("at")))
+        self.calls = [each for each in self.entries if isinstance(each, Row) and each.index >= 0]
+        for index, row in enumerate(self.calls):
+            row.index = index
 
-    def _judge(self, finder: LoopFinder, timeline: Timeline, ended: EndedRequest) -> None:
-        call, answered = ended
-        start, seq = timeline.start, call.request.seq
+    def start_of(self, row: Row) -> Start:
+        return self.timelines[row.session].start
+
+    def _judge(
+        self, finder: LoopFinder, row: Row, call: RecordedCall, answered: AnsweredCall | None
+    ) -> None:
+        timeline, start = self.timelines[row.session], self.start_of(row)
         if call.request.method == "tools/list":
             self._listed[start.name] |= timeline.pairing.catalog.tools
         if answered is None:
@@ -88,8 +76,7 @@ class RunTimeline:
         listed = self._listed[start.name].get(answered.tool)
         if listed and not call.listed:  # a client that reconnects need not list the tools again
             answered = replace(answered, may_write=listed.may_write(call.is_revoked))
-        row = self._found[timeline, seq] = replace(timeline.rows[seq])
-        conversation: Hashable = self._conversations.get((start.id, seq), call.context)
+        conversation: Hashable = self._conversations.get((start.id, row.seq), call.context)
         if start.transport == "import":
             conversation = start.id, timeline.compactions
         server = start.name.encode()  # two servers may have a tool of one name
@@ -108,7 +95,7 @@ class RunTimeline:
         return self._finder.loops(next(recorded, self.timelines[0].start).policy.repeats)
 
     def servers_in(self, loop: Loop) -> list[str]:
-        return list(dict.fromkeys(self.origins[index].timeline.start.name for index in loop.calls))
+        return list(dict.fromkeys(self.start_of(self.calls[index]).name for index in loop.calls))
 
 
 def _conversations(log: Log, sessions: list[Recorded]) -> Mapping[tuple[str, int], Hashable]:
@@ -117,7 +104,7 @@ def _conversations(log: Log, sessions: list[Recorded]) -> Mapping[tuple[str, int
     made_by = {}
     for start in (each.start for each in sessions if each.start.transport == "import"):
         compactions = 0
-        for event in log.events(start.id):
+        for event in log.events(start.id, answers=False):
             if event.kind == "said":
                 compactions += Said.of(event).role == "summary"
             elif event.kind == "joined":
@@ -127,22 +114,18 @@ def _conversations(log: Log, sessions: list[Recorded]) -> Mapping[tuple[str, int
 
 
 def _as_they_end(
-    sessions: Iterable[tuple[Timeline, Iterable[Event]]],
-) -> Iterator[tuple[Timeline, EndedRequest]]:
+    timelines: list[Timeline], events: list[Iterable[Event]]
+) -> Iterator[EndedRequest]:
     """A session is not read before its time has come, so that only those that overlap are open."""
-    waiting: list[tuple[int, int, Timeline, EndedRequest | None, Iterator[EndedRequest]]] = [
-        (timeline.at, place, timeline, None, timeline.ended_requests(events))
-        for place, (timeline, events) in enumerate(sessions)
-    ]
-    while waiting:
-        _, place, timeline, ended, rest = heapq.heappop(waiting)
-        if ended:
-            yield timeline, ended
-        if following := next(rest, None):
-            last = following.call.ended_by or following.call.request
-            heapq.heappush(waiting, (last.at, place, timeline, following, rest))
+
+    def timed(timeline: Timeline, own: Iterable[Event]) -> Iterator[tuple[int, Any]]:
+        yield timeline.at, None
+        for ended in timeline.ended_requests(own):
+            yield (ended[1].ended_by or ended[1].request).at, ended
+
+    merged = heapq.merge(*map(timed, timelines, events), key=itemgetter(0))
+    return filter(None, map(itemgetter(1), merged))
 
 
-def _entries(timeline: Timeline) -> Iterator[tuple[Timeline, Row | Words]]:
-    own: list[Row | Words] = [*timeline.rows.values(), *timeline.said]
-    return ((timeline, entry) for entry in sorted(own, key=lambda entry: entry.seq))
+def _entries(timeline: Timeline) -> list[Row | Words]:
+    return sorted([*timeline.rows.values(), *timeline.said], key=attrgetter("seq"))

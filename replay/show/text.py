@@ -95,12 +95,12 @@ def _server(run: RunTimeline, name: str) -> str:
     return clipped(name, _SERVER_WIDTH).ljust(width + 2)
 
 
-def _line(run: RunTimeline, server: str, row: Row, number: str, what: str) -> str:
+def _line(run: RunTimeline, row: Row, number: str, what: str) -> str:
     ms = row.duration_ms
     answer = "" if ms is None else size(row.size)
     took = duration(ms) if ms else ""  # an imported chat has no times
     at = (row.at - run.at) / 1e6
-    call = _server(run, server) + clipped(what, _CALL_WIDTH).ljust(_CALL_WIDTH)
+    call = _server(run, run.start_of(row).name) + clipped(what, _CALL_WIDTH).ljust(_CALL_WIDTH)
     return f"{number.rjust(9)} {at:8.2f}s  {call} {answer.rjust(8)} {took.rjust(8)}"
 
 
@@ -121,8 +121,8 @@ def _actions(rows: list[Row]) -> Iterator[str]:
         )
 
 
-def row_lines(run: RunTimeline, server: str, row: Row) -> list[str]:
-    line = _line(run, server, row, str(row.index + 1) if row.index >= 0 else "", _call(row))
+def row_lines(run: RunTimeline, row: Row) -> list[str]:
+    line = _line(run, row, str(row.index + 1) if row.index >= 0 else "", _call(row))
     line = (line + _REMARKS.get(row.outcome, "")).rstrip()
     return [line, *_actions([row])] if row.actions else [line]
 
@@ -138,7 +138,7 @@ def loop_lines(run: RunTimeline, loop: Loop) -> Iterator[str]:
     answers, ms = sum(row.size for row in rows), sum(row.duration_ms or 0 for row in rows)
     whole = replace(rows[0], size=answers, duration_ms=ms)
     numbers = f"{rows[0].index + 1}-{rows[-1].index + 1}"
-    yield f"{_line(run, servers[0], whole, numbers, loop_name(run, loop))}  {remark}"
+    yield f"{_line(run, whole, numbers, loop_name(run, loop))}  {remark}"
     if loop.tools[1:] and len(name := loop_name(run, loop)) > _CALL_WIDTH:
         yield f"{_INDENT}  {clipped(name, 400)}"
     detail = _outcomes(rows)
@@ -156,7 +156,7 @@ def body(run: RunTimeline, loops: list[Loop]) -> Iterator[str]:
     """Every request in order, with each loop folded into the line of its first call."""
     loop_of = {index: loop for loop in loops for index in loop.calls}
     calls = 0
-    for timeline, entry in run.entries:
+    for entry in run.entries:
         if isinstance(entry, Words):
             is_folded = calls in loop_of and loop_of[calls].calls[0] != calls
             if entry.role != "assistant" or not is_folded:
@@ -165,15 +165,15 @@ def body(run: RunTimeline, loops: list[Loop]) -> Iterator[str]:
             continue
         calls += entry.index >= 0
         loop = loop_of.get(entry.index)
-        if loop is None and not is_left_out(run, timeline, entry):
-            yield from row_lines(run, timeline.start.name, entry)
+        if loop is None and not is_left_out(run, entry):
+            yield from row_lines(run, entry)
         elif loop and loop.calls[0] == entry.index:
             yield from loop_lines(run, loop)
 
 
-def is_left_out(run: RunTimeline, timeline: Timeline, row: Row) -> bool:
+def is_left_out(run: RunTimeline, row: Row) -> bool:
     """Over many sessions, handshakes and listings that went well would bury the calls."""
-    if row.index >= 0 or (len(run.timelines) == 1 and not timeline.is_transcript):
+    if row.index >= 0 or (len(run.timelines) == 1 and not run.timelines[0].is_transcript):
         return False
     if row.outcome != "answered":
         return row.name == "server/discover"  # a probe, which a legacy server refuses

@@ -3,7 +3,6 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from recorder.core.events import Event, Exit, Said, Start
 from recorder.log.call_pairing import CallPairing
@@ -11,7 +10,6 @@ from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
 from recorder.protocol.answers import AnsweredCall
-from recorder.protocol.keys import CallKey
 from recorder.protocol.methods import CANCELLED
 from recorder.protocol.wire import CLIENT_KEY, VERSION_KEY, as_object
 from recorder.tokens import answer_characters
@@ -24,23 +22,23 @@ _INTRODUCTIONS = 10  # a client that has not named itself by then will not
 _BATCH_BYTES = 16 * 1024
 
 
-class EndedRequest(NamedTuple):
-    call: RecordedCall
-    answered: AnsweredCall | None
-    """As the detector of loops takes it."""
+EndedRequest = tuple[Row, RecordedCall, AnsweredCall | None]
+"""The last is as the detector of loops takes it."""
 
 
 class Timeline:
     """Built in one pass over the events, which `read` may be given in several parts."""
 
-    def __init__(self, start: Start, at: int) -> None:
-        self.start, self.at = start, at
+    def __init__(self, start: Start, at: int, place: int = 0) -> None:
+        self.start, self.at, self._place = start, at, place
         self.rerun = Rerun(start)
         self.rows: dict[int, Row] = {}
         """Every request of the client, by `seq`, in order."""
         self.calls: list[Row] = []
         """The tool calls among them."""
         self.said: list[Words] = []
+        self.tokens_read = 0
+        """By the model, in all its requests, if a transcript says so."""
         self.compactions = 0
         """So far. After each, the model no longer has the answers that it got before."""
         self.client: str | None = None
@@ -51,7 +49,7 @@ class Timeline:
         """How many lines of `stderr` and `noise` there were."""
         self.pairing = CallPairing()
         self._repeats, self._loops = RepeatFinder(), LoopFinder()
-        self._last_heard: dict[bytes, Row] = {}  # by key: the last repeat that the server answered
+        self._last_heard: dict[int, Row] = {}  # the last repeat that the server answered
 
     @classmethod
     def of(cls, log: Log, session: Recorded) -> "Timeline":
@@ -85,7 +83,8 @@ class Timeline:
             self.revision = self.rerun.state.revision or self.revision
             for event in batch:
                 for call in self._add(event):
-                    yield EndedRequest(call, self._ended(call))
+                    row = self.rows[call.request.seq]
+                    yield row, call, self._ended(row, call)
 
     def _add(self, event: Event) -> Sequence[RecordedCall]:
         ended = self.pairing.add(event)
@@ -96,8 +95,9 @@ class Timeline:
         elif event.kind == "said":
             said = Said.of(event)
             self.compactions += said.role == "summary"
+            self.tokens_read += said.usage.input if said.usage else 0
             if said.role != "system" and (opening := " ".join(said.text[:1000].split())[:200]):
-                self.said.append(Words(event.seq, event.at, said.role, opening))
+                self.said.append(Words(self._place, event.seq, event.at, said.role, opening))
         elif event.kind == "exit":
             self.exit_status = Exit.of(event).status
         elif event.kind == "end":
@@ -119,17 +119,16 @@ class Timeline:
         event, message = call.request, call.request.message
         if self.client is None and len(self.rows) < _INTRODUCTIONS:
             self._introduce(message)
-        if call.is_tool_call:
+        name = sys.intern(event.method or "")
+        row = self.rows[event.seq] = Row(self._place, event.seq, event.at, name, b"")
+        if call.number:
             arguments = wire.dump(call.arguments)
-            shown = arguments[:ARGUMENT_BYTES]
-            row = Row(event.seq, event.at, sys.intern(event.tool or ""), len(self.calls), shown)
+            row.name, row.arguments = sys.intern(event.tool or ""), arguments[:ARGUMENT_BYTES]
+            row.index = row.own_index = call.number - 1
             row.repeat_of, row.sent = self._repeats.opened(call), len(arguments)
             self.calls.append(row)
-        else:
-            about = message.params.get("uri", message.params.get("name"))
-            shown = b"" if about is None else wire.dump(about)[:ARGUMENT_BYTES]
-            row = Row(event.seq, event.at, event.method or "", -1, shown)
-        self.rows[event.seq] = row
+        elif (about := message.params.get("uri", message.params.get("name"))) is not None:
+            row.arguments = wire.dump(about)[:ARGUMENT_BYTES]
 
     def _introduce(self, message: wire.Message) -> None:
         info = as_object(message.params.get("clientInfo") or message.meta.get(CLIENT_KEY))
@@ -138,8 +137,8 @@ class Timeline:
         if message.modern and not self.rerun.state.revision:
             self.revision = str(message.meta[VERSION_KEY])
 
-    def _ended(self, call: RecordedCall) -> AnsweredCall | None:
-        row, answer = self.rows[call.request.seq], call.answer
+    def _ended(self, row: Row, call: RecordedCall) -> AnsweredCall | None:
+        answer = call.answer
         if answer:
             row.outcome, row.duration_ms = call.outcome, call.duration_ms
             row.size = len(answer.body)
@@ -154,25 +153,25 @@ class Timeline:
         answered = call.answered()
         if answered:
             if row.repeat_of is not None or row.outcome == "noted":
-                self._repeated(call, row, call.key)
+                self._repeated(row, call, answer)
             context = call.context, self.compactions
             self._loops.add(context, row, answered, is_heard=call.server_answer is not None)
         return answered
 
-    def _repeated(self, call: RecordedCall, row: Row, key: CallKey) -> None:
+    def _repeated(self, row: Row, call: RecordedCall, answer: Event) -> None:
         """If this call got a note: which answer that stands for, and what it saved."""
-        if call.server_answer:
-            self._last_heard[key.exact] = row
-        if call.answer is None or row.outcome != "noted":
+        if call.server_answer and row.outcome == "noted":
+            row.saved = answer_characters(call.server_answer.message) - row.characters
+            content = as_object(answer.message.read().get("result")).get("content")
+            row.is_appended = len(wire.as_list(content)) > 1
+        if row.repeat_of is None:
             return
         if call.server_answer:
-            in_full = answer_characters(call.server_answer.message)
-            content = as_object(call.answer.message.read().get("result")).get("content")
-            row.is_appended = len(wire.as_list(content)) > 1
-        else:  # an older proxy did not ask the server
-            heard = self._last_heard.get(key.exact) or self.calls[self._repeats.first[key.exact]]
-            in_full = heard.characters + heard.saved
-        row.saved = max(0, in_full - row.characters)
+            self._last_heard[row.repeat_of] = row
+        elif row.outcome == "noted":
+            heard = self._last_heard.get(row.repeat_of) or self.calls[row.repeat_of]
+            row.stands_for = heard.own_index
+            row.saved = heard.characters + heard.saved - row.characters
 
 
 def _batches(events: Iterable[Event]) -> Iterator[list[Event]]:
