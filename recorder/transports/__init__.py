@@ -55,7 +55,8 @@ class Back(Protocol):
         """Send each event's body. It may block, and is never called by two threads at once."""
 
     def finish(self) -> None:
-        """Nothing more will be sent. The back exits once the server has answered what it will."""
+        """Nothing more will be sent. A process gets the end of its input, and may still answer.
+        A connection is closed, so wait for its answers first."""
 
     def stop(self, signal: int) -> None:
         """End the server now, as that signal would. It returns when the back is about to exit."""
@@ -68,4 +69,13 @@ def owed_answers(session: "Session") -> "list[Request]":
         for request in session.state.pending.by_seq.values()
         if request.source == "client"
         and not (request.cancelled or request.method == "subscriptions/listen")
+    ]
+
+
+def fail_owed(session: "Session", cause: str = STOPPED) -> list[Event]:
+    """Give each of those requests an error. Returns what to send."""
+    return [
+        event
+        for request in owed_answers(session)
+        for event in session.tell("failure", "server", cause, request=request.seq)
     ]

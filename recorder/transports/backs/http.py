@@ -17,7 +17,7 @@ from recorder.transports import ServerError
 from recorder.transports.backs.client import HttpClient
 from recorder.transports.backs.cookies import WithCookies
 from recorder.transports.backs.posting import Post, SessionForgottenError, why_refused
-from recorder.transports.backs.remote import Reporter
+from recorder.transports.backs.remote import FinishedError, Reporter
 from recorder.transports.framing.exchanges import JSON, POSTING, SESSION_ID, OlderTransportError
 from recorder.transports.framing.headers import METHOD, VERSION, Headers, Mirror
 from recorder.transports.framing.mailbox import QUEUED_BYTES
@@ -78,7 +78,7 @@ class _HttpConnection:
                     await self._moved.wait()
             if barrier:
                 await asyncio.wait([barrier])
-            await self._reporter.finish()
+            raise FinishedError
 
     async def end_session(self) -> None:
         if SESSION_ID in self._session:
@@ -142,7 +142,7 @@ class _HttpConnection:
                 if frame.is_message:
                     await self._reporter.message(wire.parse(frame.data))
         self._endpoint, self._is_lost = "", True
-        await self._reporter.all_failed("The server's event stream ended before it answered.")
+        await self._reporter.all_failed("The server's event stream has ended.")
 
     async def _post(self, message: Message) -> None:
         if message.method == methods.INITIALIZE:

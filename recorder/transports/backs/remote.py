@@ -13,43 +13,27 @@ from msgspec import Raw
 
 from recorder.core.events import Event
 from recorder.core.own_messages import RENEWAL
-from recorder.protocol import methods, wire
+from recorder.protocol import wire
 from recorder.protocol.wire import Message
 from recorder.terminal import warn
-from recorder.transports import STOPPED, Listener, ServerError
+from recorder.transports import Listener, ServerError
 from recorder.transports.framing.lines import one_line
 
 
-class _AllAnsweredError(Exception):
-    """Ends a connection's tasks when there is nothing left to send or to wait for."""
+class FinishedError(Exception):
+    """Ends a connection's tasks once it has sent all there is."""
 
 
 class Reporter:
-    """Passes what a connection reads to the listener, on a thread, since a listener may block.
-
-    It knows which answers are still due, because `replay verify` uses a back with no session.
-    """
+    """Passes what a connection reads to the listener, on a thread, since a listener may block."""
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
-        self.due: dict[Any, int] = {}
-        """The `seq` of the event that sent each unanswered request, by the request's id."""
-        self._settled = asyncio.Event()
         self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         threading.Thread(target=self._make_calls, daemon=True).start()
 
-    def sent(self, event: Event) -> None:
-        for message in wire.members(event.message):
-            if message.kind == "request" and message.method != methods.LISTEN:
-                self.due[message.id] = event.seq
-            elif message.method == methods.CANCELLED:
-                self.due.pop(wire.typed_id(message.params.get("requestId")), None)
-
     async def message(self, message: Message) -> None:
-        answered = {rpc_id: self.due.get(rpc_id) for rpc_id in wire.ids(message, "response")}
-        await self.call(self._listener.lines, [one_line(message.raw)])
-        for rpc_id, seq in answered.items():
-            self._settle(rpc_id, seq)
+        await self._call(self._listener.lines, [one_line(message.raw)])
 
     async def failed(self, event: Event, cause: str, is_forgotten: bool = False) -> None:
         """This message did not get through, or will get no answer.
@@ -61,32 +45,19 @@ class Reporter:
             first = event.request
         for seq, message in enumerate(wire.members(event.message), first):
             if message.kind != "request":
-                await self.call(self._listener.stderr, [cause.encode(errors="replace")])
-                continue
-            if is_forgotten and event.rule != RENEWAL:
-                await self.call(self._listener.tell, "forgotten", Raw(message.raw), seq)
+                await self._call(self._listener.stderr, [cause.encode(errors="replace")])
+            elif is_forgotten and event.rule != RENEWAL:
+                await self._call(self._listener.tell, "forgotten", Raw(message.raw), seq)
             else:
-                await self.call(self._listener.failed, cause, seq)
-            self._settle(message.id, event.seq)
+                await self._call(self._listener.failed, cause, seq)
 
     async def all_failed(self, cause: str) -> None:
-        had_due = bool(self.due)
-        self.due.clear()
-        if had_due:
-            await self.call(self._listener.failed, cause)
-        self._settled.set()
+        await self._call(self._listener.failed, cause)
 
     async def waiting(self, reason: str) -> None:
-        await self.call(self._listener.tell, "waiting", reason)
+        await self._call(self._listener.tell, "waiting", reason)
 
-    async def finish(self) -> None:
-        """Wait for the last answer, and then end the connection by raising through its tasks."""
-        while self.due:
-            self._settled.clear()
-            await self._settled.wait()
-        raise _AllAnsweredError
-
-    async def call(self, function: Callable[..., None], *args: Any) -> None:
+    async def _call(self, function: Callable[..., None], *args: Any) -> None:
         done: futures.Future[None] = futures.Future()
 
         def run() -> None:
@@ -109,14 +80,9 @@ class Reporter:
         while run := self._calls.get():
             run()
 
-    def _settle(self, rpc_id: Any, seq: int | None) -> None:
-        if self.due.get(rpc_id) == seq:  # else the listener has sent this id again meanwhile
-            self.due.pop(rpc_id, None)
-        self._settled.set()
-
 
 Connect = Callable[[AsyncIterable[Event], Reporter], Awaitable[None]]
-"""Sends the events, and then awaits `Reporter.finish`. Raises ServerError if the server is gone."""
+"""Sends the events, and then raises FinishedError. Raises ServerError if the server is gone."""
 
 
 class RemoteServer:
@@ -138,7 +104,7 @@ class RemoteServer:
         self._soon(partial(self._outbox.put_nowait, None))
 
     def stop(self, signal: int) -> None:
-        self._soon(self._task.cancel)
+        self._soon(self._cancel)
         self._over.result()
 
     def _soon(self, callback: Callable[[], object]) -> None:
@@ -156,7 +122,6 @@ class RemoteServer:
     async def _send(self, events: list[Event]) -> None:
         for event in events:
             if event.body.strip():
-                self._reporter.sent(event)
                 self._outbox.put_nowait(event)
         await self._outbox.join()
 
@@ -166,35 +131,29 @@ class RemoteServer:
             yield event
 
     def _run(self, listener: Listener) -> None:
-        self._reporter = Reporter(listener)
         status = 1
         try:
-            status = asyncio.run(self._main(listener))
+            with contextlib.closing(Reporter(listener)) as reporter:
+                status = asyncio.run(self._converse(reporter))
+        except asyncio.CancelledError:
+            status = 0
         finally:
             self._over.set_result(None)
-            self._reporter.close()
-            if status == 0 and self._reporter.due:
-                listener.failed(STOPPED)
             listener.exited(status)
 
-    async def _main(self, listener: Listener) -> int:
-        self._loop = asyncio.get_running_loop()
-        self._task = asyncio.create_task(self._converse(listener))
+    async def _converse(self, reporter: Reporter) -> int:
+        self._loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        self._cancel = task.cancel
         self._running.set()
-        try:
-            return await self._task
-        except asyncio.CancelledError:
-            return 0
-
-    async def _converse(self, listener: Listener) -> int:
         status = 0
         try:
-            await self._connect(self._outgoing(), self._reporter)
-        except* _AllAnsweredError:
+            await self._connect(self._outgoing(), reporter)
+        except* FinishedError:
             pass
         except* ServerError as errors:
             status, cause = 1, str(errors.exceptions[0])
             if self._echo:
                 warn(cause)
-            await self._reporter.call(listener.failed, cause)
+            await reporter.all_failed(cause)
         return status

@@ -15,7 +15,7 @@ from recorder.protocol import wire
 from recorder.transports import ServerError
 from recorder.transports.backs.posting import why_refused
 from recorder.transports.backs.process import GRACE_SECONDS
-from recorder.transports.backs.remote import Reporter
+from recorder.transports.backs.remote import FinishedError, Reporter
 from recorder.transports.backs.tls import tls_context
 from recorder.transports.framing.exchanges import Reply
 from recorder.transports.framing.headers import folded
@@ -43,7 +43,7 @@ async def connect(
             async for event in outgoing:
                 with contextlib.suppress(ConnectionClosed):  # the reader reports it
                     await send_text(peer, event.body)
-            await reporter.finish()
+            raise FinishedError
     finally:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(peer.close(), GRACE_SECONDS)

@@ -22,8 +22,9 @@ from recorder.core.events import Event, Kind
 from recorder.errors import UserError
 from recorder.session import Session
 from recorder.terminal import warn
-from recorder.transports import Back, ServerError
+from recorder.transports import Back, ServerError, fail_owed, owed_answers
 from recorder.transports.backs.process import GRACE_SECONDS, Process
+from recorder.transports.backs.remote import RemoteServer
 from recorder.transports.framing.lines import Lines, one_line
 from recorder.transports.framing.mailbox import QUEUED_BYTES
 
@@ -72,6 +73,11 @@ class Link:
 
     async def close(self) -> None:
         """End the server's input, and then the server if that does not."""
+        if isinstance(self._back, RemoteServer):  # it answers only while its connection is open
+            deadline = self._loop.time() + GRACE_SECONDS
+            while owed_answers(self._session) and self._loop.time() < deadline:
+                await asyncio.sleep(_POLL_SECONDS)
+            self._client.dispatch(fail_owed(self._session))
         self._events.put(None)
         if not await self._exits_within(GRACE_SECONDS):
             # A thread for each, so that servers that are slow to stop do not queue up.

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 
 from recorder.core.events import Event
 from recorder.session import Session, Setup
-from recorder.transports import STOPPED, Back, ServerError, owed_answers
+from recorder.transports import Back, ServerError, fail_owed
 from recorder.transports.bridge.link import Link, started
 from recorder.transports.framing.frames import Frame
 from recorder.transports.framing.mailbox import Mailbox
@@ -29,8 +29,7 @@ class Connection:
             self.dispatch(self._session.receive("client", [body]))
 
     def interrupt(self) -> None:
-        for request in owed_answers(self._session):
-            self.dispatch(self._session.tell("failure", "server", STOPPED, request=request.seq))
+        self.dispatch(fail_owed(self._session))
         self._closed = True
         self.to_client.close()
 

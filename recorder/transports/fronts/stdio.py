@@ -18,7 +18,7 @@ from typing import Any
 
 from recorder.core.events import Event, Kind
 from recorder.session import Session
-from recorder.transports import Back, owed_answers
+from recorder.transports import Back, fail_owed, owed_answers
 from recorder.transports.backs.process import GRACE_SECONDS
 from recorder.transports.framing.lines import Lines, chunks, framed, too_long, write_all
 from recorder.transports.stopping import catch_stops, next_stop
@@ -69,7 +69,7 @@ def _start(work: Callable[..., None], *args: object) -> None:
 
 
 def _may_send_more(session: Session) -> bool:
-    """A server at a URL may have forgotten the session, and then gets a request again."""
+    """A server at a URL may get a request again, and answers only while its connection is open."""
     return session.is_holding or bool(session.state.start.url and owed_answers(session))
 
 
@@ -141,6 +141,8 @@ class StdioFront:
 
     def exited(self, status: int) -> None:
         self._status = status
+        if self._session.state.start.url:  # it is the connection that has ended, not the server
+            self._act(fail_owed)
         self._act(lambda session: session.tell("exit", "server", {"status": status}))
         self._exited.set()
         self._stops.put(None)

@@ -12,15 +12,17 @@ import ssl
 
 import pytest
 from aiohttp import web
+from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 
 from recorder.transports.backs import http as http_back
+from recorder.transports.bridge import link
 from tests.support import commands
 from tests.support.network import (
     HTTP,
-    SCRIPTED,
     SSE,
     WEBSOCKET,
+    InProcess,
     answer,
     call,
     calling,
@@ -41,18 +43,35 @@ def greeting(message):
 
 
 @pytest.mark.parametrize("front", [HTTP, SSE, WEBSOCKET])
-async def test_all_that_was_sent_before_the_end_is_answered(front):
-    async with proxy(SCRIPTED, front) as running, calling(running.url) as caller:
-        calls = [call("echo", n, text=str(n)) for n in range(1, 21)]
-        await caller.sends(
-            request("initialize", 0), notification("notifications/initialized"), *calls
-        )
-        await asyncio.to_thread(caller.back.finish)
+async def test_all_that_was_sent_before_the_end_is_answered(front, log):
+    calls = [call("echo", n, text=str(n)) for n in range(1, 21)]
+    sent = [request("initialize", 0), notification("notifications/initialized"), *calls]
+    lines = "".join(f"{json.dumps(message)}\n" for message in sent)
 
-        _, *answers, last = [await caller.hears() for _ in range(22)]
+    async with proxy(InProcess, front) as running:
+        options = "--db", log, "--url", running.url
+        done = await asyncio.to_thread(commands.recorder, *options, input=lines)
 
+    _, *answers = map(json.loads, done.stdout.splitlines())
     assert {reply["id"]: text(reply) for reply in answers} == {n: str(n) for n in range(1, 21)}
-    assert last == {"exited": 0}
+    assert done.returncode == 0
+
+
+async def test_the_last_answer_to_a_client_that_has_left_is_logged(monkeypatch):
+    monkeypatch.setattr(link, "GRACE_SECONDS", 60)
+
+    async def handle(http, message):
+        await until(lambda: has_left)
+        return answer(1, "late")
+
+    has_left = False
+    async with http_upstream(handle) as url, proxy(url, WEBSOCKET) as running:
+        async with connect(running.url, proxy=None) as peer:
+            await peer.send(json.dumps(call("slow")))
+        has_left = True
+        await until(lambda: running.events("end"))
+
+    assert [event.outcome for event in running.events("message")] == [None, "answered"]
 
 
 async def test_a_session_carries_its_id_and_revision_and_is_deleted():

@@ -198,7 +198,7 @@ async def test_a_stream_of_the_older_transport_is_opened_again(front):
         cut_off = await caller.asks(call("restart", 1))
         assert text(await caller.asks(call("write", 2))) == "done"
 
-    assert "stream ended" in cut_off["error"]["message"]
+    assert "stream has ended" in cut_off["error"]["message"]
     assert ran == ["initialize", "restart", "initialize", "notifications/initialized", "write"]
 
 
