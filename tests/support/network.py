@@ -147,11 +147,28 @@ async def proxy(server, front=HTTP, policy=None, **limits):
         issued=None if callable(server) else server.issued,
     )
     backs = (server, None) if callable(server) else (lambda: open_back(server), http_server(server))
-    async with (
-        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as running.pool,
-        serving(setup, listen, *backs) as running.url,
-    ):
+    async with _pool() as running.pool, serving(setup, listen, *backs) as running.url:
         yield running
+
+
+@contextlib.asynccontextmanager
+async def _pool():
+    """It closes the replies that a test has not read to their end."""
+    streams = []
+
+    async def keep(request, send):
+        response = await send(request)
+        if not response.closed:
+            streams.append(response)
+        return response
+
+    connector = aiohttp.TCPConnector(limit=0)
+    async with aiohttp.ClientSession(connector=connector, middlewares=[keep]) as pool:
+        try:
+            yield pool
+        finally:
+            for response in streams:
+                response.close()
 
 
 @contextlib.contextmanager

@@ -77,6 +77,7 @@ def test_a_torn_journal_gives_its_whole_frames(log, tail):
         file.write(tail)
 
     assert list(journal.frames(segment)) == [(book.session.id, book.log)]
+    segments.discard(segment)
 
 
 def test_while_another_program_holds_the_write_lock_traffic_flows_and_nothing_is_lost(log):

@@ -176,7 +176,8 @@ async def test_a_subscription_that_an_http_server_cancels_is_closed_with_no_erro
 async def test_on_macos_the_keychain_decides_whom_to_trust(scheme, monkeypatch):
     truststore = pytest.importorskip("truststore")
     keychain = Mock(side_effect=ssl.SSLError(1, "The Keychain was asked"))
-    monkeypatch.setattr(truststore.SSLContext, "wrap_bio", keychain)
+    connection = Mock(do_handshake=keychain)
+    monkeypatch.setattr(truststore.SSLContext, "wrap_bio", Mock(return_value=connection))
     monkeypatch.setattr(tls, "sys", types.SimpleNamespace(platform="darwin"))
     tls.tls_context.cache_clear()
 

@@ -129,7 +129,7 @@ def test_a_bad_address_is_named(url):
 def test_headers_come_from_the_command_line_or_the_environment(monkeypatch):
     monkeypatch.setenv("KEY", "Bearer abc\n")
 
-    upstream = upstream_options(None, HTTP, ["X-Team:  a:b"], ["Authorization=KEY"])
+    upstream = upstream_options(url=HTTP, header=["X-Team:  a:b"], header_env=["Authorization=KEY"])
 
     assert upstream.headers == {"x-team": "a:b", "authorization": "Bearer abc"}
 
@@ -140,7 +140,7 @@ def test_headers_come_from_the_command_line_or_the_environment(monkeypatch):
 )
 def test_a_bad_header_is_refused_without_being_shown(header, from_env):
     with pytest.raises(UserError) as refusal:
-        upstream_options(None, HTTP, header, from_env)
+        upstream_options(url=HTTP, header=header, header_env=from_env)
 
     assert "secret" not in str(refusal.value)
 
