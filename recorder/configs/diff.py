@@ -12,7 +12,9 @@ from recorder.configs.plan import EntryPlan
 from recorder.configs.remote import secret_urls
 from recorder.configs.spans import Node, TextEdit, apply
 
-_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')|(?://|#).*|/\*(?s:.*?)(?:\*/|$)""")
+_STRING_OR_COMMENT = re.compile(
+    r"""("(?:[^"\\]|\\.)*"|'[^']*'|\w://\S*)|(?://|#).*|/\*(?s:.*?)(?:\*/|$)"""
+)  # in YAML, a URL needs no quotes
 # Parked settings may hold comments.
 _PARKED = re.compile(r"""(RECORDER_UNWRAP_\w+["']? ?[:=] )"(?:[^"\\]|\\.)*\"""")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")

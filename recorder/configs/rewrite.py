@@ -57,26 +57,28 @@ def chosen_entries(config: str, names: Collection[str]) -> list[tuple[ConfigFile
 
 def survey(planner: Planner) -> None:
     """List every client's servers, and the command that wraps those that can be wrapped."""
-    lines = [line for client in known_files().items() for line in _survey(*client, planner)]
+    readers: dict[Path, dict[str, None]] = {}
+    for client, paths in known_files().items():
+        for path in filter(os.path.isfile, paths):
+            readers.setdefault(path, {})[client] = None
+    lines = [line for path in readers for line in _survey(path, list(readers[path]), planner)]
     _print(lines or ["No client's config has a server. Give the path of one: recorder wrap FILE"])
 
 
-def _survey(client: str, paths: list[Path], planner: Planner) -> Iterator[str]:
-    can_wrap = False
-    for path in filter(os.path.isfile, dict.fromkeys(paths)):
-        try:
-            plans = _plan(files.read(path), planner, ())
-        except UserError as error:
-            yield f"{client}: {error}"
-            continue
-        if plans:
-            yield f"{client}: {path}"
-        for plan in plans:
-            state = "wrapped" if is_wrapped(plan.entry) else "not wrapped"
-            yield f"  {plan.entry.label}: {state}" + (plan.reason and f", as {plan.reason}")
-            can_wrap |= plan.outcome == "wrapped"
-    if can_wrap:
-        yield f"  To wrap: recorder wrap {client}"
+def _survey(path: Path, clients: list[str], planner: Planner) -> Iterator[str]:
+    try:
+        plans = _plan(files.read(path), planner, ())
+    except UserError as error:
+        yield f"{', '.join(clients)}: {error}"
+        return
+    if plans:
+        yield f"{', '.join(clients)}: {path}"
+    for plan in plans:
+        state = "wrapped" if is_wrapped(plan.entry) else "not wrapped"
+        yield f"  {plan.entry.label}: {state}" + (plan.reason and f", as {plan.reason}")
+    if any(plan.outcome == "wrapped" for plan in plans):
+        config = clients[0] if len(clients) == 1 else str(path)
+        yield f"  To wrap: {shell_line('recorder', 'wrap', config)}"
 
 
 def _plan(file: ConfigFile, planner: Planner, names: Collection[str]) -> list[EntryPlan]:

@@ -53,7 +53,9 @@ def try_server(entry: Entry, seconds: float) -> tuple[bool, str]:
         redactor.argv(args)
         said = " | ".join(redactor.text(stderr.read()).strip().splitlines()[-3:])[-300:]
     cause = redactor.text(cause).rstrip(".")
-    return False, f"{cause}, after: {said}" if said and cause not in said else said or cause
+    if said and cause not in f"{said} Connection closed":  # the SDK's word for any exit
+        return False, f"{cause}, after: {said}"
+    return False, said or cause
 
 
 async def _count_tools(server: StdioServerParameters, stderr: Any, seconds: float) -> int:

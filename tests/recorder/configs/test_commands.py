@@ -14,6 +14,7 @@ from recorder.configs import files
 from recorder.configs.clients import known_files
 from recorder.configs.launch import installed_recorder
 from recorder.errors import UserError
+from recorder.terminal import shell_line
 
 JSON = b'{"mcpServers": {"a": {"command": "npx"}, "b": {"url": "https://b.example/mcp"}}}'
 TOML = b'[mcp_servers.a]\r\ncommand = "npx"\r\n'
@@ -120,6 +121,15 @@ def test_with_no_argument_the_clients_and_servers_are_listed(recorder, home):
     ]
     assert broken.startswith(f"gemini: Cannot parse {gemini}")
     assert cursor.read_bytes() == before
+
+
+def test_a_file_that_clients_share_is_listed_once(recorder, home):
+    shared = save(home / "project/.mcp.json")
+
+    first, *_, last = listed = recorder("wrap").stdout.splitlines()
+
+    assert (first, len(listed)) == (f"claude-code, vscode, copilot: {shared}", 4)
+    assert last == f"  To wrap: {shell_line('recorder', 'wrap', str(shared))}"
 
 
 def test_on_macos_only_terminal_programs_follow_xdg_config_home(home, monkeypatch):

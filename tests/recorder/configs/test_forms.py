@@ -177,6 +177,12 @@ def test_the_diff_shows_no_comment_among_parked_settings():
     assert "SECRET" not in shown
 
 
+def test_the_diff_shows_a_url_that_has_no_quotes():
+    text = f"mcpServers:\n- name: s\n  url: {URL} # SECRET\n"
+
+    assert f"-  url: {URL}" in diff(text, plans(text, yaml.parse))
+
+
 def test_a_long_list_in_a_query_is_no_secret():
     url = f"{URL}?features=docs%2Caccount%2Cdatabase%2Cdebugging%2Cdevelopment%2Cfunctions"
 
