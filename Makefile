@@ -31,11 +31,11 @@ lowest: .venv/installed
 		--resolution lowest-direct --editable '.[dev]'
 	.peers/lowest/bin/pytest $(PYTEST) $(QUICK)
 
-# The demo and the tests that Windows can run, on Windows Python under Wine. Not part of CI.
+# The demo and the quick tests, on Windows Python under Wine. Not part of CI.
 windows: .venv/installed
 	tests/windows/install.sh
 	tests/windows/wine recorder demo
-	tests/windows/wine python -m pytest -q $$(cat tests/windows/tests.txt)
+	tests/windows/wine python -X utf8 -m pytest $(PYTEST) -rfEs --timeout 600 $(QUICK)
 
 interop: .venv/installed
 	tests/interop/install.sh

@@ -87,7 +87,8 @@ def _portable_client() -> ClientProcess | None:
     with contextlib.suppress(psutil.Error, OSError):
         own = psutil.Process()
         for parent in own.parents():
-            program, words = PureWindowsPath(parent.name()).stem.lower(), parent.cmdline()[1:]
+            path, *words = parent.cmdline() or [""]
+            program = PureWindowsPath(path).stem.lower().lstrip("-")  # a login shell is "-zsh"
             runs_script = program in _SHELLS and any(word[:1] != "-" for word in words)
             # On Windows, a virtual environment's python.exe starts the real one as its child.
             if program in _LAUNCHERS or runs_script or words == own.cmdline()[1:]:

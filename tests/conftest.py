@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -19,6 +21,11 @@ settings.load_profile("seeded")
 def pytest_terminal_summary(terminalreporter):
     if not SPEC.is_dir():
         terminalreporter.write_line(ABSENT, yellow=True)
+
+
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and (mark := item.get_closest_marker("posix")):
+        pytest.skip(f"needs {mark.args[0]}")
 
 
 @pytest.fixture(autouse=True)

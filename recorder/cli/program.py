@@ -16,6 +16,9 @@ from recorder import __version__
 from recorder.errors import UserError
 from recorder.terminal import warn
 
+if sys.platform == "win32":
+    from recorder.transports.backs.windows import has_lost_reader
+
 _UsageError: Any = typer.BadParameter.__base__
 """Click's in an older typer, and typer's own in a newer one."""
 _BROKEN_PIPE = 141
@@ -29,8 +32,13 @@ class Program(NamedTuple):
 
     def run(self) -> None:
         """Run the command line and exit. Only the subcommand that runs is imported."""
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a letter
+        # On Windows a pipe or a file would get an old code page, which lacks most letters.
+        is_chosen = sys.platform != "win32" or "PYTHONIOENCODING" in os.environ
+        for stream in sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(
+                    encoding=None if is_chosen else "utf-8", errors="backslashreplace"
+                )
         args = sys.argv[1:]
         if args == ["--version"]:
             return print(self.name, __version__)
@@ -53,6 +61,10 @@ class Program(NamedTuple):
             # Typer exits 1 when a reader such as `head` has left, but 1 means a difference here.
             if isinstance(stopped.__context__, BrokenPipeError):
                 sys.exit(_BROKEN_PIPE)
+            raise
+        except OSError:
+            if sys.platform == "win32" and has_lost_reader(1):  # the same, which is EINVAL there
+                os._exit(_BROKEN_PIPE)  # a flush would fail again
             raise
         except typer.Abort:
             sys.exit(130)

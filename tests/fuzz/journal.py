@@ -26,10 +26,10 @@ def one_input(data):
 
 def _take(data, suffix):
     with (
-        tempfile.NamedTemporaryFile(suffix=suffix) as file,
+        tempfile.TemporaryDirectory() as folder,
         contextlib.closing(_log.cursor()) as rows,
     ):
-        Path(file.name).write_bytes(data)
-        store.ingest(_log, Path(file.name))
-        read = {(id_, e.seq) for id_, events in journal.frames(Path(file.name)) for e in events}
+        (segment := Path(folder, f"a{suffix}")).write_bytes(data)
+        store.ingest(_log, segment)
+        read = {(id_, e.seq) for id_, events in journal.frames(segment) for e in events}
         assert rows.execute("delete from events where true").rowcount == len(read)

@@ -1,11 +1,12 @@
 import os
-import pty
+
+import pytest
 
 from tests.support.commands import one_line_error, proxy, recorder, replayed
 
 
 def at_a_terminal(typed, *args):
-    keyboard, terminal = pty.openpty()
+    keyboard, terminal = os.openpty()
     try:
         os.write(keyboard, typed)
         return recorder(*args, stdin=terminal)
@@ -14,6 +15,7 @@ def at_a_terminal(typed, *args):
         os.close(terminal)
 
 
+@pytest.mark.posix("a pseudo-terminal")
 def test_approve_shows_the_call_and_lets_it_through_once_after_a_yes_at_a_terminal(log, tmp_path):
     (tmp_path / "policy.toml").write_text("confirm.tools = ['write']")
     with proxy(log, "--policy", tmp_path / "policy.toml") as client:

@@ -1,5 +1,4 @@
 import os
-import shlex
 import subprocess
 import sys
 
@@ -7,6 +6,7 @@ import pytest
 
 from tests.support.commands import RECORDER, SERVER, proxy, rows
 
+SHELL = ["cmd", "/c"] if os.name == "nt" else ["sh", "-c", '"$@"; true', "launcher"]
 CLIENT = """
 import subprocess, sys
 for _ in range(2):
@@ -28,7 +28,7 @@ def client(log, *launcher, has=(), gives=()):
 
 def test_the_proxies_of_one_client_are_one_run_and_another_client_has_its_own(log):
     client(log)
-    client(log, "sh", "-c", '"$@"; true', "launcher")
+    client(log, *SHELL)
 
     first, again, other, other_again = run_ids(log)
 
@@ -53,10 +53,10 @@ def test_an_apps_id_is_not_taken_by_a_client_that_was_started_in_its_shell(log):
     assert given == app["CLAUDE_CODE_SESSION_ID"] != inherited
 
 
-@pytest.mark.parametrize("launcher", ["", "sh -c '\"$@\"; true' launcher"])
+@pytest.mark.parametrize("launcher", [[], SHELL])
 def test_the_client_is_found_without_proc_too(launcher):
     code = "from recorder.runs import _portable_client as c; print(c().identity.split()[0])"
 
-    found = subprocess.check_output([*shlex.split(launcher), sys.executable, "-c", code])
+    found = subprocess.check_output([*launcher, sys.executable, "-c", code])
 
     assert int(found) == os.getpid()

@@ -1,7 +1,6 @@
 import contextlib
 import json
 import os
-import pty
 import sqlite3
 import subprocess
 from pathlib import Path
@@ -74,11 +73,12 @@ def test_a_log_whose_decisions_do_not_follow_from_its_inputs_diverges(log):
     assert shown.returncode == 1 and "Diverged" in shown.stdout
 
 
+@pytest.mark.posix("a pseudo-terminal")
 def test_recorded_text_stays_text_even_at_a_terminal(log):
     book = Playbook(name="\x1b]0;title\x07")
     book.call("[red]\x1b[2J\ud83d", text="\x9b2J\u202e\r").answered("a")
     book.save(log)
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     subprocess.run([*REPLAY, log], stdout=terminal, env=os.environ | {"NO_COLOR": "1"}, check=True)
     os.close(terminal)
 

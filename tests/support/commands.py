@@ -40,6 +40,11 @@ def one_line_error(done):
     return done.stderr
 
 
+def is_private(path):
+    """Whether only its owner can read the file. On Windows its folder decides that."""
+    return path.stat().st_mode & 0o777 == (0o666 if sys.platform == "win32" else 0o600)
+
+
 def rows(log, sql, *values):
     with contextlib.closing(sqlite3.connect(log, timeout=30)) as db:
         return db.execute(sql, values).fetchall()

@@ -6,6 +6,7 @@ import itertools
 import json
 import signal
 import subprocess
+import sys
 from collections import defaultdict
 
 import aiohttp
@@ -22,7 +23,7 @@ from recorder.transports.framing.frames import Frames
 from recorder.transports.fronts.listening import Listen
 from recorder.transports.fronts.network import serving
 from tests.support import server as scripted
-from tests.support.commands import RECORDER, SERVER, Peer
+from tests.support.commands import RECORDER, SERVER, Peer, replay
 
 HTTP, SSE, WEBSOCKET = "http://127.0.0.1:0/mcp", "http://127.0.0.1:0/sse", "ws://127.0.0.1:0/mcp"
 SCRIPTED = Upstream(tuple(SERVER))
@@ -183,6 +184,8 @@ def listening(log, front, *options, program=RECORDER, quiet=True):
             running.terminate()
         complaint = running.stderr.read()
         assert complaint == b"" or not quiet
+    if sys.platform == "win32":  # where it was killed, and the next reader takes its journal in
+        replay(log)
 
 
 @contextlib.asynccontextmanager

@@ -50,6 +50,7 @@ def result(method, params):
 
 
 if __name__ == "__main__":
+    sys.stderr.reconfigure(newline="\n")
     for line in sys.stdin.buffer:
         message = json.loads(line)
         if "id" in message and "method" in message:

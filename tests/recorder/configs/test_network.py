@@ -13,7 +13,7 @@ from tests.support.network import answer, http_upstream
 CLIENT = """
 import json, os, subprocess, sys
 [entry] = json.load(open(sys.argv[1]))["mcpServers"].values()
-few = {name: os.environ[name] for name in os.environ.keys() & {"PATH", "SYSTEMROOT", "WINEPREFIX"}}
+few = {name: os.environ[name] for name in os.environ.keys() & {"PATH", "SYSTEMROOT"}}
 env = few | {name: os.path.expandvars(value) for name, value in entry["env"].items()}
 ping = b'{"jsonrpc":"2.0","id":1,"method":"ping"}\\n'
 subprocess.run([entry["command"], *entry["args"]], input=ping, env=env)

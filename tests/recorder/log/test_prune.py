@@ -10,7 +10,7 @@ from recorder.log import store
 from recorder.log.journal import Journal
 from recorder.log.prune import Criteria, plan, prune
 from recorder.quantities import moment, size
-from tests.support.commands import one_line_error, proxy, recorder, rows, run
+from tests.support.commands import is_private, one_line_error, proxy, recorder, rows, run
 from tests.support.exchange import events_in
 from tests.support.playbook import Playbook
 
@@ -55,7 +55,7 @@ def test_whole_sessions_go_as_planned_and_leave_no_trace(log, criteria, left):
     assert events_in(log) == {id: before[id] for id in left}
     assert log.stat().st_size < len(left) * 105_000 + 80_000
     assert [id for id in before if f"answer of {id}".encode() in log.read_bytes()] == left
-    assert list(log.parent.iterdir()) == [log] and log.stat().st_mode & 0o777 == 0o600
+    assert list(log.parent.iterdir()) == [log] and is_private(log)
 
 
 def test_the_file_ends_under_any_limit_that_an_empty_log_meets(log, tmp_path):
@@ -143,6 +143,7 @@ for last_step in itertools.count(0, 61):
 """
 
 
+@pytest.mark.posix("fork")
 def test_a_kill_at_any_step_leaves_all_or_none_and_the_next_prune_finishes(log, tmp_path):
     before = events_in(log)
     after = {id: before[id] for id in ("bb", "dd")}

@@ -89,6 +89,7 @@ def test_a_decision_made_from_the_secret_is_excused_and_any_other_is_not(play, l
     assert replay(log).returncode == 1
 
 
+@pytest.mark.posix("to delete a file that is open")
 def test_a_dead_proxys_journal_is_scrubbed_and_a_live_one_is_named(play, log):
     playbook = play(key=None)
     playbook.call("echo", password=SECRET)

@@ -168,7 +168,7 @@ def test_what_a_full_disk_could_not_take_is_marked_as_a_gap(log):
     assert "gap at event 3" in shown.stdout and "came out the same" not in shown.stdout
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs Unix modes")
+@pytest.mark.posix("modes of files")
 def test_the_db_alone_replays_from_a_read_only_folder(log, tmp_path):
     with proxy(log) as client:
         client.text("echo", text="copied")

@@ -188,7 +188,7 @@ async def test_on_macos_the_keychain_decides_whom_to_trust(scheme, monkeypatch):
     assert "The Keychain was asked" in failure["cause"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no poll")
+@pytest.mark.posix("poll")
 def test_on_macos_a_dead_client_is_noticed(monkeypatch):
     class DarwinPoll:
         """As XNU's: it watches a descriptor only for what is asked, and sees a hang-up there."""

@@ -155,7 +155,7 @@ def test_a_port_in_use_is_one_line(tmp_path):
     assert f"Cannot listen on {url}" in commands.one_line_error(done)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")
+@pytest.mark.posix("signals")
 def test_a_signal_ends_the_servers_and_completes_the_log(tmp_path):
     log = tmp_path / "log.db"
     with commands.proxy(log, "--listen", HTTP, stderr=subprocess.PIPE) as running:
@@ -209,7 +209,7 @@ async def test_an_odd_header_is_no_fault_of_the_proxy(header, status):
     assert first_line.split()[1] == status
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no such limit")
+@pytest.mark.posix("ulimit")
 def test_a_low_limit_on_open_files_is_raised(tmp_path):
     limited = "sh", "-c", 'ulimit -Sn 32; exec "$@"', "sh", *commands.RECORDER
     body = json.dumps(request("initialize")).encode()

@@ -33,6 +33,7 @@ def client_dies(client):
     ],
     ids=["end of input", "client dies", "SIGTERM", "SIGKILL"],
 )
+@pytest.mark.posix("signals")
 def test_a_wrapper_whose_child_ignores_everything_is_ended_whole(tmp_path, ending):
     with proxy(tmp_path / "log.db", server=WRAPPER) as client:
         child = psutil.Process(client.read())
@@ -53,6 +54,7 @@ def test_a_wrapper_whose_child_ignores_everything_is_ended_whole(tmp_path, endin
     pytest.fail("a process is left")
 
 
+@pytest.mark.posix("signals")
 def test_a_signal_reaches_the_server_and_the_log_is_closed(tmp_path):
     with proxy(tmp_path / "log.db") as client:
         client.ask("ping")
@@ -72,6 +74,7 @@ def ignoring(*signals):
 @pytest.mark.parametrize(
     ("ignored", "exits"), [([signal.SIGINT], [(143,)]), ([signal.SIGINT, signal.SIGTERM], [])]
 )
+@pytest.mark.posix("signals")
 def test_a_second_signal_is_passed_on_and_ends_the_session_at_once(log, ignored, exits):
     with proxy(log, server=ignoring(*ignored)) as client:
         client.read()
@@ -83,6 +86,7 @@ def test_a_second_signal_is_passed_on_and_ends_the_session_at_once(log, ignored,
     assert rows(log, "select body ->> 'status' from events where kind = 'exit'") == exits
 
 
+@pytest.mark.posix("signals")
 def test_a_signal_just_as_the_server_starts_is_an_ordinary_end(log):
     with proxy(log, server=["sh", "-c", "kill -TERM $PPID; exec sleep 100"]) as client:
         assert client.wait(30) == 128 + signal.SIGTERM

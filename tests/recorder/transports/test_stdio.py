@@ -1,5 +1,6 @@
 """The `recorder` command between a client and a server, over real pipes."""
 
+import ctypes
 import json
 import os
 import random
@@ -12,6 +13,7 @@ from recorder.transports.framing.lines import Lines
 from tests.support.commands import (
     RECORDER,
     SERVER,
+    is_private,
     one_line_error,
     proxy,
     recorder,
@@ -22,6 +24,7 @@ from tests.support.commands import (
 )
 from tests.support.server import MANUAL
 
+NOT_FOUND = ctypes.FormatError(2).rstrip(".") if sys.platform == "win32" else "No such file"
 CAT = [sys.executable, "-c", "import os\nwhile data := os.read(0, 9999): os.write(1, data)"]
 ODD_TRAFFIC = [
     b"A banner, which is not JSON \xff\xfe\x1b[31m",
@@ -54,7 +57,7 @@ def test_a_stuck_client_gets_notes_and_the_session_replays(log):
     assert all(len(text) < 400 for text in texts[2:])
     assert at_the_server == "16"
     assert [path.name for path in log.parent.iterdir()] == ["session.db"]
-    assert log.stat().st_mode & 0o777 == 0o600
+    assert is_private(log)
     (session,) = replayed(log)
     assert (session["diverged"], session["complete"]) == (False, True)
     assert rows(log, "select outcome, count(*) from calls where tool = 'doc' group by 1") == [
@@ -173,7 +176,7 @@ def test_no_secret_reaches_any_file_and_live_traffic_keeps_them(log, private_sta
         assert b"It is true: [redacted:" in content
         assert [name for name in secret if secret[name].encode() in content] == []
     assert replayed(log)[0]["diverged"] is False
-    assert (private_state / "redaction.key").stat().st_mode & 0o777 == 0o600
+    assert is_private(private_state / "redaction.key")
 
 
 def test_no_redact_keeps_secrets(log):
@@ -196,7 +199,7 @@ def test_the_default_log_is_in_the_state_folder_or_where_the_environment_says(pr
     ("args", "cause"),
     [
         ([], "command after --"),
-        (["--", "no-such-server"], "no-such-server: No such file"),
+        (["--", "no-such-server"], f"no-such-server: {NOT_FOUND}"),
         (["--policy", "absent.toml", "--", "cat"], "absent.toml: No such file"),
         (["--db", ".", "--", "cat"], "is a folder"),
         (["--determinstic", "x", "--", "cat"], "--determinstic"),
@@ -209,6 +212,7 @@ def test_bad_usage_gets_one_line(args, cause):
     assert done.stdout == ""
 
 
+@pytest.mark.posix("sh")
 def test_a_server_that_dies_in_mid_line_does_not_take_the_error_with_it(log):
     with proxy(log, server=["sh", "-c", 'read _; printf \'{"id":1,"res\'']) as client:
         client.send("ping")
@@ -225,6 +229,7 @@ def test_a_client_that_writes_thousands_of_refused_calls_before_it_reads_is_not_
         assert [client.read()["id"] for _ in ids] == ids
 
 
+@pytest.mark.posix("non-blocking pipes")
 def test_non_blocking_pipes_lose_nothing(log):
     def unblock():
         os.set_blocking(0, False)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import signal
 
 import pytest
 
@@ -18,9 +17,7 @@ from tests.support.network import (
     request,
 )
 
-pytestmark = pytest.mark.skipif(
-    not hasattr(signal, "SIGHUP"), reason="Windows has no SIGTERM to catch"
-)
+pytestmark = pytest.mark.posix("signals")
 
 
 @pytest.mark.parametrize(

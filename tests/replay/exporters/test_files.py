@@ -1,6 +1,5 @@
 import json
 import os
-import stat
 import subprocess
 
 import msgspec
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from recorder.core.events import Event
 from recorder.places import default_log
 from replay.exporters.jsonl import Line, lines
-from tests.support.commands import REPLAY, one_line_error, replay
+from tests.support.commands import REPLAY, is_private, one_line_error, replay
 from tests.support.exchange import events_in, imported
 from tests.support.playbook import Playbook, tool
 
@@ -75,7 +74,7 @@ def test_an_export_is_one_private_file_that_imports_as_the_same_events(log, tmp_
     assert replay("export", log, "-o", out).returncode == 0
 
     assert sorted(tmp_path.iterdir()) == [out, log]
-    assert stat.S_IMODE(out.stat().st_mode) == 0o600
+    assert is_private(out)
     imported(tmp_path / "copy.db", out, key=b"another machine's key")
     assert events_in(tmp_path / "copy.db") == events_in(log)
 

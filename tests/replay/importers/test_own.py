@@ -9,7 +9,7 @@ from recorder.log.reader import Log
 from replay.exporters.jsonl import lines
 from replay.importers.merge import Merged
 from replay.show.timeline import Timeline
-from tests.support.commands import one_line_error, replay
+from tests.support.commands import is_private, one_line_error, replay
 from tests.support.exchange import TOKEN, events_in, imported
 from tests.support.playbook import Playbook, tool
 
@@ -124,13 +124,14 @@ def test_a_log_with_a_value_of_the_wrong_type_comes_with_a_gap(tmp_path, capsys)
         assert db.execute("select seq from events where kind = 'gap'").fetchall() == [(2,)]
 
 
+@pytest.mark.posix("/dev/stdin")
 def test_the_command_reads_a_pipe_and_says_what_it_added(tmp_path):
     text = b"".join(export(looping())).decode()
 
     done = replay("import", "/dev/stdin", "--db", "log.db", input=text, cwd=tmp_path)
 
     assert done.stdout == "Sessions: 1 new. Tool calls added to log.db: 3.\n"
-    assert (tmp_path / "log.db").stat().st_mode & 0o777 == 0o600
+    assert is_private(tmp_path / "log.db")
 
 
 def test_a_target_that_is_no_log_is_left_alone(tmp_path):

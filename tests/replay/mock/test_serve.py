@@ -52,6 +52,7 @@ def test_a_miss_is_an_error_a_line_on_stderr_and_status_1(log):
     assert 'Nearest: call 4, which differs at arguments.text ("hello").' in done.stderr
 
 
+@pytest.mark.posix("signals")
 def test_a_miss_is_in_the_file_before_the_client_hears_of_it_and_outlives_a_signal(log, tmp_path):
     misses = tmp_path / "misses.jsonl"
     with Peer(*REPLAY, "serve", log, "--misses", misses) as mock:

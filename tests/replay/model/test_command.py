@@ -5,7 +5,6 @@ import shlex
 import signal
 import socket
 import subprocess
-import sys
 
 import pytest
 
@@ -134,7 +133,7 @@ def test_a_bad_option_is_refused_before_the_model_is_asked(log, chat, option, ca
     assert chat.requests == []
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.posix("signals")
 def test_ctrl_c_reports_the_passes_so_far(log, chat):
     chat.script = [says("done"), HANG]
     command = [*REPLAY, *map(str, arguments(log, chat.url, "--json"))]

@@ -32,7 +32,14 @@ def log(tmp_path):
     return tmp_path / "runs.db"
 
 
-@pytest.mark.parametrize("command", [["stats"], ["export"], ["report", "-o", "/dev/stdout"]])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["stats"],
+        ["export"],
+        pytest.param(["report", "-o", "/dev/stdout"], marks=pytest.mark.posix("/dev/stdout")),
+    ],
+)
 def test_with_no_log_named_the_default_one_is_read(log, monkeypatch, command):
     session = record(log, "docs", 1)
     monkeypatch.setenv("RECORDER_DB", str(log))

@@ -259,6 +259,7 @@ class TestTheSecondRun:
         assert verify(log, shop("files"), allow=["remove"]).ok
         assert [file.name for file in folder.iterdir()] == ["note-2"]
 
+    @pytest.mark.posix("sh")
     def test_if_it_gives_no_such_value_that_is_no_pass(self, tmp_path):
         log = record(tmp_path / "a.db", "export")
         once = f"mkdir '{tmp_path}/started' && exec \"$@\""
@@ -267,6 +268,7 @@ class TestTheSecondRun:
 
         assert failing(report) == {"export-1": "unsure"} and "--varies uuid" in str(report)
 
+    @pytest.mark.posix("sh")
     def test_nor_is_such_a_value_written_for_a_suite(self, tmp_path):
         (suite := tmp_path / "a.yaml").write_text("calls: [{tool: export}]")
         once = f"mkdir '{tmp_path}/started' && exec \"$@\""
