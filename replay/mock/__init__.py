@@ -50,7 +50,7 @@ class Mock:
         if policy.repeats.learn and (overlay.learn or not start.policy.repeats.learn):
             with log.explained():
                 learned = RecentCalls(log.connection).learned(start.name)
-        self._setup = Setup(
+        self.setup = Setup(
             start.name, policy, learned=learned, clock=lambda: 0, new_id=lambda: f"mock{next(ids)}"
         )
 
@@ -60,7 +60,7 @@ class Mock:
 
     def connect(self) -> MockConnection:
         """A new client's connection, in this process."""
-        return MockConnection(Session(self._setup), self.server())
+        return MockConnection(Session(self.setup), self.server())
 
     def serve(self, listen: Listen | None = None) -> None:
         """Serve on stdio or at `listen`, until the client leaves or a signal comes."""
@@ -71,6 +71,6 @@ class Mock:
             from replay.mock.http import RecordedHttpServer  # asyncio is slow to import
 
             http = RecordedHttpServer(self._recording, self.misses.add)
-            serve(self._setup, listen, self.server, http)
+            serve(self.setup, listen, self.server, http)
         else:
-            serve(self._setup, listen, self.server)
+            serve(self.setup, listen, self.server)

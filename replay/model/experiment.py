@@ -69,7 +69,7 @@ class Experiment:
         }
         self._setups: dict[str, dict[str, Setup]] = {arm: {} for arm in arms}
         for server, mock in self._mocks.items():
-            start = mock.connect().session.state.start
+            start = mock.setup
             hide = start.policy.tools.hide + context.hidden.get(server, ())
             shared = replace(start.policy, tools=replace(start.policy.tools, hide=hide))
             for arm, options in arms.items():

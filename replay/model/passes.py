@@ -16,6 +16,7 @@ from recorder.protocol import wire
 from recorder.protocol.keys import call_key
 from recorder.protocol.wire import Json, as_list, as_object
 from recorder.tokens import estimate
+from replay.mock.candidates import leaves
 from replay.model.context import EarlierCall, History
 from replay.model.endpoint import Completion, ContextFullError, EndpointError, TokenCounts
 from replay.model.judging import ExpectedCall, says
@@ -50,7 +51,7 @@ class Pass(Struct):
     """What the endpoint said, where it ended the pass."""
     answer: str | None = None
     solved: bool | None = None
-    """None where nothing was expected."""
+    """None where nothing was expected, or the endpoint failed."""
     rounds: int = 0
     calls: int = 0
     repeats: int = 0
@@ -75,6 +76,7 @@ class Conversation:
         self._task, self._toolbox, self._pass = task, toolbox, result
         self._asked: set[bytes] = set()
         self._called: list[tuple[str, Json]] = []
+        self._final_words = ""
         self._last_prompt: tuple[list[Json], int] = [], 0
         """The tools of the last request, and its tokens."""
         self.messages: list[Json] = []
@@ -132,11 +134,10 @@ class Conversation:
         self._judge()
 
     def _judge(self) -> None:
-        answer = self._pass.answer if self._pass.ending == "finished" else None
-        met = [says(answer or "", expected) for expected in self._task.expect]
+        met = [says(self._final_words, expected) for expected in self._task.expect]
         for call in self._task.expect_calls:
             met.append(any(starmap(call.is_met_by, self._called)))
-        if met:
+        if met and self._pass.ending != "failed":
             self._pass.solved = all(met)
 
     def _count_tokens(self, request: Json, reply: Completion) -> None:
@@ -160,6 +161,7 @@ class Conversation:
             self._pass.answer = _words(reply.message.get("content")) or None
             if reply.cut_off:
                 return "cut off"
+            self._final_words = self._pass.answer or ""
             return "finished" if self._pass.answer else "silent"
         calls: list[Json] = []
         # The model's other fields go back as they came: some endpoints need their reasoning again.
@@ -172,6 +174,8 @@ class Conversation:
             if is_last and arguments is not None:
                 self._called.append((self._toolbox.real_name(name), arguments))
                 self._pass.answer = wire.dump(arguments).decode()
+                values = (str(leaf) for _, leaf in leaves(arguments))  # without JSON's escapes
+                self._final_words = "\n".join([self._pass.answer, *values])
                 return "finished"
             result = self._call(name, arguments, function.get("arguments"))
             call_id = call.get("id")
@@ -217,5 +221,7 @@ def _arguments(sent: Any) -> Json | None:
 
 
 def _words(content: Any) -> str:
+    """A reply, less the reasoning that some endpoints leave in it, even if that is cut off."""
     text = content if isinstance(content, str) else "".join(wire.texts({"content": content}))
-    return text.strip()
+    _, ends, rest = text.rpartition("</think>")
+    return rest.strip() if ends or not text.lstrip().startswith("<think>") else ""

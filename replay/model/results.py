@@ -2,7 +2,6 @@
 is left out of the figures."""
 
 import statistics
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
@@ -11,7 +10,7 @@ from msgspec import Struct
 
 from recorder.terminal import counted, printable
 from recorder.tokens import METHOD
-from replay.layout import table
+from replay.layout import clipped, table
 from replay.model.passes import Ending, Pass
 
 _MEASURES = (
@@ -60,7 +59,7 @@ class Arm(Struct, frozen=True):
         sound = [each for each in own if each.ending != "failed"]
         spread = {m: Spread.of(list(map(attrgetter(m), sound))) for m in _MEASURES if sound}
         endings = Counter(each.ending for each in own)
-        verdicts = [each.solved for each in sound if each.solved is not None]
+        verdicts = [each.solved for each in own if each.solved is not None]
         solved = sum(verdicts) if verdicts else None
         return cls(arm, name, endings["finished"], solved, dict(endings), spread, own)
 
@@ -69,7 +68,7 @@ def pass_line(done: Pass, width: int) -> str:
     """`width` is that of the longest name of an arm."""
     tokens = f"{'~' * done.estimated}{done.prompt_tokens + done.completion_tokens:,} tokens"
     figures = f"{counted(done.calls, 'call')}, {counted(done.repeats, 'repeat')}, {tokens}"
-    said = done.cause or (done.answer and textwrap.shorten(done.answer, 60, placeholder="..."))
+    said = done.cause or (done.answer and clipped(" ".join(done.answer.split()), 60))
     remark = f": {printable(said)}" if said else ""
     if done.solved is not None:
         figures = f"{'solved' if done.solved else 'not solved'}, {figures}"
@@ -83,10 +82,11 @@ def side_by_side(arms: list[Arm]) -> Iterator[str]:
     for ending in dict.fromkeys(endings):
         rows.append([ending, *(f"{a.endings.get(ending, 0)} of {len(a.passes)}" for a in arms)])
     if any(arm.solved is not None for arm in arms):
-        rows.append(["solved", *(f"{a.solved or 0} of {len(a.passes)}" for a in arms)])
+        judged = (len(arm.passes) - arm.endings.get("failed", 0) for arm in arms)
+        rows.append(["solved", *map("{} of {}".format, (a.solved or 0 for a in arms), judged)])
     for measure in _MEASURES:
         rows.append([measure.replace("_", " "), *(str(a.spread.get(measure, "-")) for a in arms)])
-    yield from table("<" + ">" * len(arms), ["", *(arm.arm for arm in arms)], rows)
+    yield from table("<" + ">" * len(arms), ["", *(printable(arm.arm) for arm in arms)], rows)
     yield ""
     yield "Figures are for one pass: the median (least-most)."
     passes = [each for arm in arms for each in arm.passes]

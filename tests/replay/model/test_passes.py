@@ -13,7 +13,7 @@ from replay.model.endpoint import Endpoint
 from replay.model.experiment import Experiment, PassPlan
 from replay.model.judging import ExpectedCall
 from replay.model.passes import Task
-from replay.model.results import Arm
+from replay.model.results import Arm, side_by_side
 from tests.support.chat import Status, call, calls, says
 from tests.support.playbook import Playbook, tool
 
@@ -174,8 +174,12 @@ def test_a_tool_for_an_apps_own_ui_is_not_offered(tmp_path, chat):
         (says("The size is 250."), False),
         (says("The size is 25.5, or 1,25."), False),
         (says("25"), False),
+        (says("The size is -25."), False),
+        (says("<think>The size may be 25.</think>The size is 30."), False),
+        (says("<think>Or 30?</think>size\u662f25\u4e2a"), True),
         (says("The size is 25", "length"), False),
         (calls(call("submit", '{"size": 25}')), True),
+        (calls(call("submit", '{"text": "size\\n25"}')), True),
     ],
 )
 def test_a_solved_pass_finishes_with_all_that_is_expected(log, chat, last, solved):
@@ -190,13 +194,25 @@ def test_a_solved_pass_finishes_with_all_that_is_expected(log, chat, last, solve
         ("files.read", True),
         ('files.* {"path": ["a"]}', True),
         ('files.read {"path": ["b"]}', False),
+        ('files.read {"share": 0.10}', True),
+        ('files.read {"whole": 1}', False),
         ("doc", False),
     ],
 )
 def test_an_expected_call_may_have_more_arguments(log, chat, expected, solved):
-    chat.script = [calls(call("files_read", '{"path": ["a"], "lines": 5}')), says("done")]
+    arguments = '{"path": ["a"], "share": 0.1, "whole": true}'
+    chat.script = [calls(call("files_read", arguments)), says("done")]
     [done] = run(log, chat, expect_calls=(ExpectedCall.parse(expected),))
     assert done.solved is solved
+
+
+def test_a_pass_that_the_endpoint_failed_is_not_held_against_the_model(log, chat):
+    chat.script = [says("25"), Status(400), says("30")]
+    passes = run(log, chat, passes=3, expect=("25",))
+
+    assert [each.solved for each in passes] == [True, None, False]
+    table = side_by_side([Arm.of("notes", "try/notes", passes)])
+    assert "solved 1 of 2" in [" ".join(line.split()) for line in table]
 
 
 def test_a_first_request_that_the_endpoint_cut_down_is_noticed(log, chat):
