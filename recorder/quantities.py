@@ -1,14 +1,24 @@
-"""Moments and sizes, as people type them."""
+"""Moments and sizes: as people type them, and as the log has them."""
 
 import re
 import time
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from recorder.errors import UserError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
 _SIZE = re.compile(r"(?i)(\d{1,15}(?:\.\d+)?) ?(b|[kmgt]i?b?)")
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+def as_micros(at: datetime | None) -> int:
+    """A time as the log has it, in microseconds since 1970. No zone is UTC, and no time is 0."""
+    return (at.replace(tzinfo=at.tzinfo or UTC) - _EPOCH) // _MICROSECOND if at else 0
+
+
+def as_datetime(micros: int) -> datetime:
+    return _EPOCH + micros * _MICROSECOND
 
 
 def moment(text: str, option: str) -> int:

@@ -1,10 +1,10 @@
 """Sizes, times and tables as text for a terminal."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
 from typer import style
 
+from recorder.quantities import as_datetime
 from recorder.terminal import printable
 
 
@@ -17,7 +17,7 @@ def size(size: int) -> str:
 
 
 def when(at: int) -> str:
-    return datetime.fromtimestamp(at / 1e6, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    return as_datetime(at).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
 def duration(ms: float) -> str:

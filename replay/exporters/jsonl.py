@@ -5,7 +5,7 @@ JSON, with its exact bytes beside it as `raw`, in base64.
 """
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from operator import attrgetter
 from typing import Annotated
 
@@ -14,12 +14,10 @@ from msgspec import Meta, Raw, Struct
 
 from recorder.core.events import Event, Kind, Outcome, Side, Source
 from recorder.protocol import wire
+from recorder.quantities import as_datetime
 from recorder.terminal import inert_json
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
 
 
 class _Columns(Struct, omit_defaults=True, gc=False):
@@ -61,8 +59,7 @@ def lines(session_id: str, events: Iterable[Event]) -> Iterator[bytes]:
         body, raw = event.body, None
         if not _stands_as_it_is(body):
             body, raw = _nearest(body), body
-        at = EPOCH + event.at * MICROSECOND
-        head = session_id, event.seq, at, event.kind, event.source
+        head = session_id, event.seq, as_datetime(event.at), event.kind, event.source
         line = Line(*head, *optional_columns(event), body=Raw(body), raw=raw)
         yield inert_json(_encode(line)) + b"\n"
 

@@ -8,7 +8,6 @@ import io
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from recorder.log.store import Frame
 from recorder.protocol import wire
 from recorder.session import Setup
 from recorder.terminal import warn
-from replay.exporters.jsonl import EPOCH, MICROSECOND
 from replay.importers import own
 from replay.importers.documents import UNKNOWN, Fault, Part, parsed, utf8
 from replay.importers.formats import cassettes, claude_code, codex, gemini, lists, opencode
@@ -68,7 +66,7 @@ class Importer(Struct):
 
     def _frames(self, path: Path, app: str | None) -> Iterator[Frame]:
         with path.open("rb") as file:
-            saved = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
+            saved = os.fstat(file.fileno()).st_mtime_ns // 1000
             if not file.peek().startswith(_SQLITE):
                 with io.TextIOWrapper(file, "utf-8-sig", "surrogateescape") as text:
                     return (yield from self._from_text(text, path, saved, app))
@@ -78,7 +76,7 @@ class Importer(Struct):
             yield from own.from_log(path, self.setup)
 
     def _from_text(
-        self, text: io.TextIOBase, path: Path, saved: datetime, app: str | None
+        self, text: io.TextIOBase, path: Path, saved: int, app: str | None
     ) -> Iterator[Frame]:
         rest = _lines(text)
         number, first = next(rest, (0, ""))
@@ -111,18 +109,18 @@ class Importer(Struct):
                 (it for part in parts for it in self._traffic(part, saved)), self.setup
             )
 
-    def _from_app(self, conversations: Iterable[Dialogue], saved: datetime) -> Iterator[Frame]:
+    def _from_app(self, conversations: Iterable[Dialogue], saved: int) -> Iterator[Frame]:
         for conversation in conversations:
             turns = conversation.turns
             last = max((turn.at for turn in turns if turn.at), default=saved)
             has_response = any(turn.said.role == "assistant" for turn in turns)
-            if has_response and (last - EPOCH) // MICROSECOND >= self.since:
+            if has_response and last >= self.since:
                 self.joins.join(conversation, content_id(conversation.identity))
                 for frame in recorded([conversation.traffic(saved)], self.setup):
                     self.joins.add(*frame)
                     yield frame
 
-    def _traffic(self, file: Part, saved: datetime) -> Iterator[Traffic]:
+    def _traffic(self, file: Part, saved: int) -> Iterator[Traffic]:
         fields = wire.as_object(file.value)
         if "format_version" in fields:
             yield cassettes.mcp_cassette(file)
@@ -133,7 +131,7 @@ class Importer(Struct):
                 self.joins.join(chat, content_id(chat.identity))
                 self.joins.outgrown.update(earlier_ids(chat.identity))
                 # A microsecond keeps the order of chats that have no times.
-                yield chat.traffic(saved + (file.first_line - 1 + index) * MICROSECOND)
+                yield chat.traffic(saved + file.first_line - 1 + index)
         else:
             raise file.fault(UNKNOWN)
 

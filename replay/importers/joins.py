@@ -7,7 +7,6 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.methods import CALL_TOOL
 from recorder.redaction.placeholders import stands_for
-from replay.exporters.jsonl import EPOCH, MICROSECOND
 from replay.importers.traffic import TRANSPORT
 from replay.importers.transcripts import Dialogue, ModelCall
 
@@ -89,7 +87,7 @@ class Joins:
         run = conversation.run or session_id
         for turn in conversation.turns:
             if usage := conversation.run and turn.said.usage:
-                response = _micros(turn.at), usage.input, usage.output
+                response = turn.at, usage.input, usage.output
                 if self._counted_in.get(response, session_id) != session_id:
                     turn.said = replace(turn.said, usage=None)
             for call in turn.calls:
@@ -102,7 +100,7 @@ class Joins:
 
     def _recorded(self, call: ModelCall, run: str | None) -> _Known | None:
         """By its id, else by its time. Some models number their calls, so an id is no proof."""
-        start, end = _micros(call.at), _micros(call.answered_at or call.at)
+        start, end = call.at, call.answered_at or call.at
 
         def distance(known: _Known) -> int:
             return max(start - known.at, known.at - end, 0) if call.at else 0
@@ -130,14 +128,10 @@ class Joins:
 
     def _original(self, call: ModelCall, fork: Dialogue, session_id: str) -> _Known | None:
         for known in reversed(self._by_id.get(str(call.id), []) if fork.run else []):
-            is_copy = fork.is_fork or abs(known.at - _micros(call.at)) < 1000
+            is_copy = fork.is_fork or abs(known.at - call.at) < 1000
             if is_copy and known.session != session_id and known.tool == call.name:
                 return known
         return None
-
-
-def _micros(at: datetime | None) -> int:
-    return ((at or EPOCH) - EPOCH) // MICROSECOND
 
 
 def _plain(name: str) -> str:

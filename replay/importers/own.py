@@ -14,10 +14,11 @@ from recorder.log.damage import BODIES
 from recorder.log.reader import Log
 from recorder.log.store import Frame
 from recorder.protocol import wire
+from recorder.quantities import as_micros
 from recorder.redaction import Redactor
 from recorder.redaction.events import redacted_again
 from recorder.session import Setup
-from replay.exporters.jsonl import EPOCH, MICROSECOND, Line, optional_columns
+from replay.exporters.jsonl import Line, optional_columns
 from replay.importers.documents import Fault
 
 _SOURCES = {
@@ -78,9 +79,10 @@ def from_log(path: Path, setup: Setup) -> Iterator[Frame]:
 
 
 def _event(line: Line) -> Event:
-    at = (line.at - EPOCH) // MICROSECOND
     body = bytes(line.body) if line.raw is None else line.raw
-    return Event(line.seq, at, line.kind, line.source, body, *optional_columns(line))
+    return Event(
+        line.seq, as_micros(line.at), line.kind, line.source, body, *optional_columns(line)
+    )
 
 
 def _check(session_id: str, event: Event) -> None:

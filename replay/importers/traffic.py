@@ -8,19 +8,17 @@ import itertools
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from recorder.core.events import Event, Joined, Said, Side
+from recorder.core.events import Event, Joined, Kind, Said, Side
 from recorder.log.store import Frame
 from recorder.policy import Policy, Repeats
 from recorder.protocol import wire
 from recorder.session import Session, Setup
-from replay.exporters.jsonl import EPOCH, MICROSECOND
 
 UNTOUCHED = Policy(Repeats(notes=False))
 TRANSPORT = "import"
@@ -29,8 +27,8 @@ TRANSPORT = "import"
 class Sent(NamedTuple):
     side: Side
     line: bytes | Said | Joined
-    after_ms: float = 0
-    """Since the start of the session."""
+    at: int = 0
+    """If this is before the last message's time, that one holds."""
 
 
 class Traffic(Struct):
@@ -39,7 +37,7 @@ class Traffic(Struct):
     content: Any
     """The JSON that they came from. Its value, and not its layout, gives the session its id."""
     name: str
-    started: datetime
+    started: int
     messages: Iterable[Sent]
     url: str | None = None
     run: str | None = None
@@ -76,8 +74,7 @@ def earlier_ids(chat: Any) -> Iterator[str]:
 
 
 def _frames(session_id: str, traffic: Traffic, setup: Setup) -> Iterator[Frame]:
-    started = traffic.started.replace(tzinfo=traffic.started.tzinfo or UTC)
-    start = now = (started - EPOCH) // MICROSECOND
+    now = traffic.started
     events: list[Event] = []
     session = Session(
         replace(
@@ -94,14 +91,13 @@ def _frames(session_id: str, traffic: Traffic, setup: Setup) -> Iterator[Frame]:
     session.foresee(traffic.ahead)
     messages = iter(traffic.messages)
     while some := list(itertools.islice(messages, 256)):
-        for side, line, after_ms in some:
-            now = max(now, start + round(after_ms * 1000))
+        for side, line, at in some:
+            now = max(now, at)
             if isinstance(line, bytes):
                 session.receive(side, [line])
             else:
-                session.tell(
-                    "said" if isinstance(line, Said) else "joined", side, to_builtins(line)
-                )
+                kind: Kind = "said" if isinstance(line, Said) else "joined"
+                session.tell(kind, side, to_builtins(line))
         yield session_id, events.copy()
         events.clear()
     session.close()

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from recorder.protocol import wire
 from recorder.protocol.identity import CALL_KEY, CONVERSATION_KEY
 from recorder.protocol.methods import CALL_TOOL
 from recorder.protocol.revisions import LEGACY
+from recorder.quantities import as_micros
 from replay.importers.traffic import Sent, Traffic
 
 NO_CALL = "This tool answer has no call before it"
@@ -21,7 +22,6 @@ _FAILURE = re.compile(r'\s*(error\b|\{\s*"error"\s*:\s*(true|"[^"]|\{\s*"))', re
 """Where a format does not mark failures, this is how tools and frameworks word them."""
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _COUNT = re.compile(r"[0-9]{1,12}(\.0*)?")
-_MILLISECOND = timedelta(milliseconds=1)
 
 CallId = str | int | None
 
@@ -30,9 +30,9 @@ class ModelCall(Struct, eq=False):
     id: CallId
     name: str
     arguments: Any
-    at: datetime | None
+    at: int
     result: wire.Json | None = None
-    answered_at: datetime | None = None
+    answered_at: int = 0
     joined: Joined | None = None
 
     def answer(self, content: Any, failed: bool | None, at: datetime | None) -> None:
@@ -40,12 +40,13 @@ class ModelCall(Struct, eq=False):
         if failed is None:
             failed = bool(_FAILURE.match(blocks[0].get("text", "")))
         self.result = {"content": blocks, "isError": True} if failed else {"content": blocks}
-        self.answered_at = _zoned(at)
+        self.answered_at = as_micros(at)
 
 
 class Turn(Struct, eq=False):
     said: Said
-    at: datetime | None
+    at: int
+    """0 if the transcript does not say."""
     calls: list[ModelCall] = []
 
     def add(self, text: str = "", usage: Usage | None = None) -> None:
@@ -71,7 +72,7 @@ class Dialogue(Struct):
     _waiting: dict[CallId, deque[tuple[Turn, ModelCall]]] = {}
 
     def say(self, said: Said, at: datetime | None = None) -> Turn:
-        turn = Turn(said, _zoned(at))
+        turn = Turn(said, as_micros(at))
         if said.text or said.role == "assistant":
             self.turns.append(turn)
         return turn
@@ -79,7 +80,7 @@ class Dialogue(Struct):
     def call(
         self, turn: Turn, call_id: CallId, name: str, arguments: Any, at: datetime | None = None
     ) -> ModelCall:
-        call = ModelCall(call_id or None, name, _written(arguments), _zoned(at) or turn.at)
+        call = ModelCall(call_id or None, name, _written(arguments), as_micros(at) or turn.at)
         turn.calls.append(call)
         for key in {call.id, None}:
             if not self._waiting.get(key) or self._waiting[key][0][0] is not turn:
@@ -109,18 +110,13 @@ class Dialogue(Struct):
     def calls(self) -> list[ModelCall]:
         return [call for turn in self.turns for call in turn.calls]
 
-    def traffic(self, saved: datetime) -> Traffic:
+    def traffic(self, saved: int) -> Traffic:
         """A conversation with no times of its own took place when its file was `saved`."""
         started = next((turn.at for turn in self.turns if turn.at), saved)
         ahead = (wire.dump(part) for call in self.calls for part in (call.arguments, call.result))
-        return Traffic(
-            self.identity, self.name, started, self._sent(started), None, self.run, ahead
-        )
+        return Traffic(self.identity, self.name, started, self._sent(), None, self.run, ahead)
 
-    def _sent(self, started: datetime) -> Iterator[Sent]:
-        def since(at: datetime | None) -> float:
-            return ((at or started) - started) / _MILLISECOND
-
+    def _sent(self) -> Iterator[Sent]:
         for name in dict.fromkeys(call.name for call in self.calls if call.name not in self.tools):
             self.declare(name, None, None)
         yield from _handshake(self.name, list(self.tools.values()))
@@ -128,15 +124,15 @@ class Dialogue(Struct):
             yield Sent("client", Said("system", self.instructions))
         rpc_id = 1
         for turn in self.turns:
-            yield Sent("client", turn.said, since(turn.at))
+            yield Sent("client", turn.said, turn.at)
             answers = []  # the model made all of a turn's calls before it saw any of these
             for call in turn.calls:
                 rpc_id += 1
-                yield Sent("client", call.joined or self._request(rpc_id, call), since(call.at))
+                yield Sent("client", call.joined or self._request(rpc_id, call), call.at)
                 if call.result and not call.joined:
                     response = wire.response(rpc_id, call.result)
-                    answers.append(Sent("server", response, since(call.answered_at)))
-            yield from sorted(answers, key=lambda answer: answer.after_ms)
+                    answers.append(Sent("server", response, call.answered_at))
+            yield from sorted(answers, key=lambda answer: answer.at)
 
     def _request(self, rpc_id: int, call: ModelCall) -> bytes:
         params = {"name": call.name, "arguments": call.arguments}
@@ -172,10 +168,6 @@ def _handshake(name: str, tools: list[wire.Json]) -> Iterator[Sent]:
     yield Sent("client", wire.notification("notifications/initialized", {}))
     yield Sent("client", wire.request(1, "tools/list", {}))
     yield Sent("server", wire.response(1, {"tools": tools}))
-
-
-def _zoned(at: datetime | None) -> datetime | None:
-    return at and at.replace(tzinfo=at.tzinfo or UTC)
 
 
 def _written(arguments: Any) -> Any:

@@ -1,7 +1,6 @@
 """One run under review: its timeline, its what-if, and both as text or as JSON."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from functools import partial
 
 import msgspec
@@ -12,6 +11,7 @@ from recorder.core.events import Start
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
+from recorder.quantities import as_datetime
 from recorder.terminal import inert_json
 from recorder.tokens import estimate
 from replay.check.whatif import WhatIf
@@ -65,7 +65,7 @@ class Review:
         head = {
             "id": start.id,
             "name": start.name,
-            "started_at": datetime.fromtimestamp(recorded.at / 1e6, UTC),
+            "started_at": as_datetime(recorded.at),
             "checked": not rerun.unchecked,
             "diverged": bool(rerun.differences),
             "differences": rerun.differences,

@@ -1,8 +1,8 @@
 """A suite's snapshots as a log, for the mock: one session, with the calls in the suite's order."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
 from recorder.errors import UserError
@@ -23,7 +23,9 @@ class SuiteLog(Log):
     def _open(self) -> sqlite3.Connection:
         name = self.path.stem
         messages = [*_messages(Suite(self.path), self.path.parent / "snapshots" / name)]
-        frames = recorded([Traffic(name, name, datetime.now(UTC), messages)], Setup("", UNTOUCHED))
+        frames = recorded(
+            [Traffic(name, name, time.time_ns() // 1000, messages)], Setup("", UNTOUCHED)
+        )
         connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         store.upgrade(connection, self.path)
         store.append(connection, frames)

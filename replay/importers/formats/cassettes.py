@@ -11,6 +11,7 @@ from msgspec import Struct
 from recorder.core.events import Side
 from recorder.protocol import wire
 from recorder.protocol.revisions import SERVER_KEY
+from recorder.quantities import as_micros
 from replay.importers.documents import Part
 from replay.importers.traffic import Sent, Traffic
 
@@ -61,18 +62,20 @@ class _Interactions(Struct):
 def mcp_cassette(file: Part) -> Traffic:
     if file.value["format_version"] not in (1, 2, 3):
         raise file.fault("This version reads mcp-cassette's formats 1 to 3", "format_version")
+    origin = file.read(_Provenance)
+    began = as_micros(origin.recorded_at)
     messages = [
-        Sent(each.sender, _line(each.payload), round(each.t_offset_ms))
+        Sent(each.sender, _line(each.payload), began + round(each.t_offset_ms) * 1000)
         for each in file.read(_Cassette).messages
     ]
-    return _traffic(file, file.read(_Provenance), messages)
+    return _traffic(file, origin, messages)
 
 
 def mcp_recorder(file: Part) -> Traffic:
     if str(file.value.get("version", "1")).partition(".")[0] != "1":
         raise file.fault("This version reads mcp-recorder's format 1", "version")
     recording = file.read(_Interactions)
-    return _traffic(file, recording.metadata, list(_in_turn(recording.interactions)))
+    return _traffic(file, recording.metadata, list(_in_turn(recording)))
 
 
 def _line(payload: wire.Json | str) -> bytes:
@@ -81,15 +84,15 @@ def _line(payload: wire.Json | str) -> bytes:
     return wire.dump(payload)
 
 
-def _in_turn(interactions: list[_Interaction]) -> Iterator[Sent]:
+def _in_turn(recording: _Interactions) -> Iterator[Sent]:
     """The file says how long each exchange took, but not when: each starts as the last ends."""
-    elapsed = 0
-    for each in interactions:
+    now = as_micros(recording.metadata.recorded_at)
+    for each in recording.interactions:
         if each.request:
-            yield Sent("client", wire.dump(each.request), elapsed)
-            elapsed += round(each.latency_ms)
+            yield Sent("client", wire.dump(each.request), now)
+            now += round(each.latency_ms) * 1000
         if each.response:
-            yield Sent("server", wire.dump(each.response), elapsed)
+            yield Sent("server", wire.dump(each.response), now)
 
 
 def _traffic(file: Part, origin: _Provenance, messages: list[Sent]) -> Traffic:
@@ -100,7 +103,7 @@ def _traffic(file: Part, origin: _Provenance, messages: list[Sent]) -> Traffic:
             name = urlsplit(url or "").hostname or "server"
         except ValueError as error:
             raise file.fault(f"`server_url` is no URL: {error}") from error
-    return Traffic(file.value, name, origin.recorded_at, messages, url)
+    return Traffic(file.value, name, as_micros(origin.recorded_at), messages, url)
 
 
 def _introduction(messages: list[Sent]) -> wire.Json:

@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from recorder.core.events import Said
 from recorder.places import sqlite_uri
 from recorder.protocol import wire
-from replay.exporters.jsonl import EPOCH
+from recorder.quantities import as_datetime
 from replay.importers.documents import Fault, parsed
 from replay.importers.transcripts import Dialogue, usage_of
 
@@ -98,4 +98,4 @@ def _add(conversation: Dialogue, data: str, rows: list[str]) -> None:
 
 def _time(times: _Times, name: str) -> datetime | None:
     milliseconds = times.get(name)
-    return EPOCH + timedelta(milliseconds=milliseconds) if milliseconds else None
+    return as_datetime(milliseconds * 1000) if milliseconds else None
