@@ -11,7 +11,7 @@ import typer
 from recorder.overlay import Overlay
 from recorder.protocol.wire import storable
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 LogFile = Annotated[
     Path | None,
@@ -56,10 +56,10 @@ def with_options(**sets: Callable[..., Any]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def expanded(**values: Any) -> None:
+        def expanded(**values: Any) -> Any:
             for name, parameters in taken.items():
                 values[name] = sets[name](**{key: values.pop(key) for key in parameters})
-            command(**values)
+            return command(**values)
 
         parameters = [
             part.replace(kind=part.KEYWORD_ONLY)

@@ -1,33 +1,22 @@
 """`replay diff`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from recorder.cli.options import with_options
 from recorder.progress import working
-from replay.cli.comparing import (
-    BreakingOnly,
-    Exact,
-    Ignore,
-    Junit,
-    Maps,
-    Patterns,
-    Varies,
-    conclude,
-)
+from replay.cli.comparing import Junit, comparison_options, conclude
 from replay.cli.options import AsJson, ServerName
 
 
+@with_options(options=comparison_options)
 def command(
     old: Annotated[Path, typer.Argument(metavar="OLD", help="A log.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="Another log, or the same one.")],
-    ignore: Ignore = None,
-    patterns: Patterns = None,
-    maps: Maps = None,
-    varies: Varies = None,
-    exact: Exact = None,
-    breaking_only: BreakingOnly = False,
+    *,
+    options: dict[str, Any],
     old_session: Annotated[
         str | None, typer.Option(metavar="ID", help="Only this session of OLD.")
     ] = None,
@@ -54,21 +43,8 @@ def command(
     """
     from replay.api import diff
 
+    options |= {"old_session": old_session, "old_run": old_run, "last": last}
+    options |= {"new_session": new_session, "new_run": new_run, "name": name}
     with working("Comparing"):
-        report = diff(
-            old,
-            new,
-            ignore=ignore or (),
-            patterns=patterns or (),
-            maps=maps or (),
-            varies=varies or (),
-            exact=exact or (),
-            breaking_only=breaking_only,
-            old_session=old_session,
-            new_session=new_session,
-            old_run=old_run,
-            new_run=new_run,
-            last=last,
-            name=name,
-        )
+        report = diff(old, new, **options)
     conclude(report, as_json, junit, old)

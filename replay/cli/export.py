@@ -2,9 +2,9 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,8 +16,8 @@ from recorder.places import log_path
 from recorder.progress import tracked
 from recorder.quantities import moment
 from replay.cli.options import LogOrDefault, choice_options
-from replay.exporters import db, jsonl
-from replay.exporters.scrubbed import scrubbed
+from replay.exporters import jsonl
+from replay.exporters.copies import scrubbed, write_log
 from replay.output import replacing
 from replay.suites import is_suite
 
@@ -65,10 +65,8 @@ def command(
         replay export session.db -o shop.yaml    # a suite, for replay snapshot
         replay export session.db --format otlp --endpoint http://localhost:4318 --follow
     """
-    if output and is_suite(output) and not (format or live):
-        from replay.suites import drafts
-
-        drafts.export(log_path(log), choice, output)
+    if output and is_suite(output) and not (format or endpoint or bodies or live or place):
+        _write_suite(log_path(log), choice, output, no_redact)
         return
     format = format or _default_format(output, bool(endpoint or live))
     if format == "db" and not output:
@@ -84,10 +82,15 @@ def command(
     start = moment(choice.since, "--since") if choice.since else 0
     with contextlib.ExitStack() as stack:
         if format == "otlp":
-            with _extra_needed():
+            try:
                 from replay.exporters.live import follow
                 from replay.exporters.otlp import SpanEndpoint, batches
                 from replay.exporters.spans import spans
+            except ModuleNotFoundError as error:
+                install = "Install again with the extra, as in: pipx install --force '.[otlp]'"
+                raise UserError(
+                    f"--format otlp needs the module {error.name}. {install}"
+                ) from error
             target = stack.enter_context(contextlib.closing(SpanEndpoint(endpoint)))
             if live:
                 follow(log_path(log), choice, target, place, bodies, not no_redact)
@@ -101,10 +104,10 @@ def command(
             for batch in batches(s for run in runs for s in spans(opened, run, start, bodies)):
                 target.send(batch)
             print(f"Spans sent: {target.sent:,}.")
-        elif draft:
-            _write_file(opened, tracked(chosen, "Exporting"), format, draft)
+        elif draft and format == "db":
+            write_log(opened, (each.start.id for each in tracked(chosen, "Exporting")), draft)
         else:
-            _print_lines(opened, chosen)
+            _write_lines(opened, tracked(chosen, "Exporting") if draft else chosen, draft)
 
 
 def _default_format(output: Path | None, sends: bool) -> Format:
@@ -113,35 +116,21 @@ def _default_format(output: Path | None, sends: bool) -> Format:
     return "db" if output and output.suffix == ".db" else "jsonl"
 
 
-def _write_file(log: Log, sessions: Iterable[Recorded], format: Format, draft: Path) -> None:
-    if format == "db":
-        db.write(log, (each.start.id for each in sessions), draft)
-    else:
-        with draft.open("wb") as file:
-            _write_lines(log, sessions, file)
+def _write_suite(path: Path, choice: Choice, output: Path, no_redact: bool) -> None:
+    from replay.suites import drafts
+
+    if no_redact:
+        raise UserError("A suite is always redacted. Leave --no-redact out.")
+    with Log(path) as log, scrubbed(log, log.sessions_of_one_server(choice)) as (redacted, _):
+        drafts.export(redacted.path, choice, output)
 
 
-def _print_lines(log: Log, sessions: Iterable[Recorded]) -> None:
+def _write_lines(log: Log, sessions: Iterable[Recorded], draft: Path | None) -> None:
     try:  # with a buffer of its own, so that what cannot be written is not tried again on exit
-        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-            _write_lines(log, sessions, stdout)
+        with open(draft or sys.stdout.fileno(), "wb", closefd=bool(draft)) as file:
+            for each in sessions:
+                file.writelines(jsonl.lines(each.start.id, log.events(each.start.id)))
     except BrokenPipeError:
         return  # the reader, such as `head`, has all that it wants
     except OSError as error:
         raise UserError(f"Cannot write the export: {error.strerror}.") from error
-
-
-def _write_lines(log: Log, sessions: Iterable[Recorded], file: BinaryIO) -> None:
-    for each in sessions:
-        file.writelines(jsonl.lines(each.start.id, log.events(each.start.id)))
-
-
-@contextlib.contextmanager
-def _extra_needed() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise UserError(
-            f"--format otlp needs the module {error.name}. Install again with the extra, as in: "
-            "pipx install --force '.[otlp]'"
-        ) from error

@@ -14,7 +14,7 @@ from recorder.log.choice import Choice
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
 from recorder.terminal import printable, shell_line, show, warn
-from replay.cli.options import AsJson, LogPath, choice_options
+from replay.cli.options import AsJson, LogPath, Texts, Unmatched, choice_options
 from replay.output import print_json
 
 if TYPE_CHECKING:
@@ -38,14 +38,14 @@ def command(
         typer.Option(metavar="N", min=1, help="Start with the run's context before this call."),
     ] = None,
     arm: Annotated[
-        list[str] | None,
+        Texts,
         typer.Option(metavar="NAME=OPTIONS", help="A policy to compare: 'warn=--warn-loops'."),
     ] = None,
     expect: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="A solved pass answers with this.")
+        Texts, typer.Option(metavar="TEXT", help="A solved pass answers with this.")
     ] = None,
     expect_call: Annotated[
-        list[str] | None,
+        Texts,
         typer.Option(metavar="CALL", help="A solved pass makes this call: 'TOOL [JSON]'."),
     ] = None,
     rounds: Annotated[
@@ -57,7 +57,7 @@ def command(
         typer.Option(help="With required, every reply has to be a tool call."),
     ] = None,
     finish_on: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Calling this tool finishes a pass.")
+        Texts, typer.Option(metavar="GLOB", help="Calling this tool finishes a pass.")
     ] = None,
     temperature: Annotated[
         float | None, typer.Option(metavar="X", min=0, max=10, help="Default: the endpoint's.")
@@ -84,9 +84,7 @@ def command(
         typer.Option(metavar="TEXT", help="Names the sessions of an arm TEXT/ARM."),
     ] = None,
     choice: Choice,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="As for `replay serve`.")
-    ] = None,
+    ignore: Unmatched = None,
     as_json: AsJson = False,
     overlay: Overlay,
 ) -> None:

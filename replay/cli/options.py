@@ -14,37 +14,38 @@ LogOrSuite = Annotated[
 LogOrDefault = Annotated[
     Path | None, typer.Argument(metavar="[LOG]", help="A log. Default: that of `recorder`.")
 ]
-SessionId = Annotated[
-    str | None,
-    typer.Option("--session", metavar="ID", help="Only the session whose id starts so."),
-]
 ServerName = Annotated[
     str | None, typer.Option("--name", metavar="NAME", help="Only the sessions of this server.")
 ]
-RunId = Annotated[
-    str | None, typer.Option("--run", metavar="ID", help="Only the run whose id starts so.")
+Texts = list[str] | None
+Maps = Annotated[
+    Texts,
+    typer.Option("--map", metavar="OLD=NEW", help="A recorded folder, and where it is here."),
 ]
-Last = Annotated[bool, typer.Option("--last", help="Only the newest run.")]
-Since = Annotated[
-    str | None,
-    typer.Option(metavar="TIME", help="Only what was active since then: 2h, 7d, 2026-05-01."),
+Unmatched = Annotated[
+    Texts, typer.Option(metavar="[TOOL:]PATH", help="Leave this out of matching: arguments.nonce.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def choice_options(
-    run: RunId = None,
-    last: Last = False,
-    since: Since = None,
-    session: SessionId = None,
+    run: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only the run whose id starts so.")
+    ] = None,
+    last: Annotated[bool, typer.Option("--last", help="Only the newest run.")] = False,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Only what was active since then: 2h, 7d, 2026-05-01."),
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only the session whose id starts so.")
+    ] = None,
     name: ServerName = None,
 ) -> Choice:
     return Choice(session, name, run, last, since)
 
 
 def no_sessions(choice: Choice) -> str:
-    return (
-        f"No session was active since {choice.since}."
-        if choice.since
-        else "The log has no sessions."
-    )
+    if choice.since:
+        return f"No session was active since {choice.since}."
+    return "The log has no sessions."

@@ -11,9 +11,10 @@ from recorder.cli.options import policy_options, with_options
 from recorder.errors import UserError
 from recorder.log.choice import Choice
 from recorder.overlay import Overlay
+from recorder.terminal import shell_line
 from recorder.transports.connect import Upstream
 from recorder.transports.fronts.listening import Listen
-from replay.cli.options import LogOrSuite, choice_options
+from replay.cli.options import LogOrSuite, Maps, Unmatched, choice_options
 from replay.suites import is_suite, open_recording
 
 
@@ -25,14 +26,8 @@ def command(
     *,
     upstream: Upstream | None,
     choice: Choice,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[TOOL:]PATH", help="Leave this out of matching: arguments.nonce."),
-    ] = None,
-    maps: Annotated[
-        list[str] | None,
-        typer.Option("--map", metavar="OLD=NEW", help="A recorded folder, and where it is here."),
-    ] = None,
+    ignore: Unmatched = None,
+    maps: Maps = None,
     fault: Annotated[
         list[str] | None,
         typer.Option(
@@ -69,12 +64,13 @@ def command(
     """
     from replay.mock import Faults, Misses, Mock
 
+    if is_suite(log) and record_misses:
+        update = shell_line("replay", "snapshot", str(log), "--update")
+        raise UserError(f"--record-misses needs a log. Add the call to {log}, then run: {update}")
     if record_misses != (upstream is not None):
         raise UserError("--record-misses and a server's command or --url go together.")
-    if is_suite(log) and record_misses:
-        raise UserError("--record-misses needs a log. Add the call to the suite, and --update it.")
     if is_suite(log) and delay == "recorded":
-        raise UserError("Snapshots keep no durations. Give --delay a number of seconds.")
+        raise UserError("Snapshots keep no durations. Give --delay seconds, such as 0.5.")
     with open_recording(log) as opened, contextlib.ExitStack() as stack:
         sessions, ask_live = opened.sessions_of_one_server(choice), None
         if upstream:
@@ -83,7 +79,6 @@ def command(
             live = MissRecorder(log, sessions[0].start.name, upstream.behind(listen))
             ask_live = stack.enter_context(live).answer
         faults, missed = Faults(fault or (), delay), Misses(misses)
-        Mock(opened, sessions, overlay, ignore or (), missed, maps or (), faults, ask_live).serve(
-            listen
-        )
+        mock = Mock(opened, sessions, overlay, ignore or (), missed, maps or (), faults, ask_live)
+        mock.serve(listen)
     raise typer.Exit(1 if missed else 0)

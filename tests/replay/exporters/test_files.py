@@ -109,6 +109,17 @@ def test_bad_usage_names_its_cause(log, options, cause):
     assert cause in one_line_error(replay("export", log, *options, cwd=log.parent))
 
 
+def test_a_suite_is_redacted_again_like_any_export(tmp_path):
+    secret, file = "ghp_" + "aB3dE6gH9" * 4, tmp_path / "calls.yaml"
+    proxy = Playbook(key=None)
+    proxy.call("open", token=secret).server_answers("ok")
+    log = proxy.save(tmp_path / "raw.db")
+
+    assert "always redacted" in one_line_error(replay("export", log, "-o", file, "--no-redact"))
+    assert "Redacted 1 value" in replay("export", log, "-o", file).stderr
+    assert "tool: open" in file.read_text() and secret not in file.read_text()
+
+
 def test_a_closed_pipe_ends_the_export_quietly(log):
     reader, writer = os.pipe()
     os.close(reader)

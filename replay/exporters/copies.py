@@ -1,0 +1,52 @@
+"""Copies of a log's sessions, with no trace of its others: as a file, and redacted again."""
+
+import contextlib
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from recorder.errors import UserError
+from recorder.log import store
+from recorder.log.reader import Log, Recorded
+from recorder.log.scrub import Scrubber, rewrite
+from recorder.progress import tracked
+from recorder.terminal import warn
+
+_COPY = "insert into copy.events select * from main.events where session_id = ? order by seq"
+
+
+def write_log(log: Log, session_ids: Iterable[str], draft: Path) -> None:
+    """One statement a session, so that the proxies that write to the log get their turn."""
+    connection = log.connection
+    try:
+        store.connect(draft).close()
+        connection.execute("attach ? as copy", [os.fsencode(draft)])
+        # A draft that is not finished is thrown away, so it needs no rollback journal.
+        connection.executescript("pragma copy.journal_mode = off; pragma copy.synchronous = off")
+        for session_id in session_ids:
+            connection.execute(_COPY, [session_id])
+        connection.execute("detach copy")
+    except sqlite3.Error as error:
+        raise UserError(f"Cannot export from {log.path}: {error}.") from error
+
+
+@contextlib.contextmanager
+def scrubbed(log: Log, sessions: list[Recorded]) -> Iterator[tuple[Log, list[Recorded]]]:
+    """The same log and sessions if they hold no secret, else a temporary copy without any."""
+    scrubber = Scrubber()
+    ids = [each.start.id for each in sessions]
+    changes = {id_: scrubber.changes(log, id_) for id_ in tracked(ids, "Redacting")}
+    if not any(changes.values()):
+        yield log, sessions
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, log.path.name)
+        path.touch(0o600)
+        write_log(log, ids, path)
+        with Log(path) as copy:
+            for id_, events in changes.items():
+                rewrite(copy.connection, id_, events)
+            warn(f"Redacted {scrubber.count} that the log holds. See 'recorder scrub'.", "replay")
+            yield copy, copy.sessions()
