@@ -234,12 +234,12 @@ class Session:
         return event
 
     def _step(self, event: Event) -> list[Event]:
-        decided = self._step_alone(event)
-        return self._batches.gather(decided) if self._batches.open else decided
-
-    def _step_alone(self, event: Event) -> list[Event]:
         decided = self._proxy.step(event)
-        return decided + self._look_up(event.at) if self._held.lookups else decided
+        if self._held.lookups:
+            decided = decided + self._look_up(event.at)
+        if self._batches.open and event.batch is None:  # a batch's members are regrouped together
+            return self._batches.gather(decided)
+        return decided
 
     def _look_up(self, at: int) -> list[Event]:
         """Answer the rules' lookups, but for those that the host cannot answer yet."""
@@ -256,13 +256,12 @@ class Session:
     def _step_batch(
         self, source: Side, line: bytes, members: list[wire.Message], at: int, exchange: int | None
     ) -> list[Event]:
-        first = self.state.seq
-        inputs, decided = [], []
+        first, inputs, decided = self.state.seq, [], []
         for member in members:
             event = self._input(source, member, at, exchange)
             event.batch = first
             inputs.append(event)
-            decided += self._step_alone(event)
+            decided += self._step(event)
         return self._batches.regroup(line, inputs, decided)
 
     def _finish(self, decided: list[Event]) -> list[Event]:

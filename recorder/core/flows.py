@@ -13,6 +13,7 @@ from collections.abc import Callable, Generator, Mapping
 from typing import Any, Literal, TypeVar, cast
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from recorder.core.events import Action, Decision, Event, Outcome, Side
 from recorder.core.state import State
@@ -154,18 +155,7 @@ def forward(call: Call) -> Flow:
 
 
 def written(raw: bytes, *changes: Authorship, outcome: Outcome | None = None) -> Written:
-    read = wire.parse(raw)
-    return Written(
-        raw,
-        read.kind,
-        read.id,
-        read.method,
-        read.params,
-        read.failed,
-        read.final,
-        changes=changes,
-        outcome=outcome,
-    )
+    return Written(**asdict(wire.parse(raw)), changes=changes, outcome=outcome)
 
 
 def rewrite(

@@ -162,7 +162,7 @@ class HeldCalls:
 
     def _log_secrets_read(self, call: Call, event: Event) -> None:
         """Log which of a call's rules read a redacted value in this input."""
-        if PLACEHOLDER_START not in event.message.logged.raw:
+        if event.message.logged.raw.find(PLACEHOLDER_START) < 0:
             return
         call.holds_secret = True
         names_secret = event is call.event and PLACEHOLDER_START.decode() in (event.tool or "")

@@ -76,9 +76,10 @@ class State(Struct):
 
     def is_claimed(self, tool: Tool) -> bool:
         """Whether the server, the user or earlier sessions call the tool deterministic."""
+        if tool.marked or (tool.name in self.start.learned and tool.read_only):
+            return True
         globs = self.start.policy.repeats.deterministic
-        is_learned = tool.read_only and tool.name in self.start.learned
-        return tool.marked or is_learned or (bool(globs) and matches(tool.name, globs))
+        return bool(globs) and matches(tool.name, globs)
 
     def is_deterministic(self, tool: Tool) -> bool:
         return self.is_claimed(tool) and tool.name not in self.catalog.revoked

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from recorder.protocol import wire
+from recorder.protocol import methods, wire
 from recorder.protocol.wire import Json, Message
 
 PLACEHOLDER_START = b"[redacted:"
@@ -38,10 +38,10 @@ def asked_params(method: str | None, params: Json) -> Json:
 
     Absent, null and empty arguments are equal: `{}` for a tool call, and absent otherwise.
     """
-    if method in ("initialize", "server/discover"):
+    if method in (methods.INITIALIZE, methods.DISCOVER):
         return {}
     asked = given_fields(params)
-    if method == "tools/call":
+    if method == methods.CALL_TOOL:
         asked.setdefault("arguments", {})
     elif asked.get("arguments") == {}:
         del asked["arguments"]

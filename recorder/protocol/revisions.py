@@ -14,9 +14,9 @@ MODERN = "2026-07-28"
 
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 HANDSHAKES = (methods.INITIALIZE, methods.DISCOVER)
-SUBSCRIBING = ("resources/subscribe", "resources/unsubscribe")
+SUBSCRIBING = (methods.SUBSCRIBE, methods.UNSUBSCRIBE)
 TASK_WRITES = ("tasks/cancel", "tasks/update")
-INCIDENTAL = ("ping", "roots/list")
+INCIDENTAL = (methods.PING, "roots/list")
 """Servers ask these at any time, so a call that one falls into seldom depends on it."""
 CACHING = ("ttlMs", "cacheScope")
 """Fields of a result that only 2026-07-28 has."""

@@ -91,11 +91,9 @@ class Rerun:
             self.gaps.append(self.state.seq)
         if first.kind == "start":
             self._is_scrubbed = wire.as_object(wire.load(first.body)).get("scrubbed") is True
-        for event in logged[1:]:
-            self._note(event)
-        for event in logged if self._is_scrubbed else ():
-            if PLACEHOLDER_START in event.body:
-                remember(self._scrubbed_calls, self._call_of(event), None, _MAX_REMEMBERED)
+        for event in logged:
+            if event.action or self._is_scrubbed:
+                self._note(event)
         self._left.extend(logged)
         if not (self.unchecked or self.gaps):  # past a gap, nobody knows what the state was
             self._proxy.step(as_input(first))
@@ -113,6 +111,8 @@ class Rerun:
             remember(self._readers, (self._call_of(event), event.rule), None, _MAX_REMEMBERED)
         elif event.action in ("requested", "asked"):
             remember(self._calls, event.seq, self._call_of(event), _MAX_REMEMBERED)
+        if self._is_scrubbed and PLACEHOLDER_START in event.body:
+            remember(self._scrubbed_calls, self._call_of(event), None, _MAX_REMEMBERED)
 
     def _check(self, decided: list[Event]) -> list[Event]:
         """Compare what was just decided with the log. Returns the logged events to fold."""
@@ -124,10 +124,8 @@ class Rerun:
                     if self._call_of(event) in self._departed:
                         break
                 logged = left[0] if left else None
-                if logged and _same(logged, event):
-                    taken.append(left.popleft())
-                    break
-                if self._on_difference(logged, event, decided):
+                is_same = logged and (logged == event or not _differing_fields(logged, event))
+                if is_same or self._on_difference(logged, event, decided):
                     taken.append(left.popleft())
                     break
         return taken + self._take_departed() if self._departed else taken
@@ -184,10 +182,6 @@ class Rerun:
                 if event.kind != "decision" or event.action not in _HANDS:
                     break
         return authors
-
-
-def _same(logged: Event, replayed: Event) -> bool:
-    return logged == replayed or not _differing_fields(logged, replayed)
 
 
 def _differing_fields(logged: Event, replayed: Event) -> list[str]:

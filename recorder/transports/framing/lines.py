@@ -9,6 +9,7 @@ from typing import Protocol
 from recorder.core.events import Event
 from recorder.protocol.wire import MAX_MESSAGE_BYTES
 
+_NEWLINE = ord("\n")
 _READ_BYTES = 64 * 1024
 
 
@@ -41,7 +42,7 @@ class Lines:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         # `in` is a memchr, many times quicker than `split` at finding nothing.
-        lines = chunk.split(b"\n") if b"\n" in chunk else [chunk]
+        lines = chunk.split(b"\n") if _NEWLINE in chunk else [chunk]
         tail = lines.pop()
         if lines and self._size:
             if self._keep(lines[0]):

@@ -16,7 +16,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from recorder.core.events import Event, Kind
+from recorder.core.events import Event, Kind, Side
+from recorder.core.state import OTHER
 from recorder.session import Session
 from recorder.transports import Back, fail_owed, owed_answers
 from recorder.transports.backs.process import GRACE_SECONDS
@@ -77,7 +78,7 @@ class StdioFront:
     def __init__(self, session: Session, back: Back) -> None:
         self._session, self._back = session, back
         self._lock = threading.Lock()
-        self._to_client, self._to_server = _SendQueue(self._write), _SendQueue(back.send)
+        self._to = {"client": _SendQueue(self._write), "server": _SendQueue(back.send)}
         self._asking, self._exited = threading.Event(), threading.Event()
         self._stops = catch_stops()
         """Signals, and None when the server has exited."""
@@ -120,13 +121,7 @@ class StdioFront:
                 self._session.close()
 
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
-        with self._lock:
-            if self._closed:
-                return
-            self._queue(self._session.receive("server", lines))
-        if self._to_server.queue:
-            self._to_server.flush_soon()
-        self._to_client.flush(end)
+        self._relay("server", self._session.receive, "server", lines, end=end)
 
     def stderr(self, lines: list[bytes]) -> None:
         with self._lock:
@@ -137,13 +132,13 @@ class StdioFront:
         self.tell("failure", cause, request)
 
     def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
-        self._act(lambda session: session.tell(kind, "server", body, request=request))
+        self._relay("server", self._session.tell, kind, "server", body, None, request)
 
     def exited(self, status: int) -> None:
         self._status = status
         if self._session.state.start.url:  # it is the connection that has ended, not the server
-            self._act(fail_owed)
-        self._act(lambda session: session.tell("exit", "server", {"status": status}))
+            self._relay("server", fail_owed, self._session)
+        self.tell("exit", {"status": status})
         self._exited.set()
         self._stops.put(None)
 
@@ -152,22 +147,20 @@ class StdioFront:
         threading.__excepthook__(failure)
         self._give_up()
 
-    def _act(self, act: Callable[[Session], list[Event]]) -> None:
+    def _relay(
+        self, side: Side, step: Callable[..., list[Event]], *inputs: Any, end: bytes = b"\n"
+    ) -> None:
+        """Run one step of the session, and send what it gives. The caller reads from `side`."""
         with self._lock:
-            if not self._closed:
-                self._queue(act(self._session))
-        if self._to_server.queue:
-            self._to_server.flush_soon()
-        self._to_client.flush()
-
-    def _queue(self, events: list[Event]) -> None:
-        for event in events:
-            if event.target == "server":
-                self._to_server.queue.append(event)
-            else:
-                self._to_client.queue.append(event)
-        if self._session.is_asking:
-            self._asking.set()
+            if self._closed:
+                return
+            for event in step(*inputs):
+                self._to[event.target or side].queue.append(event)
+            if self._session.is_asking:
+                self._asking.set()
+        if self._to[side].queue:
+            self._to[side].flush_soon()
+        self._to[OTHER[side]].flush(end)
 
     def _write(self, events: list[Event], end: bytes) -> None:
         data = framed(events, end)
@@ -179,30 +172,21 @@ class StdioFront:
         self._in_mid_line = not end
 
     def _read_client(self) -> None:
-        cause = too_long("client")
-        stream = Lines(lambda: self._act(lambda session: session.tell("oversize", "client", cause)))
+        session, cause = self._session, too_long("client")
+        stream = Lines(lambda: self._relay("client", session.tell, "oversize", "client", cause))
         for chunk in chunks(_STDIN):
             if lines := stream.feed(chunk):
-                self._from_client(lines)
+                self._relay("client", session.receive, "client", lines)
         if rest := stream.rest():
-            self._from_client([rest], end=b"")
+            self._relay("client", session.receive, "client", [rest], end=b"")
         self._wind_down()
-
-    def _from_client(self, lines: list[bytes], end: bytes = b"\n") -> None:
-        with self._lock:
-            if self._closed:
-                return
-            self._queue(self._session.receive("client", lines))
-        if self._to_client.queue:
-            self._to_client.flush_soon()
-        self._to_server.flush(end)
 
     def _keep_time(self) -> None:
         """Time out the proxy's own requests."""
         seconds = None
         while True:
             if not self._asking.wait(seconds):
-                self._act(Session.expire)
+                self._relay("server", self._session.expire)
             with self._lock:
                 self._asking.clear()
                 seconds = self._session.seconds_until_timeout()
@@ -227,8 +211,8 @@ class StdioFront:
     def _wind_down(self) -> None:
         """The client has sent all it will. It still gets its answers, if it is there to read."""
         while self._waits(_may_send_more):
-            self._act(lambda session: session.expire(silent="client"))
-        self._to_server.flush()
+            self._relay("server", self._session.expire, "client")
+        self._to["server"].flush()
         self._back.finish()
         while self._waits(lambda session: bool(owed_answers(session))):
             pass
