@@ -44,8 +44,7 @@ def command(
     no_advice: NoAdvice = False,
     single_client: SingleClient = False,
     no_oauth: Annotated[
-        bool,
-        typer.Option("--no-oauth", help="The remote servers need no sign-in: say nothing of it."),
+        bool, typer.Option("--no-oauth", help="The remote servers need no sign-in.")
     ] = False,
     dry_run: DryRun = False,
 ) -> None:

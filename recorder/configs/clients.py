@@ -19,6 +19,7 @@ def known_files() -> dict[str, list[Path]]:
         zed, goose, devin = apps / "Zed", apps / "Block/goose/config", apps / "devin"
     if os.environ.get("GOOSE_PATH_ROOT"):
         goose = Path(os.environ["GOOSE_PATH_ROOT"], "config")
+    codex = _folder("CODEX_HOME", home / ".codex")
     desktop = "Claude/claude_desktop_config.json"
     # Windows gives a packaged app a private copy of %APPDATA%.
     packages = _folder("LOCALAPPDATA", home / "AppData/Local") / "Packages"
@@ -30,10 +31,7 @@ def known_files() -> dict[str, list[Path]]:
         "claude-code": [_folder("CLAUDE_CONFIG_DIR", home) / ".claude.json", here / ".mcp.json"],
         "cursor": [home / ".cursor/mcp.json", here / ".cursor/mcp.json"],
         "vscode": [apps / "Code/User/mcp.json", here / ".vscode/mcp.json", *copilot],
-        "codex": [
-            _folder("CODEX_HOME", home / ".codex") / "config.toml",
-            here / ".codex/config.toml",
-        ],
+        "codex": [codex / "config.toml", here / ".codex/config.toml"],
         "gemini": [home / ".gemini/settings.json", here / ".gemini/settings.json"],
         "windsurf": [home / ".codeium/windsurf/mcp_config.json", devin / "mcp_config.json"],
         "opencode": [

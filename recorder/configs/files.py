@@ -7,8 +7,8 @@ import os
 import shutil
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from recorder import places
 from recorder.configs import jsonc
@@ -17,8 +17,7 @@ from recorder.configs.spans import Node
 from recorder.errors import UserError
 
 
-@dataclass(frozen=True)
-class ConfigFile:
+class ConfigFile(NamedTuple):
     path: Path
     content: bytes
 
@@ -58,14 +57,15 @@ def read(path: Path) -> ConfigFile:
 
 def write(config: ConfigFile, text: str) -> Path:
     """Replace the config's text, and return the path of the backup."""
-    target = config.path.resolve()
+    target, name = config.path.resolve(), f"{config.path.name}."
+    # Not beside the config: in a project, a copy with secrets would escape its .gitignore line.
+    backups = places.home() / "backups"
     if not os.access(target, os.W_OK):
         raise UserError(f"{config.path} is read-only, so it was not changed.")
     try:
-        backup = _back_up(config)
-        draft = _private_file(
-            target.parent, f".{target.name}.", text.encode(errors="surrogateescape")
-        )
+        backups.mkdir(mode=0o700, parents=True, exist_ok=True)
+        backup = _private_file(backups, time.strftime("%Y%m%d-%H%M%S-") + name, config.content)
+        draft = _private_file(target.parent, f".{name}", text.encode(errors="surrogateescape"))
         try:
             _copy_access(target, draft)
             if target.read_bytes() != config.content:
@@ -76,14 +76,6 @@ def write(config: ConfigFile, text: str) -> Path:
     except OSError as error:
         raise UserError(f"{config.path} was not changed: {error}.") from error
     return backup
-
-
-def _back_up(config: ConfigFile) -> Path:
-    # Not beside the config: in a project, a copy with secrets would escape its .gitignore line.
-    folder = places.home() / "backups"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    prefix = f"{time.strftime('%Y%m%d-%H%M%S')}-{config.path.name}."
-    return _private_file(folder, prefix, config.content)
 
 
 def _private_file(folder: Path, prefix: str, content: bytes) -> Path:

@@ -8,14 +8,14 @@ import json
 import re
 from functools import partial
 
-from recorder.configs.spans import Key, Node
+from recorder.configs.spans import Key, Node, past
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _COMMENT = r"//[^\r\n]*+|/\*.*?(?:\*/|\Z)"
 _PLAIN_THEN_EXTRA = re.compile(
     rf"((?:[^\"/,]++|{_STRING}|,(?!(?:\s++|(?>{_COMMENT}))*+[\]}}]))*+)({_COMMENT}|,|)", re.DOTALL
 )
-_PUNCTUATION = re.compile(r"[\s,:]*")
+_next = partial(past, re.compile(r"[\s,:]*"))
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -33,12 +33,6 @@ def parse(text: str) -> Node:
 
 def _blank(found: re.Match[str]) -> str:
     return found[1] + re.sub(r"[^\r\n]", " ", found[2])
-
-
-def _next(plain: str, at: int) -> int:
-    punctuation = _PUNCTUATION.match(plain, at)
-    assert punctuation
-    return punctuation.end()
 
 
 def _parts(text: str, plain: str, start: int) -> list[Node]:

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import PureWindowsPath
 
 from recorder.configs.entries import Entry, LeftAlone
@@ -32,7 +32,7 @@ class Launch:
     """Those that a wrapped entry loses."""
 
     def words(self, entry: Entry, *, joined: bool = False) -> list[str]:
-        """The command line up to the server, quoted. `joined` spells the name `--name=NAME`."""
+        """The command line up to the server. `joined` spells the name `--name=NAME`."""
         # Variables meant for a Python server would also change the proxy's own imports.
         env = entry.node.value.get(entry.form.env)
         program = [self.recorder]
@@ -40,7 +40,7 @@ class Launch:
             program = [sys.executable, "-E", self.recorder]
         name = printable(entry.name).lstrip("-") or "server"
         naming = [f"--name={name}"] if joined else ["--name", name]
-        return [*map(quote, [*program, *naming, *self.switches]), *_quoted(self.options)]
+        return [*program, *naming, *self.switches, *chain(*self.options)]
 
 
 def installed_recorder() -> str:
@@ -103,7 +103,7 @@ def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]
     command, ours = words[0], [word.value for word in words[:end]]
     stale = [item for item in words[:end] if item.value in launch.switches_off]
     lost: list[Option] = []
-    fresh = [quote(flag) for flag in launch.switches if flag not in ours]
+    fresh = [flag for flag in launch.switches if flag not in ours]
     for flag in dict(launch.options):
         present = option_values(args, flag)
         given = [(flag, value) for value, _ in present]
@@ -111,10 +111,10 @@ def refresh(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[Option]]
         if given != wanted:
             stale += [item for _, items in present for item in items]
             lost += [option for option in given if option not in wanted]
-            fresh += _quoted(wanted)
+            fresh += chain(*wanted)
     edits = remove(args, stale) if stale else []
     if fresh:
-        edits.append(prepend(args, fresh, before=args.parts.index(words[end])))
+        edits.append(prepend(args, [*map(quote, fresh)], before=args.parts.index(words[end])))
     program = words[2] if words[1].value == "-E" else command
     if _has_moved(program.value) and program.value != launch.recorder:
         edits.append(replace(program, quote(launch.recorder)))
@@ -135,7 +135,3 @@ def _has_moved(path: str) -> bool:
 
 def _is_recorder(command: str) -> bool:
     return PureWindowsPath(command).name.lower() in ("recorder", "recorder.exe")
-
-
-def _quoted(options: Sequence[Option]) -> list[str]:
-    return [quote(word) for option in options for word in option]

@@ -18,8 +18,7 @@ def wrap(entry: Entry, launch: Launch) -> list[TextEdit]:
     _check(entry)
     command, args = (entry.node.members.get(key) for key in (entry.form.command, entry.form.args))
     assert command
-    program, *words = launch.words(entry, joined=args is None)
-    words.append(quote("--"))
+    program, *words = map(quote, [*launch.words(entry, joined=args is None), "--"])
     if entry.form.is_one_list:
         return [prepend(command, [program, *words])]
     words.append(command.raw)

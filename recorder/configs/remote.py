@@ -10,6 +10,7 @@ RECORDER_UNWRAP_AFTER_KEY, where KEY is the member that they followed, if any.
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
@@ -36,6 +37,7 @@ _URL_VARIABLE = "RECORDER_URL"
 _URLS = ("url", "httpUrl", "serverUrl", "uri")
 _HEADERS = ("headers", "http_headers")
 TYPES = ("type", "transport", "transportType")
+_REMOTE_TYPE = re.compile(r"(?i)(streamable[-_]?)?http|sse|ws|remote")
 # Settings known to mean the same on a local command. Any other may be part of how it connects.
 PORTABLE = re.compile(
     r"(en|dis)abled|required|trust|name|description|version|gallery|autoApprove|always(Allow|Load)"
@@ -69,17 +71,13 @@ def wrap(entry: Entry, launch: Launch) -> tuple[list[TextEdit], list[str]]:
     sign_in = oauth.sign_in_flags(entry)
     login = [] if launch.no_oauth else _login(url.value, variables, sign_in)
 
-    program, *words = launch.words(entry)
     old_type = f"{type_key}={fields[type_key]}" if type_key else ""
     added = {UNDO_VARIABLE: quote(" ".join(filter(None, [url_key, headers_key, old_type])))}
+    server = [quote("--url"), url.raw]
     if _VARIABLE.search(url.value) or _looks_secret(url.value):
-        words += [quote("--url-env"), quote(_URL_VARIABLE)]
-        added[_URL_VARIABLE] = url.raw
-    else:
-        words += [quote("--url"), url.raw]
-    words += [quote(word) for pair in sign_in.items() for word in pair]
-    for header, variable in variables.items():
-        words += [quote("--header-env"), quote(f"{header}={variable}")]
+        server, added[_URL_VARIABLE] = [quote("--url-env"), quote(_URL_VARIABLE)], url.raw
+    options = [*sign_in.items(), *(("--header-env", "=".join(pair)) for pair in variables.items())]
+    program, *words = *map(quote, launch.words(entry)), *server, *map(quote, chain(*options))
     edits = [rename(url, form.command)]
     if form.is_one_list:
         edits.append(replace(url, array([program, *words], entry.node)))
@@ -176,9 +174,7 @@ def _check_settings(fields: Mapping[str, Any], handled: set[str]) -> None:
     for name, value in fields.items():
         if name not in handled and not PORTABLE.fullmatch(name):
             raise LeftAlone(f"its {name} setting cannot be carried over to the proxy")
-        if name in TYPES and not re.fullmatch(
-            r"(?i)(streamable[-_]?)?http|sse|ws|remote", str(value)
-        ):
+        if name in TYPES and not _REMOTE_TYPE.fullmatch(str(value)):
             raise LeftAlone(f"the proxy does not speak its {name}, {value}")
 
 
@@ -214,4 +210,4 @@ def _login(url: str, headers: Mapping[str, str], sign_in: Mapping[str, str]) -> 
         raise LeftAlone("only clients that it knows may sign in: give it a token in a header")
     if _looks_secret(url):  # then it is the credential, and is not to be printed
         return []
-    return [url, *(word for pair in sign_in.items() for word in pair)]
+    return [url, *chain(*sign_in.items())]

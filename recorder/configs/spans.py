@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 _GAP = re.compile(r"(?:\s+|(?://|#)[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
+_BLANKS = re.compile(r"[ \t\r\n]*")
 _SPACE = " \t\r\n"
 
 
@@ -74,6 +75,12 @@ def apply(text: str, edits: Iterable[TextEdit], start: int = 0, end: int | None 
     return "".join([*pieces, text[start:end]])
 
 
+def past(filler: re.Pattern[str], text: str, at: int) -> int:
+    """Where the filler that starts at `at` ends. There may be none."""
+    found = filler.match(text, at)
+    return found.end() if found else at
+
+
 def quote(text: str) -> str:
     """A string that reads the same in JSON, TOML and YAML."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
@@ -88,7 +95,7 @@ def array(items: Iterable[str], table: Node) -> str:
 
 def new_table(raws: Mapping[str, str], model: Node, parent: Node) -> str:
     """The same for a table, with members in the syntax of `model`."""
-    members = [member_like(model, name, raw) for name, raw in raws.items()]
+    members = [_member_like(model, name, raw) for name, raw in raws.items()]
     if parent.is_block:
         return "".join(f"{_new_line(parent.parts[0])}  {member}" for member in members)
     return f"{{{', '.join(members)}}}"
@@ -109,14 +116,6 @@ def rename(member: Node, name: str) -> TextEdit:
     return TextEdit(member.key.start, member.key.end, _key_like(member, name))
 
 
-def member_like(model: Node, name: str, raw: str) -> str:
-    """A new member, in the syntax of an old one."""
-    assert model.key
-    sign = model.source[_past_gap(model.source, model.key.end)]
-    joint = ":" if sign == ":" else " ="
-    return _key_like(model, name) + joint + (raw if raw[0].isspace() else f" {raw}")
-
-
 def prepend(items: Node, raws: Sequence[str], before: int = 0) -> TextEdit:
     """Insert into an array, one to a line if its items stand so."""
     if not items.parts:
@@ -134,7 +133,7 @@ def add_after(table: Node, member: Node, name: str, raw: str) -> TextEdit:
     line_break = _line_break_before(text, member.lead)
     separator = f",{line_break or ' '}" if table.commas else (line_break or _new_line(member))
     dotted = text[member.lead : member.key.start]
-    added = separator + dotted + member_like(member, name, raw)
+    added = separator + dotted + _member_like(member, name, raw)
     return TextEdit(member.end, member.end, added)
 
 
@@ -156,7 +155,7 @@ def remove(container: Node, unwanted: Sequence[Node]) -> list[TextEdit]:
             start = part.lead - len(_line_break_before(text, part.lead))
             edits.append(TextEdit(start, part.end, ""))
         elif previous:
-            comma = _past_gap(text, previous.end)
+            comma = past(_GAP, text, previous.end)
             start = _before_blanks(text, part.lead)
             # After a comment, the line break may be all that ends it.
             if start != comma + 1:
@@ -165,13 +164,20 @@ def remove(container: Node, unwanted: Sequence[Node]) -> list[TextEdit]:
             previous = part
         else:
             edits.append(TextEdit(part.lead, part.end, ""))
-            comma = _past_gap(text, part.end)
+            comma = past(_GAP, text, part.end)
             if text[comma] == ",":
-                edits.append(TextEdit(comma, _after_blanks(text, comma + 1), ""))
+                edits.append(TextEdit(comma, past(_BLANKS, text, comma + 1), ""))
     start, end = container.start + 1, container.end - 1
     if container.commas and text[start].isspace() and apply(text, edits, start, end).isspace():
         return [TextEdit(start, end, "")]  # a formatter spread these over lines; close the brackets
     return edits
+
+
+def _member_like(model: Node, name: str, raw: str) -> str:
+    """A new member, in the syntax of an old one."""
+    assert model.key
+    joint = ":" if model.source[past(_GAP, model.source, model.key.end)] == ":" else " ="
+    return _key_like(model, name) + joint + (raw if raw[0].isspace() else f" {raw}")
 
 
 def _key_like(model: Node, name: str) -> str:
@@ -180,21 +186,9 @@ def _key_like(model: Node, name: str) -> str:
     return f"{mark}{name}{mark}" if mark in "\"'" else name
 
 
-def _past_gap(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    assert gap
-    return gap.end()
-
-
 def _before_blanks(text: str, at: int) -> int:
     while at and text[at - 1] in _SPACE:
         at -= 1
-    return at
-
-
-def _after_blanks(text: str, at: int) -> int:
-    while text[at] in _SPACE:
-        at += 1
     return at
 
 
