@@ -34,6 +34,10 @@ _UPDATE = (
     f"update events set body = ?, raw = ?, {' = ?, '.join(_TEXTS)} = ?"
     " where session_id = ? and seq = ?"
 )
+_BYTES = (
+    "select cast(coalesce(raw, body, '') as blob),"
+    f" cast({' as blob), cast('.join(_TEXTS)} as blob) from events where session_id = ? and seq = ?"
+)
 _SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[-\d.]++')
 _LIVE_READERS = tuple(rule.name for rule in rules.REGISTRY if rule.reads_live)
 
@@ -76,7 +80,7 @@ class Scrubber:
         cleaned = self.cleaner()
 
         def pairs() -> Iterator[tuple[Event, Event]]:
-            return ((each, cleaned(each)) for each in log.events(session_id))
+            return ((each, cleaned(each)) for each in _stored(log, session_id))
 
         # A first reading learns the secrets, which may stand nameless in earlier events.
         if not sum(clean is not event for event, clean in pairs()):
@@ -141,6 +145,19 @@ class Scrubber:
         return start
 
 
+def _stored(log: Log, session_id: str) -> Iterator[Event]:
+    """A session's events. A damaged one, which others see as a gap, can hold a secret too."""
+    for event in log.events(session_id):
+        if event.kind != "gap":
+            yield event
+            continue
+        with contextlib.suppress(UserError):  # SQLite cannot read it, and will not copy it
+            for body, *texts in log.query(_BYTES, [session_id, event.seq]):
+                decoded = (text.decode(errors="replace") if text else None for text in texts)
+                columns = dict(zip(_TEXTS, decoded, strict=True))
+                yield Event(event.seq, event.at, "noise", "host", body, **columns)
+
+
 def rewrite(connection: sqlite3.Connection, session_id: str, events: list[Event]) -> None:
     with store.transaction(connection):
         for event in events:
@@ -171,5 +188,9 @@ def scrub(path: Path, secrets: Sequence[str] = (), dry_run: bool = False) -> str
 def unscrubbed_files(path: Path) -> list[Path]:
     """The journals beside a log that hold events: those of running proxies, and damaged ones."""
     log = path.resolve()
-    journals = log.parent.glob(f"{glob.escape(log.name)}.*.journal*")
-    return sorted(each for each in journals if each.stat().st_size)
+    found = []
+    for each in sorted(log.parent.glob(f"{glob.escape(log.name)}.*.journal*")):
+        with contextlib.suppress(FileNotFoundError):  # its proxy has just moved it
+            if each.stat().st_size:
+                found.append(each)
+    return found

@@ -1,5 +1,6 @@
 """Logs that already hold secrets: `recorder scrub`, and exports."""
 
+import contextlib
 import json
 
 import pytest
@@ -48,6 +49,18 @@ def test_scrub_leaves_no_trace_and_the_log_still_replays(leaky):
     assert rows(leaky, "select count(*) from events") == count
     assert replay(leaky).returncode == 0
     assert "Redacted 0 values" in recorder("scrub", "--db", leaky).stdout
+
+
+def test_a_damaged_event_loses_its_secret_too(leaky):
+    out = leaky.parent / "exports"
+    out.mkdir()
+    with contextlib.closing(store.connect(leaky)) as connection:
+        connection.execute("update events set body = substr(body, 2) where body like '%password%'")
+
+    replay("export", leaky, "-o", out / "out.db")
+    assert SECRET.encode() not in (out / "out.db").read_bytes()
+    assert recorder("scrub", "--db", leaky).returncode == 0
+    assert SECRET.encode() not in everything_in(leaky.parent)
 
 
 def test_a_scrubbed_log_serves_and_verifies(leaky, monkeypatch):
