@@ -66,7 +66,7 @@ class _Writers:
         }
 
     def may_add_to(self, session: Prunable) -> bool:
-        has_proxy = session.owner in self._owners if session.owner else bool(self._owners)
+        has_proxy = session.owner in self._owners if session.is_readable else bool(self._owners)
         return session.id in self._waiting or (has_proxy and not session.ended)
 
 

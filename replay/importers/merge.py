@@ -49,6 +49,11 @@ _SET_RUN = """
     update events set body = json_set(body, '$.run', :recorded)
     where seq = 0 and coalesce(json_extract(body, '$.run'), session_id) = :own
 """
+_DISOWN = """
+    update events set body = json_set(body, '$.journal', null)
+    where seq = 0 and json_extract(body, '$.journal') is not null
+"""
+"""No proxy of this log has recorded these sessions, so `--keep` must leave them."""
 _NEWS = f"""
     select count(distinct session_id), total(seq = 0), total({_IS_CALL})
     from main.events as new
@@ -93,6 +98,7 @@ def merge(frames: Iterable[Frame], log: Path, joins: Joins) -> Merged:
             _stage(staged, frames)
             runs = [{"own": own, "recorded": recorded} for own, recorded in joins.runs.items()]
             staged.executemany(_SET_RUN, runs)
+            staged.execute(_DISOWN)
             log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             store.connect(log, _LOCK_SECONDS, create=True).close()
             staged.execute("attach ? as log", [os.fsencode(log.resolve())])

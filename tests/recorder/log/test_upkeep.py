@@ -6,7 +6,7 @@ import pytest
 
 from recorder.log.key import key
 from recorder.session import Session, Setup
-from tests.support.commands import RECORDER, one_line_error, proxy, rows, run
+from tests.support.commands import RECORDER, one_line_error, proxy, replay, rows, run
 from tests.support.playbook import Playbook, Policy
 
 DAY = 86_400_000_000
@@ -14,15 +14,17 @@ DAY = 86_400_000_000
 
 def test_keep_removes_only_old_sessions_that_were_recorded_of_this_server(log):
     now = time.time_ns() // 1000
-    for id_, name, days, owner in [
-        ("old", "docs", 31, "a" * 12),
-        ("new", "docs", 29, "a" * 12),
-        ("other", "shop", 31, "a" * 12),
-        ("imported", "docs", 31, None),
+    theirs = log.with_name("theirs.db")
+    for id_, name, days, file in [
+        ("old", "docs", 31, log),
+        ("new", "docs", 29, log),
+        ("other", "shop", 31, log),
+        ("imported", "docs", 32, theirs),
     ]:
-        book = Playbook(name=name, at=now - days * DAY, journal=owner, new_id=lambda i=id_: i)
+        book = Playbook(name=name, at=now - days * DAY, journal="a" * 12, new_id=lambda i=id_: i)
         book.call("doc").answered(f"text of {id_}")
-        book.save(log)
+        book.save(file)
+    assert replay("import", theirs, "--db", log).returncode == 0
 
     with proxy(log, "--name", "docs") as client:
         client.text("echo", text="keeps all")
