@@ -32,8 +32,10 @@ _OWNED = """
     select session_id from events indexed by events_starts
     where seq = 0 and instr(body, '"journal":"' || ? || '"')"""
 _SPANS = """
-    select seq, at, kind, case kind when 'gap' then json_extract(body, '$.lost') else 1 end
-    from events where session_id = ? order by seq"""
+    select seq, cast(at as integer), kind = 'end' or kind = 'gap',
+      iif(kind = 'gap' and json_valid(body), cast(json_extract(body, '$.lost') as integer), 1)
+    from events where session_id = ? and typeof(seq) = 'integer' order by seq"""
+"""These rows may be damaged too."""
 
 
 def checked(rows: list[Any], has_answers: bool = True) -> list[Event]:
@@ -66,13 +68,12 @@ def stand_ins(
     ids.update(id_ for (id_,) in connection.execute(_OWNED, [journal.owner_of(segments[0])]))
     holes, tails = [], []
     for id_ in ids:
-        expected = at = 0
-        kind = "end"
-        for seq, at, kind, span in connection.execute(_SPANS, [id_]):  # noqa: B007
+        expected, at, is_closed = 0, 0, True
+        for seq, at, is_closed, span in connection.execute(_SPANS, [id_]):  # noqa: B007
             if seq > expected:
                 holes.append((id_, list(_filling(id_, expected, seq, at))))
-            expected = seq + span
-        if is_over and kind not in ("end", "gap"):
+            expected = min(seq + max(span or 1, 1), 2**63 - 1)
+        if is_over and not is_closed:
             tails.append((id_, [gap(expected, at, 1)]))
     return holes or tails
 
