@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -51,10 +52,12 @@ def _read(path: Path, base: Policy) -> Policy:
 
     try:
         merged = msgspec.to_builtins(base)
-        for name, section in tomllib.loads(path.read_text(encoding="utf-8-sig")).items():
+        typed = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        for name, section in typed.items():
             both = isinstance(section, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | section if both else section
         policy = _with_absolute_folders(msgspec.convert(merged, Policy), path.parent)
+        _refuse_idle_guards(typed, policy)
         for group in policy.tools.groups:
             if group.when and (probed := paths.without_spare_dots(group.when.path)):
                 paths.parse(probed)
@@ -68,10 +71,21 @@ def _read(path: Path, base: Policy) -> Policy:
             check_dialect(policy.sql.dialect)
     except OSError as error:
         raise UserError(f"Cannot read the policy file {path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise UserError(f"Bad policy file {path}: it is not saved as UTF-8.") from error
     except (ValueError, RecursionError, UserError) as error:
         cause = str(error).replace("Object contains unknown field", "unknown key")
         raise UserError(f"Bad policy file {path}: {cause.replace('`$.', '`')}") from error
     return policy
+
+
+def _refuse_idle_guards(typed: dict[str, Any], policy: Policy) -> None:
+    """A file that lacks one key would look like a guard, and let every call through."""
+    tools = typed.get("tools", {}).keys()
+    if tools & {"core", "groups"} and "mode" not in tools and policy.tools.mode == "full":
+        raise ValueError('tools.core and tools.groups do nothing without mode = "core" or "auto"')
+    if "sql" in typed and policy.sql.writes != "allow" and not policy.sql.read_only:
+        raise ValueError('[sql] does nothing without read_only = { TOOL = "ARGUMENT" }')
 
 
 def _with_absolute_folders(policy: Policy, beside: Path) -> Policy:

@@ -56,6 +56,7 @@ class Tools(Section, frozen=True):
     mode: Literal["full", "core", "auto"] = "full"
     core: Globs = ()
     hide: Globs = ()
+    optional: Globs = ()
     budget: Positive = 5000
     loader: Name | None = None
     groups: tuple[Group, ...] = ()
@@ -121,7 +122,6 @@ class Policy(Section, frozen=True):
     edit: Edit | None = None
     identifiers: Identifiers = field(default_factory=Identifiers)
     arguments_as_body: dict[str, Name] = {}
-    optional_tools: Globs = ()
 
     @property
     def own_tools(self) -> tuple[str | None, str | None]:

@@ -24,12 +24,13 @@ from recorder.protocol.tools import Tool
 from recorder.protocol.wire import as_object
 from recorder.rules.edits.rule import SCHEMA as EDIT_SCHEMA
 from recorder.rules.server import Unanswered, update_catalog
+from recorder.rules.shape import values_of
 
 NAME = "misfits"
 _ALIKE = 0.75
 """As `move` and `mvoe` are."""
 _OF_SQL = re.compile("(?i)sql|quer[yi]|statement|stmt")
-_REMEDY = "If it is another server's, or is listed only later, add it to optional_tools"
+_REMEDY = "If it is another server's, or is listed only later, add it to tools.optional"
 
 
 class Guard(NamedTuple):
@@ -77,8 +78,8 @@ def _misfits(policy: Policy, listed: Mapping[str, Tool], only: str | None) -> It
     for guard in guards:
         names = [guard.tool] if guard.tool in tools else _matching(guard.tool, tools)
         if names:
-            misfit = _of_argument(guard, [tools[name] for name in names])
-        elif guard.tool == policy.tools.loader or matches(guard.tool, policy.optional_tools):
+            misfit = _of_argument(guard, [tools[name] for name in names], guards)
+        elif guard.tool == policy.tools.loader or matches(guard.tool, policy.tools.optional):
             continue
         else:
             covered = [each.tool for each in guards if _covers(each, guard)]
@@ -88,8 +89,8 @@ def _misfits(policy: Policy, listed: Mapping[str, Tool], only: str | None) -> It
             continue
         if edit and guard.setting == "edit":
             misfit = Misfit(misfit.cause, [edit.name])
-        elif edit and names and edit.write.tool in misfit.refused:  # an edit would call it
-            misfit = Misfit(misfit.cause, [*misfit.refused, edit.name])
+        elif edit and names and edit.write.tool in {*misfit.refused, *misfit.asked}:
+            misfit = misfit._replace(refused=[*misfit.refused, edit.name])  # it would call that
         yield misfit
 
 
@@ -104,7 +105,7 @@ def _missing_from_groups(policy: Policy, listed: Collection[str]) -> Iterator[Mi
     names += (group.when.tool for group in tools.groups if group.when)
     known = [*listed, *filter(None, policy.own_tools)]
     for name in names if tools.mode != "full" else ():
-        if not _matching(name, known) and not matches(name, policy.optional_tools):
+        if not _matching(name, known) and not matches(name, tools.optional):
             yield Misfit(f"[tools] names {name}, which the server does not list. {_REMEDY}")
 
 
@@ -114,13 +115,26 @@ def _covers(guard: Guard, other: Guard) -> bool:
     return guard.setting == "tools.hide" or (guard.setting == other.setting and is_alike)
 
 
-def _of_argument(guard: Guard, named: list[Tool]) -> Misfit | None:
+def _of_argument(guard: Guard, named: list[Tool], guards: list[Guard]) -> Misfit | None:
     lacking = [tool for tool in named if _takes(tool, guard.argument) is False]
-    if len(lacking) < len(named):  # the name is right, and a glob has caught other tools
-        lacking = [tool for tool in lacking if tool.may_write()]
+    is_misspelt = len(lacking) == len(named)
+    if not is_misspelt:  # a glob has caught other tools too
+        lacking = [tool for tool in lacking if _slips_past(guard, tool, guards)]
     names = [tool.name for tool in lacking]
+    if not names:
+        return None
     cause = f"{guard.setting} names the argument {guard.argument}, which the server does not list"
-    return Misfit(f"{cause} for {', '.join(names)}", names) if names else None
+    cause += f" for {', '.join(names)}"
+    return Misfit(cause, refused=names) if is_misspelt else Misfit(cause, asked=names)
+
+
+def _slips_past(guard: Guard, tool: Tool, guards: list[Guard]) -> bool:
+    """Whether it may write, or takes `paths` for `path`, and has no fitting guard of its own."""
+    own = (each for each in guards if each.setting == guard.setting)
+    if any(fnmatchcase(tool.name, each.tool) and _takes(tool, each.argument) for each in own):
+        return False
+    arguments = " ".join(as_object(tool.schema.get("properties"))).casefold()
+    return tool.may_write() or str(guard.argument).casefold() in arguments
 
 
 def _of_tool(guard: Guard, others: list[Tool]) -> Misfit:
@@ -131,12 +145,13 @@ def _of_tool(guard: Guard, others: list[Tool]) -> Misfit:
 
 
 def _takes(tool: Tool, argument: str | None) -> bool | None:
-    """None if the schema lists no arguments, or not all in one place."""
-    names = tool.schema.get("properties")
-    if argument and argument.casefold() in map(str.casefold, as_object(names)):
-        return True
-    is_open = tool.schema.keys() & {"anyOf", "oneOf", "allOf", "$ref", "patternProperties"}
-    return None if argument is None or not names or is_open else False
+    """None if the schema lists no arguments."""
+    names = [*as_object(tool.schema.get("properties"))]
+    if tool.schema.keys() & {"anyOf", "oneOf", "allOf", "$ref"}:  # they may stand anywhere in it
+        names += re.findall(r"'([^']+)': \{", str(tool.schema))
+    if argument is None or not names or "patternProperties" in tool.schema:
+        return None
+    return argument.casefold() in map(str.casefold, names)
 
 
 def _is_alike(glob: str, name: str) -> bool:
@@ -183,8 +198,13 @@ def _check_call(proceed: Proceed, call: Call) -> Flow:
     if call.state.memory(Notices).is_due:
         yield from _tell(call)
     tools = call.state.catalog.tools
+    given = call.message.logged.arguments
     if not is_own and name not in tools:  # so the call itself is all that is known of it
-        tools = tools | {name: Tool(name, schema={"properties": call.message.logged.arguments})}
+        tools = tools | {name: Tool(name, schema={"properties": given})}
+    for rule in policy.confirm.rules if given and name in tools else ():
+        is_unchecked = fnmatchcase(name, rule.tool) and _takes(tools[name], rule.argument) is None
+        if is_unchecked and not values_of(given, rule.argument):
+            call.concerns += (f"neither the call nor the tool's schema has {rule.argument}",)
     for cause, refused, asked in _misfits(policy, tools, name):
         # With no listing a correct name fits nothing either, and the call must get its 401 or 503.
         is_in_doubt = name in asked and call.state.catalog.complete

@@ -26,14 +26,17 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
         ("repeats.full_answers = 0", "repeats.full_answers"),
         ("tools.hide = 'write_file'", "tools.hide"),
         ("tools.mode = 'small'", "'small'"),
-        ("sql.dialect = 'cobol'", "cobol"),
+        ("sql = { dialect = 'cobol', read_only.a = 'b' }", "cobol"),
+        ("sql.writes = 'refuse'", "read_only"),
+        ("tools.core = ['read_file']", "mode"),
+        ("# caf\udce9", "UTF-8"),
         ("[[tools.groups]]\nname = 'a'", "tools"),
         ("[repeats\n", "line 1"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, cause):
     with pytest.raises(UserError) as error:
-        read(tmp_path, text.encode())
+        read(tmp_path, text.encode(errors="surrogateescape"))
 
     assert cause in str(error.value) and "policy.toml" in str(error.value)
 

@@ -120,6 +120,7 @@ class TestPaths:
     def group(self, tmp_path, path):
         file = tmp_path / "policy.toml"
         file.write_text(
+            "tools.mode = 'core'\n"
             "[[tools.groups]]\nname = 'g'\ntools = ['t']\nguidance = '{value}'\n"
             f"when = {{ tool = 'probe', path = '{path}' }}"
         )

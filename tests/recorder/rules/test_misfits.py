@@ -17,10 +17,12 @@ TOOLS = [
     taking("list_roots", read_only=True),
     taking("write_file", "path", "content"),
     taking("move_file", "source", "destination"),
-    taking("write_query", "query"),
+    tool("write_query", inputSchema={"type": "object", "anyOf": [{"properties": {"query": {}}}]}),
+    taking("read_many", "paths", read_only=True),
 ]
 EDIT = "edit = { read = { tool = '%s' }, write = { tool = 'write_file', content = '%s' } }\n"
 FITTING = EDIT % ("read_file", "content")
+ANY_PATH = "{ tool = '*', argument = 'path', unless = ['a'] }"
 WRITERS = {"write_file", "move_file", "write_query"}
 
 
@@ -38,11 +40,8 @@ def notices(proxy):
     ("toml", "expected"),
     [
         ("confirm.rules = [{ tool = 'write_file', argument = 'file' }]", {"write_file"}),
-        ("confirm.rules = [{ tool = 'read_*', argument = 'file' }]", {"read_file"}),
-        (
-            "confirm.rules = [{ tool = '*', argument = 'path', unless = ['a'] }]",
-            {"move_file", "write_query"},
-        ),
+        ("confirm.rules = [{ tool = 'read_*', argument = 'file' }]", {"read_file", "read_many"}),
+        ("confirm.rules = [{ tool = 'write_query', argument = 'sql' }]", {"write_query"}),
         ("sql.read_only.write_query = 'sql'", {"write_query"}),
         ("confirm.tools = ['wirte_file']", {"write_file"}),
         ("confirm.tools = ['mvoe_*']", {"move_file"}),
@@ -61,7 +60,7 @@ def test_a_guard_that_does_not_fit_refuses_and_is_told_once(
     play, modern, lists_first, toml, expected
 ):
     proxy = play(toml, modern=modern)
-    app = App(proxy, page_size=5 if lists_first else 2)
+    app = App(proxy, page_size=9 if lists_first else 2)
     app.tools = TOOLS
     if lists_first:
         proxy.request("tools/list")
@@ -79,12 +78,17 @@ def test_a_guard_that_does_not_fit_refuses_and_is_told_once(
         ("confirm.tools = ['save']", WRITERS),
         ("tools.hide = ['destroy_*']", WRITERS),
         ("confirm.rules = [{ tool = 'cat', argument = 'path' }]", WRITERS | {"read_file"}),
+        (f"confirm.rules = [{ANY_PATH}]", {"move_file", "write_query", "read_many"}),
+        (
+            f"confirm.rules = [{ANY_PATH}, {{ tool = 'move_file', argument = 'source' }}]",
+            {"write_query", "read_many"},
+        ),
         ("sql.read_only.execute = 'text'", {"write_query"}),
         ("tools.hide = ['save']\nconfirm.yes = true", WRITERS),
-        ("optional_tools = ['s*']\ntools.hide = ['save']", set()),
+        ("tools.optional = ['s*']\ntools.hide = ['save']", set()),
     ],
 )
-def test_a_guard_like_no_tool_lets_nothing_run_that_it_may_be_for(play, toml, expected):
+def test_a_guard_in_doubt_lets_nothing_run_that_it_may_be_for(play, toml, expected):
     proxy = play(toml)
     app = App(proxy)
     app.tools, names = TOOLS, {entry["name"] for entry in TOOLS}
@@ -102,7 +106,7 @@ def test_the_user_can_allow_the_call_that_brings_a_guarded_tool_into_the_listing
     app = App(proxy)
 
     call = proxy.call("stop_app")
-    assert "drop_all" in asked(proxy, call) and "optional_tools" in asked(proxy, call)
+    assert "drop_all" in asked(proxy, call) and "tools.optional" in asked(proxy, call)
     assert user_says(proxy, call, YES).outcome == "answered"
     app.tools.append(tool("drop_all"))
     proxy.request("tools/list")
@@ -111,8 +115,16 @@ def test_the_user_can_allow_the_call_that_brings_a_guarded_tool_into_the_listing
     assert proxy.call("drop_all").outcome == "refused"
 
 
+@pytest.mark.parametrize(("argument", "runs"), [("to", True), ("recipient", False)])
+def test_a_call_without_the_argument_is_asked_about_if_the_schema_lists_none(play, argument, runs):
+    proxy = play(f"confirm.rules = [{{ tool = 'send', argument = '{argument}', unless = ['a'] }}]")
+    App(proxy).tools = [tool("send")]
+
+    assert proxy.call("send", to="a").reached_server is runs
+
+
 def test_a_tool_of_another_server_can_be_declared(play):
-    proxy = play("optional_tools = ['write_files']\nconfirm.tools = ['write_files']")
+    proxy = play("tools.optional = ['write_files']\nconfirm.tools = ['write_files']")
     App(proxy).tools = TOOLS
 
     assert proxy.call("write_file", path="a", content="").outcome == "answered"
