@@ -63,7 +63,7 @@ def test_the_api_takes_its_parameters(name):
 
 def test_a_report_has_its_attributes(log):
     shutil.copy(LOGS / "released/http.db", log)
-    report = api.verify(log, SERVER, allow=["*"], timeout=1)
+    report = api.verify(log, SERVER, allow=["*"])
     check = next(check for check in report.checks if check.changes)
     found = {"Report": report, "Check": check, "Change": check.changes[0]}
 
