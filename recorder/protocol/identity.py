@@ -1,7 +1,5 @@
 """The call ids and conversation ids that clients send. A missing one is never invented."""
 
-from typing import Any
-
 from recorder.protocol.wire import Json, as_object, storable
 
 CALL_KEY = "recorder/callId"
@@ -29,8 +27,8 @@ CONVERSATION_HEADERS = ("recorder-conversation-id", "x-conversation-id", "agent-
 
 
 def _first(fields: Json, keys: tuple[str, ...]) -> str | None:
-    for key in keys:
-        value: Any = fields.get(key)
+    for key in filter(fields.__contains__, keys):
+        value = fields[key]
         if type(value) in (str, int) and value != "":
             return storable(str(value))
     return None

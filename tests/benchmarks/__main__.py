@@ -16,6 +16,7 @@ from tests.benchmarks.table import print_rows
 
 PARTS = {
     "stdio": relays.stdio,
+    "bare": relays.bare,
     "http": relays.http,
     "month": commands.month,
     "session": commands.long_session,
@@ -27,7 +28,7 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=5, help="for stdio, http and mock")
+    parser.add_argument("--rounds", type=int, default=5, help="for stdio, bare, http and mock")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")

@@ -5,6 +5,7 @@ is checked after the clock has stopped.
 """
 
 import random
+import shlex
 import shutil
 import statistics
 import tempfile
@@ -20,9 +21,12 @@ from tests.benchmarks.table import Row
 
 RECORDER = "{peers}/ours/bin/recorder --db {dir}/r.db --warn-loops"
 MCP_REC = "{peers}/mcp-rec/bin/mcp-rec"
+BARE = "{peers}/ours/bin/python " + shlex.quote(str(Path(__file__).with_name("bare_relay.py")))
 STDIO = {
     "direct": "{server}",
     "ours": RECORDER + " -- {server}",
+    "parse": BARE + " parse {server}",
+    "redact": BARE + " redact {server}",
     "mcp-rec": MCP_REC + " record -o {dir}/r.jsonl -- {server}",
     "mcp-vcr": "{peers}/mcp-vcr/bin/mcp-vcr record --format ndjson -o {dir}/r.ndjson -- {server}",
 }
@@ -65,6 +69,17 @@ def stdio(scratch, rounds):
     yield Row("Memory for one such answer", "MB", growth, "its size", 1, at_most=10)
 
 
+def bare(scratch, rounds):
+    """The rows for small calls again, with `bare_relay.py` in the proxy's place."""
+    small = relayed(STDIO, ["direct", "parse", "redact", "mcp-vcr"], SMALL, scratch, rounds)
+    many = relayed(STDIO, ["parse", "redact", "mcp-rec"], PIPELINED, scratch, rounds)
+    for name, relay in ("parse", "A bare relay"), ("redact", "The same, redacting"):
+        small["ours"], many["ours"] = small[name], many[name]
+        yield added(f"{relay}: added to a call", "µs", small, "median", "mcp-vcr")
+        yield added(f"{relay}: 99th percentile", "µs", small, "p99", "mcp-vcr")
+        yield rate(f"{relay}: pipelined", many, "mcp-rec")
+
+
 def http(scratch, rounds):
     small = relayed(HTTP, HTTP, SMALL, scratch, rounds)
     yield added("HTTP: added to a 200 B call", "µs", small, "median", "mitmproxy", 0.3)
@@ -94,7 +109,7 @@ def added(work, unit, figures, column, peer, at_most=None):
     return Row(work, unit, ours * scale, peer, theirs * scale, at_most)
 
 
-def rate(work, figures, peer, at_least):
+def rate(work, figures, peer, at_least=None):
     ours, theirs = (figures[name]["rate"] for name in ("ours", peer))
     return Row(work, "", ours, peer, theirs, at_least=at_least)
 
