@@ -16,7 +16,10 @@ from recorder.log import damage, store
 from recorder.log.journal import Journal
 from recorder.terminal import warn
 
-BATCH_SECONDS = 0.25
+BATCH_SECONDS = 0.2
+LULL_SECONDS = 0.05
+BURST_SECONDS = 2.0
+"""A batch competes with the relay for the interpreter, so it waits this long for a lull."""
 LOCK_SECONDS = 1.0
 GIVE_UP_SECONDS = 4.0
 """How long the log may be locked before the user is told, or before an exit leaves it be."""
@@ -74,9 +77,11 @@ class Writer:
 
     def _move_in_batches(self) -> None:
         while self._work.wait() and not self._closing.wait(BATCH_SECONDS):
-            self._work.clear()
-            if self._closing.is_set():
-                return
+            give_up_at = time.monotonic() + BURST_SECONDS
+            while self._work.is_set() and time.monotonic() < give_up_at:
+                self._work.clear()
+                if self._closing.wait(LULL_SECONDS):
+                    return
             if self._move(self._journal.seal):
                 self._keep_up()
             elif not self._unusable:

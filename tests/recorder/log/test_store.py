@@ -96,6 +96,17 @@ def test_while_another_program_holds_the_write_lock_traffic_flows_and_nothing_is
     assert list(log.parent.iterdir()) == [log]
 
 
+def test_events_that_come_without_a_pause_still_reach_the_log(log, monkeypatch):
+    monkeypatch.setattr("recorder.log.writer.BURST_SECONDS", 0.1)
+    book = Playbook()
+    store.connect(log, create=True).close()
+    with contextlib.closing(Writer(log)) as writer:
+        while not (moved := rows(log, "select kind from events")):
+            writer.append(book.session.id, book.log[:1])
+
+    assert moved == [("start",)]
+
+
 def foreign(log):
     rows(log, "create table orders (id)")
 
