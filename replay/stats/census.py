@@ -7,10 +7,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from recorder.core.events import Event
 from recorder.log.call_pairing import CallPairing
@@ -28,7 +28,7 @@ _COUNTS = ("calls", "errors", "noted", "refused", "unanswered", "repeats")
 _KEY_BYTES = 16
 
 
-class _Tally(Struct, array_like=True, gc=False):
+class _ToolCounts(Struct, array_like=True, gc=False):
     """One session's calls of one tool. Plain lists load far sooner than an object for each."""
 
     session_id: str
@@ -44,6 +44,23 @@ class _Tally(Struct, array_like=True, gc=False):
     """For each `Observation`, the key of its call and then the digest of its answer."""
     secrets: list[int] = []
     numbers: list[int | None] = []
+
+    @classmethod
+    def sum(cls, parts: Iterable["_ToolCounts"]) -> "_ToolCounts":
+        """With their latencies sorted, and without their answers."""
+        _, *counts, latencies, _, _, _ = zip(*map(astuple, [cls(""), *parts]), strict=True)
+        sums: list[Any] = [*map(sum, counts), sorted(chain.from_iterable(latencies))]
+        return cls("", *sums)
+
+    def figures(self) -> dict[str, Any]:
+        counts = {name: getattr(self, name) for name in _COUNTS}
+        return counts | {"answer_tokens": estimate(self.characters)}
+
+    def latency(self) -> Latency | None:
+        ordered = self.latencies
+        if not ordered or not ordered[-1]:  # an imported chat has no times
+            return None
+        return Latency(*(ordered[math.ceil(share * len(ordered)) - 1] for share in (0.5, 0.95, 1)))
 
     def add(self, call: RecordedCall, is_repeat: bool) -> None:
         outcome, answer = call.outcome, call.answer
@@ -66,7 +83,7 @@ class _Tally(Struct, array_like=True, gc=False):
 class SessionCounts(Struct, array_like=True, gc=False):
     """All that the figures need of one session. It is stored in the log as a summary."""
 
-    tools: dict[str, _Tally] = {}
+    tools: dict[str, _ToolCounts] = {}
     listed: dict[str, int] = {}
     """The characters of each tool's entry in the listings that the client got."""
     marked: set[str] = set()
@@ -91,7 +108,9 @@ class SessionCounts(Struct, array_like=True, gc=False):
         def count(call: RecordedCall) -> None:
             name, answer = prefix + (call.request.tool or ""), call.answer
             if call.number:
-                tally = counts.tools.get(name) or counts.tools.setdefault(name, _Tally(session_id))
+                tally = counts.tools.get(name) or counts.tools.setdefault(
+                    name, _ToolCounts(session_id)
+                )
                 tally.add(call, repeats.ended(call) is not None or call.key.exact in asked)
                 if answer and call.outcome in ("error", "refused"):
                     # The server's own words, without a warning that the proxy may have added.
@@ -117,7 +136,8 @@ class SessionCounts(Struct, array_like=True, gc=False):
         asked.update(repeats.first)
         for name, tool in pairing.catalog.tools.items():
             counts.read_only[prefix + storable(name)] = tool.read_only
-        counts.failures, counts.totals = failures.shapes(), _totals([*counts.tools.values()])
+        counts.failures = failures.shapes()
+        counts.totals = _totals([counts])
         return counts
 
 
@@ -133,7 +153,7 @@ class Census:
     def figures(self, learned: Container[str]) -> ServerFigures:
         """`learned` is what `--learn` would take from the server's recent calls."""
         sessions = list(chain.from_iterable(self._units))
-        tallies: defaultdict[str, list[_Tally]] = defaultdict(list)
+        tallies: defaultdict[str, list[_ToolCounts]] = defaultdict(list)
         newest, failures = SessionCounts(), Failures()
         for session in sessions:
             newest.listed |= session.listed
@@ -143,33 +163,36 @@ class Census:
             for name, tally in session.tools.items():
                 tallies[name].append(tally)
         names = tallies.keys() | newest.listed.keys()
-        tools = [_tool(name, tallies[name], newest, name in learned) for name in names]
+        sums = {name: _ToolCounts.sum(tallies[name]) for name in names}
+        tools = [
+            ToolFigures(
+                name=name,
+                listing_tokens=estimate(newest.listed[name]) if name in newest.listed else None,
+                determinism=_determinism(name, tallies[name], newest, name in learned),
+                latency_ms=sums[name].latency(),
+                **sums[name].figures(),
+            )
+            for name in names
+        ]
         tools.sort(key=lambda t: (-t.answer_tokens, -t.calls, -(t.listing_tokens or 0), t.name))
-        every = list(chain.from_iterable(tallies.values()))
+        whole = _ToolCounts.sum(sums.values())
         return ServerFigures(
             name=self._name,
             sessions=len(sessions),
             sessions_with_gaps=sum(session.has_gap for session in sessions),
-            per_session=_spreads([_of_unit(unit) for unit in self._units]),
+            per_session=_spreads([_totals(u) if u[1:] else u[0].totals for u in self._units]),
             never_used=[tool.name for tool in tools if not tool.calls],
             tools=tools,
             failures=failures.causes(),
-            latency_ms=_latency(every),
-            **_totals(every),
+            latency_ms=whole.latency(),
+            **whole.figures(),
         )
 
 
-def _totals(tallies: Sequence[_Tally]) -> dict[str, Any]:
-    sums = {name: sum(map(attrgetter(name), tallies)) for name in _COUNTS}
-    return sums | {"answer_tokens": estimate(sum(tally.characters for tally in tallies))}
-
-
-def _of_unit(sessions: Sequence[SessionCounts]) -> dict[str, int]:
-    totals, listed = sessions[0].totals, sessions[0].listed
-    if sessions[1:]:
-        totals = _totals([tally for each in sessions for tally in each.tools.values()])
-        listed = {name: size for each in sessions for name, size in each.listed.items()}
-    return totals | {"listing_tokens": estimate(sum(listed.values()))}
+def _totals(sessions: Sequence[SessionCounts]) -> dict[str, int]:
+    whole = _ToolCounts.sum(tool for each in sessions for tool in each.tools.values())
+    listed = {name: size for each in sessions for name, size in each.listed.items()}
+    return whole.figures() | {"listing_tokens": estimate(sum(listed.values()))}
 
 
 def _spreads(units: list[dict[str, int]]) -> dict[str, MeanAndRange]:
@@ -177,14 +200,9 @@ def _spreads(units: list[dict[str, int]]) -> dict[str, MeanAndRange]:
     return {name: MeanAndRange(sum(v) / len(v), min(v), max(v)) for name, v in columns.items()}
 
 
-def _latency(tallies: Iterable[_Tally]) -> Latency | None:
-    ordered = sorted(chain.from_iterable(tally.latencies for tally in tallies))
-    if not ordered or not ordered[-1]:  # an imported chat has no times
-        return None
-    return Latency(*(ordered[math.ceil(share * len(ordered)) - 1] for share in (0.5, 0.95, 1)))
-
-
-def _tool(name: str, tallies: list[_Tally], newest: SessionCounts, is_learned: bool) -> ToolFigures:
+def _determinism(
+    name: str, tallies: list[_ToolCounts], newest: SessionCounts, is_learned: bool
+) -> Determinism:
     evidence, read_only = _evidence(name, tallies), newest.read_only.get(name, False)
     determinism = Determinism(
         verdict="consistent" if evidence.same else "unknown",
@@ -200,16 +218,10 @@ def _tool(name: str, tallies: list[_Tally], newest: SessionCounts, is_learned: b
         determinism.contradiction = [_place(each.session_id, each.number) for each in pair]
     elif evidence.is_enough and is_learned and read_only:
         determinism.verdict = "learned"
-    return ToolFigures(
-        name=name,
-        listing_tokens=estimate(newest.listed[name]) if name in newest.listed else None,
-        determinism=determinism,
-        latency_ms=_latency(tallies),
-        **_totals(tallies),
-    )
+    return determinism
 
 
-def _evidence(tool: str, tallies: list[_Tally]) -> Evidence:
+def _evidence(tool: str, tallies: list[_ToolCounts]) -> Evidence:
     """Only a tool that gave some call two answers needs a `Ledger` to weigh them in order."""
     times = Counter(chain.from_iterable(tally.answers for tally in tallies))
     if len({answer[:_KEY_BYTES] for answer in times}) == len(times):
