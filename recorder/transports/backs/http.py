@@ -119,7 +119,7 @@ class _HttpConnection:
 
     async def _send(self, message: Message) -> None:
         if self._is_lost and not (message.modern or message.method == methods.INITIALIZE):
-            raise SessionForgottenError("The server's event stream has ended, and none has opened.")
+            raise SessionForgottenError("The server's event stream has ended, and did not reopen.")
         if not self._endpoint:
             try:
                 await self._post(message)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import queue
 import threading
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from concurrent import futures
 from functools import partial
 from typing import Any
@@ -83,6 +83,8 @@ class Reporter:
 
 Connect = Callable[[AsyncIterable[Event], Reporter], Awaitable[None]]
 """Sends the events, and then raises FinishedError. Raises ServerError if the server is gone."""
+_Sent = tuple[list[Event], futures.Future[None]]
+"""Events, and what tells their sender that the connection has taken them."""
 
 
 class RemoteServer:
@@ -91,14 +93,17 @@ class RemoteServer:
         self._connect, self._echo = connect, echo
         self._running = threading.Event()
         self._over: futures.Future[None] = futures.Future()
-        self._outbox: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._outbox: asyncio.Queue[_Sent | None] = asyncio.Queue()
 
     def start(self, listener: Listener) -> None:
         threading.Thread(target=self._run, args=[listener], daemon=True).start()
         self._running.wait()
 
     def send(self, events: list[Event], end: bytes = b"\n") -> None:
-        self._wait_for(self._send(events))
+        """The loop may end at any moment, and then never takes what it was last given."""
+        taken: futures.Future[None] = futures.Future()
+        self._soon(partial(self._outbox.put_nowait, (events, taken)))
+        futures.wait([taken, self._over], return_when=futures.FIRST_COMPLETED)
 
     def finish(self) -> None:
         self._soon(partial(self._outbox.put_nowait, None))
@@ -111,24 +116,13 @@ class RemoteServer:
         with contextlib.suppress(RuntimeError):  # the loop is over
             self._loop.call_soon_threadsafe(callback)
 
-    def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:
-        """The loop may end at any moment, and then never finishes what it was last given."""
-        with contextlib.suppress(RuntimeError):
-            done = asyncio.run_coroutine_threadsafe(work, self._loop)
-            futures.wait([done, self._over], return_when=futures.FIRST_COMPLETED)
-        if self._loop.is_closed():
-            work.close()
-
-    async def _send(self, events: list[Event]) -> None:
-        for event in events:
-            if event.body.strip():
-                self._outbox.put_nowait(event)
-        await self._outbox.join()
-
     async def _outgoing(self) -> AsyncIterator[Event]:
-        while event := await self._outbox.get():
-            self._outbox.task_done()
-            yield event
+        while sent := await self._outbox.get():
+            events, taken = sent
+            for event in events:
+                if event.body.strip():
+                    yield event
+            taken.set_result(None)
 
     def _run(self, listener: Listener) -> None:
         status = 1

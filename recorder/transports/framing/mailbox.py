@@ -1,6 +1,7 @@
 """The frames that wait for one reader, counted in bytes so that writers can be slowed down."""
 
 import asyncio
+import contextlib
 from collections import deque
 
 from recorder.transports.framing.frames import KEEP_ALIVE, Frame
@@ -50,10 +51,9 @@ class Mailbox:
 
     def close(self) -> None:
         """The reader gets what is queued, and then the end."""
-        if not self.closed:
-            self.closed = True
-            self._arrived.set()
-            self._drained.set()
+        self.closed = True
+        self._arrived.set()
+        self._drained.set()
 
     def __aiter__(self) -> "Mailbox":
         return self
@@ -73,13 +73,9 @@ class Mailbox:
 
     async def _wait(self) -> None:
         self._arrived.clear()
-        loop = asyncio.get_running_loop()
-        timer = loop.call_later(KEEP_ALIVE_SECONDS, self._arrived.set) if self._keep_alive else None
-        try:
-            await self._arrived.wait()
-        finally:
-            if timer:
-                timer.cancel()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(KEEP_ALIVE_SECONDS if self._keep_alive else None):
+                await self._arrived.wait()
 
 
 def _cost(frame: Frame) -> int:

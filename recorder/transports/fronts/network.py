@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 import socket
 import sys
@@ -21,6 +22,8 @@ from recorder.transports.fronts.sse import SseServer
 from recorder.transports.stopping import STOP_SIGNALS
 
 _FILES_PER_SESSION = 16
+_GC_THRESHOLDS = 10_000, 2, 2
+"""Calls in flight are no garbage. An ended session is collected about as soon as by default."""
 
 
 def run(setup: Setup, listen: Listen, new_back: Callable[[], Back], http: HttpServer | None) -> int:
@@ -29,6 +32,8 @@ def run(setup: Setup, listen: Listen, new_back: Callable[[], Back], http: HttpSe
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         async with serving(setup, listen, new_back, http) as url:
+            gc.freeze()  # the modules
+            gc.set_threshold(*_GC_THRESHOLDS)
             warn(f"Listening on {url}")
             await stop.wait()
             for number in STOP_SIGNALS:  # the loop will soon be gone, and the log is yet to close

@@ -124,8 +124,10 @@ def belongings():
 
 async def come_and_go(running):
     if running.url.startswith("ws"):
-        async with connect(running.url, proxy=None):
-            return
+        async with connect(running.url, proxy=None) as peer:
+            await peer.send(json.dumps(request("ping")))
+            await peer.recv()  # until then it may be waiting for a place
+        return
     client = running.client()
     if running.url.endswith("/mcp"):
         await client.initialize()
