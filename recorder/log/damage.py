@@ -11,7 +11,6 @@ from recorder.core.events import Event, Exit, Gap, Head, Joined, Said, SseFields
 from recorder.log import journal
 from recorder.policy import Policy
 from recorder.protocol import wire
-from recorder.terminal import warn
 
 BODIES: dict[str, Any] = {
     "http": Head,
@@ -85,10 +84,3 @@ def _filling(session_id: str, first: int, stop: int, at: int) -> Iterator[Event]
         first = 1
     if first < stop:
         yield gap(first, at, stop - first)
-
-
-def report(segment: Path) -> None:
-    warn(
-        f"The journal {segment} is damaged. Its good frames were read, and a gap stands for the "
-        "rest. The file is kept."
-    )

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from recorder.core.events import Start
 from recorder.errors import UserError
 from recorder.log import journal, store
 from recorder.log.choice import Choice
-from recorder.log.reader import Log, Recorded
+from recorder.log.reader import Log
 
 _LOCK_SECONDS = 30
 _ROW_BYTES = 100
@@ -43,8 +44,8 @@ class Prunable(Struct, frozen=True):
     last_at: int
     ended: bool
     owner: str | None
-    """Of the journal that it was written to."""
-    is_readable: bool = True
+    """Of the journal that it was written to. An imported session has none."""
+    is_readable: bool
 
 
 class Plan(Struct):
@@ -73,9 +74,10 @@ class _Writers:
 def plan(path: Path, criteria: Criteria) -> Plan:
     """What `prune` would remove now. For a limit on the size, that is an estimate."""
     with Log(path, is_quiet=True) as log:
-        candidates = [_prunable(log, each) for each in log.sessions(Choice(name=criteria.name))]
+        starts = [each.start for each in log.sessions(Choice(name=criteria.name))]
+        candidates = [_prunable(log, start.id, start) for start in starts]
         if not criteria.name:
-            candidates += [_unreadable(log, session_id) for session_id in log.unreadable]
+            candidates += [_prunable(log, session_id, None) for session_id in log.unreadable]
         ids = {each.id for each in candidates}
         named = {log.only("session", prefix, ids) for prefix in criteria.sessions}
         if criteria.run or criteria.last:
@@ -165,15 +167,10 @@ def _remove(path: Path, chosen: Plan) -> Plan:
     return done
 
 
-def _prunable(log: Log, recorded: Recorded) -> Prunable:
-    start = recorded.start
-    last = log.last(start.id)
-    return Prunable(start.id, start.name, last.at, last.kind == "end", start.journal)
-
-
-def _unreadable(log: Log, session_id: str) -> Prunable:
+def _prunable(log: Log, session_id: str, start: Start | None) -> Prunable:
     last = log.last(session_id)
-    return Prunable(session_id, "(unreadable)", last.at, last.kind == "end", None, False)
+    name, owner = (start.name, start.journal) if start else ("(unreadable)", None)
+    return Prunable(session_id, name, last.at, last.kind == "end", owner, start is not None)
 
 
 def _used_bytes(log: Log) -> float:

@@ -99,23 +99,24 @@ class Scrubber:
         if event.source == "proxy" and any(name in (event.rule or "") for name in _LIVE_READERS):
             reason = clean.reason and fragments.hide_text(clean.reason)
             clean = replace(clean, body=fragments.hide(clean.body), reason=reason)
-        if self._given:  # wherever they stand, even in what redaction always keeps
-            texts = {name: text for name in _TEXTS if (text := getattr(clean, name))}
-            hidden: dict[str, Any] = {
-                name: to_text(self._without_given(to_bytes(texts[name]))) for name in texts
-            }
-            body = clean.body
-            body = (
-                _SCALAR.sub(self._in_scalar, body)
-                if wire.is_strict(body)
-                else self._without_given(body)
-            )
-            clean = replace(clean, body=body, **hidden)
+        if self._given:
+            clean = self._hide_given(clean)
         if event.kind in ("start", "http"):  # these are written anew, even with nothing to hide
             old, new = (each.body.count(PLACEHOLDER_START) for each in (event, clean))
             is_unmarked = event.kind == "start" and b'"key_mark":"' not in event.body
             return clean if new > old + is_unmarked else event
         return event if clean == event else clean
+
+    def _hide_given(self, event: Event) -> Event:
+        """Wherever they stand, even in what redaction always keeps."""
+        texts: dict[str, Any] = {
+            name: to_text(self._without_given(to_bytes(text)))
+            for name in _TEXTS
+            if (text := getattr(event, name))
+        }
+        if wire.is_strict(event.body):
+            return replace(event, body=_SCALAR.sub(self._in_scalar, event.body), **texts)
+        return replace(event, body=self._without_given(event.body), **texts)
 
     def _in_scalar(self, scalar: re.Match[bytes]) -> bytes:
         if not self._literal.search(scalar[0]):

@@ -20,6 +20,7 @@ from recorder.log import damage, journal
 from recorder.log.journal import Frame as Frame
 from recorder.places import create_private, sqlite_uri
 from recorder.protocol import wire
+from recorder.terminal import warn
 
 APPLICATION_ID = int.from_bytes(b"MCPR", "big")
 FORMAT = 2
@@ -143,10 +144,10 @@ def _flush(connection: sqlite3.Connection, values: list[Any], width: int) -> Non
 
 def ingest(connection: sqlite3.Connection, segment: Path) -> bool:
     """Copy a segment's good frames into the log, in one transaction. Returns whether all were."""
-    damage: list[None] = []
+    losses: list[None] = []
     with transaction(connection):
-        append(connection, journal.frames(segment, lambda: damage.append(None)))
-    return not damage
+        append(connection, journal.frames(segment, lambda: losses.append(None)))
+    return not losses
 
 
 def take_in(
@@ -160,7 +161,8 @@ def take_in(
         with transaction(connection):
             append(connection, damage.stand_ins(connection, segments, is_over))
         for segment in damaged:
-            damage.report(segment if is_copy else segment.replace(f"{segment}.damaged"))
+            kept = segment if is_copy else segment.replace(f"{segment}.damaged")
+            warn(f"The journal {kept} is damaged, and is kept. A gap stands for its bad frames.")
 
 
 def recover(connection: sqlite3.Connection, log: Path) -> list[Path]:

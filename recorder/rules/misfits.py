@@ -8,7 +8,7 @@ may be meant for needs a confirmation, until the name is put right or declared o
 
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -76,26 +76,24 @@ def _misfits(policy: Policy, listed: Mapping[str, Tool], only: str | None) -> It
     if edit:
         tools[edit.name] = Tool(edit.name, schema=EDIT_SCHEMA)
     for guard in guards:
-        names = [guard.tool] if guard.tool in tools else _matching(guard.tool, tools)
-        if names:
-            misfit = _of_argument(guard, [tools[name] for name in names], guards)
+        if guard.tool in tools:
+            named = [tools[guard.tool]]
+        else:
+            named = [tool for tool in tools.values() if fnmatchcase(tool.name, guard.tool)]
+        if named:
+            misfit = _of_argument(guard, named, guards)
         elif guard.tool == policy.tools.loader or matches(guard.tool, policy.tools.optional):
             continue
         else:
-            covered = [each.tool for each in guards if _covers(each, guard)]
             judged = (tool for tool in tools.values() if only in (None, tool.name))
-            misfit = _of_tool(guard, [tool for tool in judged if not matches(tool.name, covered)])
+            misfit = _of_tool(guard, [tool for tool in judged if _is_exposed(tool, guard, guards)])
         if misfit is None:
             continue
         if edit and guard.setting == "edit":
             misfit = Misfit(misfit.cause, [edit.name])
-        elif edit and names and edit.write.tool in {*misfit.refused, *misfit.asked}:
+        elif edit and named and edit.write.tool in {*misfit.refused, *misfit.asked}:
             misfit = misfit._replace(refused=[*misfit.refused, edit.name])  # it would call that
         yield misfit
-
-
-def _matching(glob: str, names: Iterable[str]) -> list[str]:
-    return [name for name in names if fnmatchcase(name, glob)]
 
 
 def _missing_from_groups(policy: Policy, listed: Collection[str]) -> Iterator[Misfit]:
@@ -105,21 +103,26 @@ def _missing_from_groups(policy: Policy, listed: Collection[str]) -> Iterator[Mi
     names += (group.when.tool for group in tools.groups if group.when)
     known = [*listed, *filter(None, policy.own_tools)]
     for name in names if tools.mode != "full" else ():
-        if not _matching(name, known) and not matches(name, tools.optional):
+        if not any(fnmatchcase(each, name) for each in known) and not matches(name, tools.optional):
             yield Misfit(f"[tools] names {name}, which the server does not list. {_REMEDY}")
 
 
-def _covers(guard: Guard, other: Guard) -> bool:
-    """Whether `guard` already does to its tools what `other` would."""
-    is_alike = guard.argument == other.argument or guard.setting == "sql.read_only"
-    return guard.setting == "tools.hide" or (guard.setting == other.setting and is_alike)
+def _is_exposed(tool: Tool, guard: Guard, guards: list[Guard]) -> bool:
+    """Whether no other guard does for the tool what this one may be meant to."""
+    for other in guards:
+        if fnmatchcase(tool.name, other.tool) and _takes(tool, other.argument) is not False:
+            is_alike = other.argument == guard.argument or not _takes(tool, guard.argument)
+            if other.setting == "tools.hide" or (other.setting == guard.setting and is_alike):
+                return False
+    return True
 
 
 def _of_argument(guard: Guard, named: list[Tool], guards: list[Guard]) -> Misfit | None:
     lacking = [tool for tool in named if _takes(tool, guard.argument) is False]
     is_misspelt = len(lacking) == len(named)
     if not is_misspelt:  # a glob has caught other tools too
-        lacking = [tool for tool in lacking if _slips_past(guard, tool, guards)]
+        exposed = (tool for tool in lacking if _is_exposed(tool, guard, guards))
+        lacking = [tool for tool in exposed if _needs(tool, guard)]
     names = [tool.name for tool in lacking]
     if not names:
         return None
@@ -128,18 +131,21 @@ def _of_argument(guard: Guard, named: list[Tool], guards: list[Guard]) -> Misfit
     return Misfit(cause, refused=names) if is_misspelt else Misfit(cause, asked=names)
 
 
-def _slips_past(guard: Guard, tool: Tool, guards: list[Guard]) -> bool:
-    """Whether it may write, or takes `paths` for `path`, and has no fitting guard of its own."""
-    own = (each for each in guards if each.setting == guard.setting)
-    if any(fnmatchcase(tool.name, each.tool) and _takes(tool, each.argument) for each in own):
-        return False
+def _needs(tool: Tool, guard: Guard) -> bool:
+    """Whether it may write, or takes `paths` or `file_path` where the guard says `path`.
+
+    A tool that takes SQL says so.
+    """
     arguments = " ".join(as_object(tool.schema.get("properties"))).casefold()
-    return tool.may_write() or str(guard.argument).casefold() in arguments
+    is_needed = tool.may_write() or bool(guard.argument and guard.argument.casefold() in arguments)
+    if guard.setting == "sql.read_only" and not _takes(tool, guard.argument):
+        return is_needed and _OF_SQL.search(f"{tool.name} {tool.schema}") is not None
+    return is_needed
 
 
 def _of_tool(guard: Guard, others: list[Tool]) -> Misfit:
     alike = [tool.name for tool in others if _is_alike(guard.tool, tool.name)]
-    meant = [tool.name for tool in others if tool.name not in alike and _may_be_meant(guard, tool)]
+    meant = [tool.name for tool in others if tool.name not in alike and _needs(tool, guard)]
     cause = f"{guard.setting} names the tool {guard.tool}, which the server does not list"
     return Misfit(f"{cause}. {_REMEDY}", alike, meant)
 
@@ -158,14 +164,6 @@ def _is_alike(glob: str, name: str) -> bool:
     stem, whole = (re.sub(r"[\W_]", "", each).lower() for each in (glob, name))
     parts = [whole, whole[: len(stem)], whole[-len(stem) :]] if "*" in glob else [whole]
     return any(SequenceMatcher(None, stem, part).ratio() >= _ALIKE for part in parts)
-
-
-def _may_be_meant(guard: Guard, tool: Tool) -> bool:
-    """A rule on an argument may be there to stop a read. A tool that takes SQL says so."""
-    if guard.setting == "sql.read_only":
-        takes_sql = _takes(tool, guard.argument) or _OF_SQL.search(f"{tool.name} {tool.schema}")
-        return tool.may_write() and bool(takes_sql)
-    return tool.may_write() or _takes(tool, guard.argument) is True
 
 
 def _tell(call: Call) -> Work[None]:

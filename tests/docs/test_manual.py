@@ -82,10 +82,11 @@ def test_every_policy_key_is_documented():
     assert [key for key in keys if not re.search(rf"`(\w+\.)?{key}`|^{key} =", manual, re.M)] == []
 
 
-def test_the_complete_policy_file_is_valid(tmp_path):
-    (tmp_path / "policy.toml").write_text(blocks((ROOT / "docs/policy.md").read_text(), "toml")[0])
+def test_every_policy_file_is_valid(tmp_path):
+    for text in blocks((ROOT / "docs/policy.md").read_text(), "toml"):
+        (tmp_path / "policy.toml").write_text(text)
 
-    assert Overlay(tmp_path / "policy.toml").over().guards
+        assert Overlay(tmp_path / "policy.toml").over() != Policy()
 
 
 @pytest.mark.parametrize("recipe", blocks((ROOT / "docs/log.md").read_text(), "sql"))

@@ -24,7 +24,7 @@ def behind(tmp_path):
     log, policy = tmp_path / "session.db", tmp_path / "policy.toml"
 
     def command(server, toml=None):
-        policy.write_text(toml or re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1])
+        policy.write_text(toml or re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[-1])
         return recorded(log, server, "--policy", policy)
 
     yield command

@@ -51,6 +51,8 @@ def prompt_for(call: Call, why: list[str]) -> Work[Prompt]:
     shown, changes = dict(call.message.arguments), ""
     if (edit := call.policy.edit) and (write := _written(call)):
         path, new = write
+        if call.base is not None and "\r" not in call.base:  # the edit may have put CRs back
+            new = new.replace("\r\n", "\n")
         del shown[edit.write.content]
         remark = "The file is new, or could not be read.\n" if old is None else ""
         changes = "\n\n" + remark + (diff(path, old or "", new, DIFF_CHARACTERS) or "No change.")

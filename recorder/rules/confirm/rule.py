@@ -11,17 +11,7 @@ question unseen. A call that got a no is not put to the user again for a while.
 from msgspec import Struct
 
 from recorder.core.events import Decision, Event
-from recorder.core.flows import (
-    Ask,
-    Call,
-    Decide,
-    Flow,
-    Proceed,
-    Work,
-    change_params,
-    refuse,
-    reply,
-)
+from recorder.core.flows import Ask, Call, Decide, Flow, Proceed, Work, change_params, refuse, reply
 from recorder.core.pairing import Request
 from recorder.core.recent import remember
 from recorder.core.rule import Rule, in_answer, in_request

@@ -5,7 +5,7 @@ so the rules after this one, and cancellation, apply to it as to any write.
 """
 
 from recorder.core.events import Event
-from recorder.core.flows import Call, Flow, Proceed, change_params, refuse, rewrite
+from recorder.core.flows import Call, Flow, LookUp, Proceed, change_params, refuse, rewrite
 from recorder.core.rule import Rule, in_answer
 from recorder.policy import Edit
 from recorder.protocol import wire
@@ -14,7 +14,7 @@ from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_list
 from recorder.rules.confirm import concerns
 from recorder.rules.edits import turns
-from recorder.rules.edits.wholeness import why_not_whole
+from recorder.rules.edits.wholeness import LOST_CRS, why_not_whole
 from recorder.rules.server import Unanswered, read_file
 
 NAME = turns.NAME
@@ -74,8 +74,8 @@ def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
         old, result = yield from read_file(call, read, path, NAME)
     except Unanswered as error:
         return _fail(call, f"Cannot edit {path}: {error}", "the file could not be read")
-    doubt = None if policy.trust_reads else (yield from why_not_whole(call, policy, old, result))
-    if doubt:
+    is_same = policy.trust_reads or (yield LookUp("file", (path, old)))
+    if doubt := (yield from why_not_whole(call, policy, old, result, is_same)):
         text = f"Nothing was written: what {read.tool} gave may not be all of {path}: {doubt}."
         return _fail(call, text, "the read may not be the whole file")
 
@@ -89,7 +89,8 @@ def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
         text = f"Nothing was written, since the edit would break {path}: {complaint}"
         return _fail(call, text, "the edit would break the file's syntax")
 
-    arguments = {write.path: path, write.content: edit.text}
+    new = edit.text.replace("\n", "\r\n") if is_same == LOST_CRS else edit.text
+    arguments = {write.path: path, write.content: new}
     params = call.message.params | {"name": write.tool, "arguments": arguments}
     params.pop("task", None)
     change_params(call, params, NAME, f"writes {path} with {write.tool}")

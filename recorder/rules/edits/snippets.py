@@ -9,8 +9,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import accumulate, chain, islice, pairwise
-from typing import Literal, NamedTuple
+from itertools import accumulate, chain, islice, pairwise, product
+from typing import NamedTuple
 
 import msgspec
 
@@ -23,14 +23,8 @@ WHOLE_FILE_CHARACTERS = 200_000
 MAX_MATCHES = 100_000
 MAX_INSERTED = 50_000_000
 
-Matched = Literal["exact", "indentation", "escapes", "escapes and indentation"]
-_HOW: dict[Matched, str] = {
-    "exact": "",
-    "indentation": " The text matched at another indentation, so the replacement was re-indented.",
-    "escapes": r" Literal \n and \t were read as line breaks and tabs.",
-    "escapes and indentation": r" Literal \n and \t were read as line breaks and tabs,"
-    " and the replacement was re-indented.",
-}
+_REINDENTED = " The text matched at another indentation, so the replacement was re-indented."
+_UNESCAPED = r" Literal \n and \t were read as line breaks and tabs."
 _WHICH_DEPTH = (
     "Nothing was changed: the replacement could be meant at two depths. The line found is indented"
     " by {}. Start the text to find with all of that indentation, and indent every line of the"
@@ -84,40 +78,35 @@ def replace_snippet(
         return Miss(f"count must be between 1 and {MAX_MATCHES:,}.")
     if wanted * len(replace) > MAX_INSERTED:
         return Miss(f"The edit would insert more than {MAX_INSERTED:,} characters.")
-    for matched, meant_find, meant_replace in _readings(find, replace):
-        by_line = "indentation" in matched
+    for (meant_find, meant_replace), by_line in product(_readings(find, replace), (False, True)):
+        is_unescaped = meant_find != find
         spans = _line_spans(body, meant_find) if by_line else _exact_spans(body, meant_find)
         if not spans:
             continue
         if miss := _miscounted(body, spans, wanted):
             return miss
-        if "escapes" in matched and not _has_plain_breaks(find, replace, meant_find):
+        if is_unescaped and not _has_plain_breaks(find, replace, meant_find):
             return Miss(_WHICH_ESCAPES)
         fit = _fit_lines if by_line else _fit_exact
         pieces = fit(body, spans, meant_find, meant_replace)
         if isinstance(pieces, Miss):
             return pieces
-        if any(piece.reindented for piece in pieces):
-            matched = "escapes and indentation" if "escapes" in matched else "indentation"
         lines, changes = _splice(body, pieces)
         if not changes:
             return Miss("No change: the replacement is the same as the text that it replaces.")
-        summary = _listed(map(_describe, changes), len(changes)).capitalize()
-        return EditedText(
-            bom + _with_endings(original, lines, changes), f"{summary}.{_HOW[matched]}"
-        )
+        summary = f"{_listed(map(_describe, changes), len(changes)).capitalize()}."
+        summary += _UNESCAPED * is_unescaped
+        summary += _REINDENTED * any(piece.reindented for piece in pieces)
+        return EditedText(bom + _with_endings(original, lines, changes), summary)
     return _not_found(body, _unescape(find, _BREAKS))
 
 
-def _readings(find: str, replace: str) -> Iterator[tuple[Matched, str, str]]:
+def _readings(find: str, replace: str) -> Iterator[tuple[str, str]]:
     """The ways in which the two texts may have been meant, the most literal first."""
-    yield "exact", find, replace
-    yield "indentation", find, replace
+    yield find, replace
     if _unescape(find, _BREAKS) != find:
         for escapes in (_BREAKS, _JSON_ESCAPES):
-            meant = _unescape(find, escapes), _unescape(replace, escapes)
-            yield "escapes", *meant
-            yield "escapes and indentation", *meant
+            yield _unescape(find, escapes), _unescape(replace, escapes)
 
 
 def _has_plain_breaks(find: str, replace: str, meant_find: str) -> bool:

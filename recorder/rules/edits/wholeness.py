@@ -6,9 +6,10 @@ Only a read that is too short to have met a limit does without.
 """
 
 import contextlib
+import os
 import re
 
-from recorder.core.flows import Call, LookUp, Work
+from recorder.core.flows import Call, Work
 from recorder.policy import Edit, ReadTool
 from recorder.protocol import wire
 from recorder.rules.edits.turns import NAME
@@ -17,19 +18,25 @@ from recorder.rules.server import Unanswered, call_tool
 SHORT_LINES, SHORT_CHARACTERS = 50, 4000
 SHORT_UNENDED = 500
 """For a text with no final line break, as most cuts leave it."""
+LOST_CRS = "crlf"
+"""The read is a CRLF file with LF alone, and a write on this system would not put the CRs back."""
 
 _GIVES_SIZE = re.compile(r"(?:(?<![A-Za-z])|(?=[A-Z]))(?i:info|stats?|size|metadata)(?![a-z])")
-_SIZE = re.compile(r"(?i)(?:(?:size|bytes|length)\W{1,4}|\A\s*(?=\d+\s*\Z))(\d{1,15})\b(?![.,]\d)")
+_SIZE = re.compile(
+    r"(?i)(?:(?:size|bytes|length)\W{1,4}|\A\s*(?=\d+\s*\Z))(\d{1,15})\b(?![.,]\d| [KMG]i?B?\b)"
+)
 _NOTICE = re.compile(r"(?i)\btruncated\b|\b(?:more|remaining) (?:lines|char|bytes)|\w omitted\b")
 _NUMBERED = re.compile(r"(?m)^ *1[\t:|→ ].*\n *2[\t:|→ ].*\n *3[\t:|→ ]")
 _FLAG = re.compile(rb'(?i)"(?:(?:is_?)?truncated|has_?more)":true')
 
 
-def why_not_whole(call: Call, edit: Edit, text: str, result: wire.Json) -> Work[str | None]:
-    path = call.message.arguments["path"]
-    is_same = yield LookUp("file", (path, text))
+def why_not_whole(
+    call: Call, edit: Edit, text: str, result: wire.Json, is_same: bool | str | None
+) -> Work[str | None]:
+    """`is_same` is what the host has found with `is_text_of`."""
     if is_same is not None:
         return None if is_same else "it differs from the file on this machine"
+    path = call.message.arguments["path"]
     if sizes := (yield from _stated_sizes(call, edit, path)):
         size, lines = len(text.encode(errors="replace")), text.count("\n")
         # The server may have taken out a byte order mark, or each CR.
@@ -70,12 +77,14 @@ def _is_short_and_plain(text: str) -> bool:
     return not (_NOTICE.search("\n".join(lines[:1] + lines[-3:])) or _NUMBERED.search(text))
 
 
-def is_text_of(file: bytes, text: str) -> bool | None:
+def is_text_of(file: bytes, text: str) -> bool | str | None:
     """None if this seems to be another file: a server may have its own, under the same path."""
     ours, theirs = (
         each.removeprefix("\ufeff").replace("\r\n", "\n")
         for each in (file.decode(errors="replace"), text)
     )
+    if ours == theirs and b"\r\n" in file and "\r" not in text and os.linesep == "\n":
+        return LOST_CRS if file.count(b"\r\n") == file.count(b"\n") else False
     if ours == theirs:
         return True
     opens_alike = ours and all(line in theirs for line in ours[:200].split("\n")[:3])

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from recorder.host import Host
@@ -317,6 +319,31 @@ def test_a_remote_read_is_compared_with_the_size_that_the_server_gives(
     edit(proxy, "setting_5 = 5", "setting_5 = 6", "a")
 
     assert ("write_file" in app.ran) is is_written
+
+
+@pytest.mark.skipif(os.linesep != "\n", reason="a server there writes CRLF by itself")
+def test_a_crlf_file_stays_so_on_a_server_that_reads_it_as_lf(play, tmp_path):
+    (file := tmp_path / "route").write_bytes(ROUTE.replace("\n", "\r\n").encode())
+    host, asks = Host(tmp_path / "log"), {"elicitation": {}}
+    proxy = play("confirm.risky = true" + POLICY, look_up=host.look_up, capabilities=asks)
+    proxy.initialize()
+    app = App(proxy)
+    app.files[str(file)] = file.read_text()
+
+    call = edit(proxy, path=str(file))
+    assert "-to: log\n+to: kafka" in asked(proxy, call) and "-from" not in asked(proxy, call)
+    user_says(proxy, call, YES)
+
+    assert app.files[str(file)] == ROUTE.replace("log", "kafka").replace("\n", "\r\n")
+
+
+def test_a_rounded_size_does_not_count_against_a_read(start):
+    proxy, app = start()
+    app.tools.append(tool("stat", read_only=True, inputSchema={"required": ["path"]}))
+    run = app.run
+    app.run = lambda name, given: text_result("size: 1 KB") if name == "stat" else run(name, given)
+
+    assert edit(proxy).outcome == "answered" and "stat" in app.ran
 
 
 def test_the_user_may_vouch_for_the_read_tool(play):

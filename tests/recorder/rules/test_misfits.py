@@ -77,7 +77,10 @@ def test_a_guard_that_does_not_fit_refuses_and_is_told_once(
     [
         ("confirm.tools = ['save']", WRITERS),
         ("tools.hide = ['destroy_*']", WRITERS),
-        ("confirm.rules = [{ tool = 'cat', argument = 'path' }]", WRITERS | {"read_file"}),
+        (
+            "confirm.rules = [{ tool = 'cat', argument = 'path' }]",
+            WRITERS | {"read_file", "read_many"},
+        ),
         (f"confirm.rules = [{ANY_PATH}]", {"move_file", "write_query", "read_many"}),
         (
             f"confirm.rules = [{ANY_PATH}, {{ tool = 'move_file', argument = 'source' }}]",
