@@ -140,7 +140,12 @@ def matched_params(request: Message, ignored: Ignored, policy: Policy) -> Json:
     if "inputResponses" in params:
         replies = as_object(params["inputResponses"]).items()
         params = params | {"inputResponses": {name: matched_reply(each) for name, each in replies}}
-    return ignored.without(params) if ignored else params
+    if not ignored:
+        return params
+    kept: Json = ignored.without(params)
+    if "name" in params:  # of the tool or prompt, which `**.name` must not take for an argument
+        kept["name"] = params["name"]
+    return kept
 
 
 def matched_reply(reply: Any) -> Any:

@@ -155,7 +155,7 @@ class RecordedHttpServer:
     def _open(self, client: _HttpSession, stream: _SseStream) -> None:
         """Give a client that was let in a session, unless the recorded server gave none."""
         recorded = stream.candidate.http_head if stream.candidate else Head()
-        if any("error" in answer for answer in stream.answers):
+        if any(answer.get("error") is not None for answer in stream.answers):
             return
         if recorded.status and SESSION_ID not in recorded.headers:
             self._sessionless = client

@@ -86,7 +86,7 @@ class Toolbox:
         server = tool.server if tool else next(iter(self._clients))
         if response := self.send(server, self.real_name(name), arguments):
             result = _result(response)
-            failed = "error" in response or result.get("isError") is True
+            failed = response.get("error") is not None or result.get("isError") is True
             if not (failed and len(self._misses) > missed):
                 is_noted = REPEAT_KEY in as_object(result.get("_meta"))
                 return ToolResult(as_text(response), "noted" if is_noted else "answered")
@@ -144,7 +144,7 @@ def _function(name: str, entry: Json) -> Json:
 
 def as_text(response: Json) -> str:
     """An answer as text. A block that has none is named, so that the model knows it was there."""
-    if "error" in response:
+    if response.get("error") is not None:
         return f"Error: {as_object(response['error']).get('message')}"
     result = _result(response)
     parts = []

@@ -70,10 +70,10 @@ def _request(event: Event) -> tuple[str, Json]:
 
 
 def _answer(event: Event) -> tuple[str, Json]:
-    document = event.message.document()
-    result = document.get("result")
+    document = event.message.read()
+    result, error = document.get("result"), document.get("error")
     if not isinstance(as_object(result).get("content"), list):
-        return _json({"error": document["error"]} if "error" in document else result), {}
+        return _json(result if error is None else {"error": error}), {}
     rest = dict(as_object(result))
     return "\n\n".join(map(_block, as_list(rest.pop("content")))), rest
 

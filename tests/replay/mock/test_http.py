@@ -107,3 +107,13 @@ def test_a_refusal_is_played_only_to_a_request_with_the_same_headers(send):
 
     assert status(**{"mcp-name": "doc"}) == status(**{"mcp-name": "doc", "accept": "*/*"}) == 200
     assert status(**{"mcp-name": "other"}) == 400
+
+
+def test_a_null_error_beside_the_result_still_opens_a_session(send):
+    proxy = Playbook()
+    with exchange(proxy, "initialize", HELLO, {}, received=JSON | {SESSION: "s"}) as request:
+        proxy.server_sends(request.exchange, id=request.id, result=HELLO, error=None)
+
+    reply, _ = send(proxy)("POST", {}, "initialize", HELLO)
+
+    assert SESSION in reply.headers

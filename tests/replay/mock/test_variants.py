@@ -79,3 +79,10 @@ def test_calls_whose_ids_overlapped_are_not_served(serve, path):
     calls[0].server_answers("text of a")
 
     assert "may be swapped" in serve(proxy)().miss("read", path=path)
+
+
+def test_an_ignored_path_never_takes_the_tools_name_along(serve):
+    client = serve(recorded(("read", {"name": "a"}, "text")), ignore=["**.name"])()
+
+    assert client.text("read", name="b") == "text"
+    assert "differs at name" in client.miss("write", name="a")

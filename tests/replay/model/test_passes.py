@@ -220,3 +220,15 @@ def test_a_first_request_that_the_endpoint_cut_down_is_noticed(log, chat):
     [fitting] = run(log, chat, prompt="word " * 4000)
     [too_long] = run(log, chat, prompt="word " * 40_000)
     assert (fitting.truncated, too_long.truncated) == (False, True)
+
+
+def test_a_null_error_beside_the_result_is_no_error(tmp_path, chat):
+    proxy = Playbook()
+    proxy.lists(tool("doc"))
+    result = {"content": [{"type": "text", "text": "the manual"}]}
+    proxy.server_sends(id=proxy.call("doc", page="sql").id, result=result, error=None)
+    chat.script = [calls(SQL), says("done")]
+
+    run(proxy.save(tmp_path / "a.db"), chat)
+
+    assert chat.told() == ["the manual"]

@@ -159,3 +159,11 @@ def test_bad_input_loses_no_file(tmp_path):
     assert "the log itself" in one_line_error(replay("report", log, "-o", log))
     assert "no session of x" in one_line_error(replay("report", log, "-o", page, "--name", "x"))
     assert page.read_text() == "the last report"
+
+
+def test_a_null_error_does_not_hide_the_result(shown, bodies):
+    proxy = Playbook()
+    asked = proxy.request("prompts/list", {})
+    proxy.server_sends(id=asked.id, result={"prompts": []}, error=None)
+
+    assert text(bodies, shown(proxy).entries[-1].saw) == '{"prompts":[]}'
