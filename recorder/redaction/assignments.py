@@ -20,21 +20,26 @@ from recorder.redaction.names import (
     name_at,
     suspicion,
 )
-from recorder.redaction.values import SCHEME, SecretSpan, is_odd, looks_random, secret_in, to_bytes
+from recorder.redaction.randomness import is_odd
+from recorder.redaction.values import SCHEME, SecretSpan, looks_random, secret_in, to_bytes
 from recorder.redaction.views import MARGIN, line_at
 
+_BLANK, _BREAK = rb"(?: |\t|\\+t)", rb"(?:[\r\n]|\\+[rn])"
+_AFTER_NAME = (
+    rb"""\\*["'`]|(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*"(?:[:,]|\}[^\]])""",
+    rb"\*\*|[<>]|\[\d*\]| <-| \[\w+=",
+    rb"""(?: [\w:-]+=|\(| +| (?:\|\||\?\?|===?) )[bruNf@]?\\*["']| ?\}?\)\.fill| \{""",
+    rb"(?: string|\])?%b*(?::|=[^=]|==\S|\?=|\| [^\d]|\| \d+[^x]|\xe2\x94\x82|\\u2502)" % _BLANK,
+    rb"""%b+(?:[^\n\\]|\\+[t"])*?(?:[Vv]alue|default)\\*"? *[:=]""" % _BREAK,
+    rb"""%b+(?:[0-7] )?(?:[^\s\\]|\\+[^nr\\]){6,} *(?:$|[#"]|//|%b)""" % (_BLANK, _BREAK),
+)
 CUE = b"|".join(
     (
-        NAME_CUE + rb"""(?:(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*["']|[`*<>%]| <-|\[\d*\]|\(\\*["']"""
-        rb"|(?: string|\])?(?: |\t|\\+t)*(?:[:=|]|\?=|\xe2\x94\x82|\\u2502)"
-        rb"|(?:\\+[rn]|[\r\n])+[^\n]*?(?:value|- )"
-        rb"|(?: |\t|\\+t)+(?:is |[0-7] |(?:[\w@.'()-]+ ){0,5}[\w@.'()-]+: )?"
-        rb"[A-Za-z]?[a-z]*[!-&(*+/-9<-Z^_]"
-        rb"| +[A-Za-z][a-z]{7,}(?:$|[;\r\n\\\"]))",
+        b"%b(?:%b)" % (NAME_CUE, b"|".join(_AFTER_NAME)),
+        rb"-(?:-[\w-]*)?%b +[^\s-]" % NAME_CUE,
         rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
-        rb"(?i:pass(?:word|wd|phrase)) [^\s\\]{8}",
         rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
-        rb"[?&](?i:sig|code|[a-z-]*signature)=[\w%+/.-]{12}",
+        rb"[?&](?i:sig|code|appid|[a-z-]*signature)=[\w%+/.-]{12}",
     )
 )
 
@@ -55,8 +60,7 @@ _LINK = lazy(
       | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> ) (?=[^<\n]{1,500}+</)
       | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
       | (?P<comma> (?<=["']),\ ?(?=\\{0,7}["']) | \((?=\\{0,7}["']) | \ (?:\|\||\?\?|===?)\ )
-      | (?P<blank> [ \t]{1,80}+
-                   (?: (?:[\w@.'()-]{1,60}+\ ){0,5}[\w@.'()-]{1,60}+:\ (?=\S) | is\ | [0-7]\ )? )
+      | (?P<blank> [ \t]{1,80}+ (?:[0-7]\ )? )
     )
     (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
         (?: (?<="{3}|'{3}) \r?\n %b )? )?"""
@@ -76,7 +80,7 @@ _WHOLLY_QUOTED = lazy(rb"""[bruf@]?\\*(["'`]).*(?:\1[,;)\]}]*|\1\.\w+\(.*)""")
 _OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
 _IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
 # Under a quoted name, a number; or in YAML, a last word that no language would take for a value.
-_BARE = lazy(rb"\d{4,}+(?!\w)|(?<=: )(?=\S*[A-Za-z][!#%&=@^~][A-Za-z])[^\s,]{8,}+(?=\r?\n)")
+_BARE = lazy(rb"\d{4,}+(?!\w)|(?<=: )\S{8,}+(?<!,)(?=\r?\n)")
 _ELEMENT = lazy(rb"[^<\n]*+")
 _COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
 _ENCLOSED = {
@@ -93,7 +97,6 @@ _IN_PATH = lazy(rb"(?:(?<! )/|:\d{12}:)\Z")
 _LINE_NUMBER = lazy(rb"\d++:")
 _OPTION = lazy(rb"--?[A-Za-z][a-z-]*+(?:=|,?$)")
 _WORDS = lazy(rb"\W?(?:[A-Za-z][a-z]{0,13}+\W?|[A-Z_]++|[a-z]++(?:[_./-][a-z]++)++)\W?|.{0,5}")
-_CHOSEN = lazy(rb"(?=.*[A-Za-z]{3})(?=.*\d)[^\s/(]*$|(?=.{10})(?:\w*+[!#$%&*+<=>?@^~]){2}")
 _TEST_NAME = lazy(rb"[Tt]est(?:s?[_/]|[A-Z][a-z])|_test|::|\w/\w|\.(?:sh|py|[jt]sx?|c|t|test)$")
 _VERDICT = lazy(rb"(?i:fail)|SKIP|PASS:|--- $")
 # How much of a value is read to judge it. The bound keeps the scan linear.
@@ -116,7 +119,9 @@ def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
         if block[0] or link["closed"] or _owns_line(data, end):  # and not `if token:`
             yield from blocks.under_name(data, name, block)
     elif link["closed"] and not link["pair"]:
-        yield secret_in(name, read(_BARE(), data, at), at) if is_password_name(name) else None
+        bare = read(_BARE(), data, at, _GLANCE)
+        is_code = not bare.isdigit() and (is_expression(bare, bare, False) or not is_odd(bare))
+        yield secret_in(name, bare, at) if is_password_name(name) and not is_code else None
     elif not link["comma"]:
         yield _unquoted(data, name, start, link)
 
@@ -165,7 +170,9 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     if data.endswith(b"f", 0, link.start("quote")) and b"{" in value:
         return None
     is_loose = (link["comma"] or link["blank"]) and level < Suspicion.SURE
-    if is_loose and (len(value) < 8 or value[:1] == b"-" or is_variable(value, True)):
+    if is_loose and (
+        len(value) < 8 or quote == b"`" or value[:1] == b"-" or is_variable(value, True)
+    ):
         return None
     span = secret_in(name, value, at, level)
     if span is None or b"\\" not in span.secret:
@@ -239,14 +246,15 @@ def _level(
     """How sure it is that the word after a name is its value, and not the sentence going on."""
     if link["sign"] == b"=" or link["pair"] or (link["sign"] and word == rest):
         return Suspicion.SURE
-    if name.startswith("--"):  # help text reads `--token TOKEN`, and prose `--token is required`
+    if name.startswith("--") or (name[0] == "-" and "passw" in name and not owns_line):
+        # Help text reads `--token TOKEN`, and prose `--token is required`.
         if _OPTION().match(word):
             return Suspicion.NONE
         is_text = len(word) < 8 or word.isupper() or is_prose(rest) or not is_password_name(name)
         return Suspicion.VAGUE if is_text else Suspicion.SURE
-    if not is_password_name(name):
-        return Suspicion.DOUBTFUL
+    is_typed = (link["blank"] or b"").strip()  # a router's `password 0 X`
+    if word != rest or not (owns_line or is_typed):
+        return Suspicion.NONE
     is_login = link.string.rfind(b"login ", max(0, link.start() - 200), link.start()) >= 0
-    if owns_line and word == rest and (is_login or _is_made_up(word)):  # a directive, or .netrc
-        return Suspicion.SURE
-    return Suspicion.VAGUE if _CHOSEN().match(word) else Suspicion.DOUBTFUL
+    is_directive = is_password_name(name) and (is_login or is_typed or _is_made_up(word))
+    return Suspicion.SURE if is_directive else Suspicion.DOUBTFUL

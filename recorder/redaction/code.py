@@ -1,7 +1,7 @@
 """Whether what follows a secret name is clearly code or prose. If in doubt, it is not."""
 
 from recorder.redaction.lazy import lazy, read
-from recorder.redaction.values import is_odd
+from recorder.redaction.randomness import is_generated, is_odd
 
 _NAME = rb"\$?[A-Za-z_]\w*+"
 # An attribute, a call, an index, a generic type, or something in brackets or behind a sigil.
@@ -14,13 +14,17 @@ _OPENING = lazy(rb"[(\[{<]|\$[({]|![01]\b|[/\\][\^\[(]")
 _SIGIL = lazy(rb"[-!&*@$\\%]{1,2}(?:[A-Z_]++|[a-z_]++(?:[A-Z][a-z]{2,}+)*+)[,;:)\]}]*+|\W{1,4}")
 # A short cut for the commonest cues in source code: from a name to the end of a plain statement.
 STATEMENT = lazy(
-    rb"""(?x) (?<=\ \ )pass(?:\n|\ \ \#)
+    rb"""(?x) (?<=[\ :]\ )pass(?:\n|\\n|\ \ ?\#)
+    | (?:(?<=if\ )|(?<=not\ )|(?<=\ in\ ))[a-z_]++:(?:\n|\\n)
+    | \w{1,80}+ \ ?={1,2}\ ? (?:None|True|False|''|'\W')(?:[,):]\W|\n|\\n)
     | (?<=[{,])token:"[a-z@.$-]{0,40}+\d?"[,}]
-    | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\n)) (?: (?:await|new|async|str|string|bool)[ ,;)]
+    | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\\?[\nn]))
+             (?: (?:await|new|async|str|string|bool)[ ,;)]
                | (?=[A-Za-z_][a-z_.]{3})[A-Za-z_.]++(?:[(\[,;)]|\ [|=]) )
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
-      [^\n"'`\d]{0,200}+ (?<=[,;:()\[{]) \n"""
+      [^\n"'`\d\\]{0,200}+ (?<=[,;:()\[\]{]) (?:\n|\\n)"""
 )
+_CLEAR_CODE = lazy(rb"[a-z]{4}\(\)|[a-z]{3}[A-Z][a-z]{5}|[a-z]{7}[._(]|self\.")
 _MEMBER = lazy(rb"\w(?:\??\.|::|->)")
 _NO_SYNTAX = lazy(rb"[)\]}]\w|[^-\w.,:;=()\[\]{}<>&|!?*+/$@%]|\w[@$!%]\w|\b\d++[A-Za-z]|[.,;][.,;]")
 _BEFORE_STRING = lazy(rb"""[^"'`]*+""")
@@ -50,7 +54,7 @@ def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = Fa
     if in_code and _MINIFIED().match(word) and (len(word) > 40 or not is_odd(word)):
         return True
     head = read(_BEFORE_STRING(), word, 0)
-    if not head or _NO_SYNTAX().search(head) or is_odd(head, one_in=7):
+    if not head or _NO_SYNTAX().search(head) or _is_noise(head):
         return False
     if len(word) >= 8 and word == line and not _HAS_WORD().search(word):
         return False
@@ -60,8 +64,12 @@ def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = Fa
         return True
     found = _EXPRESSION().match(head)
     if _OPENING().match(head) or (found and found["call"] is not None):
-        return (in_code or _is_closed(line)) and not (word == line and is_odd(word, one_in=7))
+        return (in_code or _is_closed(line)) and not (word == line and _is_noise(word))
     return bool(found and _MEMBER().search(head)) and not is_setting
+
+
+def _is_noise(word: bytes) -> bool:
+    return len(word) > 8 and is_generated(word) and not _CLEAR_CODE().search(word)
 
 
 def _is_closed(line: bytes) -> bool:
@@ -76,8 +84,8 @@ def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool 
     if (found := _IDENTIFIER().fullmatch(word)) is None:
         return False
     name = found[1]
-    is_ours = _OF_PROGRAMS().search(name) is not None and not is_odd(name)
-    is_type = _TYPE().fullmatch(name) and not is_odd(name, one_in=8)
+    is_ours = _OF_PROGRAMS().search(name) is not None and not is_generated(name)
+    is_type = _TYPE().fullmatch(name) and not is_generated(name)
     if is_type or nearby.count(name) > nearby.count(b"= " + name):
         return True
     if in_code:

@@ -20,7 +20,9 @@ _OPTIONS = {
     r"openssl": r"-\w+ pass:|-k ",
     r"secret set \w+": r"(?:--body|-b) ",
 }
-CUE = rf'(?:{"|".join(_OPTIONS)})(?:\\*["\x27],? ?| +)\\*["\x27]?[-\w/]'.encode()
+CUE = rb"""(?:%b)(?:\\*["'],|\s)\s*(?:\S+\s+){0,3}(?:\S*["'])?(?:-|/p:|\w+/\S+@)""" % (
+    "|".join(_OPTIONS).encode()
+)
 
 _PROGRAMS = [
     (lazy(rf"(?<!\w)(?<!\w-)(?:{names})(?![\w-])".encode()), lazy(f"(?:{before})(?=.)".encode()))

@@ -203,6 +203,8 @@ class Walk(Struct):
                 return "password"
         if key in _VALUES:
             return under or _secret_label(fields)
+        if key == "key" and not under and _VALUES.isdisjoint(fields):  # if it is not the id
+            return "a_key" if "id" in fields or "username" in fields else ""
         if under.lower().endswith("cookies"):  # by name, or one cookie with its attributes
             is_cookie = _VALUES.isdisjoint(fields) and key not in ("type", "description")
             return under if is_cookie else ""
@@ -268,4 +270,4 @@ def _secret_label(fields: dict[str, Any]) -> str:
     """The secret name in a pair like `{"name": "API_KEY", "value": ...}`, or nothing."""
     labels = (fields.get(key) for key in _LABELS)
     names = (label[-LONGEST_NAME:] for label in labels if type(label) is str)
-    return next(filter(is_secret_name, names), "")
+    return next(filter(is_secret_name, names), "--key" if "keyName" in fields else "")

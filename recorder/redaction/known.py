@@ -13,9 +13,9 @@ from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 import re2
 
-from recorder.redaction.lazy import lazy
-from recorder.redaction.scan import RE2_OPTIONS
-from recorder.redaction.values import SecretSpan, is_distinctive, is_odd
+from recorder.redaction.lazy import RE2_OPTIONS, lazy
+from recorder.redaction.randomness import is_odd
+from recorder.redaction.values import SecretSpan, is_distinctive
 
 MAX_SECRETS = 1000
 MAX_BYTES = 512 * 1024

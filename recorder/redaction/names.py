@@ -4,6 +4,7 @@ A name is judged by its words. A secret word counts wherever it stands, as in `A
 unless the last word says that the value only describes the secret, as in `password_file`.
 """
 
+import json
 from enum import IntEnum
 from functools import lru_cache
 
@@ -12,23 +13,36 @@ from recorder.redaction.lazy import lazy, read
 LONGEST_NAME = 80
 _KINDS_OF_KEY = (
     "api|access|secret|private|priv|signing|encryption|master|licen[cs]e|auth|subscription|account"
-    "|app|admin|ssh|hmac|session|functions|role|client|shared|unseal"
+    "|app|admin|ssh|hmac|session|functions|role|client|shared|unseal|authentication|consumer"
 )
+_FOREIGN = (
+    "passwort|kennwort|wachtwoord|mot.?de.?passe|senha|contrase[^ -/]{1,12}a|parola|salasana|haslo"
+    "|heslo|sifre|senord|adgangskode|passord"
+)
+_IN_OTHER_SCRIPTS = "密码|密碼|密钥|口令|令牌|パスワード|비밀번호|암호|ароль|окен|asło|şifre|Şifre"
+_IN_OTHER_SCRIPTS += "|elszó|khẩu|κωδικός|סיסמה|المرور"
+_ESCAPED = json.dumps(_IN_OTHER_SCRIPTS)[1:-1].replace("\\", r"\\+")
+FOREIGN_CUE = rf"(?i:{_FOREIGN}|\bclave\b)|{_IN_OTHER_SCRIPTS}|{_ESCAPED}".encode()
+"""Words for a password or a key in other languages, as they are and as JSON escapes them."""
 NAME_CUE = (
-    r"(?:(?i:token|securestring|(?:access|api|auth|refresh)[_-]?tokens|secrets?|pass(?:words?|wd|phrase|code)?"
-    r"|pwd?|psk|auth(?:orization|tok)?|salt|cred(?:s|entials?)|cookies?|bearer|jwt"
+    r"(?:(?i:token|securestring|api_?hash|(?:access|api|auth|refresh)[_-]?tokens|secrets?"
+    r"|pass(?:words?|wd|phrase|code)?|pwd?|psk"
+    rf"|{_FOREIGN}|auth(?:orization|tok)?|salt|cred(?:s|entials?)|cookies?|bearer|jwt"
     rf"|(?:{_KINDS_OF_KEY})[ _.-]?keys?)(?:[A-Z0-9_-][\w-]*)?"
     r"|(?:_KEY|_PAT|-key|-pat)(?:[_\d]\w*)?)"
 ).encode()
 """The end of every secret name, from its secret word on, but for a doubtful one with `key`."""
 
-_STEM = lazy(r"(?i)tok|secret|secure|pass|pw|psk|auth|salt|cred|cookie|bearer|jwt|key|[_-]pat(?!h)")
+_STEM = lazy(
+    r"(?i)tok|secret|secure|api.?hash|pass|pw|psk|auth|salt|cred|cookie|bearer|jwt|key|[_-]pat(?!h)"
+)
+_IS_FOREIGN = lazy(rf"(?i)(?:{_FOREIGN}|{_IN_OTHER_SCRIPTS})$")
 _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets? | ^secure\ string"
+_PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets? | secure\ string | api\ hash"
 _SECRET = lazy(
     rf"""(?x)
     (?: (?P<strong> (?:{_KINDS_OF_KEY})\ ?keys? | {_PASSWORD} | pwd | (?:root|bind|\w\ )pw | psk )
-      | token | credentials? | creds | authorization | authtok | pass
+      | ^pw | token | credentials? | creds | authorization | authtok | pass
       | \b(?: cookies? | bearer | jwt )
       | \b(?:master)?auth | \b(?: access | api | auth | refresh )\ tokens
     )\b
@@ -57,19 +71,28 @@ _DESCRIPTIVE = lazy(
                      | audience | algorithm | domain | field | error | message | ttl | limit )
              )s?$"""
 )
+_PUBLIC = lazy(
+    r"""(?x) (?: \b(?: [gu]?u?id | sid | pk | ref | rev | sha | sum | e?tag | h | v | u | tx | dir
+                     | arn | job | run | row | doc | user | account | client | session
+                     | by | for | on | in | at | from | after )
+               | hash | checksum | digest | commit | revision | version | integrity | name | \bhost
+               | path | file | folder | bucket | project | print | address | color | flag | opt
+               | page | nonce | request | trace | span | task | order | thread | record | parent
+               | owner | assignee | checkout | pick | track | message | document | container )s?$"""
+)
 _COLLECTION = lazy(r"(?i)(?:credentials?|secrets?|passwords?|keys|tokens|cookies)$")
 _CURSOR = lazy(
     r"(?:cursor|\b(?:progress|page|paging|pagination|next|prev|previous|continuation|continue"
     r"|sync|resume|resumption|delta|skip) ?token)$"
 )
 _VARIABLE = lazy(r"[A-Z0-9_]*[A-Z0-9]_(?:KEY|PAT)(?:_?\d+)?")
-_DOUBTFUL = lazy(r"\w key\b|(?:\bsalt|^pw|^tokens)$")
+_DOUBTFUL = lazy(r"\w key\b|(?:\bsalt|^tokens)$")
 _KEY_OPTION = lazy(r"--(?:[a-z]+-)*(?:key|pat)")
-_CHOSEN = lazy(r"(?i)pass|pw|secret|psk")
+_CHOSEN = lazy(r"(?i)pass|pw|secret|psk|[^ -~]|" + _FOREIGN)
 NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 _NAME_END = lazy(rb"[?&]?(?:[A-Za-z]{1,20}+[ .](?=[Kk]ey))?[\w-]{0,60}+")
 _ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
-_QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
+_QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|appid|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
 _LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++")
 
 
@@ -93,6 +116,8 @@ def is_secret_name(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def suspicion(name: str) -> Suspicion:
+    if _IS_FOREIGN().search(name):
+        return Suspicion.SURE
     if name in ("PWD", "OLDPWD") or not _STEM().search(name):  # which spares a start the rest
         return Suspicion.NONE
     words = _words(name)
@@ -100,12 +125,12 @@ def suspicion(name: str) -> Suspicion:
         return Suspicion.NONE
     found = list(_SECRET().finditer(words))
     if found and found[-1]["last"] is not None:
-        is_bare = name.lower() in ("token", "auth", "auth_header") and not name.isupper()
+        is_bare = name.lower() in ("token", "auth", "auth_header", "pw") and not name.isupper()
         return Suspicion.VAGUE if is_bare else Suspicion.SURE
     if _VARIABLE().fullmatch(name):
         return Suspicion.VARIABLE
     if _DESCRIPTIVE().search(words):
-        return Suspicion.NONE
+        return Suspicion(words.endswith("secret id"))  # as Vault and Consul call a token
     if "PASSWORD" in name:
         return Suspicion.VARIABLE
     if found:
@@ -128,6 +153,14 @@ def name_at(data: bytes, cue: int) -> tuple[str, int, int]:
     elif name.lower() in ("key", "-key") and data[start - 1 : start + 3] not in (b'"key', b"'key"):
         name = "_".join(["a", *owners[-1:], name])  # a bare key is doubtful, unless a JSON field
     return name, start, end
+
+
+@lru_cache(maxsize=4096)
+def is_public_name(name: str) -> bool:
+    """Whether a random word under this name is an id, a hash or a position, and so no secret."""
+    words = _words(name)
+    is_harmless = " " in words and _HARMLESS().search(words)
+    return bool(is_harmless or _PUBLIC().search(words) or _CURSOR().search(words))
 
 
 def is_cursor_name(name: str) -> bool:

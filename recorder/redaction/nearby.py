@@ -1,98 +1,226 @@
-"""In any syntax: a word that can hardly be anything but a secret, soon after a hint of one."""
+"""In any syntax or language: a word that looks like a secret, near a hint that one is about.
 
+The more the word could be something else, the plainer the hint must be. Agents send ids back, so a
+word that is called an id is always kept.
+"""
+
+import re
 from collections.abc import Iterator
+from heapq import merge
 
 from recorder.protocol.keys import PLACEHOLDER_START
-from recorder.redaction.lazy import lazy, read
-from recorder.redaction.names import NAME_CUE, Suspicion, name_at, suspicion
-from recorder.redaction.values import SecretSpan, is_generated, secret_in
-from recorder.redaction.views import MARGIN
+from recorder.redaction.lazy import Cues, lazy, read
+from recorder.redaction.looks import HEX_SKETCH, SYMBOL_SKETCH, WORD_SKETCH, Look, look_of
+from recorder.redaction.names import FOREIGN_CUE, is_public_name
+from recorder.redaction.values import SecretSpan
+from recorder.redaction.views import MARGIN, line_at
 
-# What takes a password or a key with no name, somewhere among its arguments.
-_CALL = rb"""(?i:(?:login|connect|getConnection|PDO|jwt\.sign|jwt\.verify|hash(?:pw|Sync)|fernet"""
-_CALL += rb"""|hmac(?:\.new)?|encrypt)(?:\(| = \\*")|-SecureString|sessionid(?:\t|\\+t)|login: )"""
-# What has a password as its very next word: an account, a usual option, a variable.
-_ACCOUNT = (
-    rb"""(?:(?:[Aa]dmin|root|@[a-z]+\.[a-z.]+)(?::| / | ?\| ?|\\*["'], ?)|[A-Z]{3}="""
-    rb"""|(?i:login) ?= ?|(?:(?i:users?)|-[ua])(?:[= ][a-z]+[:,]|:)"""
-    rb"""|(?:admin|login|community|user [a-z][\w.-]*| -[pPw]) (?:on >)?)(?:\\*["'])?"""
-)
-_SECOND_STRING = rb"""\\*["'], ?\\*["']"""
-# Loose sketches of a word that was generated, and of the end of one that was chosen.
-_MIXED = rb"(?:[A-Za-z]\d+[A-Za-z]|[a-z][A-Z][a-z]?[A-Z\d]|[A-Za-z\d][!#$%&*@^~+][!#$%&*@^~+\w])"
-_ENDING = rb"""(?:[a-z]{4}[!@#$%*_.]?\d+[!@#$%&*?]*|[\s"'`>:\\+-][a-z]{12,})(?:["'`<;\r\n\\]|$)"""
-_INSIDE, _IN_LINE = rb"[!#-&(-\[\]-~]*", rb"(?:[^\n\\]|\\+[^n\n\\])*"
-_GENERATED = rb"(?:[a-z]{12}|%b%b)" % (_INSIDE, _MIXED)
-_NEXT_WORD = rb"%b(?:%b|%b%b)" % (_ACCOUNT, _GENERATED, _INSIDE, _ENDING)
-_NEXT_WORD += rb"""|%b%b%b\\*["']\)""" % (_SECOND_STRING, _GENERATED, _INSIDE)
-_SOON = rb"%b(?:(?:\\*\n|\\+n)%b){0,2}(?:%b|%b|is [a-z]{12})" % (*[_IN_LINE] * 2, _MIXED, _ENDING)
-CUE = rb"%b|(?:%b[^a-z/]|%b)%b" % (_NEXT_WORD, NAME_CUE, _CALL, _SOON)
-SOUGHT = rb"%b|%b|(?i:pass(?:word|phrase)|secret|creds|credentials|-pass)[ (]" % (_NEXT_WORD, _CALL)
-"""`CUE` is tried here and at other cues. A search for it would double the automaton's states."""
+_SHORT = 512
+_REACH = 240
+"""How far from a word a hint counts. It is sought twice as far, since JSON's escapes are long."""
 
-_HINT = lazy(rb"%b|(?P<account>%b)|(?P<argument>%b)" % (_CALL, _ACCOUNT, _SECOND_STRING))
-_IN_CALL = lazy(rb"[\w=]\([^()\n]*+\Z")
-_PUBLIC = lazy(
-    rb"(?:ID|SHA|HASH|SUM|COMMIT|REV|REVISION|VERSION|DIGEST|TAG|NAME|HOST|PATH|DIR|BUCKET|PROJECT"
-    rb"|PRINT|ADDRESS|COLORS|FLAGS|OPTS|PUB\w++|PAGE\w++|CURSOR)=\W*+\Z|git [^\n]* -[pw] \Z"
+# The hints: words for a password, for any other secret, and for what needs one.
+_PASSWORD = FOREIGN_CUE + (
+    rb"|(?i:pass(?:w|phrase|code)|secret|psk|community|\bcred(?:s|ential)|securestring|\{plain"
+    rb"|(?:log(?:ging)?|sign) ?[io]n\b|wi-?fi|wpa|\bssid|pw[d_]|\bpw\b|[\w-]pass\b|[_-]p(?:ass|w)"
+    rb"|auth\b)|Pass|PASS|Cred|Login|pass(?:[:=]| show)"
 )
-_REACH = lazy(rb"(?:[^\n]*+\n){0,2}[^\n]*+")
-_WORD = lazy(rb"""(?:[^\s"'`\\,|]|,(?![a-z]++:|\s)){8,200}+(?<!:)""")
-# A whole string, element or word, less a margin or a name before it.
-_LITERAL = lazy(
-    rb"""(?xm) ["'`] (?:[a-z\d]++:)? (?P<string>[^\s"'`\\]{8,}+) (?=\\*+[rn]?["'`])
-    | (?: (?P<alone>^%b) | [\ \t>] | CDATA\[ | %%3D ) (?:[a-z_.@/-]{3,}+[:=]|[A-Z_]{3,}+=)?+
-      (?P<word> (?:[^\s"'`\\<\],;]|<(?!/|\w++>)|\](?!\])|[,;](?=\S)){8,}+ ) (?!["'`]\w)"""
+_KEY = rb"(?i:token|key|auth(?:[^o]|ori[sz])|bearer|cookie|jwt|hmac|fernet|crypt|salt|licen[cs]e"
+_KEY += rb"|sessionid)"
+_USER = rb"(?i:user|admin|root|account|connect|bind|data source)"
+_SERVICE = rb"(?i:client|config|access|\bapi\b|sql|ldap|smtp|ftp|ssh|snmp|dns|sign"
+_SERVICE += rb"|install|regist|enrol|activat)| -[ckt] "
+_OPTION = rb" [-/](?:[apPw]|[ar]p) "
+
+# What may lead up to a word, so that lists of ids need no closer look: not `id` or `commit`, nor
+# the name of a field in JSON, which is judged by that name.
+_NO_ID = rb"""(?:[^dDt =:\\"']|[^iI][dDt])"""
+_LEAD = b"|".join(
+    (
+        rb"""(?:^|[>,}|`;@\[\t\n\x80-\xff]|%3D|\\[nrt]|\\u....) *(?:\\*["'])?""",
+        rb"""(?:%b|[^d]["'])[ =:]+'?|%b[ =:]*\\*["']""" % (_NO_ID, _NO_ID),
+        rb"""(?:"[ =]*|(?:lue|"key)\\*": ?)\\*["']""",
+    )
+)
+_WORDS, _HEXES = (
+    rb"""(?:%b)(?:%b)|"(?:%b)[\w+/=-]*(?: |\\[nr])""" % (_LEAD, each, each)
+    for each in (WORD_SKETCH, b"\\+?" + HEX_SKETCH)
+)
+SKETCH = b"|".join((_WORDS, _HEXES, SYMBOL_SKETCH))
+_ANY_SKETCH = Cues(SKETCH)
+
+_ARGUMENT = rb"""\w\(\s*(?:\\n\s*)?b?\\*["']|["'],\s*(?:\\n\s*)?\\*["']|:@"""
+_BROAD = (_PASSWORD, _KEY, _USER, _SERVICE, _OPTION, _ARGUMENT)
+_HINTS = {
+    Look.POSSIBLE: Cues(_PASSWORD),
+    Look.HEX: Cues(_PASSWORD, _KEY, rb"""(?i:client|init|api)[(.:]|[A-Z](?: ?=|\w+\(\\*["'])"""),
+    Look.CHOSEN: Cues(*_BROAD),
+    Look.RANDOM: Cues(*_BROAD, rb"[\w\]] ?=|[a-z]:[\w/]|[-_]\w+: |\.\d+ \d|\w[!#$%&*@^]"),
+}
+"""One of these must be in reach of a word with each look."""
+_SEARCHES = (
+    (Cues(_WORDS, SYMBOL_SKETCH), _HINTS[Look.RANDOM]),
+    (Cues(_HEXES), _HINTS[Look.HEX]),
+)
+
+_OF_PASSWORD, _OF_SECRET = lazy(_PASSWORD), lazy(_PASSWORD + b"|" + _KEY)
+_OF_USER, _OF_SERVICE = lazy(_USER + b"|" + _KEY), lazy(_USER + b"|" + _SERVICE + b"|" + _OPTION)
+_BLANKS = lazy(rb" *+")
+_UNUSUAL = lazy(rb"\d|[a-z][A-Z]|[a-z]{16}|\w[!#$%&*@^]")
+_ID = lazy(rb"[\w-]++")
+_RUN = lazy(rb"""(?:(?<=\\)(?:n[-+]?|[rt]|u[\da-fA-F]{4})|(?<![^\n])[-+])?+([^\s"'`\\]{8,}+)""")
+# A whole run, less a margin or a name before it and a stop after it.
+_WHOLE = lazy(
+    rb"(?>%b)(?:[-/]*+[A-Za-z]?[a-z_.-]{2,}+[=:]|[A-Z_]{3,}+=)?+(.*[()\[\]{}<>|;,:=].+?)[,;]?"
     % MARGIN
 )
-# The value of another name.
-_OTHERS = lazy(
-    rb"""(?i)(?<![\w/.@])(?!value|default|.?string)[a-z_][\w-]*+"""
-    rb"""\\*+["']?\ ?(?:=|:\ |:(?=\\*["']))\ *\\*["']?\Z"""
-)
-_TAKES_CHOSEN = lazy(r"(?i)pass|pw|sec|psk|cred|auth$")
-_CHOSEN = lazy(rb"(?=.{8})[A-Za-z][a-z]{4,}+(?:[A-Z][a-z]++)?[!@#$%*_.]?\d++[!@#$%&*?]*+")
-_LEAD_IN = lazy(rb"[^\n]{0,2}|[^\n]*(?: is| to|[:=/>\t-]) *+")
-_HASH = lazy(rb"[\da-f]++")
-# The ids of pods, orders and packages, paths, and pieces of code and markup.
-_ID = lazy(
-    rb"""(?x) [A-Z\d_-]++ | [a-z\d]++(?:[-_.:/@]++[a-z\d]++)++ | [a-z]{2,8}_[A-Za-z\d]++ | 0x\w+
-    | (?:[a-z_.-]{2,}+/){2}.* | (?:[A-Z][a-z]{3,}+)++[A-Z]*+ | [^\w!\#%^~+].*
-    | .* (?: sha\d++[-:=] | :// | [a-z]{3}(?:\(\)|\.\$?[a-z]{4}) | \]\( | [(\[{]$ ) .*"""
+# The parts of `user:X@host`, `user/X@host`, `?a=X&b=1` and `<a>X</a>`.
+_PART = lazy(
+    rb"""(?x) (?: [a-z]{2,12}+/(?=[^/]+@) | [\w%.-]{1,200}%3D(?!%) )?
+    ( (?: [\w!\#$%*^+/~-] | \.(?!$) | [&?](?![a-z_]++=)
+        | @(?![a-z][a-z.-]{2,}+(?![\w!\#$%&*@^])) ){8,}+ (?:={1,2}+(?!\w))? )"""
 )
 
+# What stands before a word, and after it.
+_LABEL = lazy(
+    rb"""(?x) (?<![\w.-]) (?P<name>(?:[Pp]age\ )?[\w-][\w.-]*+) [\\"'`*\]]*+
+    (?: (?P<sign>\ *+(?:=>?|:=|:(?=[\ "'\\]))\ *+) | [ @\#:]++(?<!:@) ) [<\[]?[b@]?[\\"'`*]*+\Z"""
+)
+_CALL = lazy(
+    rb"""(?x) (?<!\w) (\w++(?:(?:\.|::)new)?+) (?:\ ?\(|(?<=new)\ |:@|\ (?="[^"]++",))
+    (?:[^()]|\([^()]*+\))*? ["'`]\Z"""
+)
+_LOOKS_UP = lazy(
+    rb"(?i)get(?!conn)|find|^open$|fetch|retrieve|delete|doc|id$|_by_|values|equal|^in$"
+)
+_TAKES_KEY = lazy(rb"""(?i:client|init|api)|^(?!Commit|Hash|Sha|Tree)[A-Z][a-z]\w++\(["']$""")
+_PUBLIC = lazy(
+    rb"(?i)sha\d++[-:= ]|fingerprint|public|ssh-|gpg|base64,|/[\w.-]*+/[\w-]*+[:=]?\Z|\]\("
+    rb"|(?<!\w)[(\[]\Z|(?:[\w+/]{40}|BEGIN [A-Z ]++-----)\r?\n%b\Z" % MARGIN
+)
+_LEADS_IN = lazy(rb"""(?:[:=>"'`*/|\t-]|\b(?:is|to|ist|est|es|s)|[^\x00-\x7f]) *+\Z""")
+_AFTER_USER = lazy(
+    rb"""(?x) (?: ["'],\s*+\\*+["'] | \w: | \w/ | [\w"'`]\ ?[/|]\ ? | @[\w.]++\ (?:and\ )?
+    | (?i:user\w*+|admin|auth)\ [\w.\\-]++\ (?:using\ )? ) ["'`]?\Z"""
+)
+_PAIR = lazy(rb"[\w.@:-]+:")
+_SETTING = lazy(
+    rb"""(?:export |- )?(?:[\w.-]++ *+=|[^\W_]++[-_][\w-]++:) *+["']?|.*= *+[b@]?["'`]"""
+)
+_AFTER_HOST = lazy(rb"(?:://\S++|\.\d++[: ]\d++) [a-z][\w.@-]*+ \Z")
+_AFTER_OPTION = lazy(_OPTION + rb"""["']?\Z""")
+_EXPLAINED = lazy(rb"""["'`]| ++(?:is|as|for|#|//|\||>|--?) """)
+_ENDS = lazy(rb"""\\*+[rn]?["'`]|[ \t|.,;]*+\Z|</""")
+_IS_NAME = lazy(rb"[(\[]|\)? ?=(?!\S)|, [A-Z]\w++,|\)? \([a-z]*+[A-Z\d_*,]|: ")
 
-def after_hint(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
-    hint = _HINT().match(data, cue)
-    if hint is None:
-        name, _, end = name_at(data, cue)
-        if suspicion(name) >= Suspicion.VAGUE or name.endswith("_SALT"):
-            yield from _literals(data, end, _TAKES_CHOSEN().search(name) is not None)
-    elif hint.lastgroup is None:
-        yield from _literals(data, hint.end() - 1, is_password=True)
-    else:
-        word, lead = read(_WORD(), data, hint.end()), data[max(0, cue - 120) : hint.end()]
-        may_follow = _IN_CALL().search(lead) if hint["argument"] else not _PUBLIC().search(lead)
-        is_chosen = hint["account"] and b"=" not in lead[-2:] and _CHOSEN().fullmatch(word)
-        if may_follow and (is_chosen or is_generated(word, 10)) and not _ID().fullmatch(word):
-            yield secret_in("secret", word, hint.end())
+
+def may_have_word(body: bytes) -> bool:
+    """The quick check, which also reads JSON as it came."""
+    if len(body) < _SHORT and (not _ANY_SKETCH.occur_in(body) or _ID().fullmatch(body)):
+        return False
+    return next(_words(body), None) is not None
 
 
-def _literals(data: bytes, at: int, is_password: bool) -> Iterator[SecretSpan | None]:
-    reach = at + len(read(_REACH(), data, at, 300))
-    for literal in _LITERAL().finditer(data, at, reach + 200):
-        start, end = literal.span(literal.lastgroup or 0)
-        value, lead = data[start:end], data[at:start]
-        if start > reach or data.find(PLACEHOLDER_START, at, end) >= 0:
-            return
-        is_chosen = is_password and _CHOSEN().fullmatch(value)
-        if not (is_chosen or is_generated(value, 10 if is_password else 16)):
+def near_hints(data: bytes) -> list[SecretSpan]:
+    spans: list[SecretSpan] = []
+    for start, end, look in _words(data):
+        if (not spans or start >= spans[-1].end) and _is_secret(data, start, end, look):
+            spans.append(SecretSpan(start, end, data[start:end]))
+    return spans
+
+
+def _words(data: bytes) -> Iterator[tuple[int, int, Look]]:
+    """Each word that has a look, and a hint for it in reach: a whole run, and then its parts."""
+    for run in _runs(data):
+        if PLACEHOLDER_START in run[1]:
             continue
-        is_id = _ID().fullmatch(value) and not (literal["string"] and len(value) >= 20)
-        # A bare word must belong to the hint, and not to a listing or a log that goes on.
-        is_last = data[end : end + 1] in b"\r\n<]"
-        if _HASH().fullmatch(value):
-            is_last &= literal["alone"] is not None if b"\n" in lead else is_password
-        is_placed = literal["string"] or is_last or _LEAD_IN().fullmatch(lead)
-        if is_placed and not is_id and not _OTHERS().search(data, max(at, start - 40), start):
-            yield secret_in("secret", value, start)
+        whole = _WHOLE().fullmatch(data, *run.span(1)) if len(run[1]) < 100 else None
+        for word in filter(None, (whole, *_PART().finditer(data, *run.span(1)))):
+            (start, end), look = word.span(1), look_of(word[1])
+            around = data[max(0, start - 2 * _REACH) : end + _REACH] if look else b""
+            if look and (look is Look.PASSWORD or _HINTS[look].occur_in(around)):
+                yield start, end, look
+
+
+def _places(data: bytes, sketches: Cues, hints: Cues) -> Iterator[int]:
+    """Each sketch with a hint in reach. The two searches leapfrog, so the rarer sets the pace."""
+    at, hint = 0, None
+    while (place := sketches.next(data, at)) is not None:
+        if hint is None or hint < place - 2 * _REACH:
+            hint = hints.next(data, max(0, place - 2 * _REACH))
+        if hint is None:
+            return
+        if hint <= place + 2 * _REACH:
+            yield place
+        at = max(place + 8, hint - 2 * _REACH)
+
+
+def _runs(data: bytes) -> Iterator[re.Match[bytes]]:
+    """The runs of characters, between blanks and quotes, at those places."""
+    if len(data) < _SHORT:  # which is sooner read than searched
+        runs = _RUN().finditer(data) if _ANY_SKETCH.occur_in(data) else ()
+        yield from (run for run in runs if _UNUSUAL().search(run[1]))
+        return
+    done = 0
+    for place in merge(*(_places(data, *search) for search in _SEARCHES)):
+        start = max(done, place - 40, data.rfind(b" ", max(0, place - 40), place))
+        lead_end = place + 10 + len(read(_BLANKS(), data, place + 3, 200))
+        for run in _RUN().finditer(data, start, place + 1000):
+            if run.start() > lead_end:
+                break
+            done = run.end()
+            yield run
+
+
+def _is_secret(data: bytes, start: int, end: int, look: Look) -> bool:
+    line, reach = line_at(data, start + 1), max(0, start - _REACH)
+    before, after = data[max(line.text, reach) : start], data[end : min(line.end, end + _REACH)]
+    label = _LABEL().search(before[-100:])
+    name = label["name"] if label else b""
+    is_public = _PUBLIC().search(data, max(0, start - (30 if before else 100)), start)
+    if is_public or is_public_name(name.decode()) or _IS_NAME().match(after):
+        return False
+    call = _CALL().search(data, max(0, start - 160), start) if before[-1:] in b"\"'`" else None
+    if look is Look.PASSWORD:
+        return True
+    if call and _LOOKS_UP().search(call[1]) and not _OF_SECRET().search(call[0], len(call[1])):
+        return False
+
+    # On its line, as in "key X", "the key for CI is X" and "X is the key".
+    names = (_OF_PASSWORD if look is Look.POSSIBLE else _OF_SECRET)().search
+    is_others = label and label["sign"] and not names(name) and b"alue" not in name
+    is_led, is_explained = _LEADS_IN().search(before[-20:]), _EXPLAINED().match(after)
+    introduction = before if is_led else b" ".join(before.split(b" ")[-3:])
+    if not is_others and (names(introduction) or (is_explained and names(after[:120]))):
+        return True
+
+    above = b"\n".join(data[reach : line.start].rsplit(b"\n", 4)[-4:])
+    if b"alue" in name:  # its name may follow
+        above += b"".join(data[end : end + _REACH].split(b"\n", 3)[:3])
+    is_setting, is_argument = is_others and _SETTING().fullmatch(before), call and not is_others
+    is_last, follows_user = _ENDS().match(after), _AFTER_USER().search(before[-80:])
+    hints: tuple[object, ...]
+    if look is Look.HEX:
+        is_announced = names(above if b":" in above[-3:] else above[-8:] * (end - start != 40))
+        hints = () if b"-" in data[start:end] else (  # a UUID needs its name
+            is_announced and not before + after,
+            is_argument and call and _TAKES_KEY().search(call[0]),
+            is_setting and name.isupper(),
+        )  # fmt: skip
+    elif look is Look.RANDOM:
+        hints = (
+            names(before) or (is_last and names(above)),
+            is_setting or is_argument or _OF_SERVICE().search(name if is_others else before),
+            follows_user and (after[:1] == b"@" or _OF_SERVICE().search(above)),
+            _PAIR().fullmatch(before + after) or (not after and _AFTER_HOST().search(before)),
+        )
+    elif look is Look.CHOSEN:
+        is_login = call or _OF_USER().search(above + before) or _OF_SERVICE().search(before)
+        hints = (
+            is_last and (is_led or not before) and _OF_PASSWORD().search(above + before),
+            _AFTER_OPTION().search(before) or _OF_PASSWORD().search(before[-60:]),
+            (is_setting and _OF_USER().search(name)) or (is_login and follows_user),
+        )
+    else:
+        hints = (is_last and (is_led or not before) and not is_others and names(above + before),)
+    return any(hints)

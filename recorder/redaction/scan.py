@@ -7,28 +7,26 @@ no, parsing would find nothing.
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice, takewhile
-from typing import Any
 
 import re2
 
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction import assignments, blocks, commands, nearby, private_keys, shapes
 from recorder.redaction.code import STATEMENT
-from recorder.redaction.lazy import lazy, read
-from recorder.redaction.names import LONGEST_NAME, is_secret_name
+from recorder.redaction.lazy import LONGEST_CUE, Cues, lazy, read
+from recorder.redaction.names import FOREIGN_CUE, LONGEST_NAME, is_secret_name
 from recorder.redaction.values import SecretSpan
 from recorder.redaction.views import following, line_at, preceding
 
-_OVERLAP = 512
 _SMALL = 2048
 _MAX_HARMLESS = 8
 # An escaped ASCII character or a colour can hide a cue or a known secret. The rest are for the
 # walk: a file in base64, a JSON Web Key and a browser's form field.
 _DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"kty\\*"|textbox \\"'
+_DISGUISE += rb'|(?:%b)\\*":' % FOREIGN_CUE
 _WORD = lazy(rb"\w{0,60}+")
-_HALF = lazy(rb'A[KS]IA|[^"\n]{0,200}+" -> ')  # the id of an AWS key; a plan's old value
+_LINE_BREAK = lazy(rb"\n|\\n")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
 _BASE64_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/"
 _BASE64 = lazy(rb"[A-Za-z0-9+/]*+=*+")
@@ -80,56 +78,41 @@ _FINDERS: dict[bytes, shapes.Finder] = {
     shapes.URL_CUE: shapes.in_userinfo,
     **shapes.FINDERS,
     _base64_cue(): _in_base64,
-    nearby.CUE: nearby.after_hint,
 }
 _IN_ORDER = list(_FINDERS.values())
-_ANY_CUE = b"|".join([*list(_FINDERS)[:-1], nearby.SOUGHT])
-
-RE2_OPTIONS = re2.Options()
-RE2_OPTIONS.encoding = re2.Options.Encoding.LATIN1
-RE2_OPTIONS.max_mem = 64 * 1024 * 1024
-RE2_OPTIONS.log_errors = False
-
-
-@cache
-def _matcher(is_anchored: bool) -> Any:
-    """Which cues start a text, or whether any is in it: the quickest call that RE2 has."""
-    cues = (re2.Set.MatchSet if is_anchored else re2.Set.SearchSet)(RE2_OPTIONS)
-    for cue in _FINDERS if is_anchored else [_ANY_CUE + b"|" + _DISGUISE]:
-        cues.Add(cue)
-    cues.Compile()
-    return cues.Match
-
-
-@cache
-def _search() -> Any:
-    return re2.compile(_ANY_CUE + b"|" + _DISGUISE, RE2_OPTIONS).search
-
-
-def _next_cue(data: bytes | bytearray, at: int) -> int | None:
-    """Windows start small, so that no text can make each of many searches read all the rest."""
-    search, end = _search(), at + 4 * _SMALL
-    while at < len(data):
-        found = search(data, at, end + _OVERLAP)
-        if found and (cue := int(found.span()[0])) < end:
-            return cue
-        at, end = end, end + 4 * (end - at)
-    return None
+_CUES = Cues(*_FINDERS)
+_SUSPECT = Cues(*_FINDERS, _DISGUISE)
+_ANYTHING = Cues(*_FINDERS, _DISGUISE, nearby.SKETCH)
 
 
 def may_hold_secret(body: bytes) -> bool:
-    if len(body) < _SMALL and not _matcher(False)(body.replace(b'"progressToken"', b"")):
+    # One automaton for both is too large for varied text, but reads a line of rows in one pass.
+    is_small = len(body) < _SMALL
+    if not (is_small or _LINE_BREAK().search(body, 0, _SMALL)) and _ANYTHING.next(body, 0) is None:
         return False
+    has_cue = not is_small or _SUSPECT.occur_in(body.replace(b'"progressToken"', b""))
+    return bool(has_cue and _has_real_cue(body)) or nearby.may_have_word(body)
+
+
+def _has_real_cue(body: bytes) -> bool:
+    at = 0
     for _ in range(_MAX_HARMLESS):
-        if (cue := _next_cue(body, 0)) is None:
+        if (cue := _SUSPECT.next(body, at)) is None:
             return False
         # A table has the same harmless names, such as `input_tokens`, in every row.
         start = body.rfind(b'"', max(0, cue - LONGEST_NAME), cue)
         field = read(_FIELD(), body, start) if start >= 0 else b""
-        if start + len(field) <= cue or is_secret_name(field.decode().strip('"\\:')):
-            return True
-        body = body[start:].replace(field, b'"":')
+        if start + len(field) > cue and _is_harmless(field.decode().strip('"\\:')):
+            body, at = body[start:].replace(field, b'"":'), 0
+        elif STATEMENT().match(body, cue):
+            at = cue + 1
+        else:
+            break
     return True
+
+
+def _is_harmless(field: str) -> bool:
+    return field != "key" and not is_secret_name(field)
 
 
 def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
@@ -138,16 +121,12 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
     unread = bytearray(data)  # what is found is blanked, so that it has no cues
     read_to: dict[shapes.Finder, int] = {}
     at = 0
-    while (cue := _next_cue(unread, at)) is not None:
+    while (cue := _CUES.next(unread, at)) is not None:
         at = cue + 1
         if STATEMENT().match(data, cue):
             continue
-        count = len(spans)
-        for index in sorted(_matcher(True)(data[cue : cue + _OVERLAP]) or ()):
+        for index in sorted(_CUES.starting(data[cue : cue + LONGEST_CUE]) or ()):
             find = _IN_ORDER[index]
-            if find is nearby.after_hint:  # only if the name has no value yet, or half of one
-                is_done = len(spans) > count and not _HALF().match(data, spans[-1].start)
-                read_to[find] = cue + is_done
             if cue < read_to.get(find, 0) or (only_in_urls and not _is_in_url(find, data, cue)):
                 continue
             read_to[find] = cue + len(read(_WORD(), data, cue))  # a name may have several cues
@@ -158,7 +137,7 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
                 if secret and secret.find(PLACEHOLDER_START) < 0:
                     spans.append(span)
                     unread[start:end] = bytes(end - start)
-    return spans
+    return spans if only_in_urls else [*spans, *nearby.near_hints(bytes(unread))]
 
 
 def _is_in_url(find: shapes.Finder, data: bytes, cue: int) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from recorder.redaction.lazy import lazy
 from recorder.redaction.names import is_cursor_name
-from recorder.redaction.values import SecretSpan, is_odd, is_stand_in, looks_random
+from recorder.redaction.randomness import is_odd
+from recorder.redaction.values import SecretSpan, is_stand_in, looks_random
 
 Finder = Callable[[bytes, int], Iterator[SecretSpan | None]]
 """Reads the secrets at a cue. It fails within a bounded distance, so that the scan is linear."""
@@ -93,8 +94,9 @@ FINDERS: dict[bytes, Finder] = {
     rb'"md5[\da-f]{32}|SCRAM-SHA-256\$': _around(rb'"?(md5[\da-f]++|SCRAM[\w$:+/=-]{50,}+)'),
     rb"\d:AA[\w-]{8}": _around(rb"\d:(AA[\w-]{33,}+)"),
     rb"\dQ~[\w~.-]{8}": _around(rb"[\w~.]{3}\dQ~[\w~.-]{31,34}", back=3),
-    rb"hooks\.slack\.com|/api/webhooks/|/IncomingWebhook/": _around(
-        rb"(?:hooks\.slack\.com(?:\\?/\w+){3}|/api/webhooks/\d+|/IncomingWebhook)\\?/([\w-]{16,})"
+    rb"hooks\.slack\.com|/api/webhooks/|/IncomingWebhook/|(?:infura\.io|alchemy\.com)/v": _around(
+        rb"(?:hooks\.slack\.com(?:\\?/\w+){3}|/api/webhooks/\d+|/IncomingWebhook|[\w.]++/v\d)"
+        rb"\\?/([\w-]{16,})"
     ),
     # Go's and Oracle's data source names, and the lines of .pgpass and .netrc.
     rb"@(?:tcp|unix)\(": _around(rb"""\b\w++:(?!//)([^\s"'`]+?)@(?:tcp|unix)\(""", back=150),
@@ -115,7 +117,9 @@ FINDERS: dict[bytes, Finder] = {
     rb'"(?:[dkpq]|d[pq]|qi)\\*": ?\\*"[\w-]{16}': _around(rb'"\w++\\*+": ?\\*+"([\w-]{42,}+)\\*+"'),
     # SQL, and a password that is piped to a command.
     rb"(?i:identified (?:by|with)) ": _around(
-        rb"(?:(?i:identified (?:with \w++ )?by )" + _STRING + rb"|IDENTIFIED BY (\w++)(?=;| [A-Z]))"
+        rb"(?:(?i:identified (?:with \w++ )?by )"
+        + _STRING
+        + rb"|IDENTIFIED BY ([\w#$!@*]++)(?=;| [A-Z]))"
     ),
     rb"\| *(?:chpasswd|sudo -S|\w+ login)": _around(
         rb"""echo (?:-n )?["']?(?:\w++:)?([^\s"'$][^\s"']*+)["']? *\| *[cs\w]""", back=150

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import Suspicion, is_label_for, is_password_name, suspicion
+from recorder.redaction.randomness import is_odd
 
 PLACEHOLDER = re.compile(r"\[redacted:[0-9a-f]{12}\]")
 PLACEHOLDER_BYTES = lazy(PLACEHOLDER.pattern.encode())
@@ -37,22 +38,6 @@ _WRITTEN = lazy(
 )
 _TOKEN_LIKE = lazy(rb"[A-Za-z0-9][\w+/=.:|~-]*+")
 _PATTERN = lazy(rb"0-9|a-[fz]|A-[FZ]|\(\?:|\{[a-z_]{3,}+\}")
-# What words seldom have: a letter after a digit, a lone capital, a syllable with no vowel.
-_ODDITY = lazy(
-    rb"\d(?=[A-Za-z])|(?<=[a-z])[A-Z](?![a-z])|[A-Z][b-df-hj-np-tv-xz]{1,2}(?![a-z])"
-    rb"|[b-df-hj-np-tv-xz]{4}|[B-DF-HJ-NP-TV-XZ]{5}|[a-z]{16}|[qjQJ](?![aeiousAEIOUS])"
-)
-# Each letter, then those that follow it in 98.5% of the pairs in the words of code and manuals.
-_FOLLOWERS = (
-    b"abcdfgiklmnprstuvwxy babceijlorstuy cacehiklmorstuy dadegilorstuy eabcdefghilmnopqrstuvwxy "
-    b"faefilorstuy gaeghilmnorsu haeimortuy iabcdefgklmnoprstvxz jaeosu kaeinsw lacdefilopstuvy "
-    b"mabeimopsu nabcdefghiklmnoprstuvy oabcdefgiklmnoprstuvwx padehiloprstuy qu "
-    b"rabcdefgiklmnoprstuvwy sacdefhiklmnopstuwy tacdefghilmoprstuwy uabcdefgilmnoprst vaeio "
-    b"waehinors xaceipt yceilmnpst zaei "
-)
-_RARE = lazy(b"|".join(b"%c(?![%b])(?=[a-z])" % (w[0], w[1:]) for w in _FOLLOWERS.split()))
-_SYMBOL = lazy(rb"[!#$%&*@^~+?](?<!\W\W\W)")
-_HEX = lazy(rb"(?=.*[a-f])(?=.*\d)[\da-f-]{20,}=*")
 _RUNS = lazy(rb"[A-Za-z0-9]{8}|[^\w\s./:-].*[^\w\s./:-]")
 _FILE = lazy(rb"\w+://.*|[\w./-]+\.[a-z][a-z\d]{1,3}")
 _PADDING = lazy(rb"\s*(?:" + SCHEME + b")?")
@@ -97,32 +82,11 @@ def is_plain_word(secret: bytes) -> bool:
     return _PLAIN_WORD().fullmatch(secret) is not None
 
 
-def rare_pairs(text: bytes) -> int:
-    """How many of its letters are followed by one that seldom follows them in words."""
-    return len(_RARE().findall(text.lower()))
-
-
-def is_odd(text: bytes, one_in: int = 14) -> bool:
-    """Whether the letters and digits are in no order that words and identifiers have."""
-    start = text[:100]
-    rare = _RARE().findall(start) if len(start) >= 10 and start.isalpha() else ()
-    is_unspoken = start.islower() and len(rare) >= max(3, len(start) / 5)
-    return is_unspoken or len(_ODDITY().findall(start)) >= max(2, len(start) / one_in)
-
-
-def is_generated(value: bytes, shortest: int) -> bool:
-    """Whether this is so far from any word that it needs no name to look like a secret."""
-    if len(start := value[:100]) < shortest or _PATTERN().search(start) or _is_place(value):
-        return False
-    signs = _ODDITY().findall(start) + _RARE().findall(start.lower()) + _SYMBOL().findall(start)
-    return len(signs) >= max(5, 1 + len(start) / 4) or _HEX().fullmatch(start) is not None
-
-
 def looks_random(value: bytes) -> bool:
     """Whether a machine made this up, so that it is no word, number, file or path."""
     start = value[:100]
     is_random = is_odd(start) and _RUNS().search(start) and not _PATTERN().search(start)
-    return bool(is_random) and not _is_place(value)
+    return bool(is_random) and not is_place(value)
 
 
 def secret_in(
@@ -165,7 +129,7 @@ def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
     return is_label_for(name, value.decode("latin-1"))
 
 
-def _is_place(value: bytes) -> bool:
+def is_place(value: bytes) -> bool:
     return _is_path(value) or _FILE().fullmatch(value) is not None
 
 

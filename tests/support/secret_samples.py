@@ -10,6 +10,7 @@ from pathlib import Path
 
 ALNUM = string.ascii_letters + string.digits
 WORDS = ["swordfish", "marmalade", "Sunflower", "blackbird", "Thunderbolt", "pineapple"]
+NOUNS = ["summer", "falcon", "orange", "harbor", "monkey", "winter", "dragon", "coffee", "rocket"]
 ARMOUR = "-----{} RSA PRIVATE KEY-----"
 
 VIEWS = {
@@ -46,27 +47,51 @@ def leaks(secret, stored):
 
 
 def _generate(kind, rng):
-    def some(alphabet, count):
-        return "".join(rng.choices(alphabet, k=count))
+    def some(alphabet, shortest, longest=0):
+        return "".join(rng.choices(alphabet, k=rng.randint(shortest, longest or shortest)))
 
-    body = textwrap.wrap(base64.b64encode(rng.randbytes(400)).decode(), 64)
-    pem = [ARMOUR.format("BEGIN"), *body, ARMOUR.format("END")]
-    env = f"HOST=db.example.com\nPORT=5432\nDB_PASSWORD={some(ALNUM, 20)}\nDEBUG=false\n"
+    def pem():
+        body = textwrap.wrap(base64.b64encode(rng.randbytes(400)).decode(), 64)
+        return [ARMOUR.format("BEGIN"), *body, ARMOUR.format("END")]
+
+    def chosen():
+        first, second = rng.sample(NOUNS, 2)
+        year, digit, mark = rng.randint(1975, 2027), rng.randint(1, 99), rng.choice("!!!#$@*")
+        leet = first.translate(str.maketrans("aeo", "@30" if digit % 2 else "430")).capitalize()
+        styles = [
+            f"{first.title()}{year}{mark}",
+            f"{first.title()}{mark}{year}",
+            f"{first.title()}{second.title()}{digit}{mark}",
+            f"{first.title()}-{second.title()}-{digit}",
+            f"{first}{second}{digit}",
+            f"{first.title()}_{year}{mark}",
+            f"{leet}{mark}{second.title()}{digit}",
+            f"{leet}{year}",
+        ]
+        return rng.choice(styles)
+
+    env = "HOST=db.example.com\nPORT=5432\nDB_PASSWORD={}\nDEBUG=false\n"
     return {
-        "pw": some(ALNUM + "!#$%&()*+,-./:;<=>?@[]^_{|}~", rng.randint(12, 24)),
-        "human": rng.choice(WORDS) + str(rng.randint(1, 2030)) + rng.choice(["", "!", "$"]),
-        "word": rng.choice(WORDS),
-        "phrase": " ".join(rng.sample(WORDS, 4)).lower(),
-        "key": some(ALNUM, 24),
-        "salt": some(ALNUM, 8),
-        "upper": some(string.ascii_uppercase + "234567", 32),
-        "hex": rng.randbytes(16).hex(),
-        "b64": base64.b64encode(rng.randbytes(30)).decode(),
-        "uuid": str(uuid.UUID(bytes=rng.randbytes(16))),
-        "pem": "\n".join(pem),
-        "pem head": "\n".join(pem[:5]),
-        "pem tail": "\n".join(pem[-5:]),
-        "escaped pem": "\\n".join(pem),
-        "indented pem": textwrap.indent("\n".join(pem), "    "),
-        "base64 env": base64.encodebytes(env.encode()).decode(),
-    }[kind]
+        "pw": lambda: some(ALNUM + "!#$%&()*+,-./:;<=>?@[]^_{|}~", 12, 24),
+        "gen": lambda: some(ALNUM + "!@#$%^&*", 12, 24),
+        "alnum": lambda: some(ALNUM, 12, 20),
+        "lower": lambda: some(string.ascii_lowercase, 16),
+        "base36": lambda: some(string.ascii_lowercase + string.digits, 20, 32),
+        "chosen": chosen,
+        "human": lambda: rng.choice(WORDS) + str(rng.randint(1, 2030)) + rng.choice(["", "!", "$"]),
+        "word": lambda: rng.choice(WORDS),
+        "phrase": lambda: " ".join(rng.sample(WORDS, 4)).lower(),
+        "key": lambda: some(ALNUM, 24),
+        "token": lambda: some(ALNUM + "-_", 32, 48),
+        "salt": lambda: some(ALNUM, 8),
+        "upper": lambda: some(string.ascii_uppercase + "234567", 32),
+        "hex": lambda: rng.randbytes(rng.choice([16, 16, 20, 32])).hex(),
+        "b64": lambda: base64.b64encode(rng.randbytes(rng.choice([30, 32]))).decode(),
+        "uuid": lambda: str(uuid.UUID(bytes=rng.randbytes(16))),
+        "pem": lambda: "\n".join(pem()),
+        "pem head": lambda: "\n".join(pem()[:5]),
+        "pem tail": lambda: "\n".join(pem()[-5:]),
+        "escaped pem": lambda: "\\n".join(pem()),
+        "indented pem": lambda: textwrap.indent("\n".join(pem()), "    "),
+        "base64 env": lambda: base64.encodebytes(env.format(some(ALNUM, 20)).encode()).decode(),
+    }[kind]()
