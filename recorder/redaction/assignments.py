@@ -13,8 +13,8 @@ from recorder.redaction import blocks
 from recorder.redaction.code import DOTTED, is_expression, is_phrase, is_prose, is_variable
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import (
+    FOREIGN_CUE,
     NAME_BYTES,
-    NAME_CUE,
     Suspicion,
     is_password_name,
     name_at,
@@ -33,10 +33,11 @@ _AFTER_NAME = (
     rb"""%b+(?:[^\n\\]|\\+[t"])*?(?:[Vv]alue|default)\\*"? *[:=]""" % _BREAK,
     rb"""%b+(?:[0-7] )?(?:[^\s\\]|\\+[^nr\\]){6,} *(?:$|[#"]|//|%b)""" % (_BLANK, _BREAK),
 )
-CUE = b"|".join(
+AFTER_NAME = b"|".join(_AFTER_NAME)
+OTHER_CUES = b"|".join(
     (
-        b"%b(?:%b)" % (NAME_CUE, b"|".join(_AFTER_NAME)),
-        rb"-(?:-[\w-]*)?%b +[^\s-]" % NAME_CUE,
+        rb"-[a-z]*(?i:token|secret|pass|pw|key|pat|auth|cred|psk)[\w-]* +[^\s-]",
+        rb"""(?:%b)\\*["']? *[:=]""" % FOREIGN_CUE,
         rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
         rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
         rb"[?&](?i:sig|code|appid|[a-z-]*signature)=[\w%+/.-]{12}",

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from recorder.redaction.lazy import lazy
-from recorder.redaction.names import NAME_CUE, Suspicion, covers_field, is_password_name, suspicion
+from recorder.redaction.names import Suspicion, covers_field, is_password_name, suspicion
 from recorder.redaction.values import SecretSpan, secret_in
 from recorder.redaction.views import LONGEST_LINE, ShownLine, following, line_at, preceding
 
-COLUMN_CUE = NAME_CUE + (
+AFTER_HEADING = (
     rb"""(?: \w+)?(?:[`\\"]*(?:[,;][\w"\\]|\t|\\+t| *(?:\||\xe2\x94\x82|\\u2502)|  +\w"""
     rb"""|(?:[,;] [\w ,;"\\]*[\w"])? *(?:\r?\n|(?:\\+r)?\\+n)(?: *\d| {0,3}[^\s\\]|\\+"))"""
     rb"""|(?:[`\\"]*, *[`\\"]*\w+)*[`\\"]*\)\s*(?i:values|from stdin))"""

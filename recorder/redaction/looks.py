@@ -12,6 +12,7 @@ _JOINT += rb"|[A-Z]{2}[a-z]{1,2}[A-Z])"
 _SIGN = rb"[!#$%&*@^]"
 _ANY = rb"[A-Za-z\d+/!#$%&*@^-]"
 _NUMBERED = rb"(?:[A-Zg-z][a-z\d]|[a-f0][g-z]|[a-f]+[g-z])[a-z\d]{2}[A-Za-z\d-]{3,}[_.]?\d+"
+OUTLINE = rb"%b|[a-z]{3}[A-Z_.-]?\d|\d[a-fA-F]|[A-Za-z\d]%b[^\s\\]|[a-z]{16}" % (_JOINT, _SIGN)
 HEX_SKETCH = rb"(?:0x)?[\da-fA-F]{8}[\da-fA-F-]{8}"
 WORD_SKETCH = b"|".join(
     (

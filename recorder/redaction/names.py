@@ -27,7 +27,7 @@ FOREIGN_CUE = rf"(?i:{_FOREIGN}|\bclave\b)|{_IN_OTHER_SCRIPTS}|{_ESCAPED}".encod
 NAME_CUE = (
     r"(?:(?i:token|securestring|api_?hash|(?:access|api|auth|refresh)[_-]?tokens|secrets?"
     r"|pass(?:words?|wd|phrase|code)?|pwd?|psk"
-    rf"|{_FOREIGN}|auth(?:orization|tok)?|salt|cred(?:s|entials?)|cookies?|bearer|jwt"
+    r"|auth(?:orization|tok)?|salt|cred(?:s|entials?)|cookies?|bearer|jwt"
     rf"|(?:{_KINDS_OF_KEY})[ _.-]?keys?)(?:[A-Z0-9_-][\w-]*)?"
     r"|(?:_KEY|_PAT|-key|-pat)(?:[_\d]\w*)?)"
 ).encode()

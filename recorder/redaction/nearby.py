@@ -10,7 +10,7 @@ from heapq import merge
 
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction.lazy import Cues, lazy, read
-from recorder.redaction.looks import HEX_SKETCH, SYMBOL_SKETCH, WORD_SKETCH, Look, look_of
+from recorder.redaction.looks import HEX_SKETCH, OUTLINE, SYMBOL_SKETCH, WORD_SKETCH, Look, look_of
 from recorder.redaction.names import FOREIGN_CUE, is_public_name
 from recorder.redaction.values import SecretSpan
 from recorder.redaction.views import MARGIN, line_at
@@ -47,7 +47,7 @@ _WORDS, _HEXES = (
     for each in (WORD_SKETCH, b"\\+?" + HEX_SKETCH)
 )
 SKETCH = b"|".join((_WORDS, _HEXES, SYMBOL_SKETCH))
-_ANY_SKETCH = Cues(SKETCH)
+_OUTLINE, _ANY_SKETCH = Cues(OUTLINE), Cues(SKETCH)
 
 _ARGUMENT = rb"""\w\(\s*(?:\\n\s*)?b?\\*["']|["'],\s*(?:\\n\s*)?\\*["']|:@"""
 _BROAD = (_PASSWORD, _KEY, _USER, _SERVICE, _OPTION, _ARGUMENT)
@@ -67,7 +67,7 @@ _OF_PASSWORD, _OF_SECRET = lazy(_PASSWORD), lazy(_PASSWORD + b"|" + _KEY)
 _OF_USER, _OF_SERVICE = lazy(_USER + b"|" + _KEY), lazy(_USER + b"|" + _SERVICE + b"|" + _OPTION)
 _BLANKS = lazy(rb" *+")
 _UNUSUAL = lazy(rb"\d|[a-z][A-Z]|[a-z]{16}|\w[!#$%&*@^]")
-_ID = lazy(rb"[\w-]++")
+_ID = lazy(rb"[\w-]++\Z")
 _RUN = lazy(rb"""(?:(?<=\\)(?:n[-+]?|[rt]|u[\da-fA-F]{4})|(?<![^\n])[-+])?+([^\s"'`\\]{8,}+)""")
 # A whole run, less a margin or a name before it and a stop after it.
 _WHOLE = lazy(
@@ -116,9 +116,14 @@ _IS_NAME = lazy(rb"[(\[]|\)? ?=(?!\S)|, [A-Z]\w++,|\)? \([a-z]*+[A-Z\d_*,]|: ")
 
 def may_have_word(body: bytes) -> bool:
     """The quick check, which also reads JSON as it came."""
-    if len(body) < _SHORT and (not _ANY_SKETCH.occur_in(body) or _ID().fullmatch(body)):
+    if len(body) < _SHORT and not _has_sketch(body):
         return False
     return next(_words(body), None) is not None
+
+
+def _has_sketch(data: bytes) -> bool:
+    """RE2 builds its states as it meets them, so most text is kept from the larger automaton."""
+    return bool(_OUTLINE.occur_in(data) and _ANY_SKETCH.occur_in(data) and not _ID().match(data))
 
 
 def near_hints(data: bytes) -> list[SecretSpan]:
@@ -158,7 +163,7 @@ def _places(data: bytes, sketches: Cues, hints: Cues) -> Iterator[int]:
 def _runs(data: bytes) -> Iterator[re.Match[bytes]]:
     """The runs of characters, between blanks and quotes, at those places."""
     if len(data) < _SHORT:  # which is sooner read than searched
-        runs = _RUN().finditer(data) if _ANY_SKETCH.occur_in(data) else ()
+        runs = _RUN().finditer(data) if _has_sketch(data) else ()
         yield from (run for run in runs if _UNUSUAL().search(run[1]))
         return
     done = 0

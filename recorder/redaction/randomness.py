@@ -22,6 +22,15 @@ _BITS = {
     for first, row in zip(ascii_lowercase, _PAIRS.split(), strict=True)
     for second, digit in zip(ascii_lowercase, row, strict=True)
 }
+# Each letter, then those that follow it in 98.5% of the pairs in the words of code and manuals.
+_FOLLOWERS = (
+    b"abcdfgiklmnprstuvwxy babceijlorstuy cacehiklmorstuy dadegilorstuy eabcdefghilmnopqrstuvwxy "
+    b"faefilorstuy gaeghilmnorsu haeimortuy iabcdefgklmnoprstvxz jaeosu kaeinsw lacdefilopstuvy "
+    b"mabeimopsu nabcdefghiklmnoprstuvy oabcdefgiklmnoprstuvwx padehiloprstuy qu "
+    b"rabcdefgiklmnoprstuvwy sacdefhiklmnopstuwy tacdefghilmoprstuwy uabcdefgilmnoprst vaeio "
+    b"waehinors xaceipt yceilmnpst zaei "
+)
+_RARE = lazy(b"|".join(b"%c(?![%b])(?=[a-z])" % (w[0], w[1:]) for w in _FOLLOWERS.split()))
 _LETTERS = lazy(rb"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]++")
 # Where one kind of character meets another, but for a capital that starts a word.
 _JOINT = lazy(
@@ -37,6 +46,11 @@ def surprise(word: bytes) -> int:
     for letters in map(bytes.lower, _LETTERS().findall(word, 0, 100)):
         bits += sum(map(_BITS.__getitem__, pairwise(letters)))
     return bits
+
+
+def rare_pairs(text: bytes) -> int:
+    """How many of its letters are followed by one that seldom follows them in words."""
+    return len(_RARE().findall(text.lower()))
 
 
 def is_odd(word: bytes) -> bool:

@@ -15,7 +15,7 @@ from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction import assignments, blocks, commands, nearby, private_keys, shapes
 from recorder.redaction.code import STATEMENT
 from recorder.redaction.lazy import LONGEST_CUE, Cues, lazy, read
-from recorder.redaction.names import FOREIGN_CUE, LONGEST_NAME, is_secret_name
+from recorder.redaction.names import LONGEST_NAME, NAME_CUE, is_secret_name
 from recorder.redaction.values import SecretSpan
 from recorder.redaction.views import following, line_at, preceding
 
@@ -24,7 +24,6 @@ _MAX_HARMLESS = 8
 # An escaped ASCII character or a colour can hide a cue or a known secret. The rest are for the
 # walk: a file in base64, a JSON Web Key and a browser's form field.
 _DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"kty\\*"|textbox \\"'
-_DISGUISE += rb'|(?:%b)\\*":' % FOREIGN_CUE
 _WORD = lazy(rb"\w{0,60}+")
 _LINE_BREAK = lazy(rb"\n|\\n")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
@@ -69,9 +68,12 @@ def _in_base64(data: bytes, cue: int) -> Iterator[SecretSpan]:
     yield SecretSpan(runs[-1][1], runs[-1][1], b"")
 
 
+_BY_NAME: dict[bytes, shapes.Finder] = {
+    NAME_CUE + blocks.AFTER_HEADING: blocks.in_column,
+    b"%b(?:%b)|%b"
+    % (NAME_CUE, assignments.AFTER_NAME, assignments.OTHER_CUES): assignments.assigned,
+}
 _FINDERS: dict[bytes, shapes.Finder] = {
-    blocks.COLUMN_CUE: blocks.in_column,
-    assignments.CUE: assignments.assigned,
     blocks.KUBERNETES_CUE: blocks.in_kubernetes_secret,
     commands.CUE: commands.in_command,
     private_keys.CUE: private_keys.in_key,
@@ -79,10 +81,12 @@ _FINDERS: dict[bytes, shapes.Finder] = {
     **shapes.FINDERS,
     _base64_cue(): _in_base64,
 }
-_IN_ORDER = list(_FINDERS.values())
-_CUES = Cues(*_FINDERS)
-_SUSPECT = Cues(*_FINDERS, _DISGUISE)
-_ANYTHING = Cues(*_FINDERS, _DISGUISE, nearby.SKETCH)
+_IN_ORDER = [*_BY_NAME.values(), *_FINDERS.values()]
+_EACH_CUE = Cues(*_BY_NAME, *_FINDERS)
+# The same with the names spelt once, since each copy slows the building of every state.
+_NAMED = b"%b(?:%b|%b)" % (NAME_CUE, blocks.AFTER_HEADING, assignments.AFTER_NAME)
+_SUSPECT = Cues(_NAMED, assignments.OTHER_CUES, *_FINDERS, _DISGUISE)
+_ANYTHING = Cues(_NAMED, assignments.OTHER_CUES, *_FINDERS, _DISGUISE, nearby.SKETCH)
 
 
 def may_hold_secret(body: bytes) -> bool:
@@ -121,11 +125,11 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
     unread = bytearray(data)  # what is found is blanked, so that it has no cues
     read_to: dict[shapes.Finder, int] = {}
     at = 0
-    while (cue := _CUES.next(unread, at)) is not None:
+    while (cue := _SUSPECT.next(unread, at)) is not None:
         at = cue + 1
         if STATEMENT().match(data, cue):
             continue
-        for index in sorted(_CUES.starting(data[cue : cue + LONGEST_CUE]) or ()):
+        for index in sorted(_EACH_CUE.starting(data[cue : cue + LONGEST_CUE]) or ()):
             find = _IN_ORDER[index]
             if cue < read_to.get(find, 0) or (only_in_urls and not _is_in_url(find, data, cue)):
                 continue

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from recorder.redaction import PLACEHOLDER
 from recorder.redaction.names import is_cursor_name
-from recorder.redaction.values import rare_pairs
+from recorder.redaction.randomness import rare_pairs
 from replay.normalise.leaves import leaves
 from replay.normalise.places import TEMP_HINTS, TEMP_PATH
 from replay.normalise.times import timestamps
