@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support import forked  # noqa: E402
 from tests.support.playbook import Playbook, policy  # noqa: E402
 from tests.support.spec import ABSENT, SPEC  # noqa: E402
 
@@ -26,6 +27,12 @@ def pytest_terminal_summary(terminalreporter):
 def pytest_runtest_setup(item):
     if sys.platform == "win32" and (mark := item.get_closest_marker("posix")):
         pytest.skip(f"needs {mark.args[0]}")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_commands():
+    if forked.IS_POSSIBLE:
+        forked.start()
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import forked
+
 SERVER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("server.py"))]
 RECORDER = [sys.executable, "-m", "recorder"]
 REPLAY = [sys.executable, "-m", "replay"]
@@ -21,11 +23,17 @@ def run(command, *args, **options):
 
 
 def recorder(*args, **options):
-    return run(RECORDER, *args, **options)
+    return _command("recorder", args, options)
 
 
 def replay(*args, **options):
-    return run(REPLAY, *args, **options)
+    return _command("replay", args, options)
+
+
+def _command(program, args, options):
+    if forked.IS_POSSIBLE and options.keys() <= {"cwd"}:
+        return forked.run(program, args, **options)
+    return run([sys.executable, "-m", program], *args, **options)
 
 
 def replayed(log, *args):
