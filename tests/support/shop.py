@@ -99,11 +99,14 @@ def planted(usual, **changes):
 def session():
     now = datetime.now(planted(UTC, zone=timezone(timedelta(hours=9))))
     expires = now + timedelta(seconds=planted(30, expiry=0, longer=60))
+    issued = now.isoformat(timespec=planted("microseconds", coarse="milliseconds"))
+    request, trace = secrets.token_hex(planted(12, short=4)), str(uuid.uuid4())
+    version_7 = f"{trace[:14]}7{trace[15:]}"
     return {
-        "issued": planted(now.isoformat(), offset=now.isoformat()[:-6], format=now.ctime()),
+        "issued": planted(issued, offset=issued[:-6], format=now.ctime()),
         "expires": planted(int(expires.timestamp()), millis=int(expires.timestamp() * 1000)),
-        "request": planted("req_", prefix="rq_") + secrets.token_hex(planted(12, short=4)),
-        "trace": planted(str(uuid.uuid4()), upper=str(uuid.uuid4()).upper(), constant=OWNER),
+        "request": planted("req_", prefix="rq_") + planted(request, capitals=request.upper()),
+        "trace": planted(trace, upper=trace.upper(), constant=OWNER, version=version_7),
     }
 
 

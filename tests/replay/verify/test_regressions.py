@@ -17,8 +17,8 @@ from tests.support.commands import one_line_error, replay
 from tests.support.playbook import Playbook, text_result
 from tests.support.shopping import shop, shopping
 
-TIMES = ["zone", "offset", "format", "expiry", "longer", "millis"]
-IDS = ["prefix", "short", "upper", "constant"]
+TIMES = ["zone", "offset", "format", "expiry", "longer", "millis", "coarse"]
+IDS = ["prefix", "short", "upper", "constant", "version"]
 SECRETS = ["granted", "coin", "unmasked"]
 FIXED = ["owner", "report", "renamed"]
 GIVING = """
