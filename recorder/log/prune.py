@@ -132,7 +132,6 @@ def expire(path: Path, name: str, before: int) -> Iterator[None]:
     """
     due = plan(path, Criteria(before=before, name=name)).removed
     with contextlib.closing(store.connect(path, timeout=1)) as connection:
-        connection.execute("pragma secure_delete = on")
         for session in due:
             if session.owner:  # else the user has imported it
                 with store.transaction(connection):

@@ -173,7 +173,6 @@ def scrub(path: Path, secrets: Sequence[str] = (), dry_run: bool = False) -> str
     scrubber = Scrubber(secrets)
     try:
         with Log(path) as log, contextlib.closing(store.connect(path, _LOCK_SECONDS)) as connection:
-            connection.execute("pragma secure_delete = on")
             for (session_id,) in log.query("select distinct session_id from events"):
                 # Found first, so that proxies wait only for the writing.
                 changes = scrubber.changes(log, session_id)

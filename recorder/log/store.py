@@ -51,6 +51,8 @@ def connect(path: Path, timeout: float = 10, create: bool = False) -> sqlite3.Co
         uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
     )
     try:
+        # Also for appending: a page that splits would keep a copy of rows that are removed later.
+        connection.execute("pragma secure_delete = on")
         if format_of(connection, path) < FORMAT:
             upgrade(connection, path)
     except BaseException:

@@ -102,6 +102,7 @@ def merge(frames: Iterable[Frame], log: Path, joins: Joins) -> Merged:
             log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             store.connect(log, _LOCK_SECONDS, create=True).close()
             staged.execute("attach ? as log", [os.fsencode(log.resolve())])
+            staged.execute("pragma log.secure_delete = on")  # as `store.connect` does
             with store.transaction(staged):
                 return _copy(staged, log, joins.outgrown)
     except sqlite3.Error as error:
