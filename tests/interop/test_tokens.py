@@ -15,7 +15,9 @@ import aiohttp
 import psutil
 import pytest
 
-from recorder.transports.connect import Upstream
+from recorder.core.events import Head
+from recorder.transports import ServerError
+from recorder.transports.connect import Upstream, http_server
 from recorder.transports.signin import SignIn, account, folder_for
 from recorder.transports.signin.authorizer import load_account
 from tests.support import commands
@@ -234,6 +236,18 @@ async def test_login_ends_the_wait_for_a_window_that_was_closed(server):
         done = await to_thread(commands.recorder, "login", server.url)
 
         assert (done.returncode, await asking) == (0, "done")
+
+
+async def test_a_stream_that_nobody_waits_for_opens_no_window(server, capsys):
+    client = http_server(Upstream(url=server.url, sign_in=SignIn(opens_browser=True)))
+    listen = Head({"mcp-protocol-version": "2025-06-18"}, "GET")
+
+    with pytest.raises(ServerError, match="HTTP 401"):
+        async with client.exchange(listen, b""):
+            pass
+    await client.close()
+
+    assert (server.seen["authorize"], capsys.readouterr().err) == (0, "")
 
 
 async def test_logout_clears_a_damaged_store(server):

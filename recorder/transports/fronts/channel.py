@@ -4,6 +4,7 @@ The channel is the client's half: it gives the session what the client sends, an
 for the client into the right reply. Its `Carrier` is the server's half.
 """
 
+import functools
 import itertools
 import time
 from typing import Protocol
@@ -11,10 +12,11 @@ from typing import Protocol
 from recorder.core.events import Event, Head, Side
 from recorder.core.pairing import Request
 from recorder.session import Session
+from recorder.terminal import warn
 from recorder.transports import owed_answers
 from recorder.transports.framing.frames import Frame
 from recorder.transports.framing.headers import Headers, logged, unlogged
-from recorder.transports.framing.mailbox import Mailbox
+from recorder.transports.framing.mailbox import LAGGING_BYTES, Mailbox
 from recorder.transports.fronts.alarm import Alarm
 from recorder.transports.fronts.exchange import Exchange
 
@@ -159,6 +161,8 @@ class Channel:
         streams = [stream for stream in streams if not stream.is_lagging]
         if not streams:
             self.session.tell("undelivered", "host", [event.seq])
+            if not self.stateless:
+                _warn_of_loss()
         elif streams == [self.backlog]:
             if not self.backlog.size:
                 self._waiting.clear()
@@ -166,3 +170,11 @@ class Channel:
         frame = Frame(event.body, name="message")
         for stream in streams:
             stream.put(frame)
+
+
+@functools.cache
+def _warn_of_loss() -> None:
+    warn(
+        f"Over {LAGGING_BYTES >> 20} MiB of notifications wait for a client that reads no stream. "
+        "Later ones are only logged."
+    )

@@ -23,7 +23,7 @@ from recorder.transports import ServerError
 from recorder.transports.backs.posting import why_refused
 from recorder.transports.backs.tls import tls_context
 from recorder.transports.framing.exchanges import CHALLENGE, SESSION_ID, Reply, Send
-from recorder.transports.framing.headers import Headers
+from recorder.transports.framing.headers import VERSION, Headers
 from recorder.transports.signin import SIGNED_IN, IssuedSecrets, SignIn, folder_for
 from recorder.transports.signin.browser import open_browser, take_pasted_address
 
@@ -65,7 +65,8 @@ class Account:
 
         `refusal` is the server's reply to this request without a token, if it has had it so.
         """
-        in_session = {SESSION_ID: "yes"} if SESSION_ID in headers else {}  # its GETs never prompt
+        # After a handshake, with or without a session id, the SDK is to prompt only for a POST.
+        in_session = {SESSION_ID: "yes"} if headers.keys() & {SESSION_ID, VERSION} else {}
         flow = self._auth.async_auth_flow(httpx2.Request(verb, self._url, headers=in_session))
         reply = refusal
         if self._prompts and verb == "POST":  # such as `initialize`, after a probe has timed out

@@ -10,6 +10,7 @@ from recorder.protocol.revisions import MODERN
 from recorder.transports.bridge import bridge
 from recorder.transports.connect import Upstream
 from recorder.transports.framing import mailbox
+from recorder.transports.fronts import channel
 from tests.support.network import (
     SCRIPTED,
     Puppet,
@@ -255,9 +256,10 @@ async def test_a_flood_of_notifications_waits_for_the_next_stream(played, verb):
 
 
 async def test_a_client_that_takes_no_stream_is_answered_and_the_log_names_what_it_missed(
-    played, monkeypatch
+    played, monkeypatch, capsys
 ):
     monkeypatch.setattr(mailbox, "LAGGING_BYTES", 2**20)
+    channel._warn_of_loss.cache_clear()
     running, puppet = played
     client = await puppet.greets(running.client())
     log = "notifications/message"
@@ -273,6 +275,7 @@ async def test_a_client_that_takes_no_stream_is_answered_and_the_log_names_what_
 
     *waited, dropped = (event.seq for event in running.events("message") if event.method == log)
     assert [json.loads(one.body) for one in running.events("undelivered")] == [[dropped], waited]
+    assert "only logged" in capsys.readouterr().err
 
 
 async def test_a_cancelled_call_leaves_no_post_open(played):
