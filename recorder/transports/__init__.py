@@ -72,10 +72,10 @@ def owed_answers(session: "Session") -> "list[Request]":
     ]
 
 
-def fail_owed(session: "Session", cause: str = STOPPED) -> list[Event]:
+def fail_owed(session: "Session") -> list[Event]:
     """Give each of those requests an error. Returns what to send."""
     return [
         event
         for request in owed_answers(session)
-        for event in session.tell("failure", "server", cause, request=request.seq)
+        for event in session.tell("failure", "server", STOPPED, request=request.seq)
     ]

@@ -20,6 +20,7 @@ from recorder.transports.framing.mailbox import LAGGING_BYTES
 from recorder.transports.fronts.channel import Channel
 from recorder.transports.fronts.exchange import Exchange
 
+_POLL_SECONDS = 0.05
 SILENT_SECONDS = 120.0
 """After so long a reply becomes a stream with keep-alives, so that the client goes on waiting."""
 
@@ -38,7 +39,6 @@ class Bridge:
         self._new_back, self._mirror, self._on_exit = new_back, mirror, on_exit
         self.link: Link | None = None
         self._is_closing = False
-        self._stirred = asyncio.Event()  # by whatever may end a wait for the backlog
         self._session.tell("multiplexed", "host")
 
     def mismatch(self, head: Head, body: bytes) -> str | None:
@@ -58,7 +58,6 @@ class Bridge:
         self._end_get_streams()  # a client that opens another has most likely lost this one
         if verb == "GET":
             self._channel.backlog.empty_into(exchange.streaming())
-            self._stirred.set()
         else:
             self._channel.interrupt("The client has ended the session.")
             exchange.status = 200
@@ -74,7 +73,6 @@ class Bridge:
             self.dispatch(self._session.tell("failure", "server", str(error)))
             return
         self.link.send(event)
-        self._stirred.set()
         if exchange and exchange.requests and not exchange.timer:
             loop = asyncio.get_running_loop()
             exchange.timer = loop.call_later(SILENT_SECONDS, exchange.streaming)
@@ -102,7 +100,6 @@ class Bridge:
 
     async def close(self) -> None:
         self._is_closing = True
-        self._stirred.set()
         if self.link:
             await self.link.close()
 
@@ -117,8 +114,7 @@ class Bridge:
         if self._channel.stateless:
             return
         while self._channel.backlog.is_full and self._can_pause():
-            self._stirred.clear()
-            await self._stirred.wait()
+            await asyncio.sleep(_POLL_SECONDS)
         for exchange in list(self._channel.exchanges.values()):
             if exchange.stream:
                 await exchange.stream.room()
