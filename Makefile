@@ -35,7 +35,7 @@ lowest: .venv/installed
 windows: .venv/installed
 	tests/windows/install.sh
 	tests/windows/wine recorder demo
-	tests/windows/wine python -X utf8 -m pytest $(PYTEST) -rfEs --timeout 600 $(QUICK)
+	PYTHONUTF8=1 tests/windows/wine python -m pytest $(PYTEST) -rfEs --timeout 600 $(QUICK)
 
 interop: .venv/installed
 	tests/interop/install.sh

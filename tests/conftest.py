@@ -42,6 +42,7 @@ def private_state(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RECORDER_HOME", str(folder))
     monkeypatch.delenv("RECORDER_DB", raising=False)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # tests start many processes
+    monkeypatch.delenv("PYTHONUTF8", raising=False)  # under Wine, only the tests have it
     return folder
 
 

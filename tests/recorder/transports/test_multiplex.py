@@ -27,6 +27,8 @@ from tests.support.network import (
 SERVER = """
 import json, sys
 
+sys.stdout.reconfigure(newline="\\n")
+
 def note(side, line):
     with open(sys.argv[1], "a") as transcript:
         print(side, line.strip(), file=transcript)
