@@ -212,14 +212,14 @@ class Log:
         sql = f"""select {store.COLUMNS if answers else _WITHOUT_ANSWERS} from events
             where session_id = ? and seq >= ? order by seq limit ?"""
         for limit in chain([8, 32], repeat(_PAGE_ROWS)):
-            page: list[Event] = []
-            size = 0
+            found, size = [], 0
             with self.explained(), contextlib.closing(self.connection.cursor()) as rows:
                 try:
                     rows.execute(sql, (session_id, since, limit))
                     while size <= _PAGE_BYTES and (some := rows.fetchmany(8)):
-                        page += damage.checked(some, answers)
+                        found += some
                         size += sum(map(len, map(_body, some)))
+                    page = damage.checked(found, answers)
                     is_last = len(page) < limit and size <= _PAGE_BYTES
                 except (ValueError, sqlite3.DatabaseError) as error:
                     if store.is_locked(error):
