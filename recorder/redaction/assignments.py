@@ -20,7 +20,7 @@ from recorder.redaction.names import (
     name_at,
     suspicion,
 )
-from recorder.redaction.randomness import is_odd
+from recorder.redaction.randomness import is_generated, is_odd
 from recorder.redaction.values import SCHEME, SecretSpan, looks_random, secret_in, to_bytes
 from recorder.redaction.views import MARGIN, line_at
 
@@ -39,6 +39,7 @@ OTHER_CUES = b"|".join(
         rb"-[a-z]*(?i:token|secret|pass|pw|key|pat|auth|cred|psk)[\w-]* +[^\s-]",
         rb"""(?:%b)\\*["']? *[:=]""" % FOREIGN_CUE,
         rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
+        rb"(?i:password) is [^\s\\]{10}",
         rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
         rb"[?&](?i:sig|code|appid|[a-z-]*signature)=[\w%+/.-]{12}",
     )
@@ -61,7 +62,7 @@ _LINK = lazy(
       | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> ) (?=[^<\n]{1,500}+</)
       | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
       | (?P<comma> (?<=["']),\ ?(?=\\{0,7}["']) | \((?=\\{0,7}["']) | \ (?:\|\||\?\?|===?)\ )
-      | (?P<blank> [ \t]{1,80}+ (?:[0-7]\ )? )
+      | (?P<blank> [ \t]{1,80}+ (?:[0-7]\ |is\ )? )
     )
     (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
         (?: (?<="{3}|'{3}) \r?\n %b )? )?"""
@@ -98,6 +99,7 @@ _IN_PATH = lazy(rb"(?:(?<! )/|:\d{12}:)\Z")
 _LINE_NUMBER = lazy(rb"\d++:")
 _OPTION = lazy(rb"--?[A-Za-z][a-z-]*+(?:=|,?$)")
 _WORDS = lazy(rb"\W?(?:[A-Za-z][a-z]{0,13}+\W?|[A-Z_]++|[a-z]++(?:[_./-][a-z]++)++)\W?|.{0,5}")
+_DIRECTIVE = lazy(r"[a-z_-]{4,}pass(?:word)?")
 _TEST_NAME = lazy(rb"[Tt]est(?:s?[_/]|[A-Z][a-z])|_test|::|\w/\w|\.(?:sh|py|[jt]sx?|c|t|test)$")
 _VERDICT = lazy(rb"(?i:fail)|SKIP|PASS:|--- $")
 # How much of a value is read to judge it. The bound keeps the scan linear.
@@ -141,9 +143,9 @@ def _is_verdict(data: bytes, start: int, at: int) -> bool:
 
 def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
     """Whether the quote is only a character of a generated password, which ends its line."""
-    if link["closed"] or not link["sign"]:
+    if link["closed"] or not (link["sign"] or link["blank"]):
         return False
-    word = read(_REST(), data, link.end("sign"), _GLANCE)
+    word = read(_REST(), data, max(link.end("sign"), link.end("blank")), _GLANCE)
     is_one_word = 8 <= len(word) < _GLANCE and b" " not in word
     return is_one_word and not _WHOLLY_QUOTED().fullmatch(word) and _owns_line(data, link.start())
 
@@ -162,7 +164,9 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     if link["comma"] or link["blank"]:
         is_sql = link["blank"] and not link["closed"] and name.lower().endswith("password")
         is_option = name.startswith("--") and not value.startswith(b"-")
-        level = Suspicion.SURE if is_sql or is_option else Suspicion.VAGUE
+        is_given = name.lower().endswith("password") and len(value) >= 8 and value != b"password"
+        is_given &= data[link.start()] == ord(" ") or name.startswith("set")  # `password == "X"`
+        level = Suspicion.SURE if is_sql or is_option or is_given else Suspicion.VAGUE
     elif not link["closed"] and suspicion(name) == Suspicion.VARIABLE:
         level = Suspicion.VAGUE
     # In `input("Password: ")` the quote ends a string.
@@ -187,7 +191,7 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
 
 def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> SecretSpan | None:
     sign = link["sign"] or b" "
-    at = link.end("sign") if link["sign"] else link.end()
+    at = max(link.end("sign"), link.end("blank"), 0) or link.end()
     before = data[max(0, start - 40) : start]
     if sign == b"=" and before[-1:] in _ENCLOSED:
         value = read(_ENCLOSED[before[-1:]](), data, at)
@@ -254,8 +258,11 @@ def _level(
         is_text = len(word) < 8 or word.isupper() or is_prose(rest) or not is_password_name(name)
         return Suspicion.VAGUE if is_text else Suspicion.SURE
     is_typed = (link["blank"] or b"").strip()  # a router's `password 0 X`
+    if is_typed == b"is":
+        return Suspicion.VAGUE if is_generated(word) else Suspicion.NONE
     if word != rest or not (owns_line or is_typed):
         return Suspicion.NONE
     is_login = link.string.rfind(b"login ", max(0, link.start() - 200), link.start()) >= 0
-    is_directive = is_password_name(name) and (is_login or is_typed or _is_made_up(word))
+    is_sure = is_login or is_typed or _DIRECTIVE().fullmatch(name) or _is_made_up(word)
+    is_directive = is_password_name(name) and is_sure
     return Suspicion.SURE if is_directive else Suspicion.DOUBTFUL

@@ -31,7 +31,7 @@ _PROGRAMS = [
 # The arguments of a shell line, or of a list such as ["curl", "-u", "bob:x"].
 _ARGUMENT = lazy(
     rb"""(?x) (?:\\*+["'],\s*+|\\*+["']?(?:\ |\\\r?\n)++) (?P<quote>\\*+["'])?
-    (?P<text> (?(quote) [^"'\\\n]*+ | (?:[^\s"'\\;|&`]++|'[^\s']*+'|"[^\s"]++")++ ) )"""
+    (?P<text> (?(quote) [^"'\\\n]*+ | (?:[^\s"'\\;|&`]++|&(?=\w)|'[^\s']*+'|"[^\s"]++")++ ) )"""
 )
 _MAX_ARGUMENTS = 30
 

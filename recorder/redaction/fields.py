@@ -175,6 +175,8 @@ class Walk(Struct):
                 name = key[-LONGEST_NAME:] if is_named else self._inherited(key, under, fields)
                 is_data = key in _USER_DATA or (key == "content" and "action" in fields)
                 new = self.value(value, key, in_data or is_data, name)
+                if key.isupper() and type(new) is str and not name:
+                    new = self._variable(key, new)
             if key == "args" and type(new) is list:
                 new = self._command(fields.get("command"), new)
             if new is not value:
@@ -182,6 +184,14 @@ class Walk(Struct):
         if not changed and not renamed:
             return fields
         return {renamed.get(key, key): changed.get(key, value) for key, value in fields.items()}
+
+    def _variable(self, name: str, value: str) -> str:
+        """An upper-case field is judged as the line of a `.env` file would be."""
+        if name.endswith("PWD") or " " in value or not covers_field("secrets", name):
+            return value
+        redacted = self.scrub(line := f"{name}={value}")
+        is_same = redacted is line or not redacted.startswith(f"{name}=")
+        return value if is_same else redacted[len(name) + 1 :]
 
     def _rows(self, rows: Any, fields: dict[str, Any]) -> list[Any] | None:
         names = fields.get("columns") or fields.get("fields") or fields.get("headers")

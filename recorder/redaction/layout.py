@@ -8,6 +8,7 @@ import msgspec
 from recorder.redaction.lazy import lazy
 
 MAX_DEPTH = 100
+_SLICE = 512
 
 # The closing quote is optional so that a string left open is read once, not once per quote in it.
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
@@ -35,6 +36,27 @@ def in_layout_of(original: bytes, before: bytes, after: bytes) -> bytes:
     except ValueError:  # a repeated key was dropped
         return after
     return b"".join((*parts, original[done:]))
+
+
+def in_slices(table: bytes, redact: Callable[[bytes], bytes]) -> bytes | None:
+    """A long array of objects, a slice at a time: as objects, it takes many times its text."""
+    try:
+        rows = msgspec.json.decode(table, type=list[msgspec.Raw])
+    except (ValueError, RecursionError):
+        return None
+    if len(rows) <= _SLICE or bytes(rows[0])[:1] != b"{":
+        return None
+    head, tail = table[: table.find(b"{")], table[len(table.rstrip()[:-1].rstrip()) :]
+    written, end = bytearray(), 0
+    for first in range(0, len(rows), _SLICE):
+        start = table.find(memoryview(rows[first]), end + (not end) * len(head))
+        written += table[end:start]
+        end = start
+        for row in rows[first : first + _SLICE]:
+            end = table.find(memoryview(row), end) + len(row)
+        written += redact(head + table[start:end] + tail).strip()[1:-1].strip()
+    written += tail
+    return table if written == table else bytes(written)
 
 
 def has_repeated_keys(original: bytes, compact: bytes) -> bool:

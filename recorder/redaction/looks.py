@@ -32,6 +32,7 @@ SYMBOL_SKETCH = b"|".join(
 )
 
 _HEX = lazy(rb"(?=.*[A-Fa-f])(?:(?:0x(?=.{64}))?[\da-f-]{10,}+|[\dA-F-]{20,}+)")
+_PREFIXED = lazy(rb"[a-z]{2,8}_[A-Za-z\d]{20,}")
 _WORDS_AND_NUMBER = lazy(
     rb"""(?x) (?=.*[A-Za-z]{2})(?=.*\d) [A-Za-z0] (?:[a-z@$]|[0-57](?=[a-z!\#$@*])){3,}+ \d*+
     (?: [!\#$%&*@_.-]?[A-Z][a-z@$013]{2,}+ ){0,3} [!\#$%&*@_.-]?\d{0,4}+ [!\#$%&*@?]{0,3}"""
@@ -42,7 +43,8 @@ _ORDINARY = lazy(
     rb"""(?x) [A-Z\d]++(?:[-_][A-Z\d]++)++ | [a-z\d]++(?:[-_./@*]++[a-z\d]++)++
     | [a-z]{2,8}_[A-Za-z\d]++ | (?:.*/)?[a-z_.-]{4,}+/[a-z]{3}.* | .*(?:%[\dA-F]{2}.*){2}
     | (?: // | AAAA | 0x | self\. | (?i:ipv)[46] | PBKDF ).* | .*[a-z\d](?:Key|Token|Array|\d\.\d)
-    | [$@%&*\#]++\w++(?<=[a-z]{3}) | \*\*.*\*\* | (?:\W?%-?\d*+[A-Za-z]T?)++\W?
+    | [$@%&*\#]++\w++(?<=[a-z]{3}) | (?:\W?\$[a-z]\w++){2,} | \*\*.*\*\*
+    | (?:\W?%-?\d*+[A-Za-z]T?)++\W?
     | .* (?: sha\d++- | [a-z]{4}[._][a-z]{4} | 0-9 | [aA]-[fzFZ] | (?i:bcdef.*hij) | @\d++\.\d ).*
     """
 )
@@ -64,7 +66,7 @@ class Look(Enum):
     CHOSEN = auto()
     """`webserver01` is a password or a name, and `qzrmxvlptwkdhgbn` a password or an id."""
     HEX = auto()
-    """Mostly a hash or an id."""
+    """Hex, a UUID, or a random word with a prefix such as `cus_`: mostly a hash or an id."""
     POSSIBLE = auto()
     """`Windows10` is no plain word, but mostly no secret either."""
 
@@ -75,7 +77,7 @@ def look_of(word: bytes) -> Look | None:
         return Look.CHOSEN if is_noise and 10 <= len(word) <= 40 else None
     if len(word) > _LONGEST_KEY:
         return Look.HEX if word.isalnum() and is_generated(word) else None
-    if _HEX().fullmatch(word):
+    if _HEX().fullmatch(word) or (_PREFIXED().fullmatch(word) and is_generated(word)):
         return Look.HEX if len(word) >= 16 else None
     if len(word) < 25 and _WORDS_AND_NUMBER().fullmatch(word):
         if _DECORATED().fullmatch(word):

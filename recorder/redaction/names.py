@@ -73,11 +73,12 @@ _DESCRIPTIVE = lazy(
 )
 _PUBLIC = lazy(
     r"""(?x) (?: \b(?: [gu]?u?id | sid | pk | ref | rev | sha | sum | e?tag | h | v | u | tx | dir
-                     | arn | job | run | row | doc | user | account | client | session
-                     | by | for | on | in | at | from | after )
+                     | arn | job | run | row | doc | user | account | client | ^session
+                     | define | by | for | on | in | at | from | after )
                | hash | checksum | digest | commit | revision | version | integrity | name | \bhost
                | path | file | folder | bucket | project | print | address | color | flag | opt
                | page | nonce | request | trace | span | task | order | thread | record | parent
+               | price | customer | product
                | owner | assignee | checkout | pick | track | message | document | container )s?$"""
 )
 _COLLECTION = lazy(r"(?i)(?:credentials?|secrets?|passwords?|keys|tokens|cookies)$")

@@ -23,13 +23,14 @@ _REACH = 240
 _PASSWORD = FOREIGN_CUE + (
     rb"|(?i:pass(?:w|phrase|code)|secret|psk|community|\bcred(?:s|ential)|securestring|\{plain"
     rb"|(?:log(?:ging)?|sign) ?[io]n\b|wi-?fi|wpa|\bssid|pw[d_]|\bpw\b|[\w-]pass\b|[_-]p(?:ass|w)"
-    rb"|auth\b)|Pass|PASS|Cred|Login|pass(?:[:=]| show)"
+    rb"|auth\b)|Pass|PASS|Cred|Login|pass(?:[:=]| show)|(?:root|admin|db|my) pass"
 )
 _KEY = rb"(?i:token|key|auth(?:[^o]|ori[sz])|bearer|cookie|jwt|hmac|fernet|crypt|salt|licen[cs]e"
-_KEY += rb"|sessionid)"
+_KEY += rb"|sessionid|vault|kinit|(?:recovery|backup) code|jeton|ssel\b|chave)"
 _USER = rb"(?i:user|admin|root|account|connect|bind|data source)"
 _SERVICE = rb"(?i:client|config|access|\bapi\b|sql|ldap|smtp|ftp|ssh|snmp|dns|sign"
-_SERVICE += rb"|install|regist|enrol|activat)| -[ckt] "
+_SERVICE += rb"|install|regist|enrol|activat|reset|verif|invit)| -[ckt] "
+_STARTS = rb"(?i:client|init|api|start|setup|configure)"
 _OPTION = rb" [-/](?:[apPw]|[ar]p) "
 
 # What may lead up to a word, so that lists of ids need no closer look: not `id` or `commit`, nor
@@ -39,7 +40,7 @@ _LEAD = b"|".join(
     (
         rb"""(?:^|[>,}|`;@\[\t\n\x80-\xff]|%3D|\\[nrt]|\\u....) *(?:\\*["'])?""",
         rb"""(?:%b|[^d]["'])[ =:]+'?|%b[ =:]*\\*["']""" % (_NO_ID, _NO_ID),
-        rb"""(?:"[ =]*|(?:lue|"key)\\*": ?)\\*["']""",
+        rb"""(?:"[ =]*|(?:lue|"key|[A-Z]{3})\\*": ?)\\*["']""",
     )
 )
 _WORDS, _HEXES = (
@@ -50,12 +51,17 @@ SKETCH = b"|".join((_WORDS, _HEXES, SYMBOL_SKETCH))
 _OUTLINE, _ANY_SKETCH = Cues(OUTLINE), Cues(SKETCH)
 
 _ARGUMENT = rb"""\w\(\s*(?:\\n\s*)?b?\\*["']|["'],\s*(?:\\n\s*)?\\*["']|:@"""
+_ASSIGNED = rb"""[\w\]] ?=|[a-z]: \\*["']|[A-Z]\\*":|[-_]\w+: """
 _BROAD = (_PASSWORD, _KEY, _USER, _SERVICE, _OPTION, _ARGUMENT)
 _HINTS = {
     Look.POSSIBLE: Cues(_PASSWORD),
-    Look.HEX: Cues(_PASSWORD, _KEY, rb"""(?i:client|init|api)[(.:]|[A-Z](?: ?=|\w+\(\\*["'])"""),
+    Look.HEX: Cues(
+        _PASSWORD,
+        _KEY,
+        rb"""%b[(.:]|[A-Z](?: ?=|\\*":|\w+\(\\*["'])""" % _STARTS,
+    ),
     Look.CHOSEN: Cues(*_BROAD),
-    Look.RANDOM: Cues(*_BROAD, rb"[\w\]] ?=|[a-z]:[\w/]|[-_]\w+: |\.\d+ \d|\w[!#$%&*@^]"),
+    Look.RANDOM: Cues(*_BROAD, _ASSIGNED, rb"[a-z]:[\w/]|\.\d+ \d|\w[!#$%&*@^]"),
 }
 """One of these must be in reach of a word with each look."""
 _SEARCHES = (
@@ -76,7 +82,7 @@ _WHOLE = lazy(
 )
 # The parts of `user:X@host`, `user/X@host`, `?a=X&b=1` and `<a>X</a>`.
 _PART = lazy(
-    rb"""(?x) (?: [a-z]{2,12}+/(?=[^/]+@) | [\w%.-]{1,200}%3D(?!%) )?
+    rb"""(?x) (?: [a-z_]{2,12}+/(?=[^/]+[@!#$*]) | [\w%.-]{1,200}%3D(?!%) )?
     ( (?: [\w!\#$%*^+/~-] | \.(?!$) | [&?](?![a-z_]++=)
         | @(?![a-z][a-z.-]{2,}+(?![\w!\#$%&*@^])) ){8,}+ (?:={1,2}+(?!\w))? )"""
 )
@@ -93,23 +99,25 @@ _CALL = lazy(
 _LOOKS_UP = lazy(
     rb"(?i)get(?!conn)|find|^open$|fetch|retrieve|delete|doc|id$|_by_|values|equal|^in$"
 )
-_TAKES_KEY = lazy(rb"""(?i:client|init|api)|^(?!Commit|Hash|Sha|Tree)[A-Z][a-z]\w++\(["']$""")
+_TAKES_KEY = lazy(rb"""%b|^(?!Commit|Hash|Sha|Tree)[A-Z][a-z]\w++\(["']$""" % _STARTS)
 _PUBLIC = lazy(
     rb"(?i)sha\d++[-:= ]|fingerprint|public|ssh-|gpg|base64,|/[\w.-]*+/[\w-]*+[:=]?\Z|\]\("
-    rb"|(?<!\w)[(\[]\Z|(?:[\w+/]{40}|BEGIN [A-Z ]++-----)\r?\n%b\Z" % MARGIN
+    rb"|(?<!\w)(?<!word )[(\[]\Z|(?:[\w+/]{40}|BEGIN [A-Z ]++-----)\r?\n%b\Z" % MARGIN
 )
 _LEADS_IN = lazy(rb"""(?:[:=>"'`*/|\t-]|\b(?:is|to|ist|est|es|s)|[^\x00-\x7f]) *+\Z""")
 _AFTER_USER = lazy(
     rb"""(?x) (?: ["'],\s*+\\*+["'] | \w: | \w/ | [\w"'`]\ ?[/|]\ ? | @[\w.]++\ (?:and\ )?
-    | (?i:user\w*+|admin|auth)\ [\w.\\-]++\ (?:using\ )? ) ["'`]?\Z"""
+    | (?i:user\w*+(?:\ add|\ create)?|admin|auth)\ [\w.\\-]++\ (?:using\ )? ) ["'`]?\Z"""
 )
 _PAIR = lazy(rb"[\w.@:-]+:")
 _SETTING = lazy(
-    rb"""(?:export |- )?(?:[\w.-]++ *+=|[^\W_]++[-_][\w-]++:) *+["']?|.*= *+[b@]?["'`]"""
+    rb"""(?x) (?:export\ |-\ )? (?: [\w.-]++\ *+= | [^\W_]++[-_][\w-]++: ) \ *+["']?
+    | .* (?: = | \w: | [A-Z]": ) \ *+[b@]?["'`]"""
 )
 _AFTER_HOST = lazy(rb"(?:://\S++|\.\d++[: ]\d++) [a-z][\w.@-]*+ \Z")
 _AFTER_OPTION = lazy(_OPTION + rb"""["']?\Z""")
 _EXPLAINED = lazy(rb"""["'`]| ++(?:is|as|for|#|//|\||>|--?) """)
+_ANNOUNCES = lazy(rb":\r?(?:\n%b)++\Z" % MARGIN)
 _ENDS = lazy(rb"""\\*+[rn]?["'`]|[ \t|.,;]*+\Z|</""")
 _IS_NAME = lazy(rb"[(\[]|\)? ?=(?!\S)|, [A-Z]\w++,|\)? \([a-z]*+[A-Z\d_*,]|: ")
 
@@ -196,7 +204,8 @@ def _is_secret(data: bytes, start: int, end: int, look: Look) -> bool:
     is_others = label and label["sign"] and not names(name) and b"alue" not in name
     is_led, is_explained = _LEADS_IN().search(before[-20:]), _EXPLAINED().match(after)
     introduction = before if is_led else b" ".join(before.split(b" ")[-3:])
-    if not is_others and (names(introduction) or (is_explained and names(after[:120]))):
+    is_explained = is_explained if after[:1] == b" " or not is_others else None
+    if (names(introduction) and not is_others) or (is_explained and names(after[:120])):
         return True
 
     above = b"\n".join(data[reach : line.start].rsplit(b"\n", 4)[-4:])
@@ -206,16 +215,20 @@ def _is_secret(data: bytes, start: int, end: int, look: Look) -> bool:
     is_last, follows_user = _ENDS().match(after), _AFTER_USER().search(before[-80:])
     hints: tuple[object, ...]
     if look is Look.HEX:
-        is_announced = names(above if b":" in above[-3:] else above[-8:] * (end - start != 40))
-        hints = () if b"-" in data[start:end] else (  # a UUID needs its name
+        is_announced = names(
+            above if _ANNOUNCES().search(above[-80:]) else above[-8:] * (end - start != 40)
+        )
+        hints = (
             is_announced and not before + after,
             is_argument and call and _TAKES_KEY().search(call[0]),
-            is_setting and name.isupper(),
-        )  # fmt: skip
+            is_setting and name.isupper() and b"-" not in data[start:end],  # a UUID needs more
+        )
     elif look is Look.RANDOM:
         hints = (
             names(before) or (is_last and names(above)),
-            is_setting or is_argument or _OF_SERVICE().search(name if is_others else before),
+            is_setting
+            or is_argument
+            or _OF_SERVICE().search(name if is_others and b"?" not in before else before),
             follows_user and (after[:1] == b"@" or _OF_SERVICE().search(above)),
             _PAIR().fullmatch(before + after) or (not after and _AFTER_HOST().search(before)),
         )

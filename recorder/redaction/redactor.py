@@ -252,6 +252,8 @@ class Redactor:
 
     def _document(self, data: bytes) -> bytes | None:
         """JSON, redacted and left in its own layout; None if it is no JSON."""
+        if len(data) > _SHORT and (table := layout.in_slices(data, self._bytes)):
+            return table
         try:
             value = wire.load(data)
             redacted = self._walk().value(value, in_data=True)

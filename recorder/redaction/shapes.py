@@ -109,6 +109,10 @@ FINDERS: dict[bytes, Finder] = {
         rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?<!';)"
         rb"(?=\r?$| (?:machine|account))"
     ),
+    rb"""\.login\([^,()]+, ?\\*["']""": _around(rb"\.login\([^,()]++, ?" + _STRING + rb"\)"),
+    rb"snmp(?:-server)? community |r[ow]community ": _around(
+        rb".+?community (?!public)([\w!-/]++)"
+    ),
     rb"htpasswd -\w*b": _around(rb"""htpasswd -\w++ (?:[^\s|>]++ ){1,2}['"]?([^\s'"|>]++)"""),
     rb"(?i:mnemonic|seed.?phrase)\W+(?:[a-z]+ ){3}": _around(
         rb".+?\W++((?:[a-z]++ ){11,23}[a-z]++)"

@@ -22,9 +22,9 @@ VIEWS = {
 }
 
 
-def templates():
+def templates(file="secret_samples.txt"):
     """Each sample's file name and text."""
-    lines = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()[3:]
+    lines = Path(__file__).with_name(file).read_text(encoding="utf-8").splitlines()[3:]
     return [line.replace("⏎", "\n").replace("⇥", "\t").split(" ", 1) for line in lines]
 
 
@@ -87,6 +87,7 @@ def _generate(kind, rng):
         "upper": lambda: some(string.ascii_uppercase + "234567", 32),
         "hex": lambda: rng.randbytes(rng.choice([16, 16, 20, 32])).hex(),
         "b64": lambda: base64.b64encode(rng.randbytes(rng.choice([30, 32]))).decode(),
+        "sha": lambda: rng.randbytes(20).hex(),
         "uuid": lambda: str(uuid.UUID(bytes=rng.randbytes(16))),
         "pem": lambda: "\n".join(pem()),
         "pem head": lambda: "\n".join(pem()[:5]),

@@ -47,9 +47,16 @@ def test_under_three_in_a_hundred_samples_leak_and_every_margin_stays(view):
 @pytest.mark.parametrize(
     "form",
     [
+        *("requirepass {}", "    secret = {}", "run --password {}", "Server=db;Password={};"),
         *("password = {}", "password: {}", "  password: {}", "\tpassword = {}", "password={}"),
         *("DB_PASSWORD={}", "export DB_PASS={}", "  - db_password={}", "api_key: {}"),
-        *('password = "{}"', "password: '{}'", "<password>{}</password>", "run --password={}"),
+        *(
+            'ds.setPassword("{}");',
+            'password = "{}"',
+            "password: '{}'",
+            "<password>{}</password>",
+            "run --password={}",
+        ),
         *("     7\tpassword = {}", "app.ini:7:password = {}", "+password: {}"),
         "host=db password={} user=bob",
     ],
@@ -67,7 +74,7 @@ def test_no_generated_password_leaks_from_an_assignment(form):
         assert not secret_samples.leaks(password, redacted), password
 
 
-@pytest.mark.parametrize("form", ["token: {}", "password {}", 'ds.setPassword("{}");', "admin:{}"])
+@pytest.mark.parametrize("form", ["token: {}", "password {}", 'FTP("bob", "{}")', "admin:{}"])
 def test_lower_case_passwords_are_told_from_words(form):
     rng = random.Random(form)
     passwords = ["".join(rng.choices(string.ascii_lowercase, k=16)) for _ in range(200)]
@@ -98,6 +105,8 @@ def test_a_dotted_password_is_no_attribute_if_nothing_has_that_name(text):
         {"element": "Password field", "target": "e5", "text": SECRET},
         {"selector": "#password", "value": SECRET},
         {"fields": [{"name": "Password", "type": "textbox", "target": "e5", "value": SECRET}]},
+        {"env": {"MAPS": SECRET, "BUILD_ID": SECRET[::-1]}},
+        {"Passwort": SECRET, "密码": SECRET},
         {"DB_PASSWORD_READONLY": SECRET, "API_KEY_OPENAI": SECRET, "DBPASS": SECRET},
     ],
 )
@@ -148,6 +157,14 @@ def test_typing_with_no_target_is_hidden_on_a_page_with_a_password_field():
     assert redactor.message(typing) is typing
 
 
+@pytest.mark.parametrize("layout", [{}, {"indent": 2}, {"separators": ",:"}])
+def test_a_long_table_keeps_its_layout(layout):
+    rows = [{"id": n % 3, "note": "x" * 99, "password": [None, SECRET][n % 2]} for n in range(1100)]
+    text = json.dumps(rows, **layout) + "\n"
+
+    assert stored(text) == text.replace(SECRET, Redactor(b"key").placeholder(SECRET))
+
+
 def test_a_text_file_in_base64_is_redacted_and_stays_base64():
     def resource(data):
         blob = base64.b64encode(data).decode()
@@ -178,6 +195,14 @@ def test_a_stock_password_does_not_spread_and_a_chosen_one_only_as_a_whole_word(
     assert stored(ordinary, redactor) == ordinary
     assert stored("a sunflower.", redactor) == f"a {redactor.placeholder('sunflower')}."
     assert PLACEHOLDER.search(stored("POSTGRES_PASSWORD=postgres", redactor))
+
+
+def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
+    for name, template in secret_samples.templates("id_samples.txt"):
+        for seed, view in enumerate(secret_samples.VIEWS):
+            text, _ = secret_samples.sample(name, template, view, seed)
+
+            assert stored(text) == text
 
 
 @pytest.mark.parametrize(
