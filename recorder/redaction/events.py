@@ -52,7 +52,9 @@ def redacted(event: Event, redactor: Redactor) -> Event:
         body = redactor.message(event.body)
     elif event.kind == "start":
         body = wire.dump(_start(Start.of(event), wire.load(event.body), redactor))
-    elif event.kind == "http" and redactor.is_suspect(event.body):
+    elif event.body == b"null" or (event.kind == "http" and not redactor.is_suspect(event.body)):
+        body = event.body
+    elif event.kind == "http":
         head = Head.of(event)
         body = wire.dump(replace(head, headers=redactor.headers(head.headers)))
     elif event.body.startswith(b'"'):
