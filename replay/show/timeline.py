@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from recorder.core.events import Event, Exit, Said, Start
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall
-from recorder.log.reader import Log, Recorded
 from recorder.protocol import wire
 from recorder.protocol.answers import AnsweredCall
 from recorder.protocol.methods import CANCELLED
@@ -50,10 +49,6 @@ class Timeline:
         self.pairing = CallPairing()
         self._repeats, self._loops = RepeatFinder(), LoopFinder()
         self._last_heard: dict[int, Row] = {}  # the last repeat that the server answered
-
-    @classmethod
-    def of(cls, log: Log, session: Recorded) -> "Timeline":
-        return cls(session.start, session.at).read(log.events(session.start.id))
 
     @property
     def is_complete(self) -> bool:

@@ -5,7 +5,7 @@ import pytest
 
 from recorder.errors import UserError
 from recorder.log.reader import Log
-from replay.show.timeline import Timeline
+from replay.show.run import RunTimeline
 from tests.support.commands import REPLAY, Peer, replayed, rows
 from tests.support.exchange import (
     TOKEN,
@@ -39,7 +39,7 @@ def bring(tmp_path):
 
 def timeline(path):
     with Log(path) as log:
-        return Timeline.of(log, *log.sessions())
+        return RunTimeline.of(log, log.sessions()).timelines[0]
 
 
 @every_format

@@ -8,7 +8,7 @@ from recorder.errors import UserError
 from recorder.log.reader import Log
 from replay.exporters.jsonl import lines
 from replay.importers.merge import Merged
-from replay.show.timeline import Timeline
+from replay.show.run import RunTimeline
 from tests.support.commands import is_private, one_line_error, replay
 from tests.support.exchange import TOKEN, events_in, imported
 from tests.support.playbook import Playbook, tool
@@ -89,7 +89,7 @@ def test_an_unredacted_session_is_redacted_and_still_replays(tmp_path, monkeypat
     stored = (tmp_path / "log.db").read_bytes()
     assert b"from-" not in stored and TOKEN.encode() not in stored
     with Log(tmp_path / "log.db") as log:
-        assert not Timeline.of(log, log.sessions()[0]).rerun.differences
+        assert not RunTimeline.of(log, log.sessions()[:1]).timelines[0].rerun.differences
 
 
 @pytest.mark.parametrize(
