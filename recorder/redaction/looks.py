@@ -1,6 +1,7 @@
 """What a word could be by its look alone, with no name for it."""
 
 from enum import Enum, auto
+from functools import lru_cache
 
 from recorder.redaction.lazy import lazy
 from recorder.redaction.randomness import is_generated, is_odd, surprise
@@ -71,6 +72,7 @@ class Look(Enum):
     """`Windows10` is no plain word, but mostly no secret either."""
 
 
+@lru_cache(maxsize=1024)  # source code repeats its identifiers
 def look_of(word: bytes) -> Look | None:
     if _PUNCTUATION().search(word):
         is_noise = not _CODE().search(word) and surprise(word) >= 0.7 * len(word)

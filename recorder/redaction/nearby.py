@@ -38,13 +38,13 @@ _OPTION = rb" [-/](?:[apPw]|[ar]p) "
 _NO_ID = rb"""(?:[^dDt =:\\"']|[^iI][dDt])"""
 _LEAD = b"|".join(
     (
-        rb"""(?:^|[>,}|`;@\[\t\n\x80-\xff]|%3D|\\[nrt]|\\u....) *(?:\\*["'])?""",
+        rb"""(?:[>,}|`;@\[\t\n\x80-\xff]|%3D|\\[nrt]|\\u....) *(?:\\*["'])?""",
         rb"""(?:%b|[^d]["'])[ =:]+'?|%b[ =:]*\\*["']""" % (_NO_ID, _NO_ID),
-        rb"""(?:"[ =]*|(?:lue|"key|[A-Z]{3})\\*": ?)\\*["']""",
+        rb"""^ +|(?:^|"[ =]*|(?:lue|"key|[A-Z]{3})\\*": ?)\\*["']""",
     )
 )
 _WORDS, _HEXES = (
-    rb"""(?:%b)(?:%b)|"(?:%b)[\w+/=-]*(?: |\\[nr])""" % (_LEAD, each, each)
+    rb"""(?:%b)(?:%b)|(?:^|")(?:%b)[\w+/=-]*(?:[ \r\n]|\\[nr])""" % (_LEAD, each, each)
     for each in (WORD_SKETCH, b"\\+?" + HEX_SKETCH)
 )
 SKETCH = b"|".join((_WORDS, _HEXES, SYMBOL_SKETCH))

@@ -22,6 +22,7 @@ REPEATED = [
     *("$2b$", "password \\", "Cookie: a=", "cGFzc3dvcmQ", "eyJaaaaaaaaa-", "sk-aaaaaaaa-"),
     *("tokenX", "tokenX=", "token: ", "--password ", "<password>", "password\n----\n"),
     *("secret a1b ", "admin:", "ABC=a1b", '", "a1b")', "login(", "token x " * 900 + "a1b"),
+    *("key q7Zr2mXv9LpT4wKd ", "a1g!"),
 ]
 
 
