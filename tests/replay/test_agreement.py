@@ -42,7 +42,7 @@ def learns_a_secret_between(answers, toml):
     proxy = Playbook(policy(toml), learned=("doc",) if toml else ())
     proxy.lists(tool("doc", read_only=True))
     for text in answers:
-        proxy.call("doc").server_answers(f"Connect with {SECRET} {text}")
+        proxy.call("doc").server_answers(f"Quote {SECRET} {text}")
         proxy.session.learn({"API_TOKEN": SECRET})
     assert sum(SECRET.encode() in event.body for event in proxy.log) == 1
     return proxy
