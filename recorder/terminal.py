@@ -42,6 +42,15 @@ def show(lines: Iterable[str]) -> None:
         typer.echo("\n".join(some), sys.stdout, color=False if os.environ.get("NO_COLOR") else None)
 
 
+def is_broken_pipe(error: object) -> bool:
+    """Whether it came from printing to a reader that has left. Windows only says EINVAL."""
+    if sys.platform == "win32" and isinstance(error, OSError):
+        from recorder.transports.backs.windows import has_lost_reader  # loads pywin32
+
+        return has_lost_reader(1)
+    return isinstance(error, BrokenPipeError)
+
+
 def warn(text: str, program: str = "recorder") -> None:
     """Print one line on stderr. A closed stderr is ignored, so that it cannot stop traffic."""
     with contextlib.suppress(OSError):

@@ -14,10 +14,7 @@ import typer
 
 from recorder import __version__
 from recorder.errors import UserError
-from recorder.terminal import warn
-
-if sys.platform == "win32":
-    from recorder.transports.backs.windows import has_lost_reader
+from recorder.terminal import is_broken_pipe, warn
 
 _UsageError: Any = typer.BadParameter.__base__
 """Click's in an older typer, and typer's own in a newer one."""
@@ -62,8 +59,8 @@ class Program(NamedTuple):
             if isinstance(stopped.__context__, BrokenPipeError):
                 sys.exit(_BROKEN_PIPE)
             raise
-        except OSError:
-            if sys.platform == "win32" and has_lost_reader(1):  # the same, which is EINVAL there
+        except OSError as error:
+            if is_broken_pipe(error):
                 os._exit(_BROKEN_PIPE)  # a flush would fail again
             raise
         except typer.Abort:
