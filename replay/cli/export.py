@@ -15,6 +15,7 @@ from recorder.log.reader import Log, Recorded
 from recorder.places import log_path
 from recorder.progress import tracked
 from recorder.quantities import moment
+from recorder.terminal import is_broken_pipe
 from replay.cli.options import LogOrDefault, choice_options
 from replay.exporters import jsonl
 from replay.exporters.copies import scrubbed, write_log
@@ -130,7 +131,7 @@ def _write_lines(log: Log, sessions: Iterable[Recorded], draft: Path | None) -> 
         with open(draft or sys.stdout.fileno(), "wb", closefd=bool(draft)) as file:
             for each in sessions:
                 file.writelines(jsonl.lines(each.start.id, log.events(each.start.id)))
-    except BrokenPipeError:
-        return  # the reader, such as `head`, has all that it wants
     except OSError as error:
+        if is_broken_pipe(error):
+            return  # the reader, such as `head`, has all that it wants
         raise UserError(f"Cannot write the export: {error.strerror}.") from error

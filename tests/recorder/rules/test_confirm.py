@@ -178,6 +178,7 @@ def test_rules_ask_by_argument(start, name, arguments, asks):
     assert proxy.call(name, **arguments).reached_server is not asks
 
 
+@pytest.mark.posix("symbolic links")
 def test_a_link_out_of_the_folder_is_outside_it(start, tmp_path):
     (tmp_path / "inside").mkdir()
     (tmp_path / "inside/link").symlink_to(tmp_path)

@@ -102,7 +102,7 @@ def test_no_name_of_the_log_is_overwritten_nor_the_default_log(log, tmp_path):
     [
         (["--format", "db"], "give -o FILE"),
         (["--since", "lately"], "not lately"),
-        (["-o", "no/such/folder.db"], "Cannot write no/such/folder.db"),
+        (["-o", "no/such/folder.db"], f"Cannot write {os.path.normpath('no/such/folder.db')}"),
     ],
 )
 def test_bad_usage_names_its_cause(log, options, cause):

@@ -83,6 +83,7 @@ def test_since_gives_the_first_place(log, collector):
         assert tools_up_to(collector, "old") == ["old"]
 
 
+@pytest.mark.posix("to rename a file that is open")
 def test_it_outlasts_a_refusal_and_a_log_that_is_away(log, collector):
     good, collector.reply = collector.reply, (401, {}, b"")
     with following(log, collector) as exporter:
