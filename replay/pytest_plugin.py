@@ -28,7 +28,7 @@ from replay.suites.check import SuiteReport
 from replay.suites.file import Suite
 
 _MOCKS = pytest.StashKey[contextlib.ExitStack]()
-_Replayed = Callable[[str, Callable[[], Report]], Report]
+_REPORTS = pytest.StashKey[dict[str, Report]]()
 _UNEXERCISED = "replay_unexercised"
 _OWNERS = pytest.StashKey[dict[Path, Path]]()
 
@@ -120,7 +120,7 @@ class CheckedCall:
 
 
 @pytest.fixture
-def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> CheckedCall:
+def recorded_call(request: pytest.FixtureRequest) -> CheckedCall:
     """Each call of the log that the test's `replay` mark names."""
     replay, index = request.param
     options = dict(replay.options)
@@ -130,8 +130,11 @@ def recorded_call(request: pytest.FixtureRequest, _replayed: _Replayed) -> Check
     # Tests share a run if they stand together, with equal marks and equal other parameters.
     others = request.node.callspec.params | {"recorded_call": None}
     run = _file_name(replay.log, replay.options, request.node.parent.nodeid, others)
-    with _explained():
-        report = _replayed(run, lambda: api.answers(replay.log, **options))
+    reports = request.config.stash.setdefault(_REPORTS, {})
+    if run not in reports:
+        file = request.getfixturevalue("_shared_folder") / run
+        reports[run] = _run_once(file, lambda: api.answers(replay.log, **options))
+    report = reports[run]
     check = report.checks[index]
     if index == 0 and isinstance(report, SuiteReport) and report.unexercised:
         request.node.user_properties.append((_UNEXERCISED, f"{replay.log.name}: {report.left_out}"))
@@ -154,23 +157,13 @@ def _shared_folder(tmp_path_factory: pytest.TempPathFactory, pytestconfig: pytes
     return own.parent if hasattr(pytestconfig, "workerinput") else own
 
 
-@pytest.fixture(scope="session")
-def _replayed(_shared_folder: Path) -> _Replayed:
+def _run_once(file: Path, verify: Callable[[], Report]) -> Report:
     """A log is run once and whole, whichever tests are chosen: calls build on one another."""
-    reports: dict[Path, Report] = {}
-
-    def replayed(run: str, verify: Callable[[], Report]) -> Report:
-        file = _shared_folder / run
-        if file not in reports:
-            with FileLock(f"{file}.lock"):
-                if file.exists():
-                    reports[file] = pickle.loads(file.read_bytes())
-                else:
-                    reports[file] = verify()
-                    file.write_bytes(pickle.dumps(reports[file]))
-        return reports[file]
-
-    return replayed
+    with FileLock(f"{file}.lock"), _explained():
+        if not file.exists():
+            file.write_bytes(pickle.dumps(verify()))
+        report: Report = pickle.loads(file.read_bytes())
+    return report
 
 
 class MockServerFactory(Protocol):

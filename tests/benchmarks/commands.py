@@ -26,6 +26,16 @@ pytest_plugins = ["replay.pytest_plugin"]
 def test_server(recorded_call):
     recorded_call.assert_unchanged()
 """
+EMPTY_TESTS = """
+import pytest
+
+@pytest.fixture(params=range(10_000))
+def nothing():
+    pass
+
+def test_nothing(nothing):
+    pass
+"""
 
 
 def month(scratch, _rounds):
@@ -67,6 +77,9 @@ def regression_tests(scratch, _rounds):
     for work, command in works.items():
         times = [seconds(build, scratch / build, *command) for build in BUILDS]
         yield against_release(f"{work}, on 10,000 calls", *times, at_most=0.5)
+    (scratch / "test_nothing.py").write_text(EMPTY_TESTS)
+    alone = seconds("ours", scratch, "pytest", "-q", "test_nothing.py")
+    yield Row("pytest alone, on 10,000 empty tests", "s", alone, f"{RELEASE}'s plugin", times[1])
 
 
 def against_release(work, ours, theirs, at_most):
