@@ -57,7 +57,9 @@ def initialise(path: Path, server: Upstream | None, timeout: float) -> None:
         }
     if command:
         head = {"server": PathMap([(str(root), "${root}")]).forward(command)}
-        if Path.cwd() != root:
+        if Path.cwd().drive != root.drive:  # no relative path leads there
+            head["cwd"] = Path.cwd().as_posix()
+        elif Path.cwd() != root:
             head["cwd"] = Path(os.path.relpath(Path.cwd(), root)).as_posix()
     calls = [
         {"tool": name, "arguments": _escaped(_example(tool.schema))}

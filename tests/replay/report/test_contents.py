@@ -6,6 +6,7 @@ import pytest
 
 from recorder.log.reader import Log
 from recorder.overlay import Overlay
+from recorder.terminal import shell_line
 from replay.report import runs
 from replay.report.bodies import Bodies
 from tests.support.commands import one_line_error, replay
@@ -55,7 +56,7 @@ def test_a_note_is_shown_with_the_answer_that_it_stands_for(shown, bodies):
     [
         ({"marked": False}, "--deterministic doc"),
         ({"marked": True, "notes": False}, "--deterministic doc"),
-        ({"marked": False, "name": "doc[1]"}, "--deterministic 'doc[[]1]'"),
+        ({"marked": False, "name": "doc[1]"}, shell_line("--deterministic", "doc[[]1]")),
     ],
 )
 def test_a_recording_without_notes_gets_a_what_if(shown, proxy, options):

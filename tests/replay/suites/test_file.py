@@ -46,7 +46,7 @@ def test_a_command_and_its_variables_keep_their_spelling(tmp_path):
 
 def test_a_file_from_windows_reads_the_same(suite):
     file = suite("calls:\n\n  - tool: t\n    arguments:\n      a: |\n        one\n        two\n")
-    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_text().replace("\n", "\r\n").encode())
 
     assert arguments(file) == {"a": "one\ntwo\n"}
 
