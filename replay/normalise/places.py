@@ -66,7 +66,8 @@ class _Rewriter:
 
 
 def _in_uri(folder: str) -> str:
-    return "file://" + quote(folder.replace("\\", "/"), "/:${}", errors="replace")
+    start = "file:///" if folder[1:2] == ":" else "file://"  # a drive follows a third slash
+    return start + quote(folder.replace("\\", "/"), "/:${}", errors="replace")
 
 
 def parse_maps(maps: Iterable[str]) -> list[tuple[str, str]]:

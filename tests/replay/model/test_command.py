@@ -69,7 +69,7 @@ def test_the_table_sets_the_arms_side_by_side(log, chat):
         "  repeats                   4       2",
         "  noted                     0       1",
     ]
-    advised = shlex.split(done.stdout.splitlines()[-1].partition(": replay ")[2])
+    advised = shlex.split(done.stdout.splitlines()[-1].partition(": replay ")[2].replace("\\", "/"))
     compared = replay(*advised)
     assert compared.returncode == 0
     assert "/no-notes" in compared.stdout and "/notes" in compared.stdout
