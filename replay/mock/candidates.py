@@ -6,6 +6,7 @@ answer two clients differently.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -19,6 +20,8 @@ from recorder.protocol.keys import given_fields
 from recorder.protocol.paths import Ignored, Path, members
 from recorder.protocol.revisions import without
 from recorder.protocol.wire import Json, Message, as_object
+from recorder.redaction import PLACEHOLDER, Redactor
+from recorder.transports.framing.headers import PARAM
 
 SESSION_SPAN = 2**40
 """A call's position is its session's index times this, plus the `seq` at which it was sent."""
@@ -168,10 +171,20 @@ def leaves(value: Any) -> Iterator[tuple[Path, Any]]:
 
 def _checked_headers(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     return tuple(
-        (name, "" if name == "mcp-session-id" else value)  # the mock makes its own session ids
+        (name, _as_compared(name, value))
         for name, value in sorted(headers.items())
         if name.startswith("mcp-") or name in ("accept", "content-type")
     )
+
+
+@lru_cache(maxsize=1024)
+def _as_compared(name: str, value: str) -> str:
+    """The mock makes its own session ids, and a log may have a placeholder for part of a value."""
+    if name == "mcp-session-id":
+        return ""
+    if name.startswith(PARAM):
+        return PLACEHOLDER.sub("", Redactor(b"").headers({name: value})[name])
+    return value
 
 
 def _is_sample(reply: Any) -> bool:

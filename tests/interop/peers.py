@@ -107,7 +107,7 @@ def listening(command):
 
 
 def wait_for_port(port, process):
-    deadline = time.monotonic() + TIMEOUT
+    deadline = time.monotonic() + 2 * TIMEOUT  # MLflow is slow to start
     while process.poll() is None and time.monotonic() < deadline:
         with contextlib.suppress(ConnectionRefusedError):
             return socket.create_connection(("127.0.0.1", port)).close()
