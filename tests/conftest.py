@@ -18,6 +18,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+if sys.platform == "win32":
+    import _winapi
+
+    vars(_winapi).pop("CopyFile2", None)  # it crashes Wine 8, and shutil copies without it
+
 
 def pytest_terminal_summary(terminalreporter):
     if not SPEC.is_dir():
