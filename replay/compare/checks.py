@@ -83,6 +83,8 @@ class Check(Struct, frozen=True):
     """The recording's own document, where the answer is as recorded."""
     is_reliable: bool = True
     """False where the document may lack a skipped write, or hold a value that varies."""
+    seconds: float = 0
+    """How long the live call took."""
 
     @classmethod
     def of(cls, step: Step, status: Status, reason: str = "") -> "Check":

@@ -22,7 +22,13 @@ from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.steps import Transcript
 from replay.compare.transcripts import read_transcripts
-from replay.compare.variation import AnsweredStep, Comparison, Variation, shifted_time
+from replay.compare.variation import (
+    AnsweredStep,
+    Comparison,
+    Variation,
+    could_be_a_third,
+    shifted_time,
+)
 from replay.normalise.counterparts import Counterparts, Pair
 from replay.normalise.places import PathMap, between
 from replay.normalise.shapes import values_in
@@ -64,7 +70,10 @@ def compare(old: list[Transcript], new: list[Transcript], options: CompareOption
             and pair.old.key in values_in(first.request)
         ):
             return True  # the client's own, of which two keys can tell nothing
-        return variation.excuses(pair) or not varied().isdisjoint((pair.old.key, pair.new.key))
+        if variation.excuses(pair):
+            return True
+        sides = [(a, varied()[b.key]) for a, b in (pair, pair[::-1]) if b.key in varied()]
+        return bool(sides) and all(could_be_a_third(*side) for side in sides)
 
     checks, count = [], 0
     for first, second in _lined_up(before, after, paths, options):
@@ -95,7 +104,7 @@ def _check(
         reason = shifted_time(found, old.clock, new.clock)
         return replace(Check.of(old.step, "changed", reason), changes=found)
     kinds = " ".join(sorted({f"--varies {p.old.kind}" for p in pairs if p not in excused}))
-    reason = f"neither log shows that the server varies there; {kinds}, or a suite, would settle it"
+    reason = f"neither log shows that the server varies so; {kinds}, or a suite, would settle it"
     return replace(Check.of(old.step, "unsure", reason), changes=found)
 
 
@@ -110,15 +119,17 @@ def _observations(transcripts: list[Transcript]) -> list[AnsweredStep]:
     ]
 
 
-def _varying(run: list[AnsweredStep]) -> set[str]:
-    """The keys of the values in which two answers to the same request differ."""
+def _varying(run: list[AnsweredStep]) -> dict[str, Pair]:
+    """The values in which two answers to the same request differ, by the key of either."""
     last: dict[bytes, AnsweredStep] = {}
-    found = set()
+    found = {}
     for each in run:
         question = request_key(each.step.method, each.request)
         if earlier := last.get(question):
             pairs = Counterparts().pairs(earlier.outcome, each.outcome)
-            found |= {value.key for pair in pairs for value in pair if value.shape != "number"}
+            found |= {
+                value.key: pair for pair in pairs for value in pair if value.shape != "number"
+            }
         last[question] = each
     return found
 

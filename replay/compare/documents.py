@@ -7,7 +7,7 @@ leaves a fingerprint, so that another value is a change.
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from recorder.protocol import wire
@@ -19,7 +19,7 @@ from replay.normalise.counterparts import Pair
 from replay.normalise.places import TEMP_HINTS, PathMap
 from replay.normalise.shapes import Piece
 from replay.normalise.tokens import SHORT_ID, time_token, with_tokens
-from replay.normalise.traits import alphabet, prefix_of, uuid_version
+from replay.normalise.traits import alphabet, own_prefix, uuid_version
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _HINTS = [
@@ -52,11 +52,15 @@ class Documents:
         self._options, self._varied, self._secrets = options, variation.varied, secrets
         self._keep_binary = keep_binary
         self._sent: set[str] = set()
-        """The values that the client had before any answer held them."""
+        """The values that are fixed, or that the client had before any answer held them."""
         self._tokens: dict[str, Callable[[str], str]] = {}
         """For each value that varies, its token in the snapshot of a given name."""
         self._supplied: dict[str, str] = {}
         self._numbers: Counter[str] = Counter()
+
+    def keep(self, keys: Iterable[str]) -> None:
+        """Values that are known to be fixed. Once a day, `opens 09:00:00` is also the time."""
+        self._sent.update(keys)
 
     def of(self, seen: AnsweredStep, names: PathMap) -> Json:
         outcome = self._options.ignored(seen.step.ignore).without(seen.outcome)
@@ -115,18 +119,20 @@ class Documents:
         is_said_to = value.kind in self._options.varies and (seen.step.mints or value.kind != "id")
         if not (pair or is_said_to):
             return None
-        prefix = pair.prefix if pair else prefix_of(value.text)
-        if value.shape in ("uuid", "handle"):
-            prefix = ""
-        details = "".join(f", {each}" for each in self._traits(value, pair, prefix) if each)
+        prefix = suffix = ""
+        if pair and value.shape not in ("uuid", "handle"):
+            prefix, suffix = pair.ends
+        elif value.shape == "id":
+            prefix = own_prefix(value.text)
+        traits = self._traits(value, pair, len(value.text) - len(prefix + suffix))
+        rest = "".join(f", {each}" for each in traits if each) + f">{suffix}"
         is_upper = value.shape == "uuid" and value.text.isupper()
         name, origin = self._numbered("UUID" if is_upper else value.kind), seen.step.name
-        return lambda at: f"{prefix}<{name}{'' if at == origin else f' from {origin}'}{details}>"
+        return lambda at: f"{prefix}<{name}{'' if at == origin else f' from {origin}'}{rest}"
 
-    def _traits(self, value: Piece, pair: Pair | None, prefix: str) -> list[str]:
+    def _traits(self, value: Piece, pair: Pair | None, length: int) -> list[str]:
         """What its token says of a value. Of a UUID's version, nothing if that is the usual one."""
         first, second = (pair.old.text, pair.new.text) if pair else (value.text, value.text)
-        length = len(value.text) - len(prefix)
         if value.shape == "uuid":
             return [uuid_version(first, second).removeprefix("v4")]
         if value.shape == "secret" and self._secrets:

@@ -185,7 +185,7 @@ class Snapshots:
         def is_excused(old: Any, new: Any) -> bool:
             if not isinstance(old, str):
                 return False
-            is_close = isinstance(new, str) and fits(old, new)
+            is_close = isinstance(new, str) and fits(old, new, check.seconds)
             return is_close or (has_no_server and could_stand_for(old, new))
 
         found = _differences(stored, document)

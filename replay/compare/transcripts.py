@@ -1,7 +1,8 @@
 """A log's recorded calls as the steps that can be checked.
 
-Left out are pings, subscription streams, a `server/discover` probe that the server refused, and
-the polls of a task that was still working. The pages of a tool listing are one step.
+Left out are pings, subscription streams, a `server/discover` probe that the server refused, the
+polls of a task that was still working, and the proxy's renewal of a session that the server forgot.
+The pages of a tool listing are one step.
 """
 
 import re
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from recorder.core.events import Event, Side, Start
+from recorder.core.own_messages import RENEWAL
 from recorder.errors import UserError
 from recorder.log.call_pairing import CallPairing
 from recorder.log.calls import RecordedCall, ServerMessage
@@ -88,7 +90,7 @@ def _as_server(
     replied_at = list(roots)
     for call in sorted(filter(_is_request, calls), key=lambda call: call.last_request.seq):
         refused = call.server_request is None
-        if refused and call.outcome != "refused":
+        if call.request.rule == RENEWAL or (refused and call.outcome != "refused"):
             continue
         request = call.last_request
         step = _step(request, call.server_answer, secrets)

@@ -151,7 +151,7 @@ def shifted_time(found: list[Change], then: Clock, now: Clock) -> str:
 
 def not_seen(kind: str) -> str:
     advice = f"--varies {kind}, or a suite whose data is in ${{tmp}}, would settle it"
-    return f"a second run gave no such value, so it is not known to vary; {advice}"
+    return f"a second run could not show that such a value varies; {advice}"
 
 
 class Variation:
@@ -238,14 +238,16 @@ class Variation:
             return False  # it follows the clock, at another distance
         if old.kind in self._options.varies:
             return True
-        return seen is not None and _could_be_a_third(old, seen)
+        return seen is not None and could_be_a_third(old, seen)
 
 
-def _could_be_a_third(recorded: Piece, seen: Pair) -> bool:
+def could_be_a_third(recorded: Piece, seen: Pair) -> bool:
     """Whether what gave two live values could have given the recorded one, which may be fixed."""
     live = seen.old.text, seen.new.text
     if recorded.shape == "uuid":
         return uuid_version(*live) in (ANY_VERSION, uuid_version(recorded.text))
-    if recorded.shape == "tmp" and recorded.text.isalpha() and len(live[0]) == len(live[1]):
-        return len(recorded.text) == len(live[0]) and recorded.text.startswith(seen.prefix)
-    return recorded.text.startswith(seen.prefix)
+    is_a_name = recorded.shape == "tmp" and recorded.text.isalpha()
+    if is_a_name and len(recorded.text) != len(live[0]) == len(live[1]):
+        return False
+    prefix, suffix = seen.ends
+    return recorded.text.startswith(prefix) and recorded.text.endswith(suffix)

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from recorder.protocol import wire
 from recorder.protocol.paths import held_json
-from recorder.sequences import paired, shared_length
+from recorder.sequences import paired
 from replay.normalise.shapes import Piece, as_text, is_odd, pieces, shaped, values_in
-from replay.normalise.traits import prefix_of
+from replay.normalise.traits import prefix_of, shared_ends
 
 _WORD_WITH_A_DIGIT = re.compile(rb"(?<![\w-])[A-Za-z_-]*+\d[\w-]*")
 
@@ -25,9 +25,8 @@ class Pair(NamedTuple):
     new: Piece
 
     @property
-    def prefix(self) -> str:
-        """What both start with, such as `ord_`."""
-        return prefix_of(self.old.text[: shared_length(self.old.text, self.new.text)])
+    def ends(self) -> tuple[str, str]:
+        return shared_ends(self.old.text, self.new.text)
 
 
 class Counterparts:
@@ -125,7 +124,7 @@ def _frame(key: str, text: str) -> list[str]:
 def _is_pair(old: Piece, new: Piece) -> bool:
     shapes = {old.shape, new.shape}
     prefixes = prefix_of(old.text), prefix_of(new.text)
-    if shapes == {"id"} and (prefixes[0] == prefixes[1] or "" in prefixes):
+    if shapes == {"id"} and prefixes[0] == prefixes[1]:
         return True
     if shapes.isdisjoint(("id", "word")):
         return len(shapes) == 1

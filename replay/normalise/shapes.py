@@ -114,11 +114,22 @@ def _spans(key: str, text: str) -> Iterator[tuple[int, int, Shape]]:
         if word[0].isdecimal():
             if _DECIMAL_POINT.search(text, max(0, start - 2), end + 2):
                 continue
-            is_named = is_numeric_id(key, text) or _BEFORE_AN_ID.search(text, start - 6, start)
-            if is_named or end - start > 4:  # elsewhere, a 7 is as likely to be a count
+            if end - start > 4 or _is_called_an_id(key, text, start):  # a 7 may be a count
                 yield start, end, "number"
         elif _OPAQUE.fullmatch(word[0]) and _is_distinctive(word[0]):
             yield start, end, "id"
+
+
+def _is_called_an_id(key: str, text: str, start: int) -> bool:
+    return is_numeric_id(key, text) or bool(_BEFORE_AN_ID.search(text, start - 6, start))
+
+
+def bare_numbers(value: Any) -> Iterator[str]:
+    """The keys of the numbers in some JSON that only their length makes candidates."""
+    for key, leaf in leaves(value):
+        text = as_text(key, leaf) or ""
+        numbers = (each for each in shaped(key, text) if each.shape == "number")
+        yield from (each.key for each in numbers if not _is_called_an_id(key, text, each.start))
 
 
 def pieces(key: str, text: str) -> list[Piece]:

@@ -46,6 +46,10 @@ class Window(NamedTuple):
     start: float
     end: float
 
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
 
 class Reading(NamedTuple):
     """The shape of a timestamp."""
@@ -57,9 +61,11 @@ class Reading(NamedTuple):
     slack: float
     is_now: bool
     """It is a time of the run itself, up to this call."""
+    exact: float
+    """Seconds after the call, also for a time of the run: "5 minutes ago" is one in a long run."""
 
     def is_like(self, other: "Reading") -> bool:
-        gap = abs(self.distance - other.distance)
+        gap = min(abs(self.distance - other.distance), abs(self.exact - other.exact))
         return self.format == other.format and gap <= self.slack + other.slack
 
 
@@ -75,14 +81,15 @@ class Clock(NamedTuple):
             form, seconds, step, has_zone = _parsed(timestamp, self.call.end)
         except ValueError:
             return None
-        slack = (step + self.call.end - self.call.start) / 2 + 1
+        slack = (step + self.call.seconds) / 2 + 1
+        exact = seconds + (step - self.call.start - self.call.end) / 2
         earliest, latest = self.began - _SETUP_SECONDS - step, self.call.end + _SKEW_SECONDS
         for offset in (0,) if has_zone else (0, time.localtime(self.call.end).tm_gmtoff):
             if earliest <= seconds - offset <= latest:
-                return Reading(form, offset, slack, True)
-        exact = seconds + (step - self.call.start - self.call.end) / 2
+                return Reading(form, offset, slack, True, exact)
         rounded = (round(exact / unit) * unit for unit in (3600, 60, 10, 5, 1))
-        return Reading(form, next(d for d in rounded if abs(d - exact) <= slack), slack, False)
+        distance = next(each for each in rounded if abs(each - exact) <= slack)
+        return Reading(form, distance, slack, False, exact)
 
 
 def timestamps(text: str) -> Iterator[tuple[int, int]]:

@@ -101,14 +101,18 @@ def time_token(reading: Reading) -> str:
     return f"<time {reading.format}{distance}>"
 
 
-def fits(stored: str, text: str) -> bool:
-    """Whether two texts differ only in distances and lengths that are as good as equal."""
+def fits(stored: str, text: str, seconds: float = 0) -> bool:
+    """Whether two texts differ only in distances and lengths that are as good as equal.
+
+    The server may have read its clock at any moment of the `seconds` that the call took.
+    """
+    slack = _TIME_SLACK_SECONDS + seconds
     if TOKEN.sub("<>", stored) != TOKEN.sub("<>", text):
         return False
     return all(
         old.group("format", "name") == new.group("format", "name")
         and _has_the_trait(old, new)
-        and abs(int(old["distance"] or 0) - int(new["distance"] or 0)) <= _TIME_SLACK_SECONDS
+        and abs(int(old["distance"] or 0) - int(new["distance"] or 0)) <= slack
         and is_about_as_long(int(old["length"] or SHORT_ID), int(new["length"] or SHORT_ID))
         for old, new in zip(TOKEN.finditer(stored), TOKEN.finditer(text), strict=False)
     )

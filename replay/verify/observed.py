@@ -25,22 +25,24 @@ def observe(
     """
     transcript, variation = fresh_run(), Variation(options)
     first = _named(transcript, options)
-    in_doubt = []
+    documents, in_doubt = Documents(options, variation, secrets, keep_binary=True), []
     for each in filter(None, first):
         stored = stored_in(folder / f"{each.step.name}.json")
         fixed = values_in(stored, or_words=True)
+        documents.keep(key for key, value in fixed.items() if value.shape == "time")
         suspects = values_in(each.outcome, or_words=True) if "<id-" in str(stored) else {}
         in_doubt.append(variation.is_in_doubt(each, [*secrets.supplied, *fixed], suspects))
     if any(in_doubt):
         variation.wait()
         variation.learn(zip(first, _named(fresh_run(), options), strict=True))
-    documents, checks = Documents(options, variation, secrets, keep_binary=True), []
+    checks = []
     for step, seen in zip(transcript.steps, first, strict=True):
         if seen:
             check = Check.of(replace(step, params=seen.request), "same")
             if kind := variation.unsettled(seen):
                 check = replace(check, reason=not_seen(kind), is_reliable=False)
-            checks.append(replace(check, document=documents.of(seen, PathMap())))
+            document = documents.of(seen, PathMap())
+            checks.append(replace(check, document=document, seconds=seen.clock.call.seconds))
         elif step.failure:
             checks.append(Check.of(step, "failed", step.failure))
         else:

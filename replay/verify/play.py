@@ -57,6 +57,7 @@ class LiveRun:
         self.comparison = Comparison(baseline.options)
         self.noise: list[list[str]] = []
         """For each session, what its server wrote on stdout beside messages."""
+        self.has_written = False
         self._baseline, self._upstream = baseline, upstream
         self.allow, self._timeout = allow, timeout
         self._writes = SkippedWrites(baseline, self.comparison.counterparts)
@@ -106,6 +107,7 @@ class LiveRun:
             self._writes.skip(recorded)
         elif wrote:
             self._writes.run()
+            self.has_written = True
         return played
 
     def _wrote(self, step: Step) -> bool:

@@ -14,8 +14,9 @@ from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
 from replay.compare.secrets import variable_for
 from replay.compare.variation import AnsweredStep, Comparison, Variation, not_seen, shifted_time
+from replay.normalise.counterparts import Counterparts
 from replay.normalise.places import by_name, here
-from replay.normalise.shapes import values_in
+from replay.normalise.shapes import bare_numbers, values_in
 from replay.verify.baseline import Baseline
 from replay.verify.play import LiveRun, Played
 
@@ -31,6 +32,9 @@ def run(
     if count := _steps_in_doubt(played, variation, baseline):
         variation.wait()
         variation.learn(_play_again(LiveRun(baseline, upstream, allow, timeout), played[:count]))
+        if live_run.has_written:
+            for key in _maybe_leftovers(played, variation, live_run.comparison.counterparts):
+                del variation.varied[key]
 
     documents = Documents(options, variation, baseline.secrets)
     steps = zip(played, baseline.documents() if as_recorded else repeat(None), strict=False)
@@ -44,7 +48,8 @@ def run(
             check = _judge(each, live_run.comparison, variation, baseline, has_our_key)
             if each.live and check.status != "skipped":
                 kept = recorded if check.status == "same" else None
-                check = replace(check, document=documents.of(each.live, names), recorded=kept)
+                document, seconds = documents.of(each.live, names), each.live.clock.call.seconds
+                check = replace(check, document=document, recorded=kept, seconds=seconds)
             checks.append(check)
         if noise and (noisy := noise_check(transcript, noise, len(transcript.noise), options)):
             checks[first] = noisy
@@ -80,6 +85,22 @@ def _play_again(
         if not second.went_like(before):
             live_run.allow = ()
         yield before.live, second.live
+
+
+def _maybe_leftovers(played: list[Played], seen: Variation, paired: Counterparts) -> set[str]:
+    """The values that may differ in the second run only because the first one wrote.
+
+    Those are the ones that the recording has too, and numbers that may be totals: nothing calls
+    them ids, and the client never sent them back.
+    """
+    recorded = values_in([each.recorded.outcome for each in played], or_words=True)
+    sent = values_in([each.recorded.request for each in played])
+    ids = {
+        new.key for old, new in paired.bound.values() if old.shape != "number" or old.key in sent
+    }
+    totals = set(bare_numbers([each.live.outcome for each in played if each.live])) - ids
+    doubted = totals | (recorded.keys() - paired.taken)
+    return {key for key, pair in seen.varied.items() if key in doubted and pair.old.shape != "time"}
 
 
 def _judge(

@@ -78,8 +78,8 @@ class TestFilesystem:
             LIST_TOOLS,
             call("list_allowed_directories"),
             call("read_text_file", a),
-            call("get_file_info", a),
             call("write_file", b | {"content": "new"}),
+            call("get_file_info", b),  # the age of a.txt depends on how soon the client starts
             call("read_text_file", b),
             call("list_directory", {"path": str(folder)}),
             call("directory_tree", {"path": str(folder)}),
@@ -162,10 +162,11 @@ def test_git(client, tmp_path):
         shutil.copytree(tmp_path / "start", repository)
         return verify(log, peers.git(repository), **options)
 
+    assert (report := from_the_start()).ok, str(report)
+    assert_all_same(from_the_start(allow=["git_add", "git_commit"], varies=["id"]))
+    # This comes last, since a commit in the recording's own second would have its hash.
     # A second run finds the commit already made, so it cannot show that the hash varies.
     assert_only_unsure(from_the_start(allow=["git_add", "git_commit"]))
-    assert_all_same(from_the_start(allow=["git_add", "git_commit"], varies=["id"]))
-    assert (report := from_the_start()).ok, str(report)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A stdio server with all that makes answers differ by run, and changes to plant by name.
 
 `shop.py price required` has another price and a new required argument. Each tool call is added
-to the file that SHOP_CALLS names. With `more` or `files` it has more tools.
+to the file that SHOP_CALLS names. With `more`, `files` or `bank` it has more tools.
 """
 
 import json
@@ -132,9 +132,17 @@ def oldest():
     return {"id": min(os.listdir(os.environ["SHOP_FILES"])), "trace": str(uuid.uuid4())}
 
 
+def deposit():
+    with open(os.environ["SHOP_BALANCE"], "a+", encoding="utf-8") as ledger:
+        ledger.write("." * planted(10_000, doubled=20_000))
+        return f"Receipt {uuid.uuid4()}: the balance is {ledger.tell()} cents."
+
+
 if "more" in PLANTED:
     READS |= {"session": session, "account": account, "locate": locate}
 WRITES = {"order": order, "delete": lambda **_: stock.clear() or "Deleted."}
+if "bank" in PLANTED:
+    WRITES["deposit"] = deposit
 if "files" in PLANTED:
     READS["oldest"] = oldest
     WRITES["remove"] = lambda id: os.remove(os.path.join(os.environ["SHOP_FILES"], id)) or "Gone."

@@ -44,6 +44,20 @@ def test_a_uuid_may_differ_only_where_a_log_shows_that_it_varies(logged):
     assert diff(logged(*calls(2)), logged(*calls(2))).ok
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("{}-0000-4000-8000-{:0>12}", "{}-0000-7000-8000-{:0>12}"), ("{}-final", "{}-draft")],
+)
+def test_what_a_log_shows_to_vary_keeps_its_shape(logged, old, new):
+    def made(form, *ids):
+        return logged(*(("make", {}, form.format(each, each)) for each in ids))
+
+    before = made(old, "1a2b3c4d", "5e6f7a8b")
+
+    assert diff(before, made(old, "9c0d1e2f", "3a4b5c6d")).ok
+    assert not diff(before, made(new, "9c0d1e2f", "3a4b5c6d")).ok
+
+
 def test_a_changed_value_under_a_secret_s_name_is_no_pass_under_any_key(logged):
     denied, granted = (("may", {}, f'{{"authorization": "{x}"}}') for x in ("denied", "granted"))
 

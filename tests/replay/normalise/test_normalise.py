@@ -9,6 +9,7 @@ import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
 from hashlib import md5
+from itertools import combinations_with_replacement, product
 
 import pytest
 from hypothesis import given
@@ -102,6 +103,8 @@ def test_what_two_runs_agree_on_stays(text):
         ("/tmp/tmpabcdefgh/out.csv", "/tmp/tmp_x1/out.csv", "/tmp/<tmp-1>/out.csv"),
         ("/var/folders/zz/k3/T/a-x.csv", "/var/folders/zz/k3/T/a-y.csv", "/tmp/a-<tmp-1>.csv"),
         ("ord_9f8e7d6c", "ord_abcdefab", "ord_<id-1, 8 chars>"),
+        ("ORD-9F8E7D6C-draft", "ORD-A1B2C3D4-draft", "ORD-<id-1, 8 chars>-draft"),
+        ("/tmp/tmp_vbu68x1/a", "/tmp/tmp_b46bub1/a", "/tmp/<tmp-1>/a"),
         ("commit 12345678", "commit 9f8e7d6c", "commit <id-1, 8 chars>"),
         ("key QxTbzKpw", "key rrtWWqpo", "key <id-1, 8 chars>"),
         ("job mrdtgqwf", "job zsnutbs9", "job <id-1, 8 chars>"),
@@ -206,6 +209,20 @@ def test_a_random_id_is_excused_whatever_it_happens_to_look_like(mint):
         assert not comparison.changes(recorded, first, excused), second
 
 
+def test_an_id_that_is_said_to_vary_has_no_prefix_by_chance():
+    ids = run("m-zD-Rei6_cmNlJkk2Sj7 ord_m-zD9Rei6 /tmp/tmpv_n263k_")
+
+    assert stored(ids, options=CompareOptions(varies=["id", "tmp"])) == [
+        "<id-1, 21 chars> ord_<id-2, 9 chars> /tmp/<tmp-1>"
+    ]
+
+
+def test_a_slow_call_may_have_read_the_clock_at_any_moment():
+    old, new = "<time unix-s at +45s>", "<time unix-s at +50s>"
+
+    assert fits(old, new, seconds=8) and not fits(old, new)
+
+
 class TestTimesOfTwoRuns:
     def differing(self, old, new, later):
         [then] = run([NOW + each for each in old])
@@ -213,8 +230,19 @@ class TestTimesOfTwoRuns:
         comparison = Comparison(OPTIONS)
         return comparison.changes(then, now, comparison.pairs(then, now))
 
-    def test_they_may_have_a_second_in_common(self):
-        assert not self.differing([-1, 0], [-1, -1], later=1)
+    @pytest.mark.parametrize("later", [0, 1, 2, 60])
+    def test_they_may_have_any_second_in_common(self, later):
+        for old, new in product(combinations_with_replacement([-2, -1, 0], 3), repeat=2):
+            assert not self.differing(old, new, later), (old, new)
+
+    def test_a_fixture_s_files_may_be_older_than_the_server(self):
+        assert not self.differing([-14], [-1], later=60)
+
+    def test_a_time_in_the_past_may_fall_within_the_longer_run(self):
+        [then], [now] = run(NOW - 300), run(NOW + 600, at=NOW + 900)
+        then.clock = then.clock._replace(began=NOW - 600)
+
+        assert Comparison(OPTIONS).pairs(then, now)
 
     def test_one_may_not_take_the_place_of_another(self):
         assert self.differing([0, 30, 0], [0, 30, 30], later=100)
@@ -328,6 +356,9 @@ class TestALaterRun:
     @pytest.mark.parametrize("new", [HEX[1].upper(), str(7**40)[:32]])
     def test_an_id_keeps_its_alphabet(self, new):
         assert self.follow([HEX[0]], [new])[0] and not self.follow([HEX[0]], [HEX[1]])[0]
+
+    def test_an_id_keeps_its_prefix(self):
+        assert self.follow([f"req_{HEX[0]}"], [HEX[1]])[0]
 
     def test_an_id_that_the_client_chose_has_no_counterpart(self):
         assert self.follow([f"Made {A}"], [f"Made {B}"], {"id": A})[0]

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -202,6 +203,13 @@ class TestASnapshotOfAnyResult:
         assert check(result) == {}
         assert calls.read_text().count("tools/call") == 1
 
+    def test_a_fixed_time_stays_fixed_when_the_clock_reaches_it(self, check, tmp_path):
+        check(text_result("opens TIME"), update=True)
+        file, now = tmp_path / "snapshots/a/any-1.json", time.strftime("%H:%M:%S")
+        file.write_text(file.read_text().replace("TIME", now))
+
+        assert check(text_result(f"opens {now}")) == {}
+
     def test_json_that_has_lines_is_served_as_json(self, check, tmp_path):
         check(result := text_result('{"lines": ["a", "b"]}'), update=True)
 
@@ -258,6 +266,17 @@ class TestTheSecondRun:
 
         assert verify(log, shop("files"), allow=["remove"]).ok
         assert [file.name for file in folder.iterdir()] == ["note-2"]
+
+    def test_a_total_that_grows_with_each_run_is_not_seen_to_vary(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("SHOP_BALANCE", str(ledger := tmp_path / "ledger"))
+        with shopping(log := tmp_path / "a.db", "bank") as client:
+            client.call("deposit")
+
+        ledger.unlink()
+        assert failing(verify(log, shop("bank", "doubled"), allow=["*"])) == {"deposit-1": "unsure"}
+        ledger.unlink()
+        assert snapshot(log, shop("bank"), allow=["*"], folder=tmp_path, update=True).ok
+        assert "10000 cents" in (tmp_path / "a/deposit-1.json").read_text()
 
     @pytest.mark.posix("sh")
     def test_if_it_gives_no_such_value_that_is_no_pass(self, tmp_path):

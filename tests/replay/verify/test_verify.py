@@ -5,6 +5,7 @@ import os
 import re
 
 import pytest
+from msgspec import Raw
 
 from recorder.errors import UserError
 from recorder.overlay import Overlay
@@ -219,6 +220,19 @@ class TestWhatRuns:
             client.ask("tools/list")
 
         assert statuses(verify(log, shop())) == {"stock-1": "same"}
+
+    def test_its_renewal_of_a_forgotten_session_is_not(self, log):
+        proxy = Playbook()
+        proxy.initialize()
+        call, sent = proxy.call("stock"), proxy.sent[-1]
+        handshake, *_ = proxy.tell("forgotten", "server", Raw(sent.body), request=sent.seq)
+        proxy.server_replies(handshake.message.id, {})
+        call.server_answers('{"jam": 5, "tea": 3}')
+
+        report = verify(proxy.save(log), shop())
+
+        assert [check.name for check in report.checks] == ["initialize-1", "stock-1"]
+        assert statuses(report) == {"stock-1": "same"}
 
     def test_an_unknown_method_is_taken_to_write(self, log):
         with shopping(log) as client:
