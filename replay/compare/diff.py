@@ -73,6 +73,8 @@ def compare(old: list[Transcript], new: list[Transcript], options: CompareOption
         if variation.excuses(pair):
             return True
         sides = [(a, varied()[b.key]) for a, b in (pair, pair[::-1]) if b.key in varied()]
+        if pair.is_half_hidden:  # no log tells the hidden value's length
+            return any(seen.is_half_hidden for _, seen in sides)
         return bool(sides) and all(could_be_a_third(*side) for side in sides)
 
     checks, count = [], 0
@@ -122,7 +124,7 @@ def _observations(transcripts: list[Transcript]) -> list[AnsweredStep]:
 def _varying(run: list[AnsweredStep]) -> dict[str, Pair]:
     """The values in which two answers to the same request differ, by the key of either."""
     last: dict[bytes, AnsweredStep] = {}
-    found = {}
+    found: dict[str, Pair] = {}
     for each in run:
         question = request_key(each.step.method, each.request)
         if earlier := last.get(question):

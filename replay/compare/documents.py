@@ -92,7 +92,7 @@ class Documents:
         if value.shape == "secret":
             if is_supplied or (self._secrets and value.text in self._secrets.supplied):
                 if value.key not in self._supplied:
-                    self._supplied[value.key] = f"<{self._numbered('secret')}>"
+                    self._supplied[value.key] = f"<secret-{self._next('secret')}>"
                 return self._supplied[value.key]
         elif is_supplied or value.kind in self._options.exact:
             return None
@@ -126,8 +126,12 @@ class Documents:
             prefix = own_prefix(value.text)
         traits = self._traits(value, pair, len(value.text) - len(prefix + suffix))
         rest = "".join(f", {each}" for each in traits if each) + f">{suffix}"
-        is_upper = value.shape == "uuid" and value.text.isupper()
-        name, origin = self._numbered("UUID" if is_upper else value.kind), seen.step.name
+        kind = "secret" if pair and pair.is_half_hidden else value.kind
+        if kind == "uuid" and value.text.isupper():
+            kind = "UUID"
+        # The next run may hide other ids than this one, which must not shift the numbers.
+        number, origin = self._next("id" if kind == "secret" else kind), seen.step.name
+        name = f"{kind}-{number}"
         return lambda at: f"{prefix}<{name}{'' if at == origin else f' from {origin}'}{rest}"
 
     def _traits(self, value: Piece, pair: Pair | None, length: int) -> list[str]:
@@ -137,10 +141,12 @@ class Documents:
             return [uuid_version(first, second).removeprefix("v4")]
         if value.shape == "secret" and self._secrets:
             return self._secrets.traits(value.text)
+        if pair and pair.is_half_hidden:
+            return [f"{length} chars"]
         if value.kind == "id" and length > SHORT_ID:
             return [f"{length} chars", alphabet(first, second, varying_as=(first, second))]
         return []
 
-    def _numbered(self, kind: str) -> str:
+    def _next(self, kind: str) -> int:
         self._numbers[kind] += 1
-        return f"{kind}-{self._numbers[kind]}"
+        return self._numbers[kind]

@@ -103,6 +103,9 @@ class Secrets:
             return GUESSABLE
         return f"<secret #{_short_digest(secret, key or 'replay snapshot')}>"
 
+    def length(self, placeholder: str) -> int:
+        return len(self._hidden.get(placeholder, b""))
+
     def traits(self, placeholder: str) -> list[str]:
         """The shape of a secret that varies, for its token."""
         secret = self._hidden.get(placeholder, b"")

@@ -78,8 +78,10 @@ class Comparison:
 
     def _keeps_its_shape(self, pair: Pair, then: Clock, now: Clock) -> bool:
         old, new = pair.old.text, pair.new.text
-        if pair.old.kind in self._options.exact:
+        if pair.old.kind in self._options.exact or pair.new.kind in self._options.exact:
             return False
+        if pair.is_half_hidden:
+            return self.counterparts.is_bound(pair)
         if pair.old.shape == "time":
             before, after = then.read(old), now.read(new)
             if before and after and before.is_like(after):
@@ -236,7 +238,7 @@ class Variation:
             return True
         if seen and seen.old.shape == "time":
             return False  # it follows the clock, at another distance
-        if old.kind in self._options.varies:
+        if pair.new.kind in self._options.varies:
             return True
         return seen is not None and could_be_a_third(old, seen)
 
@@ -244,6 +246,8 @@ class Variation:
 def could_be_a_third(recorded: Piece, seen: Pair) -> bool:
     """Whether what gave two live values could have given the recorded one, which may be fixed."""
     live = seen.old.text, seen.new.text
+    if recorded.shape == "secret":
+        return True
     if recorded.shape == "uuid":
         return uuid_version(*live) in (ANY_VERSION, uuid_version(recorded.text))
     is_a_name = recorded.shape == "tmp" and recorded.text.isalpha()

@@ -16,6 +16,7 @@ from replay.normalise.shapes import Piece, as_text, is_odd, pieces, shaped, valu
 from replay.normalise.traits import prefix_of, shared_ends
 
 _WORD_WITH_A_DIGIT = re.compile(rb"(?<![\w-])[A-Za-z_-]*+\d[\w-]*")
+_SHORTEST_HIDDEN_ID = 8
 
 
 class Pair(NamedTuple):
@@ -27,6 +28,11 @@ class Pair(NamedTuple):
     @property
     def ends(self) -> tuple[str, str]:
         return shared_ends(self.old.text, self.new.text)
+
+    @property
+    def is_half_hidden(self) -> bool:
+        """Redaction goes by looks too, so it may hide one random id and not the next."""
+        return (self.old.shape == "secret") != (self.new.shape == "secret")
 
 
 class Counterparts:
@@ -126,6 +132,8 @@ def _is_pair(old: Piece, new: Piece) -> bool:
     prefixes = prefix_of(old.text), prefix_of(new.text)
     if shapes == {"id"} and prefixes[0] == prefixes[1]:
         return True
+    if shapes == {"id", "secret"}:
+        return min(len(old.text), len(new.text)) >= _SHORTEST_HIDDEN_ID
     if shapes.isdisjoint(("id", "word")):
         return len(shapes) == 1
     # By chance, a random id may have only letters or only digits, or open as a prefix does.

@@ -28,6 +28,10 @@ TOKEN = re.compile(
     r"|(?P<name>(?P<kind>uuid|UUID|id|tmp|secret)-\d+(?: from [\w-]+)?)"
     r"(?:, (?P<length>\d+) chars)?(?:, (?P<trait>[\w ]+))?)>"
 )
+_WHOLE_ID = re.compile(
+    r"(?<![\w-])(?P<prefix>(?:[A-Za-z]+[-_])*)<id-(?P<name>[^,<>]+), (?P<length>\d+) chars[^<>]*>"
+    r"(?P<suffix>(?:[-_][A-Za-z]+)*)"
+)
 _SAMPLE_TIME = datetime(2030, 1, 15, 12, tzinfo=UTC)
 _TIME_SLACK_SECONDS = 3
 _ANY_VALUE = r"(?:<[^<>]+>|[^\s\"]+)"
@@ -107,6 +111,7 @@ def fits(stored: str, text: str, seconds: float = 0) -> bool:
     The server may have read its clock at any moment of the `seconds` that the call took.
     """
     slack = _TIME_SLACK_SECONDS + seconds
+    stored, text = _hidden_as_in(text, stored), _hidden_as_in(stored, text)
     if TOKEN.sub("<>", stored) != TOKEN.sub("<>", text):
         return False
     return all(
@@ -116,6 +121,17 @@ def fits(stored: str, text: str, seconds: float = 0) -> bool:
         and is_about_as_long(int(old["length"] or SHORT_ID), int(new["length"] or SHORT_ID))
         for old, new in zip(TOKEN.finditer(stored), TOKEN.finditer(text), strict=False)
     )
+
+
+def _hidden_as_in(other: str, text: str) -> str:
+    """Redaction may hide a random id in one run and not in the next."""
+
+    def hidden(token: re.Match[str]) -> str:
+        opening = f"<secret-{token['name']}, "
+        length = int(token["length"]) + len(token["prefix"] + token["suffix"])
+        return f"{opening}{length} chars>" if opening in other else token[0]
+
+    return _WHOLE_ID.sub(hidden, text)
 
 
 def _has_the_trait(stored: re.Match[str], new: re.Match[str]) -> bool:

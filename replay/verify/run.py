@@ -12,11 +12,12 @@ from recorder.terminal import printable
 from recorder.transports.connect import Upstream
 from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
-from replay.compare.secrets import variable_for
+from replay.compare.secrets import Secrets, variable_for
 from replay.compare.variation import AnsweredStep, Comparison, Variation, not_seen, shifted_time
-from replay.normalise.counterparts import Counterparts
+from replay.normalise.counterparts import Counterparts, Pair
 from replay.normalise.places import by_name, here
 from replay.normalise.shapes import bare_numbers, values_in
+from replay.normalise.traits import is_about_as_long
 from replay.verify.baseline import Baseline
 from replay.verify.play import LiveRun, Played
 
@@ -103,6 +104,14 @@ def _maybe_leftovers(played: list[Played], seen: Variation, paired: Counterparts
     return {key for key, pair in seen.varied.items() if key in doubted and pair.old.shape != "time"}
 
 
+def _keeps_its_length(pair: Pair, secrets: Secrets) -> bool:
+    """A secret in the place of an id may be such an id, or a key that now leaks."""
+    is_newly_hidden = pair.is_half_hidden and pair.new.shape == "secret"
+    return not is_newly_hidden or is_about_as_long(
+        len(pair.old.text), secrets.length(pair.new.text)
+    )
+
+
 def _judge(
     each: Played, comparison: Comparison, seen: Variation, baseline: Baseline, has_our_key: bool
 ) -> Check:
@@ -112,7 +121,8 @@ def _judge(
     excused = [
         pair
         for pair in each.pairs
-        if seen.excuses(pair) or baseline.secrets.stands_for(pair.old.text, pair.new.text)
+        if (seen.excuses(pair) and _keeps_its_length(pair, baseline.secrets))
+        or baseline.secrets.stands_for(pair.old.text, pair.new.text)
     ]
     found = each.changes
     if len(excused) < len(each.pairs):

@@ -101,11 +101,12 @@ def session():
     expires = now + timedelta(seconds=planted(30, expiry=0, longer=60))
     issued = now.isoformat(timespec=planted("microseconds", coarse="milliseconds"))
     request, trace = secrets.token_hex(planted(12, short=4)), str(uuid.uuid4())
+    request = planted("req_", prefix="rq_") + planted(request, capitals=request.upper())
     version_7 = f"{trace[:14]}7{trace[15:]}"
     return {
         "issued": planted(issued, offset=issued[:-6], format=now.ctime()),
         "expires": planted(int(expires.timestamp()), millis=int(expires.timestamp() * 1000)),
-        "request": planted("req_", prefix="rq_") + planted(request, capitals=request.upper()),
+        "request": planted(request, leaked=f"ghp_{secrets.token_hex(18)}"),
         "trace": planted(trace, upper=trace.upper(), constant=OWNER, version=version_7),
     }
 

@@ -19,7 +19,7 @@ from tests.support.playbook import Playbook, text_result
 from tests.support.shopping import shop, shopping
 
 TIMES = ["zone", "offset", "format", "expiry", "longer", "millis", "coarse"]
-IDS = ["prefix", "short", "upper", "constant", "version"]
+IDS = ["prefix", "short", "upper", "constant", "version", "leaked"]
 SECRETS = ["granted", "coin", "unmasked"]
 FIXED = ["owner", "report", "renamed"]
 GIVING = """
