@@ -18,6 +18,7 @@ Places = Mapping[str, str]
 """A folder for each name, such as `${root}`."""
 Pairs = Iterable[tuple[str, str]]
 
+HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"
 _TEMP_ROOTS = [
     re.escape(tempfile.gettempdir()),
     r"(?:/private)?/tmp",
@@ -89,7 +90,7 @@ def places_of(start: Start) -> dict[str, str]:
 def here(server: Upstream | None = None) -> dict[str, str]:
     """This process's folders, or those of a server that it starts."""
     server = server or Upstream()
-    home = server.env.get("HOME") or os.path.expanduser("~")
+    home = server.env.get(HOME_VARIABLE) or os.path.expanduser("~")
     return _places(os.path.realpath(server.cwd or "."), home, server.command)
 
 

@@ -14,6 +14,7 @@ import pytest
 from recorder.errors import UserError
 from replay.api import Upstream, snapshot, verify
 from replay.compare.snapshots import read
+from replay.normalise.places import HOME_VARIABLE
 from tests.support.commands import one_line_error, replay
 from tests.support.playbook import Playbook, text_result
 from tests.support.shopping import shop, shopping
@@ -102,12 +103,12 @@ class TestOnAnotherMachine:
             folder.mkdir(parents=True)
         with monkeypatch.context() as patch:
             patch.chdir(ada)
-            patch.setenv("HOME", str(ada.parent))
+            patch.setenv(HOME_VARIABLE, str(ada.parent))
             with shopping(tmp_path / "a.db", "more", cwd=str(ada), home=str(ada.parent)) as client:
                 client.call("locate", path=str(ada / "a.txt"))
                 client.call("locate", path=(ada / "b.txt").as_uri())
                 client.call("locate", path="/srv/data/c.txt")
-        server = Upstream(tuple(shop("more")), env={"HOME": str(bob.parent)}, cwd=str(bob))
+        server = Upstream(tuple(shop("more")), env={HOME_VARIABLE: str(bob.parent)}, cwd=str(bob))
         return tmp_path / "a.db", server, bob
 
     def test_folders_are_mapped_and_no_snapshot_names_a_user(self, located, tmp_path, monkeypatch):
@@ -121,6 +122,7 @@ class TestOnAnotherMachine:
         snapshot(log, folder=tmp_path, update=True)
         assert snapshot(log, server, folder=tmp_path, maps=["/srv/data=/mnt/new"]).ok
         stored = "".join(file.read_text() for file in tmp_path.glob("a/locate-*.json"))
+        stored = stored.replace("\\\\", "/")  # as JSON spells a path of Windows
         assert "${root}/a.txt" in stored and "${home}/.shoprc" in stored and "ada" not in stored
 
     def test_that_can_be_switched_off(self, located):
