@@ -12,26 +12,36 @@ from recorder.protocol import wire
 from recorder.redaction import blocks
 from recorder.redaction.code import DOTTED, is_expression, is_phrase, is_prose, is_variable
 from recorder.redaction.lazy import lazy, read
+from recorder.redaction.literals import in_statement
 from recorder.redaction.names import (
     FOREIGN_CUE,
     NAME_BYTES,
     Suspicion,
     is_password_name,
+    is_secret_name,
     name_at,
     suspicion,
 )
-from recorder.redaction.randomness import is_generated, is_odd
-from recorder.redaction.values import SCHEME, SecretSpan, looks_random, secret_in, to_bytes
+from recorder.redaction.randomness import is_generated, is_odd, surprise
+from recorder.redaction.values import (
+    SCHEME,
+    SecretSpan,
+    is_made_up,
+    looks_random,
+    secret_in,
+    to_bytes,
+)
 from recorder.redaction.views import MARGIN, line_at
 
 _BLANK, _BREAK = rb"(?: |\t|\\+t)", rb"(?:[\r\n]|\\+[rn])"
 _AFTER_NAME = (
     rb"""\\*["'`]|(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*"(?:[:,]|\}[^\]])""",
-    rb"\*\*|[<>]|\[\d*\]| <-| \[\w+=",
+    rb"\*\*|[<>]|\[\d*\]| <-| \[\w+=|%(?:5D|3D|22)",
+    rb"""(?: [\w{};()]+)+ :?= N?\\*["']|\{\\*"|, (?:<<|\\*"[^"]*"\})""",
     rb"""(?: [\w:-]+=|\(| +| (?:\|\||\?\?|===?) )[bruNf@]?\\*["']| ?\}?\)\.fill| \{""",
     rb"(?: string|\])?%b*(?::|=[^=]|==\S|\?=|\| [^\d]|\| \d+[^x]|\xe2\x94\x82|\\u2502)" % _BLANK,
     rb"""%b+(?:[^\n\\]|\\+[t"])*?(?:[Vv]alue|default)\\*"? *[:=]""" % _BREAK,
-    rb"""%b+(?:[0-7] )?(?:[^\s\\]|\\+[^nr\\]){6,} *(?:$|#|\\*"|//|%b)""" % (_BLANK, _BREAK),
+    rb"""%b+(?:[0-7] )?\S{6,} *(?:$|#|\\*"|//|%b)""" % (_BLANK, _BREAK),
 )
 AFTER_NAME = b"|".join(_AFTER_NAME)
 OTHER_CUES = b"|".join(
@@ -39,7 +49,8 @@ OTHER_CUES = b"|".join(
         rb"-[a-z]*(?i:token|secret|pass|pw|key|pat|auth|cred|psk)[\w-]* +[^\s-]",
         rb"""(?:%b)\\*["']? *[:=]""" % FOREIGN_CUE,
         rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
-        rb"(?i:password) is [^\s\\]{10}",
+        rb"(?i:password)(?: [^\s\\]+)*(?::| is| to| ->?|\.\.) \\*[^\s\\]{8}",
+        rb"""SecureString -S|sensitive\\*": ?true""",
         rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
         rb"[?&](?i:sig|code|appid|[a-z-]*signature)=[\w%+/.-]{12}",
     )
@@ -52,21 +63,28 @@ _LINK = lazy(
     (?: (?P<pair>
           (?: (?:,|</\w++>|>)?+ (?:\ [\w-]++="[^"\n]{0,80}+")*? (?:\s|\\[nr]){0,80}?
             | \ \{ (?:\r?\n[^\n}]{0,200}+){0,2}? )
-          (?: \r?\n %b )?
+          (?: \r?\n %(margin)b )?
           (?: \\{0,7}["']? (?:[Vv]alue|default) \\{0,7}["']? \ {0,40}+[:=]\ ?
-            | (?P<element> <(?:[Vv]alue|string)> ) )
-        | \ ?\}?\)\.fill\( | (?:\ \[[\w=]++\]){1,4}:\ )
+            | (?P<element> <(?:[Vv]alue|string|td|dd)> ) )
+        | (?<=")\r?\n%(margin)b\r?\n%(margin)b(?=[^\n]++\n%(margin)b-) | \ ?\}?\)\.fill\( | (?:\ \[[\w=]++\]){1,4}:\ )
+      | (?P<encoded> (?:%%5D|%%22)++(?:=|%%3[AD])(?:\+|%%2[02])*+ | %%3D | \]=(?![=>]) )
       | (?: :\ ?(?:&(?:'static\ )?)?(?i:str|string) | \ string )?
         (?P<sign> [ \t]{0,40}+ (?: => | <-(?=\ ) | [:?]?=(?!=+\ )
                                  | ::(?=\ ) | :(?!:)(?:\*\*)? ) [ \t]{0,40}+ )
-      | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> ) (?=[^<\n]{1,500}+</)
+      | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> (?:<!\[CDATA\[|\r?\n%(margin)b)? )
+        (?=[^<\n]{1,500}+(?:\n%(margin)b)?</)
       | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
-      | (?P<comma> (?<=["']),\ ?(?=\\{0,7}["']) | \((?=\\{0,7}["']) | \ (?:\|\||\?\?|===?)\ )
-      | (?P<blank> [ \t]{1,80}+ (?:[0-7]\ |is\ )? )
+      | (?P<comma> (?<=["']),(?:\ |\r?\n%(margin)b)?(?=\\{0,7}["']) | \((?=\\{0,7}["'])
+        | \ (?:\|\||\?\?|===?)\ )
+      | (?P<told>
+          (?: (?:\ [a-z]++){0,3}?\ (?:for|of)(?:\ \S{1,60}?){1,4}? | \ \([^()\n]{1,60}+\) )??
+          (?: : | \ is:? | (?:\ has\ been|\ was|\ is)?\ (?:(?:re)?set|changed)\ to:? | \ ->?
+            | \ ?\.{3,80}+:? ) \ {1,40}+ )
+      | (?P<blank> [ \t]{1,80}+ (?:[0-7]\ )? )
     )
-    (?: (?:[bruNf@]|\(\s*+%b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
-        (?: (?<="{3}|'{3}) \r?\n %b )? )?"""
-    % (MARGIN, MARGIN, MARGIN)
+    (?: (?:[bruNf@]|\(\s*+%(margin)b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
+        (?: (?<="{3}|'{3}) \r?\n %(margin)b )? )?"""
+    % {b"margin": MARGIN}
 )
 _QUOTED = {
     b'"': lazy(rb'(?:[^"\\\n]++|\\.)*+'),
@@ -78,12 +96,18 @@ _BETWEEN_STRINGS = lazy(
     rb"\s|[,);]+(?:\s|$)|\+[\w. ]+\+$|\.\w+\($|,\w+[:=]$|.*\$\{[A-Za-z_][\w.]{2}"
 )
 # A word that is all of a quoted string, or has only punctuation after it.
-_WHOLLY_QUOTED = lazy(rb"""[bruf@]?\\*(["'`]).*(?:\1[,;)\]}]*|\1\.\w+\(.*)""")
+_WHOLLY_QUOTED = lazy(
+    rb"""(?x) [bruf@]? (\\*+["'`]) (?: \1\1 | (?!\1)\\?. )*+ \1
+    (?: [,;)\]}]*+ | (?: \.[a-z]\w\w++\( | [,;]["']?[a-z]\w++["']?[=:] | \+[a-z]\w++ ).* )"""
+)
 _OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
 _IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
-# Under a quoted name, a number; or in YAML, a last word that no language would take for a value.
-_BARE = lazy(rb"\d{4,}+(?!\w)|(?<=: )\S{8,}+(?<!,)(?=\r?\n)")
-_ELEMENT = lazy(rb"[^<\n]*+")
+_LAST_WORD = lazy(rb"\S{8,198}+(?= *+(?:[\r\n#]|//|$))")
+_NUMBER = lazy(rb"\d{4,}+(?=[,)\]}\\]*+(?:\s|$)|,\\*+[\"'])")
+_ELEMENT = lazy(rb"(?:[^<\n\]]++|\](?!\]>))*+")
+_ATTRIBUTE = lazy(rb'(?i:name|key|id)="[\w.:-]*+\Z')
+_ENCODED = lazy(rb"""(?:[^\s"'\\&%<>]++|%(?!2[26]))*+""")
+_FORM_VALUE = lazy(rb"""[^\s"'\\&<>]*+""")
 _COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
 _ENCLOSED = {
     b"?": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
@@ -91,7 +115,7 @@ _ENCLOSED = {
     b";": lazy(rb"""[^\s"'\\;]*+"""),
 }
 _DEFAULT = lazy(rb"(?![?+=$]|\d+[:}])[^\s{}]*+(?=\})")
-_PREAMBLE = lazy(SCHEME + rb"(?=\S)|&[a-z_-]++ (?=\S)")
+_PREAMBLE = lazy(SCHEME + rb"(?=\S)|(?:&|!!?)[a-z_-]++ (?=\S)")
 _WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
 _WHOLE_WORD = lazy(rb"[^\s\x1b]*+")
 _REST = lazy(rb"(?:[^\r\n \t\\]++|\\(?![nr])|[ \t]++(?!\#|//|\|(?:\s|$))(?=\S))*+")
@@ -99,6 +123,10 @@ _IN_PATH = lazy(rb"(?:(?<! )/|:\d{12}:)\Z")
 _LINE_NUMBER = lazy(rb"\d++:")
 _OPTION = lazy(rb"--?[A-Za-z][a-z-]*+(?:=|,?$)")
 _WORDS = lazy(rb"\W?(?:[A-Za-z][a-z]{0,13}+\W?|[A-Z_]++|[a-z]++(?:[_./-][a-z]++)++)\W?|.{0,5}")
+_ENDING = lazy(
+    rb"(?i)(?:ion|ity|ing|e[dr]|or|[ae]nt|ble|al|ive|ure|ce|ry|ate|ly|ic|ect|ord)s?\W?$"
+    rb"|[a-z]{4}[_./-][a-z]{3}"
+)
 _DIRECTIVE = lazy(r"[a-z_-]{4,}pass(?:word)?")
 _TEST_NAME = lazy(rb"[Tt]est(?:s?[_/]|[A-Z][a-z])|_test|::|\w/\w|\.(?:sh|py|[jt]sx?|c|t|test)$")
 _VERDICT = lazy(rb"(?i:fail)|SKIP|PASS:|--- $")
@@ -109,24 +137,53 @@ _GLANCE = 200
 def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The secrets that the text gives to the name at `cue`."""
     name, start, end = name_at(data, cue)
-    link = _LINK().match(data, end) if suspicion(name) else None
+    if suspicion(name):
+        spans = list(filter(None, _linked(data, name, start, end)))
+        yield from spans or [in_statement(data, name, end)]
+
+
+def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
+    link = _LINK().match(data, end)
     if link is None or (name.lower() == "pass" and _is_verdict(data, start, link.end())):
         return
     at, quote = link.end(), link["quote"]
     if link["element"] or link["tag"]:
-        is_named = link["element"] or not link["closed"] or data.endswith(b'name="', 0, start)
-        yield secret_in(name, read(_ELEMENT(), data, at), at) if is_named else None
+        if (
+            link["element"]
+            or not link["closed"]
+            or _ATTRIBUTE().search(data, max(0, start - 60), start)
+        ):
+            yield secret_in(name, read(_ELEMENT(), data, at), at)
+    elif link["encoded"] and not quote:
+        reader = _FORM_VALUE() if b"=" in link["encoded"] else _ENCODED()
+        yield secret_in(name, read(reader, data, at), at, Suspicion.VAGUE)
+    elif link["told"]:
+        word = read(_WHOLE_WORD(), data, at, _GLANCE).rstrip(b".,").removesuffix(quote or b"")
+        if (
+            is_password_name(name)
+            and is_made_up(word, False)
+            and not is_expression(word, word, False)
+        ):
+            yield secret_in(name, word, at)
     elif quote and not _is_unquoted(data, link):
         yield _quoted(data, name, link)
     elif link["sign"] and (block := blocks.opening_at(data, link.end("sign"))):
         if block[0] or link["closed"] or _owns_line(data, end):  # and not `if token:`
             yield from blocks.under_name(data, name, block)
     elif link["closed"] and not link["pair"]:
-        bare = read(_BARE(), data, at, _GLANCE)
-        is_code = not bare.isdigit() and (is_expression(bare, bare, False) or not is_odd(bare))
-        yield secret_in(name, bare, at) if is_password_name(name) and not is_code else None
+        yield _bare(data, name, link) if is_password_name(name) else None
     elif not link["comma"]:
         yield _unquoted(data, name, start, link)
+
+
+def _bare(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
+    """Under a quoted name, a number; or in YAML, a last word that no language has as a value."""
+    at = link.end("sign") if link["sign"] else link.end()
+    if number := read(_NUMBER(), data, at, _GLANCE):
+        return secret_in(name, number, at)
+    word = read(_LAST_WORD(), data, at, _GLANCE) if link["sign"] == b": " else b""
+    is_code = is_expression(word, word, False) or is_variable(word, word.endswith(b","))
+    return secret_in(name, word, at) if _is_no_word(word) and not is_code else None
 
 
 def _is_verdict(data: bytes, start: int, at: int) -> bool:
@@ -143,11 +200,12 @@ def _is_verdict(data: bytes, start: int, at: int) -> bool:
 
 def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
     """Whether the quote is only a character of a generated password, which ends its line."""
-    if link["closed"] or not (link["sign"] or link["blank"]):
+    if not (link["sign"] or link["blank"]) or (link["closed"] and link["sign"] != b": "):
         return False
-    word = read(_REST(), data, max(link.end("sign"), link.end("blank")), _GLANCE)
-    is_one_word = 8 <= len(word) < _GLANCE and b" " not in word
-    return is_one_word and not _WHOLLY_QUOTED().fullmatch(word) and _owns_line(data, link.start())
+    word = read(_LAST_WORD(), data, max(link.end("sign"), link.end("blank")), _GLANCE)
+    if not word or _WHOLLY_QUOTED().fullmatch(word):
+        return False
+    return is_generated(word) if link["closed"] else _owns_line(data, link.start())
 
 
 def _owns_line(data: bytes, name_end: int) -> bool:
@@ -161,10 +219,16 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     at, quote = link.end(), link["quote"]
     value = read(_QUOTED.get(quote.strip(b"'\"`") or quote[:1], _ESCAPED_QUOTED)(), data, at)
     level = Suspicion.SURE
+    is_listed = link["closed"] and (link["comma"] or link["blank"]) and name[0] != "-"
+    if is_listed and is_secret_name(value.decode("latin-1")) and not is_generated(value):
+        return None  # a list of names
+    if link["closed"] and data.endswith((b"? '", b'? "'), 0, link.start() - len(name)):
+        return None  # the branches of `a ? "OAuth" : "OpenID"`
     if link["comma"] or link["blank"]:
         is_sql = link["blank"] and not link["closed"] and name.lower().endswith("password")
         is_option = name.startswith("--") and not value.startswith(b"-")
-        is_given = name.lower().endswith("password") and len(value) >= 8 and value != b"password"
+        is_given = name.lower().endswith(("password", "securestring")) and len(value) >= 8
+        is_given &= value != b"password"
         is_given &= data[link.start()] == ord(" ") or name.startswith("set")  # `password == "X"`
         level = Suspicion.SURE if is_sql or is_option or is_given else Suspicion.VAGUE
     elif not link["closed"] and suspicion(name) == Suspicion.VARIABLE:
@@ -175,6 +239,8 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     if data.endswith(b"f", 0, link.start("quote")) and b"{" in value:
         return None
     is_loose = (link["comma"] or link["blank"]) and level < Suspicion.SURE
+    if is_loose and data.startswith(b"(", link.start()):
+        return None  # a call, which is read as a statement
     if is_loose and (
         len(value) < 8 or quote == b"`" or value[:1] == b"-" or is_variable(value, True)
     ):
@@ -234,14 +300,17 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
         nearby = data[max(0, at - 2000) : at + 2000] if is_assignment else b""
         if is_variable(word, in_code or word[-1:] in b",;", nearby, is_typed=b":" in sign):
             return None
-    if owns_line and word == rest and name == "token" and _is_made_up(word):
+    if owns_line and word == rest and name == "token" and _is_no_word(word):
         name = "api_token"  # a setting, and no lexer's
-    closers = b",;)}" if in_code else b",;"
+    closers = b",;)}" if in_code else b",;)" if before.count(b"(") > before.count(b")") else b",;"
     value = read(reader, data, at).rstrip(closers if link["sign"] else closers + b".")
     return secret_in(name, value, at, level)
 
 
-def _is_made_up(word: bytes) -> bool:
+def _is_no_word(word: bytes) -> bool:
+    """Ten random letters can have no rare pair, so a long word must be made of common ones."""
+    if len(word) >= 10 and not (_ENDING().search(word) and surprise(word) <= -len(word) / 3):
+        return True
     return is_odd(word) or not _WORDS().fullmatch(word)
 
 
@@ -258,11 +327,12 @@ def _level(
         is_text = len(word) < 8 or word.isupper() or is_prose(rest) or not is_password_name(name)
         return Suspicion.VAGUE if is_text else Suspicion.SURE
     is_typed = (link["blank"] or b"").strip()  # a router's `password 0 X`
-    if is_typed == b"is":
-        return Suspicion.VAGUE if is_generated(word) else Suspicion.NONE
     if word != rest or not (owns_line or is_typed):
-        return Suspicion.NONE
+        # Within a line, as in `{User:bob Password:X Port:1}` and `setenv DB_PASSWORD X`.
+        is_given = link["sign"] == b":" or (word == rest and suspicion(name) > Suspicion.VAGUE)
+        is_given = is_given and is_made_up(word.rstrip(b".,;"), is_password_name(name))
+        return Suspicion.SURE if is_given and is_password_name(name) else Suspicion.NONE
     is_login = link.string.rfind(b"login ", max(0, link.start() - 200), link.start()) >= 0
-    is_sure = is_login or is_typed or _DIRECTIVE().fullmatch(name) or _is_made_up(word)
+    is_sure = is_login or is_typed or _DIRECTIVE().fullmatch(name) or _is_no_word(word)
     is_directive = is_password_name(name) and is_sure
     return Suspicion.SURE if is_directive else Suspicion.DOUBTFUL

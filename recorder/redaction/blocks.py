@@ -116,7 +116,8 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
         if not delimiter or is_code:
             return
         names = _cells(delimiter).findall(heading)
-        if len(names) < 2 or not all(map(_HEADING().fullmatch, names)):
+        is_union = sum(map(bool, names)) < 2 and not heading.endswith(delimiter)  # `| "jwt"`
+        if len(names) < 2 or is_union or not all(map(_HEADING().fullmatch, names)):
             return
     titles = (name.strip(b' \n"*`').decode("latin-1") for name in names)
     columns = [(index, title) for index, title in enumerate(titles) if _is_title(title)]

@@ -1,7 +1,7 @@
 """Whether what follows a secret name is clearly code or prose. If in doubt, it is not."""
 
 from recorder.redaction.lazy import lazy, read
-from recorder.redaction.randomness import is_generated, is_odd
+from recorder.redaction.randomness import is_generated, is_odd, surprise
 
 _NAME = rb"\$?[A-Za-z_]\w*+"
 # An attribute, a call, an index, a generic type, or something in brackets or behind a sigil.
@@ -24,9 +24,15 @@ STATEMENT = lazy(
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
       [^\n"'`\d\\]{0,200}+ (?<=[,;:()\[\]{]) (?:\n|\\n)"""
 )
+_SPELT = lazy(rb"[A-Za-z][a-z]{3,}+|[A-Z]{4,}+(?![a-z])")
 _CLEAR_CODE = lazy(rb"[a-z]{4}\(\)|[a-z]{3}[A-Z][a-z]{5}|[a-z]{7}[._(]|self\.")
+_MISSPELT = lazy(
+    rb"[a-z][A-Z](?![a-z]{2}|[A-Z]{2}|d\b)|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z]\d|\d[A-Z]|[`~^]|[<@],"
+)
 _MEMBER = lazy(rb"\w(?:\??\.|::|->)")
-_NO_SYNTAX = lazy(rb"[)\]}]\w|[^-\w.,:;=()\[\]{}<>&|!?*+/$@%]|\w[@$!%]\w|\b\d++[A-Za-z]|[.,;][.,;]")
+_NO_SYNTAX = lazy(
+    rb"[)\]}]\w|[^-\w.,:;=()\[\]{}<>&|!?*+/$@%](?<!s\.#)|\w[@$!%]\w|\b\d++[A-Za-z]|[.,;][.,;]"
+)
 _BEFORE_STRING = lazy(rb"""[^"'`]*+""")
 _HAS_WORD = lazy(rb"(?<![A-Za-z\d])(?:[A-Za-z][a-z]{2,}+(?![A-Z]\d)|[A-Z]{3}|[a-z]{1,2}[.(\[_]\w)")
 _QUOTES = lazy(rb"""(?:[^"'`]++|(?:"[^"]*+"|'[^']*+'|`[^`]*+`)(?![\w$#@^~]))*+""")
@@ -34,13 +40,18 @@ _MINIFIED = lazy(rb"[\w$]{1,3}(?:[,;:)\]}|&?=]|$)|(?:null|void|this)\b")
 _IDENTIFIER = lazy(rb"([A-Za-z_]\w*+)[,;:)\]}]*+")
 _TYPE = lazy(
     rb"(?i:str|string|bytes|int|integer|number|bool|boolean|any|unknown|object|text|varchar|char"
-    rb"|never|buffer|required|optional|password|token|cookie|await|new)|[A-Z]++\d?(?:_[A-Z]++\d*+)++"
+    rb"|never|buffer|required|optional|password|token|cookie|await|new|float|pattern|credentials)"
+    rb"|[A-Z]++\d?(?:_[A-Z]++\d*+)++"
     rb"|(?=\w+[A-Z][a-z])\w*?(?:Str|Key|Token|Pass|Pwd|Secret|Cookie|Auth|Cred|Type|Array|Bytes|Buffer"
     rb"|Value|Data|Name|Input|Field|Option|Config|Info|Param|Builder|Provider|Source)(?:[A-Za-z][a-z]++)*+s?"
 )
 _SECRET_WORDS = rb"pass|pwd|secret|token|key|auth|cred|value|cookie"
-_OF_PROGRAMS = lazy(rb"(?i)%b|^_?[a-z]+(?:_[a-z]+)+$" % _SECRET_WORDS)
-_SPOKEN = lazy(rb"_*+(?:[a-z]{1,9}+|[A-Z][a-z]{2,9}+|[A-Z]{1,9}+)(?:_\w++|[A-Z][a-z]{2,9}+)*+\d?")
+_OF_PROGRAMS = lazy(
+    rb"(?i:%b)|^_?(?:[A-Z]?[a-z]+|[A-Z]+)(?:_(?:[A-Z]?[a-z]+|[A-Z]+))+$" % _SECRET_WORDS
+)
+_SPOKEN = lazy(
+    rb"_*+(?:[a-z]{1,9}+|[A-Z][a-z]{2,9}+|[A-Z]{1,9}+)(?:_\w++|[A-Z][a-z]{2,9}+|Id)*+\d?"
+)
 DOTTED = lazy(rb"(?i)(?!self|this|str|.*(?:%b))([a-z]{3,}+)(?:\.[a-z\d]++)++$" % _SECRET_WORDS)
 _PHRASE = lazy(rb"[A-Za-z][a-z]++(?: [A-Za-z][a-z]*+){2,}\d*+")
 _PROSE = lazy(
@@ -54,18 +65,39 @@ def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = Fa
     if in_code and _MINIFIED().match(word) and (len(word) > 40 or not is_odd(word)):
         return True
     head = read(_BEFORE_STRING(), word, 0)
+    if (
+        (_is_spelt(head) or head.endswith(b"Key("))
+        and (found := _EXPRESSION().match(head))
+        and found["call"]
+    ):
+        return _NO_SYNTAX().search(head.rstrip(b"\\")) is None
     if not head or _NO_SYNTAX().search(head) or _is_noise(head):
         return False
-    if len(word) >= 8 and word == line and not _HAS_WORD().search(word):
+    # A generated password can have a language's syntax by chance, but hardly its spelling too.
+    is_alone = len(word) >= 8 and word == line
+    if is_alone and (
+        not _HAS_WORD().search(word) or (_MISSPELT().search(word) and not _is_spelt(word))
+    ):
         return False
     if head != word and not _QUOTES().fullmatch(line):
-        return head.endswith(b"(") and len(head) > 4  # a string that goes on
+        return (
+            head.endswith(b"(")
+            and len(head) > 4
+            and _HAS_WORD().match(head) is not None
+            and head.count(b"(") <= line.count(b")") + 1
+        )  # a string that goes on
     if _SIGIL().fullmatch(word):
-        return True
+        return len(word) < 10 or not is_odd(word)
     found = _EXPRESSION().match(head)
     if _OPENING().match(head) or (found and found["call"] is not None):
         return (in_code or _is_closed(line)) and not (word == line and _is_noise(word))
     return bool(found and _MEMBER().search(head)) and not is_setting
+
+
+def _is_spelt(word: bytes) -> bool:
+    """Whether much of this is in real words."""
+    letters = sum(len(each) for each in _SPELT().findall(word) if surprise(each) < -1)
+    return letters >= max(10, len(word) / 3)
 
 
 def _is_noise(word: bytes) -> bool:

@@ -10,17 +10,20 @@ from recorder.redaction.values import SecretSpan, secret_in
 _OPTIONS = {
     r"mysql[a-z]*|mariadb[a-z-]*|7za?|unrar": r"\S* -p",
     r"sshpass|mongo[a-z]*|login|xfreerdp": r"-p |\S* (?:-p|/p:)",
+    r"cqlsh|cypher-shell|[Pp]s[Ee]xec|rabbitmqadmin|[a-z]+-keychain|schtasks": r"(?:-p|/(?i:r?p)) ",
     r"redis-cli|valkey-cli": r"-a ",
-    r"sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[a-z]+": r"-P ",
+    r"sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[a-z]+|security import": r"-P ",
+    r"ssh-keygen": r"-[NP] ",
+    r"snmp(?:[a-z]*walk|get|set)": r"-[AX] ",
     r"ldap[a-z]+": r"-w ",
     r"curl": r"(?:-[a-zA-Z]{0,4}u |--(?:proxy-)?user |\S* (?:-u|--user=))"
     r"(?:(?=[\w-]{16,}+(:)$)|[^\s:]*:(?!\d{1,5}$))",
-    r"smbclient": r"-U [^\s%]+%",
+    r"smbclient|rpcclient|lftp": r"-[uU] [^\s%,]+[%,]",
     r"sqlplus|expdp|impdp": r"\S* \w+/(?=[^@]*+(@.*))",
     r"openssl": r"-\w+ pass:|-k ",
     r"secret set \w+": r"(?:--body|-b) ",
 }
-CUE = rb"""(?:%b)(?:\\*["'],|\s)\s*(?:\S+\s+){0,3}(?:\S*["'])?(?:-|/p:|\w+/\S+@)""" % (
+CUE = rb"""(?:%b)(?:\\*["'],|\s)\s*(?:\S+\s+){0,3}(?:\S*["'])?(?:-|/[a-zA-Z]|\w+/\S+@)""" % (
     "|".join(_OPTIONS).encode()
 )
 
@@ -31,7 +34,8 @@ _PROGRAMS = [
 # The arguments of a shell line, or of a list such as ["curl", "-u", "bob:x"].
 _ARGUMENT = lazy(
     rb"""(?x) (?:\\*+["'],\s*+|\\*+["']?(?:\ |\\\r?\n)++) (?P<quote>\\*+["'])?
-    (?P<text> (?(quote) [^"'\\\n]*+ | (?:[^\s"'\\;|&`]++|&(?=\w)|'[^\s']*+'|"[^\s"]++")++ ) )"""
+    (?P<text> (?(quote) [^"'\\\n]*+
+              | (?:[^\s"'\\;|&`]++|(?<=[ \\])\\(?=[\\\w])|&(?=\w)|'[^\s']*+'|"[^\s"]++")++ ) )"""
 )
 _MAX_ARGUMENTS = 30
 
@@ -57,8 +61,10 @@ def in_command(data: bytes, cue: int) -> Iterator[SecretSpan]:
         argument = _ARGUMENT().match(data, at, at + 2000)
         if not argument or PLACEHOLDER_START in argument["text"] or argument["text"] == program[0]:
             return
-        is_candidate = b"-" in previous[:1] + argument["text"][:1] or b"@" in argument["text"]
-        if is_candidate and (span := password_at(program[0], previous, argument["text"])):
+        text = argument["text"]
+        is_variable = not argument["quote"] and b"," in argument[0][:3]
+        is_candidate = previous.startswith((b"-", b"/")) or text[:1] in b"-/" or b"@" in text
+        if is_candidate and not is_variable and (span := password_at(program[0], previous, text)):
             offset = argument.start("text")
             yield SecretSpan(offset + span.start, offset + span.end, span.secret)
             return

@@ -280,4 +280,6 @@ def _secret_label(fields: dict[str, Any]) -> str:
     """The secret name in a pair like `{"name": "API_KEY", "value": ...}`, or nothing."""
     labels = (fields.get(key) for key in _LABELS)
     names = (label[-LONGEST_NAME:] for label in labels if type(label) is str)
+    if fields.get("sensitive") is True:  # as Terraform marks an output
+        return "secret"
     return next(filter(is_secret_name, names), "--key" if "keyName" in fields else "")

@@ -14,6 +14,7 @@ LONGEST_NAME = 80
 _KINDS_OF_KEY = (
     "api|access|secret|private|priv|signing|encryption|master|licen[cs]e|auth|subscription|account"
     "|app|admin|ssh|hmac|session|functions|role|client|shared|unseal|authentication|consumer"
+    "|jwt|aes|enc|crypto|cipher"
 )
 _FOREIGN = (
     "passwort|kennwort|wachtwoord|mot.?de.?passe|senha|contrase[^ -/]{1,12}a|parola|salasana|haslo"
@@ -27,14 +28,15 @@ FOREIGN_CUE = rf"(?i:{_FOREIGN}|\bclave\b)|{_IN_OTHER_SCRIPTS}|{_ESCAPED}".encod
 NAME_CUE = (
     r"(?:(?i:token|securestring|api_?hash|(?:access|api|auth|refresh)[_-]?tokens|secrets?"
     r"|pass(?:words?|wd|phrase|code)?|pwd?|psk"
-    r"|auth(?:orization|tok)?|salt|cred(?:s|entials?)|cookies?|bearer|jwt"
+    r"|auth(?:orization|tok)?|salt|pepper|cred(?:s|entials?)|cookies?|bearer|jwt"
     rf"|(?:{_KINDS_OF_KEY})[ _.-]?keys?)(?:[A-Z0-9_-][\w-]*)?"
     r"|(?:_KEY|_PAT|-key|-pat)(?:[_\d]\w*)?)"
 ).encode()
 """The end of every secret name, from its secret word on, but for a doubtful one with `key`."""
 
 _STEM = lazy(
-    r"(?i)tok|secret|secure|api.?hash|pass|pw|psk|auth|salt|cred|cookie|bearer|jwt|key|[_-]pat(?!h)"
+    r"(?i)tok|secret|secure|api.?hash|pass|pw|psk|auth|salt|pepper|cred|cookie|bearer|jwt|key"
+    r"|[_-]pat(?!h)"
 )
 _IS_FOREIGN = lazy(rf"(?i)(?:{_FOREIGN}|{_IN_OTHER_SCRIPTS})$")
 _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -57,10 +59,10 @@ _HARMLESS = lazy(
     | (?: first | second | last | next | render | proxy | by | multi | single | com | sur | over
         | under | low | high | band | get | ask | sub | mini )\ ?pass$
     | \b(?: max | min | num | per | stop | start | end | bos | eos | pad | unk | sep | cls | mask
-          | cancel | cancellation | idempotency )\ ?token$
+          | cancel | cancellation | idempotency | public\ key )\ ?token$
     | \b(?: primary | foreign | sort | partition | hash | range | cache | public | publishable
           | project | issue | space | object | row | storage | idempotency | gpg | config | meta
-          | metadata | id | name )\ key$"""
+          | dest | metadata | id | name )\ key$"""
 )
 _DESCRIPTIVE = lazy(
     r"""(?x) (?: type | kind | name | description | title | format | user | login | email | host
@@ -87,14 +89,15 @@ _CURSOR = lazy(
     r"|sync|resume|resumption|delta|skip) ?token)$"
 )
 _VARIABLE = lazy(r"[A-Z0-9_]*[A-Z0-9]_(?:KEY|PAT)(?:_?\d+)?")
-_DOUBTFUL = lazy(r"\w key\b|(?:\bsalt|^tokens)$")
+_DOUBTFUL = lazy(r"\w key\b|(?:\bsalt|\bpepper|^tokens)$")
 _KEY_OPTION = lazy(r"--(?:[a-z]+-)*(?:key|pat)")
 _CHOSEN = lazy(r"(?i)pass|pw|secret|psk|[^ -~]|" + _FOREIGN)
 NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 _NAME_END = lazy(rb"[?&]?(?:[A-Za-z]{1,20}+[ .](?=[Kk]ey))?[\w-]{0,60}+")
-_ESCAPE = lazy(rb"u[0-9a-fA-F]{4}|[nrtbf]")
+_ESCAPE = lazy(rb"\\(?:u[0-9a-fA-F]{4}|[nrtbf])|%[2-7][0-9A-F]")
 _QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|appid|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
-_LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++")
+_LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++[?:.]?|[a-z]++(?:[A-Z][a-z]{2,}+)++|Password")
+_NAMES_ONE = lazy(r"(?i:x-[a-z]{3,}+-)|[A-Z][a-z]++ (?:[a-z]++ )*?[Pp]assword\b")
 
 
 class Suspicion(IntEnum):
@@ -144,7 +147,7 @@ def name_at(data: bytes, cue: int) -> tuple[str, int, int]:
     end = cue + len(read(_NAME_END(), data, cue))
     before = data[max(0, end - LONGEST_NAME) : cue + 1]
     start = cue + 1 - len(before) + len(before.rstrip(NAME_BYTES))
-    if data[start - 1 : start] == b"\\" and (escape := _ESCAPE().match(data, start, cue)):
+    if start and (escape := _ESCAPE().match(data, start - 1, cue)):
         start = escape.end()
     *owners, name = data[start:end].decode().split(".")
     if data[start - 1 : end] == b";PWD":  # ODBC spells it like the shell's working directory
@@ -184,8 +187,12 @@ def is_password_name(name: str) -> bool:
 
 def is_label_for(name: str, value: str) -> bool:
     """Whether the value only names a secret: `api_key` is "API Key", or is in "OPENAI_API_KEY"."""
+    if "_" in name and value.endswith("/" + name):  # a Redux action
+        return True
     if len(value) > LONGEST_NAME or not _LABEL().fullmatch(value):
         return value.lower() == name.lower() and "pass" not in name.lower()
+    if _NAMES_ONE().match(value) or is_cursor_name(value):
+        return True
     if value.isupper() and not is_password_name(name):
         return is_secret_name(value)
     return _words(name).endswith(_words(value))

@@ -90,7 +90,9 @@ FINDERS: dict[bytes, Finder] = {
         rb"(?i:bearer) (" + _HAS_DIGIT + rb"[\w.~+/-]{15,}[\w~+/-]=*)"
     ),
     # The hashes of crypt(3), bcrypt and Argon2; a Telegram bot; an Azure client secret; webhooks.
-    rb"\$(?:2[aby]|[156y]|apr1|argon2id?)\$": _around(rb"\$\w++\$[\w./=,+]++(?:\$[\w./=,+]++)++"),
+    rb"\$(?:2[aby]|[156y]|apr1|argon2id?)\$": _around(
+        rb"(?=[\w$./=,+]{16})\$\w++(?:\$[\w./=,+]++){2,}+"
+    ),
     rb'"md5[\da-f]{32}|SCRAM-SHA-256\$': _around(rb'"?(md5[\da-f]++|SCRAM[\w$:+/=-]{50,}+)'),
     rb"\d:AA[\w-]{8}": _around(rb"\d:(AA[\w-]{33,}+)"),
     rb"\dQ~[\w~.-]{8}": _around(rb"[\w~.]{3}\dQ~[\w~.-]{31,34}", back=3),
@@ -113,7 +115,14 @@ FINDERS: dict[bytes, Finder] = {
     rb"snmp(?:-server)? community |r[ow]community ": _around(
         rb".+?community (?!public)([\w!-/]++)"
     ),
-    rb"htpasswd -\w*b": _around(rb"""htpasswd -\w++ (?:[^\s|>]++ ){1,2}['"]?([^\s'"|>]++)"""),
+    # Commands that take a password by its position.
+    rb"htpasswd -\w*b|net user? |ctl (?:add_user|change_p)|wpa_passphrase |mc alias set ": _around(
+        rb"""(?x) (?: htpasswd\ -\w++(?:\ [^\s|>]++){1,2} | mc\ alias\ set(?:\ \S++){3}
+        | net\ use(?:\ (?:[A-Z*]:?(?=\ )|[\\/]\S++|"\\[^"]++"))++
+        | (?:net\ user|ctl\ \w++|wpa_passphrase)\ (?:"[^"]++"|\S++)
+          (?=\ \S++(?:\ [/|>&]|\s*?$|\r?\n)) )
+        \ (?: '([^'\n]++)' | "([^"\n]++)" | ([^\s/|>&'"]\S*+) )"""
+    ),
     rb"(?i:mnemonic|seed.?phrase)\W+(?:[a-z]+ ){3}": _around(
         rb".+?\W++((?:[a-z]++ ){11,23}[a-z]++)"
     ),
@@ -125,8 +134,10 @@ FINDERS: dict[bytes, Finder] = {
         + _STRING
         + rb"|IDENTIFIED BY ([\w#$!@*]++)(?=;| [A-Z]))"
     ),
-    rb"\| *(?:chpasswd|sudo -S|\w+ login)": _around(
-        rb"""echo (?:-n )?["']?(?:\w++:)?([^\s"'$][^\s"']*+)["']? *\| *[cs\w]""", back=150
+    rb"\| *(?:chpasswd|sudo -S|kinit|passwd|cryptsetup|\w+ (?:login|secrets? |--pass))"
+    rb"|> ?[\w./~-]*(?:pass|secret|token)": _around(
+        rb"""(?:echo|printf) (?:-n |\W?%s\W? )?["']?(?:\w++:)?([^\s"'$][^\s"']*+)["']? *[|>]""",
+        back=150,
     ),
 }
 URL_CUE = rb""":\\?/\\?/[^\s"@]*@"""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import Suspicion, is_label_for, is_password_name, suspicion
-from recorder.redaction.randomness import is_odd
+from recorder.redaction.randomness import is_generated, is_odd
 
 PLACEHOLDER = re.compile(r"\[redacted:[0-9a-f]{12}\]")
 PLACEHOLDER_BYTES = lazy(PLACEHOLDER.pattern.encode())
@@ -16,10 +16,12 @@ SCHEME = rb"(?i:bearer|basic|token|bot|apikey|negotiate|ntlm|dpop) +"
 
 _NO_SECRET = lazy(
     rb"(?i:true|false|null|none|nil|undefined|yes|no|on|off|bearer|basic|include|omit|same-origin"
-    rb"|required|optional|inherit|latest|read|write|(?:string|boolean|number)\??)"
+    rb"|required|optional|inherit|latest|read|write|always|never|on_create|sha\d++|\[?redacted\]?"
+    rb"|(?:string|boolean|number)\??)"
     rb"|\$[A-Z_]+|\$\{(?:[A-Za-z_][\w.]*(?:[:-][^{}]*)?)\}|\$\([a-z]+(?: .*)?\)|\$\([A-Z_]+\)"
-    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
-    rb"|<[A-Za-z_ -]*>|[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
+    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?(?:\}|!r\}?)|\$\{[\w.]++\(|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
+    rb"|0x\d\d|\d++(?:\.\d++){5,}|1\*[a-z]{4,6}"  # a flag, an OID, a grammar's rule
+    rb"|(?::?<[A-Za-z_ -]*>)+|:?[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
     rb"|arn:aws\S*|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
     rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
     rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"
@@ -37,7 +39,18 @@ _WRITTEN = lazy(
     | (?:[^\x00-\x7f]|[A-Za-z_.])++ | (?!(?i:.*(?:secret|token|key|pass))) [A-Za-z-]++"""
 )
 _TOKEN_LIKE = lazy(rb"[A-Za-z0-9][\w+/=.:|~-]*+")
-_PATTERN = lazy(rb"0-9|a-[fz]|A-[FZ]|\(\?:|\{[a-z_]{3,}+\}")
+_PATTERN = lazy(rb"0-9|a-[fz]|A-[FZ]|\(\?[:=]|\{[a-z_]{3,}+\}|\[\^?\\[wWds]|^(?:%[dsYmHM]\W?){2}")
+_PASSPHRASE = lazy(
+    rb"(?!.*(?i:pass|secret|token|auth|-(?:the|and|not|for|with|key|file|name)\b))"
+    rb"(?:[A-Za-z][a-z]{2,9}+\d?-){2,}+[A-Za-z][a-z]{2,9}+(?:-?\d++)?"
+)
+_CHOSEN = lazy(rb"(?=.*[a-z]{2})(?=.*\d)[A-Za-z\d][\w!#$%&*@^+?-]++")
+_TECHNICAL = lazy(
+    rb"(?i:.*(?:sha-?\d|base64|pbkdf|argon2|oauth)|aes|utf|iso|x509)|[A-Z\d]++_[A-Z\d_]++$"
+    rb"|.*(?:[$#]\{|\\[nxuU]|\*\*\*|@[a-z]++\.[a-z]{2})"
+)
+# Under a name such as `token` or `cookie`: a few words in any script, a picture, or a module.
+_CAPTION = lazy(rb"(?=.*[ \xf0])(?:[A-Za-z][a-z]*+|[A-Z]++|[ /\x80-\xff])++|(?:\.[a-z_]++)++")
 _RUNS = lazy(rb"[A-Za-z0-9]{8}|[^\w\s./:-].*[^\w\s./:-]")
 _FILE = lazy(rb"\w+://.*|[\w./-]+\.[a-z][a-z\d]{1,3}")
 _PADDING = lazy(rb"\s*(?:" + SCHEME + b")?")
@@ -89,6 +102,14 @@ def looks_random(value: bytes) -> bool:
     return bool(is_random) and not is_place(value)
 
 
+def is_made_up(word: bytes, is_password: bool) -> bool:
+    """Whether a word that only may be a secret looks like one. People choose passwords too."""
+    if len(word) < 8 or b" " in word or (_TECHNICAL().match(word) and not is_generated(word)):
+        return False
+    is_chosen = is_password and _CHOSEN().fullmatch(word)
+    return bool(is_chosen or _PASSPHRASE().fullmatch(word)) or looks_random(word)
+
+
 def secret_in(
     name: str, value: bytes, at: int = 0, at_most: Suspicion = Suspicion.SURE
 ) -> SecretSpan | None:
@@ -110,6 +131,8 @@ def secret_in(
 
 def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
     """Whether the value shows that the name has its other meaning: a count, a folder, a label."""
+    if level and is_password_name(name) and _PASSPHRASE().fullmatch(value):
+        return False
     if level <= Suspicion.DOUBTFUL:
         is_id = name.lower().endswith("key") and name[0] != "-" and value.count(b"-") > 3
         return not level or is_id or len(value) < 12 or b" " in value or not looks_random(value)
@@ -124,8 +147,11 @@ def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
         return not is_password_name(name) or lowered.endswith(("secrets", "passwords"))
     if lowered == "accesskey" and len(value) == 1:  # HTML's keyboard shortcut
         return True
-    if lowered == "pwd" or value.startswith(b"./"):
+    if lowered == "pwd" or (value.startswith(b"./") and not is_odd(value)):
         return _is_path(value)
+    is_text = _CAPTION().fullmatch(value) or _PATTERN().search(value)
+    if is_text and not (is_password_name(name) or "key" in lowered or is_generated(value)):
+        return True
     return is_label_for(name, value.decode("latin-1"))
 
 

@@ -81,6 +81,7 @@ def _generate(kind, rng):
         "human": lambda: rng.choice(WORDS) + str(rng.randint(1, 2030)) + rng.choice(["", "!", "$"]),
         "word": lambda: rng.choice(WORDS),
         "phrase": lambda: " ".join(rng.sample(WORDS, 4)).lower(),
+        "dashed": lambda: "-".join(rng.sample(NOUNS, 4)),
         "key": lambda: some(ALNUM, 24),
         "token": lambda: some(ALNUM + "-_", 32, 48),
         "salt": lambda: some(ALNUM, 8),

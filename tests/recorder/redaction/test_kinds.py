@@ -49,6 +49,7 @@ def test_under_three_in_a_hundred_samples_leak_and_every_margin_stays(view):
     [
         *("requirepass {}", "    secret = {}", "run --password {}", "Server=db;Password={};"),
         *("password = {}", "password: {}", "  password: {}", "\tpassword = {}", "password={}"),
+        *("token: {}", "password {}", '"password": {}'),
         *("DB_PASSWORD={}", "export DB_PASS={}", "  - db_password={}", "api_key: {}"),
         *(
             'ds.setPassword("{}");',
@@ -224,6 +225,15 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         "The password policy uses PBKDF2WithHmacSHA256 or Argon2id.",
         "INSERT INTO people (email, city) VALUES ('ann@acme.io','Springfield2');",
         "[('ann@acme.io','Springfield2')]",
+        "Login refused for 'shop'@'%' (using password: NO)",
+        'KEY_HEADER = "X-Api-Key"\nCLEAR_TOKEN = "session/CLEAR_TOKEN"',
+        '{"password": "Password", "resetPassword": "Reset your password"}',
+        'paging = {"input_token": "next_token"}\nskip = ("authorization", "x-api-key")',
+        '<dependentAssembly publicKeyToken="31bf3856ad364e35" />',
+        'type Format =\n  | "jwt"\n  | "starts_with"\n  | "ends_with";',
+        "token = secrets.token_hex(TOKEN_LENGTH // 2)",
+        'secret = vault.read_secret("shop-live-2024")\ntoken = sign(body, algorithm="RS256-v2x9")',
+        "command = ['docker', 'login', '-u', name, '-p', password]",
         "secret: arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab3xYz",
     ],
 )
