@@ -39,8 +39,9 @@ _AFTER_NAME = (
     rb"\*\*|[<>]|\[\d*\]| <-| \[\w+=|%(?:5D|3D|22)",
     rb"""(?: [\w{};()]+)+ :?= N?\\*["']|\{\\*"|, (?:<<|\\*"[^"]*"\})""",
     rb"""(?: [\w:-]+=|\(| +| (?:\|\||\?\?|===?) )[bruNf@]?\\*["']| ?\}?\)\.fill| \{""",
+    rb" --value | /[td] | +REG_SZ|/[\w-]{20}",
     rb"(?: string|\])?%b*(?::|=[^=]|==\S|\?=|\| [^\d]|\| \d+[^x]|\xe2\x94\x82|\\u2502)" % _BLANK,
-    rb"""%b+(?:[^\n\\]|\\+[t"])*?(?:[Vv]alue|default)\\*"? *[:=]""" % _BREAK,
+    rb"""%b+(?:[^\n\\]|\\+[t"])*?(?:[Vv]alue|default|[Tt]ype|scope)\\*"? *[:=]""" % _BREAK,
     rb"""%b+(?:[0-7] )?\S{6,} *(?:$|#|\\*"|//|%b)""" % (_BLANK, _BREAK),
 )
 AFTER_NAME = b"|".join(_AFTER_NAME)
@@ -61,18 +62,23 @@ _LINK = lazy(
     rb"""(?x)
     (?P<closed> \\{0,7}["'`]\]? )? (?: \*\* | \[\d*+\] | \](?=\ =>) )?
     (?: (?P<pair>
-          (?: (?:,|</\w++>|>)?+ (?:\ [\w-]++="[^"\n]{0,80}+")*? (?:\s|\\[nr]){0,80}?
-            | \ \{ (?:\r?\n[^\n}]{0,200}+){0,2}? )
+          (?: (?:,|</\w++>)?+ (?:\ [\w:-]++="[^"\n]{0,80}+")*? >? (?:\s|\\[nr]){0,80}?
+              (?: \r?\n %(margin)b "?(?i:type|scope|description)"?:[^\n]{0,200}+ ){0,2}
+            | \ \{ (?:\r?\n[^\n}]{0,200}+){0,4}? )
           (?: \r?\n %(margin)b )?
-          (?: \\{0,7}["']? (?:[Vv]alue|default) \\{0,7}["']? \ {0,40}+[:=]\ ?
+          (?: \\{0,7}["']? (?:(?:android:)?[Vv]alue|default|with) \\{0,7}["']? \ {0,40}+[:=]\ ?
             | (?P<element> <(?:[Vv]alue|string|td|dd)> ) )
-        | (?<=")\r?\n%(margin)b\r?\n%(margin)b(?=[^\n]++\n%(margin)b-) | \ ?\}?\)\.fill\( | (?:\ \[[\w=]++\]){1,4}:\ )
+        | (?:\ [-/][a-z-]++\ \w++){0,2} \ (?:--value|/d)\ | \ ++REG_SZ\ ++  # a command
+        | (?<=") (?:\r?\n%(margin)b){2} (?=[^\n]++\n%(margin)b-)  # a part of a form
+        | \ ?\}?\)\.(?:fill|type|send_?[Kk]eys)\( | (?<=\])["'],\ (?=["'])  # a browser test
+        | (?:\ \[[\w=]++\]){1,4}:\ )
       | (?P<encoded> (?:%%5D|%%22)++(?:=|%%3[AD])(?:\+|%%2[02])*+ | %%3D | \]=(?![=>]) )
       | (?: :\ ?(?:&(?:'static\ )?)?(?i:str|string) | \ string )?
         (?P<sign> [ \t]{0,40}+ (?: => | <-(?=\ ) | [:?]?=(?!=+\ )
                                  | ::(?=\ ) | :(?!:)(?:\*\*)? ) [ \t]{0,40}+ )
       | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> (?:<!\[CDATA\[|\r?\n%(margin)b)? )
         (?=[^<\n]{1,500}+(?:\n%(margin)b)?</)
+      | (?P<path> /(?=[\w-]{20}) )
       | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
       | (?P<comma> (?<=["']),(?:\ |\r?\n%(margin)b)?(?=\\{0,7}["']) | \((?=\\{0,7}["'])
         | \ (?:\|\||\?\?|===?)\ )
@@ -108,6 +114,9 @@ _ELEMENT = lazy(rb"(?:[^<\n\]]++|\](?!\]>))*+")
 _ATTRIBUTE = lazy(rb'(?i:name|key|id)="[\w.:-]*+\Z')
 _ENCODED = lazy(rb"""(?:[^\s"'\\&%<>]++|%(?!2[26]))*+""")
 _FORM_VALUE = lazy(rb"""[^\s"'\\&<>]*+""")
+_SEGMENT = lazy(rb"[\w-]*+")
+# The branches of `a ? "OAuth" : "OpenID"`, or a type such as "AWS::IAM::AccessKey".
+_NO_SETTING = lazy(rb"""\? ["']|::[A-Z]""")
 _COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
 _ENCLOSED = {
     b"?": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
@@ -157,6 +166,10 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
     elif link["encoded"] and not quote:
         reader = _FORM_VALUE() if b"=" in link["encoded"] else _ENCODED()
         yield secret_in(name, read(reader, data, at), at, Suspicion.VAGUE)
+    elif link["path"]:  # a link that resets a password, but not `/secrets/ID`
+        part = read(_SEGMENT(), data, at)
+        if name[-1] != "s" and is_generated(part) and b"://" in data[max(0, at - 100) : at]:
+            yield secret_in(name, part, at)
     elif link["told"]:
         word = read(_WHOLE_WORD(), data, at, _GLANCE).rstrip(b".,").removesuffix(quote or b"")
         if (
@@ -222,8 +235,9 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     is_listed = link["closed"] and (link["comma"] or link["blank"]) and name[0] != "-"
     if is_listed and is_secret_name(value.decode("latin-1")) and not is_generated(value):
         return None  # a list of names
-    if link["closed"] and data.endswith((b"? '", b'? "'), 0, link.start() - len(name)):
-        return None  # the branches of `a ? "OAuth" : "OpenID"`
+    start = link.start() - len(name)
+    if link["closed"] and _NO_SETTING().search(data, max(0, start - 3), start + 1):
+        return None
     if link["comma"] or link["blank"]:
         is_sql = link["blank"] and not link["closed"] and name.lower().endswith("password")
         is_option = name.startswith("--") and not value.startswith(b"-")
@@ -329,9 +343,10 @@ def _level(
     is_typed = (link["blank"] or b"").strip()  # a router's `password 0 X`
     if word != rest or not (owns_line or is_typed):
         # Within a line, as in `{User:bob Password:X Port:1}` and `setenv DB_PASSWORD X`.
-        is_given = link["sign"] == b":" or (word == rest and suspicion(name) > Suspicion.VAGUE)
-        is_given = is_given and is_made_up(word.rstrip(b".,;"), is_password_name(name))
-        return Suspicion.SURE if is_given and is_password_name(name) else Suspicion.NONE
+        is_given = link["sign"] or (word == rest and is_password_name(name))
+        is_sure = is_given and suspicion(name) > Suspicion.VAGUE
+        is_secret = is_sure and is_made_up(word.rstrip(b".,;"), is_password_name(name))
+        return Suspicion.SURE if is_secret else Suspicion.NONE
     is_login = link.string.rfind(b"login ", max(0, link.start() - 200), link.start()) >= 0
     is_sure = is_login or is_typed or _DIRECTIVE().fullmatch(name) or _is_no_word(word)
     is_directive = is_password_name(name) and is_sure

@@ -17,11 +17,11 @@ _OPTIONS = {
     r"snmp(?:[a-z]*walk|get|set)": r"-[AX] ",
     r"ldap[a-z]+": r"-w ",
     r"curl": r"(?:-[a-zA-Z]{0,4}u |--(?:proxy-)?user |\S* (?:-u|--user=))"
-    r"(?:(?=[\w-]{16,}+(:)$)|[^\s:]*:(?!\d{1,5}$))",
+    r"(?:(?=[\w-]{16,}+(:)$)|[^\s:]*:(?!\d{1,5}$))|-b \w+=",
     r"smbclient|rpcclient|lftp": r"-[uU] [^\s%,]+[%,]",
     r"sqlplus|expdp|impdp": r"\S* \w+/(?=[^@]*+(@.*))",
-    r"openssl": r"-\w+ pass:|-k ",
-    r"secret set \w+": r"(?:--body|-b) ",
+    r"openssl": r"-\w+ pass:|-[kK] ",
+    r"secret set": r"(?:--body|-b|--value) ",
 }
 CUE = rb"""(?:%b)(?:\\*["'],|\s)\s*(?:\S+\s+){0,3}(?:\S*["'])?(?:-|/[a-zA-Z]|\w+/\S+@)""" % (
     "|".join(_OPTIONS).encode()

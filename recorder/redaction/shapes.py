@@ -27,7 +27,7 @@ _FIELD_BEFORE = lazy(rb'(\w{1,40})\\*": ?\\*"$')
 _USERINFO = lazy(
     rb"""(?x) :(?:\\?/){2} (?P<user>[^\s/:@"<>\[?\#]{0,256}+)
     (?: : (?!\d+[/?\#,\\] | \$?\{)
-        (?P<password> [^\s/"]{0,2000}(?=@[\w\[${%/]) | [^\s@"<>]{1,128}+ ) )? @"""
+        (?P<password> [^\s/"]{0,2000}(?=@[\w\[${%/]) | [^\s@"]{1,128}+ ) )? @"""
 )
 _URL_PATH = lazy(rb"\w+://[^/\s]++(/[^\s?#]*+)")
 _SEGMENT = lazy(rb"[\w.~+=%:-]{20,}+")
@@ -54,7 +54,8 @@ def in_userinfo(data: bytes, cue: int) -> Iterator[SecretSpan]:
     part = "user" if userinfo["password"] in (None, b"", b"x-oauth-basic") else "password"
     value = userinfo[part]
     is_login = part == "user" and (len(value) < 8 or not any(d in value for d in b"0123456789"))
-    if not (is_login and len(value) < 20) and not is_stand_in(value):
+    is_path = b"/" in value and b"<" in value and not is_odd(value)  # in markup, past the URL's end
+    if not (is_login and len(value) < 20) and not is_path and not is_stand_in(value):
         yield SecretSpan(*userinfo.span(part), value)
 
 
@@ -93,7 +94,9 @@ FINDERS: dict[bytes, Finder] = {
     rb"\$(?:2[aby]|[156y]|apr1|argon2id?)\$": _around(
         rb"(?=[\w$./=,+]{16})\$\w++(?:\$[\w./=,+]++){2,}+"
     ),
-    rb'"md5[\da-f]{32}|SCRAM-SHA-256\$': _around(rb'"?(md5[\da-f]++|SCRAM[\w$:+/=-]{50,}+)'),
+    rb'"md5[\da-f]{32}|SCRAM-SHA-256\$|\{S?SHA\}': _around(
+        rb'"?(md5[\da-f]++|SCRAM[\w$:+/=-]{50,}+|\{S?SHA\}[\w+/=]{28,}+)'
+    ),
     rb"\d:AA[\w-]{8}": _around(rb"\d:(AA[\w-]{33,}+)"),
     rb"\dQ~[\w~.-]{8}": _around(rb"[\w~.]{3}\dQ~[\w~.-]{31,34}", back=3),
     rb"hooks\.slack\.com|/api/webhooks/|/IncomingWebhook/|(?:infura\.io|alchemy\.com)/v": _around(
@@ -112,9 +115,14 @@ FINDERS: dict[bytes, Finder] = {
         rb"(?=\r?$| (?:machine|account))"
     ),
     rb"""\.login\([^,()]+, ?\\*["']""": _around(rb"\.login\([^,()]++, ?" + _STRING + rb"\)"),
+    # Network devices, and a jar of cookies.
     rb"snmp(?:-server)? community |r[ow]community ": _around(
         rb".+?community (?!public)([\w!-/]++)"
     ),
+    rb"key-string |-key \d+ md5 |isakmp key |s-server [\w. ]*key ": _around(
+        rb".+?(?:string|md5|key(?! \d++ md5)) (?:\d )?(\S{6,}+)"
+    ),
+    rb"(?:TRUE|FALSE)(?:\t|\\+t)/": _around(rb"\w++\t\S++\t\w++\t\d++\t\S++\t(\S{12,}+)"),
     # Commands that take a password by its position.
     rb"htpasswd -\w*b|net user? |ctl (?:add_user|change_p)|wpa_passphrase |mc alias set ": _around(
         rb"""(?x) (?: htpasswd\ -\w++(?:\ [^\s|>]++){1,2} | mc\ alias\ set(?:\ \S++){3}
@@ -132,7 +140,7 @@ FINDERS: dict[bytes, Finder] = {
     rb"(?i:identified (?:by|with)) ": _around(
         rb"(?:(?i:identified (?:with \w++ )?by )"
         + _STRING
-        + rb"|IDENTIFIED BY ([\w#$!@*]++)(?=;| [A-Z]))"
+        + rb"|(?:IDENTIFIED BY|identified by(?= [a-zA-Z]++[^;. ]++;)) ([\w#$!@*]++)(?=;| [A-Z]))"
     ),
     rb"\| *(?:chpasswd|sudo -S|kinit|passwd|cryptsetup|\w+ (?:login|secrets? |--pass))"
     rb"|> ?[\w./~-]*(?:pass|secret|token)": _around(
