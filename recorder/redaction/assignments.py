@@ -50,7 +50,7 @@ OTHER_CUES = b"|".join(
         rb"-[a-z]*(?i:token|secret|pass|pw|key|pat|auth|cred|psk)[\w-]* +[^\s-]",
         rb"""(?:%b)\\*["']? *[:=]""" % FOREIGN_CUE,
         rb"""(?i:key)\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
-        rb"(?i:password)(?: [^\s\\]+)*(?::| is| to| ->?|\.\.) \\*[^\s\\]{8}",
+        rb"(?i:password)(?: [^\s\\]+)*(?::| is| to| ->?|\.\.)(?: |%b)+\\*[^\s\\]{8}" % _BREAK,
         rb"""SecureString -S|sensitive\\*": ?true""",
         rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
         rb"[?&](?i:sig|code|appid|[a-z-]*signature)=[\w%+/.-]{12}",
@@ -82,10 +82,9 @@ _LINK = lazy(
       | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
       | (?P<comma> (?<=["']),(?:\ |\r?\n%(margin)b)?(?=\\{0,7}["']) | \((?=\\{0,7}["'])
         | \ (?:\|\||\?\?|===?)\ )
-      | (?P<told>
-          (?: (?:\ [a-z]++){0,3}?\ (?:for|of)(?:\ \S{1,60}?){1,4}? | \ \([^()\n]{1,60}+\) )??
-          (?: : | \ is:? | (?:\ has\ been|\ was|\ is)?\ (?:(?:re)?set|changed)\ to:? | \ ->?
-            | \ ?\.{3,80}+:? ) \ {1,40}+ )
+      | (?P<told> (?: (?:\ [a-z]++){0,3}?\ (?:for|of)\ [^\n]{1,100}? | \ \([^()\n]{1,60}+\) )?
+          (?: : | \ is:? | (?:\ [a-z]++){0,2}?\ (?:(?:re)?set|changed)\ to:? | \ ->? | \ ?\.{3,80}+ )
+          (?: \ {1,40}+ | (?<=:)\r?\n%(margin)b ) (?=\S{8}) )
       | (?P<blank> [ \t]{1,80}+ (?:[0-7]\ )? )
     )
     (?: (?:[bruNf@]|\(\s*+%(margin)b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
@@ -148,7 +147,8 @@ def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     name, start, end = name_at(data, cue)
     if suspicion(name):
         spans = list(filter(None, _linked(data, name, start, end)))
-        yield from spans or [in_statement(data, name, end)]
+        yield from spans
+        yield None if spans else in_statement(data, name, end)
 
 
 def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
@@ -171,13 +171,7 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
         if name[-1] != "s" and is_generated(part) and b"://" in data[max(0, at - 100) : at]:
             yield secret_in(name, part, at)
     elif link["told"]:
-        word = read(_WHOLE_WORD(), data, at, _GLANCE).rstrip(b".,").removesuffix(quote or b"")
-        if (
-            is_password_name(name)
-            and is_made_up(word, False)
-            and not is_expression(word, word, False)
-        ):
-            yield secret_in(name, word, at)
+        yield _told(data, name, link) if is_password_name(name) else None
     elif quote and not _is_unquoted(data, link):
         yield _quoted(data, name, link)
     elif link["sign"] and (block := blocks.opening_at(data, link.end("sign"))):
@@ -187,6 +181,14 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
         yield _bare(data, name, link) if is_password_name(name) else None
     elif not link["comma"]:
         yield _unquoted(data, name, start, link)
+
+
+def _told(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
+    """As in "the password for bob is X". After a colon, a word with a digit may be a user."""
+    word = read(_WHOLE_WORD(), data, link.end(), _GLANCE).rstrip(b".,")
+    word = word.removesuffix(link["quote"] or b"")
+    is_secret = is_made_up(word, b":" not in link["told"]) and not is_expression(word, word, False)
+    return secret_in(name, word, link.end()) if is_secret else None
 
 
 def _bare(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
@@ -344,9 +346,8 @@ def _level(
     if word != rest or not (owns_line or is_typed):
         # Within a line, as in `{User:bob Password:X Port:1}` and `setenv DB_PASSWORD X`.
         is_given = link["sign"] or (word == rest and is_password_name(name))
-        is_sure = is_given and suspicion(name) > Suspicion.VAGUE
-        is_secret = is_sure and is_made_up(word.rstrip(b".,;"), is_password_name(name))
-        return Suspicion.SURE if is_secret else Suspicion.NONE
+        is_secret = is_given and is_made_up(word.rstrip(b".,;"), is_password_name(name))
+        return Suspicion.SURE if is_secret and suspicion(name) > Suspicion.VAGUE else Suspicion.NONE
     is_login = link.string.rfind(b"login ", max(0, link.start() - 200), link.start()) >= 0
     is_sure = is_login or is_typed or _DIRECTIVE().fullmatch(name) or _is_no_word(word)
     is_directive = is_password_name(name) and is_sure

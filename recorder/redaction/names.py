@@ -97,6 +97,7 @@ _NAME_END = lazy(rb"[?&]?(?:[A-Za-z]{1,20}+[ .](?=[Kk]ey))?[\w-]{0,60}+")
 _ESCAPE = lazy(rb"\\(?:u[0-9a-fA-F]{4}|[nrtbf])|%[2-7][0-9A-F]")
 _QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|appid|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
 _LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++[?:.]?|[a-z]++(?:[A-Z][a-z]{2,}+)++|Password")
+_ROUTE = lazy(r"[a-z/-]*/([A-Za-z_-]++)")
 _NAMES_ONE = lazy(r"(?i:x-[a-z]{3,}+-)|[A-Z][a-z]++ (?:[a-z]++ )*?[Pp]assword\b")
 
 
@@ -187,8 +188,8 @@ def is_password_name(name: str) -> bool:
 
 def is_label_for(name: str, value: str) -> bool:
     """Whether the value only names a secret: `api_key` is "API Key", or is in "OPENAI_API_KEY"."""
-    if "_" in name and value.endswith("/" + name):  # a Redux action
-        return True
+    if route := _ROUTE().fullmatch(value):  # `RESET_PASSWORD` is "/account/reset-password"
+        return _words(route[1]) == _words(name)
     if len(value) > LONGEST_NAME or not _LABEL().fullmatch(value):
         return value.lower() == name.lower() and "pass" not in name.lower()
     if _NAMES_ONE().match(value) or is_cursor_name(value):

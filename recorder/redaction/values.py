@@ -28,6 +28,7 @@ _NO_SECRET = lazy(
 )
 _LONGEST_WORD = 500
 _OPAQUE = lazy(rb"(?=.*?\d)[\w$][\w$./+=-]{29,}+")
+_KEY_ID = lazy(rb"[\dA-F]{16}(?:[\dA-F]{24})?")
 _NUMBER = lazy(rb"[-+]?\d{1,19}(?:\.\d+)?")
 _PATH = lazy(rb"(?:~|\.\.?)?/[\w.@ /-]*|[A-Za-z]:[\\/][\w.@ ()\\/-]*")
 # One base64 key in 64 starts with a slash.
@@ -146,6 +147,8 @@ def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
             return len(value) < 4
         return not is_password_name(name) or lowered.endswith(("secrets", "passwords"))
     if lowered == "accesskey" and len(value) == 1:  # HTML's keyboard shortcut
+        return True
+    if lowered == "signingkey" and _KEY_ID().fullmatch(value):  # as git names a GPG key
         return True
     if lowered == "pwd" or (value.startswith(b"./") and not is_odd(value)):
         return _is_path(value)
