@@ -27,6 +27,7 @@ _ENTRY = lazy(
     (?: \\*+(?P<quote>["'])(?P<quoted>[^"'\\\n]*+)\\*+["']
       | (?P<bare>[^\s,"'\[\]{}]++)(?=[,\]}]|\s*+$) | [^\s,"'\[\]{}]++ )"""
 )
+_QUOTED = lazy(rb"""\A. |(?:\A.|[:=] ?)\\*+(["'])[^"']*+\1""")
 _ITEM = lazy(rb"[^\s()]*[^\s():]")
 _CODE = lazy(rb"\w\(| = ")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
@@ -44,7 +45,7 @@ def opening_at(data: bytes, at: int) -> re.Match[bytes] | None:
     found = _OPENING().match(data, at)
     if found is None or not (text := found["inline"]):
         return found
-    return found if b", " in text or text[1:2] in b"\"'\\ " or text[-2:-1] in b"\"'" else None
+    return found if b", " in text or _QUOTED().search(text) else None
 
 
 def under_name(data: bytes, name: str, opening: re.Match[bytes]) -> Iterator[SecretSpan | None]:

@@ -20,21 +20,21 @@ STATEMENT = lazy(
     | (?<=[{,])token:"[a-z@.$-]{0,40}+\d?"[,}]
     | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\\?[\nn]))
              (?: (?:await|new|async|str|string|bool)[ ,;)]
-               | (?=[A-Za-z_][a-z_.]{3})[A-Za-z_.]++(?:[(\[,;)]|\ [|=]) )
+               | (?=[A-Za-z_][a-z_.]{3})(?:[A-Z]?[a-z_.]{3,}+)++(?:[(\[,;)]|\ [|=]) )
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
       [^\n"'`\d\\]{0,200}+ (?<=[,;:()\[\]{]) (?:\n|\\n)"""
 )
-_SPELT = lazy(rb"[A-Za-z][a-z]{3,}+|[A-Z]{4,}+(?![a-z])")
+_LETTERS = lazy(rb"[A-Za-z][a-z]{2,}+|[A-Z]{3,}+(?![a-z])")
+_TERSE = lazy(rb"""[$@]?[a-z_](?:[a-z\d_.\[\]():,;+-]|->|(?<=[(\[])(["'])[\w-]*+\1)++""")
 _CLEAR_CODE = lazy(rb"[a-z]{4}\(\)|[a-z]{3}[A-Z][a-z]{5}|[a-z]{7}[._(]|self\.")
-_MISSPELT = lazy(
+_TYPO = lazy(
     rb"[a-z][A-Z](?![a-z]{2}|[A-Z]{2}|d\b)|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z]\d|\d[A-Z]|[`~^]|[<@],"
 )
 _MEMBER = lazy(rb"\w(?:\??\.|::|->)")
 _NO_SYNTAX = lazy(
-    rb"[)\]}]\w|[^-\w.,:;=()\[\]{}<>&|!?*+/$@%](?<!s\.#)|\w[@$!%]\w|\b\d++[A-Za-z]|[.,;][.,;]"
+    rb"[)\]}]\w|[^-\w.,:;=()\[\]{}<>&|!?*+/$@%](?<!s\.#)(?<![.(]\\)|\w[@$!%]\w|\b\d++[A-Za-z]|[.,;][.,;]"
 )
 _BEFORE_STRING = lazy(rb"""[^"'`]*+""")
-_HAS_WORD = lazy(rb"(?<![A-Za-z\d])(?:[A-Za-z][a-z]{2,}+(?![A-Z]\d)|[A-Z]{3}|[a-z]{1,2}[.(\[_]\w)")
 _QUOTES = lazy(rb"""(?:[^"'`]++|(?:"[^"]*+"|'[^']*+'|`[^`]*+`)(?![\w$#@^~]))*+""")
 _MINIFIED = lazy(rb"[\w$]{1,3}(?:[,;:)\]}|&?=]|$)|(?:null|void|this)\b")
 _IDENTIFIER = lazy(rb"([A-Za-z_]\w*+)[,;:)\]}]*+")
@@ -65,39 +65,34 @@ def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = Fa
     if in_code and _MINIFIED().match(word) and (len(word) > 40 or not is_odd(word)):
         return True
     head = read(_BEFORE_STRING(), word, 0)
-    if (
-        (_is_spelt(head) or head.endswith(b"Key("))
-        and (found := _EXPRESSION().match(head))
-        and found["call"]
-    ):
-        return _NO_SYNTAX().search(head.rstrip(b"\\")) is None
-    if not head or _NO_SYNTAX().search(head) or _is_noise(head):
+    if not head or _NO_SYNTAX().search(head):
         return False
-    # A generated password can have a language's syntax by chance, but hardly its spelling too.
-    is_alone = len(word) >= 8 and word == line
-    if is_alone and (
-        not _HAS_WORD().search(word) or (_MISSPELT().search(word) and not _is_spelt(word))
-    ):
+    found = _EXPRESSION().match(head)
+    is_call = bool(found and found["call"])
+    if is_call and (_in_words(head) >= max(10, len(head) / 3) or head.endswith(b"Key(")):
+        return True
+    if _is_noise(head) or (len(word) >= 8 and word == line and not _is_spelt_as_code(word)):
         return False
-    if head != word and not _QUOTES().fullmatch(line):
-        return (
-            head.endswith(b"(")
-            and len(head) > 4
-            and _HAS_WORD().match(head) is not None
-            and head.count(b"(") <= line.count(b")") + 1
-        )  # a string that goes on
+    if head != word and not _QUOTES().fullmatch(line):  # a string that goes on
+        return is_call and head.endswith(b"(") and len(head) > 4
     if _SIGIL().fullmatch(word):
         return len(word) < 10 or not is_odd(word)
-    found = _EXPRESSION().match(head)
-    if _OPENING().match(head) or (found and found["call"] is not None):
+    if is_call or _OPENING().match(head):
         return (in_code or _is_closed(line)) and not (word == line and _is_noise(word))
     return bool(found and _MEMBER().search(head)) and not is_setting
 
 
-def _is_spelt(word: bytes) -> bool:
-    """Whether much of this is in real words."""
-    letters = sum(len(each) for each in _SPELT().findall(word) if surprise(each) < -1)
-    return letters >= max(10, len(word) / 3)
+def _is_spelt_as_code(word: bytes) -> bool:
+    """A generated password can have a language's syntax by chance, but hardly its spelling too."""
+    in_words = _in_words(word)
+    return bool(
+        in_words >= 10 or _TERSE().fullmatch(word) or (in_words and not _TYPO().search(word))
+    )
+
+
+def _in_words(text: bytes) -> int:
+    """How many of its letters are in real words."""
+    return sum(len(each) for each in _LETTERS().findall(text) if surprise(each) < -1)
 
 
 def _is_noise(word: bytes) -> bool:
