@@ -33,25 +33,28 @@ class Cues:
     def __init__(self, *patterns: bytes) -> None:
         self._patterns = patterns
 
-    @cached_property
-    def occur_in(self) -> _Matcher:
-        """True if any is in a text: the quickest call that RE2 has."""
-        return self._compiled(re2.Set.SearchSet, b"|".join(self._patterns))
+    def occur_in(self, data: bytes) -> bool:
+        """The quickest call that RE2 has."""
+        return self._occurring(data) is not None
 
     @cached_property
     def starting(self) -> _Matcher:
         """The indexes of those that start a text."""
         return self._compiled(re2.Set.MatchSet, *self._patterns)
 
-    def next(self, data: bytes | bytearray, at: int) -> int | None:
+    def next(self, data: bytes | bytearray, at: int) -> tuple[int, int] | None:
         """Windows start small, so that no text can make each of many searches read all the rest."""
         end = at + _FIRST_WINDOW
         while at < len(data):
             found = self._search(data, at, end + LONGEST_CUE)
-            if found and (cue := int(found.span()[0])) < end:
-                return cue
+            if found and (span := found.span())[0] < end:
+                return cast(tuple[int, int], span)
             at, end = end, end + 4 * (end - at)
         return None
+
+    @cached_property
+    def _occurring(self) -> _Matcher:
+        return self._compiled(re2.Set.SearchSet, b"|".join(self._patterns))
 
     @cached_property
     def _search(self) -> Any:

@@ -1,61 +1,47 @@
 """What a word could be by its look alone, with no name for it."""
 
 from enum import Enum, auto
-from functools import lru_cache
 
 from recorder.redaction.lazy import lazy
 from recorder.redaction.randomness import is_generated, is_odd, surprise
 from recorder.redaction.values import is_place
 
-# Sketches for RE2: looser than `look_of`, but rare in source code.
-_JOINT = rb"(?:\d[g-wyzG-SU-Y]|[g-zG-Z]\d+[A-Fa-f]|[a-z][A-Z][a-mp-rt-z]?[A-Z\d]"
-_JOINT += rb"|[A-Z]{2}[a-z]{1,2}[A-Z])"
-_SIGN = rb"[!#$%&*@^]"
-_ANY = rb"[A-Za-z\d+/!#$%&*@^-]"
-_NUMBERED = rb"(?:[A-Zg-z][a-z\d]|[a-f0][g-z]|[a-f]+[g-z])[a-z\d]{2}[A-Za-z\d-]{3,}[_.]?\d+"
-OUTLINE = rb"%b|[a-z]{3}[A-Z_.-]?\d|\d[a-fA-F]|[A-Za-z\d]%b[^\s\\]|[a-z]{16}" % (_JOINT, _SIGN)
-HEX_SKETCH = rb"(?:0x)?[\da-fA-F]{8}[\da-fA-F-]{8}"
-WORD_SKETCH = b"|".join(
-    (
-        rb"[\w.~+/!#$%%&*@^-]{3,}?%b|\w{0,2}%b%b{6}" % (_JOINT, _JOINT, _ANY),
-        rb"""[-+]?%b(?:$|[\s"'`\\<:;{\]]|[.,]\W)|\w+[:/]%b@""" % (_NUMBERED, _NUMBERED),
-        rb"[-+]?[a-z]{16,}\b",
-    )
-)
-SYMBOL_SKETCH = b"|".join(
-    (
-        rb"[a-z\d]{3}[_.-]?\d[!#$@*]+(?:\W|$)|[a-z\d]{3}[!#$@*][A-Z\d][a-z@$\d]|[A-Z\d]@[a-z]+\d",
-        rb"%b\w*%b|%b[A-Za-z\d]*%b%b" % (_JOINT, _SIGN, _SIGN, _JOINT, _ANY),
-        rb"[a-z][A-Z][A-Za-z]*%b[A-Za-z]|[A-Za-z]%b[A-Za-z]*[A-Z][a-z]?[A-Z][a-z]" % (_SIGN, _SIGN),
-        rb"[A-Za-z]%b+[A-Za-z\d]{0,4}[!#$@^]+[A-Za-z\d]{2}" % _SIGN,
-        rb"%b[A-Za-z\d]*[;<{|~?\[]+[A-Za-z\d]{1,3}[A-Z;<{|}~?\[%%]" % _JOINT,
-    )
-)
-
 _HEX = lazy(rb"(?=.*[A-Fa-f])(?:(?:0x(?=.{64}))?[\da-f-]{10,}+|[\dA-F-]{20,}+)")
 _PREFIXED = lazy(rb"[a-z]{2,8}_[A-Za-z\d]{20,}")
 _WORDS_AND_NUMBER = lazy(
-    rb"""(?x) (?=.*[A-Za-z]{2})(?=.*\d) [A-Za-z0] (?:[a-z@$]|[0-57](?=[a-z!\#$@*])){3,}+ \d*+
-    (?: [!\#$%&*@_.-]?[A-Z][a-z@$013]{2,}+ ){0,3} [!\#$%&*@_.-]?\d{0,4}+ [!\#$%&*@?]{0,3}"""
+    rb"""(?x) (?=.*[A-Za-z]{2})(?=.*\d)
+    (?:(?P<capital>[A-Z0])|[a-z]) (?:[a-z@$]|[0-57](?=[a-z!\#$@*])){3,}+ \d*+   # F4lc0n
+    (?: [!\#$%&*@_.-]?[A-Z][a-z@$013]{2,}+ | (?(capital)_[a-z]{3,}+|(?!)) ){0,3} # -Harbor
+    [!\#$%&*@_.-]?\d{0,4}+ [!\#$%&*@?]{0,3}                                     # _1992!"""
 )
 _DECORATED = lazy(rb".*\d[!#$@*]++|[A-Z0].*(?:[!#$@*].*\d\d|\d.*[!#$@*].*)")
-# Pods, orders, packages, files, encoded data, and pieces of code and markup.
 _ORDINARY = lazy(
-    rb"""(?x) [A-Z\d]++(?:[-_][A-Z\d]++)++ | [a-z\d]++(?:[-_./@*]++[a-z\d]++)++
-    | [a-z]{2,8}_[A-Za-z\d]++ | (?:.*/)?[a-z_.-]{4,}+/[a-z]{3}.* | .*(?:%[\dA-F]{2}.*){2}
-    | (?: // | AAAA | 0x | self\. | (?i:ipv)[46] | PBKDF ).* | .*[a-z\d](?:Key|Token|Array|\d\.\d)
-    | [$@%&*\#]++\w++(?<=[a-z]{3}) | (?:\W?\$[a-z]\w++){2,} | \*\*.*\*\*
-    | (?:\W?%-?\d*+[A-Za-z]T?)++\W?
-    | .* (?: sha\d++- | [a-z]{4}[._][a-z]{4} | 0-9 | [aA]-[fzFZ] | (?i:bcdef.*hij) | @\d++\.\d ).*
-    """
+    rb"""(?x) [A-Z\d]++(?:[-_][A-Z\d]++)++                          # ORD-2024-X7
+    | [a-z\d]++(?:[-_./@*]++[a-z\d]++)++                            # web-5c8d9f7b6-q9z8x
+    | [a-z]{2,8}_[A-Za-z\d]++                                       # req_8Kx2mQ9v
+    | (?:.*/)?[a-z_.-]{4,}+/[a-z]{3}.*                              # dist/app-Bx7Kq2
+    | .*(?:%[\dA-F]{2}.*){2} | .*(?:%[\da-f]{2}){2}.*               # a%2Fb%20c
+    | (?: // | AAAA | 0x | self\. | (?i:ipv)[46] | PBKDF ).*
+    | .*[a-z\d](?:Key|Token|Array|\d\.\d)                           # x509PublicKey
+    | [$@%&*\#]++\w++(?<=[a-z]{3}) | (?:\W?\$[a-z]\w++){2,}         # $dbHandle
+    | \*\*.*\*\*                                                    # **Step2**
+    | (?:\W?%-?\d*+[A-Za-z]T?)++\W?                                 # %-10s%5d
+    | [-*]?\w{1,4}+(?:[*/.^]++\w{0,4}+){3,} | [-*]?\w{1,4}+(?:[*/]++\w{1,4}+){2}  # q2d**2*A.y
+    | .* (?: sha\d++- | [a-z]{4}[._][a-z]{4} | \d\.[a-z]++_ | @\d++\.\d ) .* # lib@4.1Rc2
+    | .* (?: 0-9 | [aA]-[fzFZ] | (?i:bcdef.*hij) | 3456789 ) .*     # alphabets"""
 )
+_FORMAT = lazy(rb"%[dsYmH].{0,6}%[dsmM]")
 _IDENTIFIER = lazy(
     rb"Key|Token|Auth|Password[A-Z]|Str|[a-z]_\w++(?<=[a-z]{3})|_[a-z]++_|[a-z\d][A-Z][a-z]{5}"
 )
+_WITH_ACRONYM = lazy(  # isValidIPv6, WebMCPTool
+    rb"""(?x) (?=.*[a-z][A-Z]{2}) \$?
+    (?: [A-Z]?[a-z]{2,}+ | [A-Z]{2,6}(?:v[46]|(?![a-z])) | Db|Id|To | \d(?!\d) )++"""
+)
 _LETTERS_AND_DIGIT = lazy(rb"(?=.*\d)(?=.*[a-z])(?=.*[A-Za-z@]{2})[\w!#$%&*@^+?-]++")
 _PUNCTUATION = lazy(rb"[()\[\]{}<>|;,:]|=[^=]")
-_CODE = lazy(rb"[a-z]{5}|[\w+/-]{20}|0-9|%-?\d*[dsHM]\b|^\([\w-]++\)?$")
-_SYMBOL = lazy(_SIGN)
+_CODE = lazy(rb"[a-z]{5}|[\w+/-]{20}|0-9|%-?\d*[dsHM]\b|^\([\w-]++\)?$|\$\{[a-z]{3}")
+_SYMBOL = lazy(rb"[!#$%&*@^]")
 _LONGEST_KEY = 200
 
 
@@ -72,33 +58,45 @@ class Look(Enum):
     """`Windows10` is no plain word, but mostly no secret either."""
 
 
-@lru_cache(maxsize=1024)  # source code repeats its identifiers
 def look_of(word: bytes) -> Look | None:
-    if _PUNCTUATION().search(word):
-        is_noise = not _CODE().search(word) and surprise(word) >= 0.7 * len(word)
-        return Look.CHOSEN if is_noise and 10 <= len(word) <= 40 else None
     if len(word) > _LONGEST_KEY:
         return Look.HEX if word.isalnum() and is_generated(word) else None
+    if _FORMAT().search(word):
+        return None
+    if _PUNCTUATION().search(word):  # which is code, unless it is plainly noise
+        is_noise = not _CODE().search(word) and surprise(word) >= 0.7 * len(word)
+        return Look.CHOSEN if is_noise and 10 <= len(word) <= 40 else None
     if _HEX().fullmatch(word) or (_PREFIXED().fullmatch(word) and is_generated(word)):
         return Look.HEX if len(word) >= 16 else None
-    if len(word) < 25 and _WORDS_AND_NUMBER().fullmatch(word):
-        if _DECORATED().fullmatch(word):
-            return Look.PASSWORD
-        if word[-1:].isdigit() and not _SYMBOL().search(word, len(word) - 2):
-            is_long = len(word) >= (10 if word[-2:].isdigit() else 13)
-            return Look.CHOSEN if is_long else Look.POSSIBLE
+    return _as_chosen(word) or _as_generated(word)
+
+
+def _as_chosen(word: bytes) -> Look | None:
+    """As people make up passwords: words and a number, and often a symbol."""
+    if len(word) >= 25 or not _WORDS_AND_NUMBER().fullmatch(word):
+        return None
+    if _DECORATED().fullmatch(word):
+        return Look.PASSWORD
+    if not word[-1:].isdigit() or _SYMBOL().search(word, len(word) - 2):
+        return None
+    is_long = len(word) >= (10 if word[-2:].isdigit() else 13)
+    return Look.CHOSEN if is_long else Look.POSSIBLE
+
+
+def _as_generated(word: bytes) -> Look | None:
     if _ORDINARY().fullmatch(word) or is_place(word):
         return None
     bits = surprise(word) / min(len(word), 100)
     if bits < 0.9 and _IDENTIFIER().search(word):
         return None
-    has_symbol = _SYMBOL().search(word, 1) is not None
+    if bits < 1.2 and _WITH_ACRONYM().fullmatch(word):
+        return None
     if len(word) < 10 or not is_generated(word) or (word.isupper() and len(word) < 16):
         is_possible = _LETTERS_AND_DIGIT().fullmatch(word) or (len(word) >= 10 and is_odd(word))
         return Look.POSSIBLE if is_possible else None
-    if bits < max(0.75, 12 / len(word)):
-        return Look.RANDOM if has_symbol else Look.CHOSEN
-    if has_symbol:
-        return Look.PASSWORD
-    is_short = len(word) < 20 and (word.islower() or word.isupper())
-    return Look.CHOSEN if is_short or (word.isalpha() and word.islower()) else Look.RANDOM
+    is_beyond_doubt = bits >= max(0.75, 12 / len(word))
+    if _SYMBOL().search(word, 1):
+        return Look.PASSWORD if is_beyond_doubt else Look.RANDOM
+    is_like_name = len(word) < 20 and (word.islower() or word.isupper())
+    is_like_name |= word.isalpha() and word.islower()
+    return Look.RANDOM if is_beyond_doubt and not is_like_name else Look.CHOSEN

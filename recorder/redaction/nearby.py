@@ -1,244 +1,304 @@
-"""In any syntax or language: a word that looks like a secret, near a hint that one is about.
+"""Whether what stands around a word shows that it is a secret, in any syntax or language.
 
-The more the word could be something else, the plainer the hint must be. Agents send ids back, so a
-word that is called an id is always kept.
+The more the word could be something else, the plainer the hint must be: `_HINTS` has those that
+suffice for each look. Agents send ids back, so a word that is called an id is always kept.
 """
 
-import re
-from collections.abc import Iterator
-from heapq import merge
+from collections.abc import Callable
+from functools import cached_property
 
-from recorder.protocol.keys import PLACEHOLDER_START
-from recorder.redaction.lazy import Cues, lazy, read
-from recorder.redaction.looks import HEX_SKETCH, OUTLINE, SYMBOL_SKETCH, WORD_SKETCH, Look, look_of
+from recorder.redaction.lazy import Cues, lazy
+from recorder.redaction.looks import Look
 from recorder.redaction.names import FOREIGN_CUE, is_public_name
-from recorder.redaction.values import SecretSpan
 from recorder.redaction.views import MARGIN, line_at
 
-_SHORT = 512
 _REACH = 240
-"""How far from a word a hint counts. It is sought twice as far, since JSON's escapes are long."""
+"""How far from a word a hint counts."""
+ESCAPED_REACH = 2 * _REACH
+"""The same in JSON, whose escapes are long."""
 
-# The hints: words for a password, for any other secret, and for what needs one.
+# Words for a password, for any other secret, for whose it is, and for what needs one.
 _PASSWORD = FOREIGN_CUE + (
     rb"|(?i:pass(?:w|phrase|code)|secret|psk|community|\bcred(?:s|ential)|securestring|\{plain"
     rb"|(?:log(?:ging)?|sign) ?[io]n\b|wi-?fi|wpa|\bssid|pw[d_]|\bpw\b|[\w-]pass\b|[_-]p(?:ass|w)"
-    rb"|auth\b)|Pass|PASS|Cred|Login|pass(?:[:=]| show)|(?:root|admin|db|my) pass"
+    rb"|auth\b)|Pass|PASS|Crede|Login|pass(?:[:=]| show)|(?:root|admin|db|my) pass"
 )
-_KEY = rb"(?i:token|key|auth(?:[^o]|ori[sz])|bearer|cookie|jwt|hmac|fernet|crypt|salt|licen[cs]e"
-_KEY += rb"|sessionid|vault|kinit|(?:recovery|backup) code|jeton|ssel\b|chave)"
+_KEY = (
+    rb"(?i:token|key|auth(?:[^o]|ori[sz])|bearer|cookie|jwt|hmac|fernet|crypt|salt|pepper"
+    rb"|licen[cs]e|sessionid|vault|kinit|(?:recovery|backup) code|jeton|ssel\b|chave)"
+)
 _USER = rb"(?i:user|admin|root|account|connect|bind|data source)"
-_SERVICE = rb"(?i:client|config|access|\bapi\b|sql|ldap|smtp|ftp|ssh|snmp|dns|sign"
-_SERVICE += rb"|install|regist|enrol|activat|reset|verif|invit)| -[ckt] "
-_STARTS = rb"(?i:client|init|api|start|setup|configure)"
 _OPTION = rb" [-/](?:[apPw]|[ar]p) "
-
-# What may lead up to a word, so that lists of ids need no closer look: not `id` or `commit`, nor
-# the name of a field in JSON, which is judged by that name.
-_NO_ID = rb"""(?:[^dDt =:\\"']|[^iI][dDt])"""
-_LEAD = b"|".join(
-    (
-        rb"""(?:[>,}|`;@\[\t\n\x80-\xff]|%3D|\\[nrt]|\\u....) *(?:\\*["'])?""",
-        rb"""(?:%b|[^d]["'])[ =:]+'?|%b[ =:]*\\*["']""" % (_NO_ID, _NO_ID),
-        rb"""^ +|(?:^|"[ =]*|(?:lue|"key|[A-Z]{3})\\*": ?)\\*["']""",
-    )
+_SERVICE = _OPTION + (
+    rb"| -[ckt] |(?i:client|config|access|\bapi\b|sql|ldap|smtp|ftp|ssh|snmp|dns|sign"
+    rb"|install|regist|enrol|activat|reset|verif|invit)"
 )
-_WORDS, _HEXES = (
-    rb"""(?:%b)(?:%b)|(?:^|")(?:%b)[\w+/=-]*(?:[ \r\n]|\\[nr])""" % (_LEAD, each, each)
-    for each in (WORD_SKETCH, b"\\+?" + HEX_SKETCH)
-)
-SKETCH = b"|".join((_WORDS, _HEXES, SYMBOL_SKETCH))
-_OUTLINE, _ANY_SKETCH = Cues(OUTLINE), Cues(SKETCH)
+_STARTS_CLIENT = rb"(?i:client|init|api|start|setup|configure|wallet)"
+SIGN_IN_PATH = rb"(?:reset|password|invit|verif|confirm|activat|magic|login)[a-z_-]{0,20}/"
+"""The segment before the token in a link that signs its holder in."""
+_OF_PASSWORD, _OF_KEY = Cues(_PASSWORD).occur_in, Cues(_KEY).occur_in
+_OF_USER, _OF_SERVICE = Cues(_USER).occur_in, Cues(_SERVICE).occur_in
 
+# The same hints in outline, and those that are only syntax, as they stand in JSON too.
 _ARGUMENT = rb"""\w\(\s*(?:\\n\s*)?b?\\*["']|["'],\s*(?:\\n\s*)?\\*["']|:@"""
-_ASSIGNED = rb"""[\w\]] ?=|[a-z]: \\*["']|[A-Z]\\*":|[-_]\w+: """
-_BROAD = (_PASSWORD, _KEY, _USER, _SERVICE, _OPTION, _ARGUMENT)
-_HINTS = {
-    Look.POSSIBLE: Cues(_PASSWORD),
-    Look.HEX: Cues(
-        _PASSWORD,
-        _KEY,
-        rb"""%b[(.:]|[A-Z](?: ?=|\\*":|\w+\(\\*["'])""" % _STARTS,
-    ),
-    Look.CHOSEN: Cues(*_BROAD),
-    Look.RANDOM: Cues(*_BROAD, _ASSIGNED, rb"[a-z]:[\w/]|\.\d+ \d|\w[!#$%&*@^]"),
+_SETTING_OR_PAIR = rb"""[\w\]] ?=|[a-z]: \\*["']|[A-Z]\\*":|[-_]\w+: |[a-z]:[\w/]|\.\d+ \d"""
+_CLIENT_OR_VARIABLE = rb"""%b[(.:]|accounts|[A-Z](?: ?=|\\*":|\w+\(\\*["'])""" % _STARTS_CLIENT
+_SYMBOL = rb"\w[!#$%&*@^]"
+ANY_HINT = Cues(_PASSWORD, _KEY, _USER, _SERVICE, _ARGUMENT, _SETTING_OR_PAIR, _SYMBOL)
+HINT_FOR_HEX = Cues(_PASSWORD, _KEY, _CLIENT_OR_VARIABLE)
+_OF_LOGIN = (Cues(_ARGUMENT).occur_in, _OF_USER, _OF_SERVICE, _OF_KEY, _OF_PASSWORD)
+_OUTLINES = {
+    Look.RANDOM: (Cues(_SETTING_OR_PAIR, _SYMBOL).occur_in, *_OF_LOGIN),
+    Look.CHOSEN: _OF_LOGIN,
+    Look.HEX: (Cues(_CLIENT_OR_VARIABLE).occur_in, _OF_KEY, _OF_PASSWORD),
+    Look.POSSIBLE: (_OF_PASSWORD,),
 }
-"""One of these must be in reach of a word with each look."""
-_SEARCHES = (
-    (Cues(_WORDS, SYMBOL_SKETCH), _HINTS[Look.RANDOM]),
-    (Cues(_HEXES), _HINTS[Look.HEX]),
-)
 
-_OF_PASSWORD, _OF_SECRET = lazy(_PASSWORD), lazy(_PASSWORD + b"|" + _KEY)
-_OF_USER, _OF_SERVICE = lazy(_USER + b"|" + _KEY), lazy(_USER + b"|" + _SERVICE + b"|" + _OPTION)
-_BLANKS = lazy(rb" *+")
-_UNUSUAL = lazy(rb"\d|[a-z][A-Z]|[a-z]{16}|\w[!#$%&*@^]")
-_ID = lazy(rb"[\w-]++\Z")
-_RUN = lazy(rb"""(?:(?<=\\)(?:n[-+]?|[rt]|u[\da-fA-F]{4})|(?<![^\n])[-+])?+([^\s"'`\\]{8,}+)""")
-# A whole run, less a margin or a name before it and a stop after it.
-_WHOLE = lazy(
-    rb"(?>%b)(?:[-/]*+[A-Za-z]?[a-z_.-]{2,}+[=:]|[A-Z_]{3,}+=)?+(.*[()\[\]{}<>|;,:=].+?)[,;]?"
-    % MARGIN
-)
-# The parts of `user:X@host`, `user/X@host`, `?a=X&b=1` and `<a>X</a>`.
-_PART = lazy(
-    rb"""(?x) (?: [a-z_]{2,12}+/(?=[^/]+[@!#$*]) | [\w%.-]{1,200}%3D(?!%) )?
-    ( (?: [\w!\#$%*^+/~-] | \.(?!$) | [&?](?![a-z_]++=)
-        | @(?![a-z][a-z.-]{2,}+(?![\w!\#$%&*@^])) ){8,}+ (?:={1,2}+(?!\w))? )"""
-)
 
-# What stands before a word, and after it.
+def may_have_hint(data: bytes, start: int, end: int, look: Look) -> bool:
+    """The quick check, which also reads JSON as it came."""
+    around = data[max(0, start - ESCAPED_REACH) : end + _REACH]
+    return look is Look.PASSWORD or any(occurs_in(around) for occurs_in in _OUTLINES[look])
+
+
+def is_secret(data: bytes, start: int, end: int, look: Look) -> bool:
+    word = _Sighting(data, start, end, look)
+    if look is Look.PASSWORD:
+        return not _is_public(word)
+    if _is_public(word) or _is_looked_up(word):
+        return False
+    return any(hint(word) for hint in _HINTS[look])
+
+
 _LABEL = lazy(
-    rb"""(?x) (?<![\w.-]) (?P<name>(?:[Pp]age\ )?[\w-][\w.-]*+) [\\"'`*\]]*+
+    rb"""(?x) (?<![\w.-]) (?<!::) (?P<name>(?:[Pp]age\ )?[\w-][\w.-]*+) [\\"'`*\]]*+
     (?: (?P<sign>\ *+(?:=>?|:=|:(?=[\ "'\\]))\ *+) | [ @\#:]++(?<!:@) ) [<\[]?[b@]?[\\"'`*]*+\Z"""
 )
 _CALL = lazy(
     rb"""(?x) (?<!\w) (\w++(?:(?:\.|::)new)?+) (?:\ ?\(|(?<=new)\ |:@|\ (?="[^"]++",))
-    (?:[^()]|\([^()]*+\))*? ["'`]\Z"""
+    (?:[^()\[]|\([^()]*+\)|\[[^\[\]]*+\])*? ["'`]\Z"""
 )
-_LOOKS_UP = lazy(
-    rb"(?i)get(?!conn)|find|^open$|fetch|retrieve|delete|doc|id$|_by_|values|equal|^in$"
-)
-_TAKES_KEY = lazy(rb"""%b|^(?!Commit|Hash|Sha|Tree)[A-Z][a-z]\w++\(["']$""" % _STARTS)
+_LEADS_IN = lazy(rb"""(?:[:>"'`*/|\t-]|(?<![!=])=|\b(?:is|to|ist|est|es|s)|[^\x00-\x7f]) *+\Z""")
+_ENDS = lazy(rb"""\\*+[rn]?["'`]|[ \t|.,;]*+\Z|</""")
+
+
+class _Sighting:
+    """A word, and the text around it."""
+
+    def __init__(self, data: bytes, start: int, end: int, look: Look) -> None:
+        self.data, self.start, self.end, self.look = data, start, end, look
+        line, reach = line_at(data, start + 1), max(0, start - _REACH)
+        self.text = data[start:end]
+        self.before = data[max(line.text, reach) : start]
+        """On its line, without the margin."""
+        self.after = data[end : min(line.end, end + _REACH)]
+        self.above = b"\n".join(data[reach : line.start].rsplit(b"\n", 4)[-4:])
+        """The three lines before its own."""
+        label = _LABEL().search(self.before[-100:])
+        self.name = label["name"] if label else b""
+        """The word before it, as in `name = X` or `name X`."""
+        self._is_assigned = bool(label and label["sign"]) and b"alue" not in self.name
+        if b"alue" in self.name:  # what it is the value of may follow
+            self.above += b"".join(data[end : end + _REACH].split(b"\n", 3)[:3])
+
+    def speaks_of_secret(self, text: bytes) -> bool:
+        """For the faintest look, only a word for a password counts."""
+        return bool(_OF_PASSWORD(text) or (self.look is not Look.POSSIBLE and _OF_KEY(text)))
+
+    @cached_property
+    def has_own_name(self) -> bool:
+        """Whether it is assigned to a name that is no secret's, as in `region = X`."""
+        return self._is_assigned and not self.speaks_of_secret(self.name)
+
+    @cached_property
+    def call(self) -> tuple[bytes, bytes]:
+        """If it is a string passed to a function: that function, and the text from there to it."""
+        is_quoted = self.before.endswith((b'"', b"'", b"`"))
+        call = is_quoted and _CALL().search(self.data, max(0, self.start - 160), self.start)
+        return (call[1], call[0][len(call[1]) :]) if call else (b"", b"")
+
+    @cached_property
+    def is_led_in(self) -> bool:
+        """Whether a sign, a quote or a word such as "is" stands before it."""
+        return _LEADS_IN().search(self.before[-20:]) is not None
+
+    @property
+    def is_last(self) -> bool:
+        """Whether it ends its line, string, cell or element."""
+        return _ENDS().match(self.after) is not None
+
+
+# Reasons to keep a word
+
 _PUBLIC = lazy(
-    rb"(?i)sha\d++[-:= ]|fingerprint|public|ssh-|gpg|base64,|/[\w.-]*+/[\w-]*+[:=]?\Z|\]\("
-    rb"|(?<!\w)(?<!word )[(\[]\Z|(?:[\w+/]{40}|BEGIN [A-Z ]++-----)\r?\n%b\Z" % MARGIN
+    rb"""(?ix) sha\d++[-:=\ ] | fingerprint | public | ssh- | gpg | base64, | \]\( | :\d{12}:
+    | /[\w.-]*+/[\w-]*+[:=]?\Z | (?<!\w)(?<!word\ )[(\[]\Z
+    | (?:[\w+/]{40}|BEGIN\ [A-Z\ ]++-----)\r?\n%b\Z"""
+    % MARGIN
 )
-_LEADS_IN = lazy(rb"""(?:[:=>"'`*/|\t-]|\b(?:is|to|ist|est|es|s)|[^\x00-\x7f]) *+\Z""")
+_IS_NAME = lazy(rb"""[(\[]|\)? ?=(?!\S)|, [A-Z]\w++,|\)? \([a-z]*+[A-Z\d_*,]|: |\\*+": ?\\*+["{]""")
+_TAKES_NO_SECRET = lazy(
+    rb"(?i:get(?!conn|bytes)|find|^open$|fetch|retrieve|delete|doc|id$|_by_|values|equal|^in$"
+    rb"|parse|pack|assert|Error)|^toBe"
+)
+
+
+def _is_public(word: _Sighting) -> bool:
+    """`commit X`, `sha256:X`, `/tmp/a/X`, a line of a certificate; or itself a name: `X(1)`."""
+    start = max(0, word.start - (30 if word.before else 100))
+    if _PUBLIC().search(word.data, start, word.start) and not _is_in_link(word):
+        return True
+    return is_public_name(word.name.decode()) or _IS_NAME().match(word.after) is not None
+
+
+def _is_looked_up(word: _Sighting) -> bool:
+    """`users.find("X")` and `parse("X")`, but not `get(url, auth=("bob", "X"))`."""
+    function, arguments = word.call
+    is_look_up = function and _TAKES_NO_SECRET().search(function)
+    return bool(is_look_up) and not (_OF_PASSWORD(arguments) or _OF_KEY(arguments))
+
+
+# Hints
+
+_REMARK = lazy(rb"""["'`]| ++(?:is|as|for|#|//|\||>|--?) """)
+_OPENS = lazy(rb"""(?:[:=(]|"--[\w-]++",)\r?(?:\n%b)++\Z""" % MARGIN)
+_STRING_ALONE = lazy(rb"""(["'`]?)\1[,;)]*+""")
+_SETTING = lazy(
+    rb"""(?x) (?:export\ |-\ )? (?: (?:[\w.-]++\ *+=["']?)++ | [^\W_]++[-_][\w-]++: ) \ *+["']?
+    | .* (?: = | \w: | [A-Z]": ) \ *+[b@]?["'`]"""
+)
+_CONSTRUCTOR = lazy(rb"(?!Commit|Hash|Sha|Tree)[A-Z][a-z]\w++")
+_CLIENT = lazy(_STARTS_CLIENT)
 _AFTER_USER = lazy(
     rb"""(?x) (?: ["'],\s*+\\*+["'] | \w: | \w/ | [\w"'`]\ ?[/|]\ ? | @[\w.]++\ (?:and\ )?
     | (?i:user\w*+(?:\ add|\ create)?|admin|auth)\ [\w.\\-]++\ (?:using\ )? ) ["'`]?\Z"""
 )
-_PAIR = lazy(rb"[\w.@:-]+:")
-_SETTING = lazy(
-    rb"""(?x) (?:export\ |-\ )? (?: [\w.-]++\ *+= | [^\W_]++[-_][\w-]++: ) \ *+["']?
-    | .* (?: = | \w: | [A-Z]": ) \ *+[b@]?["'`]"""
-)
-_AFTER_HOST = lazy(rb"(?:://\S++|\.\d++[: ]\d++) [a-z][\w.@-]*+ \Z")
+_THIRD_ITEM = lazy(rb"""(?:["'], ?["'][\w.-]*+){2}\Z""")
+_USER_ALONE = lazy(rb"[\w.@:-]+:")
+_HOST_AND_USER = lazy(rb"(?:://\S++|\.\d++[: ]\d++) [a-z][\w.@-]*+ \Z")
 _AFTER_OPTION = lazy(_OPTION + rb"""["']?\Z""")
-_EXPLAINED = lazy(rb"""["'`]| ++(?:is|as|for|#|//|\||>|--?) """)
-_ANNOUNCES = lazy(rb":\r?(?:\n%b)++\Z" % MARGIN)
-_ENDS = lazy(rb"""\\*+[rn]?["'`]|[ \t|.,;]*+\Z|</""")
-_IS_NAME = lazy(rb"[(\[]|\)? ?=(?!\S)|, [A-Z]\w++,|\)? \([a-z]*+[A-Z\d_*,]|: ")
+_LINK = lazy(SIGN_IN_PATH + rb"\Z")
 
 
-def may_have_word(body: bytes) -> bool:
-    """The quick check, which also reads JSON as it came."""
-    if len(body) < _SHORT and not _has_sketch(body):
+def _is_introduced(word: _Sighting) -> bool:
+    """`key X`, or `the key for CI is X`."""
+    introduction = word.before if word.is_led_in else b" ".join(word.before.split(b" ")[-3:])
+    return not word.has_own_name and word.speaks_of_secret(introduction)
+
+
+def _is_explained(word: _Sighting) -> bool:
+    """`X is the key`, or `a = X  # the key`."""
+    is_remark = _REMARK().match(word.after) and (word.after[:1] == b" " or not word.has_own_name)
+    return bool(is_remark) and word.speaks_of_secret(word.after[:120])
+
+
+def _is_announced(word: _Sighting) -> bool:
+    """Alone on its line, under `Your new key:` or `KEY =`, or (unless it is a commit) `key`."""
+    if not _STRING_ALONE().fullmatch(word.before + word.after):
         return False
-    return next(_words(body), None) is not None
+    if _OPENS().search(word.above[-80:]):
+        return word.speaks_of_secret(word.above)
+    return len(word.text) != 40 and word.speaks_of_secret(word.above[-8:])
 
 
-def _has_sketch(data: bytes) -> bool:
-    """RE2 builds its states as it meets them, so most text is kept from the larger automaton."""
-    return bool(_OUTLINE.occur_in(data) and _ANY_SKETCH.occur_in(data) and not _ID().match(data))
+def _follows_secret(word: _Sighting) -> bool:
+    """Anywhere after a word for a secret on its line, or last on one of the next three."""
+    is_below = word.is_last and word.speaks_of_secret(word.above)
+    return is_below or word.speaks_of_secret(word.before)
 
 
-def near_hints(data: bytes) -> list[SecretSpan]:
-    spans: list[SecretSpan] = []
-    for start, end, look in _words(data):
-        if (not spans or start >= spans[-1].end) and _is_secret(data, start, end, look):
-            spans.append(SecretSpan(start, end, data[start:end]))
-    return spans
+def _closely_follows_password(word: _Sighting) -> bool:
+    """`set the password of bob X and save`, or `-p X`."""
+    return bool(_OF_PASSWORD(word.before[-60:]) or _AFTER_OPTION().search(word.before))
 
 
-def _words(data: bytes) -> Iterator[tuple[int, int, Look]]:
-    """Each word that has a look, and a hint for it in reach: a whole run, and then its parts."""
-    for run in _runs(data):
-        if PLACEHOLDER_START in run[1]:
-            continue
-        whole = _WHOLE().fullmatch(data, *run.span(1)) if len(run[1]) < 100 else None
-        for word in filter(None, (whole, *_PART().finditer(data, *run.span(1)))):
-            (start, end), look = word.span(1), look_of(word[1])
-            around = data[max(0, start - 2 * _REACH) : end + _REACH] if look else b""
-            if look and (look is Look.PASSWORD or _HINTS[look].occur_in(around)):
-                yield start, end, look
-
-
-def _places(data: bytes, sketches: Cues, hints: Cues) -> Iterator[int]:
-    """Each sketch with a hint in reach. The two searches leapfrog, so the rarer sets the pace."""
-    at, hint = 0, None
-    while (place := sketches.next(data, at)) is not None:
-        if hint is None or hint < place - 2 * _REACH:
-            hint = hints.next(data, max(0, place - 2 * _REACH))
-        if hint is None:
-            return
-        if hint <= place + 2 * _REACH:
-            yield place
-        at = max(place + 8, hint - 2 * _REACH)
-
-
-def _runs(data: bytes) -> Iterator[re.Match[bytes]]:
-    """The runs of characters, between blanks and quotes, at those places."""
-    if len(data) < _SHORT:  # which is sooner read than searched
-        runs = _RUN().finditer(data) if _has_sketch(data) else ()
-        yield from (run for run in runs if _UNUSUAL().search(run[1]))
-        return
-    done = 0
-    for place in merge(*(_places(data, *search) for search in _SEARCHES)):
-        start = max(done, place - 40, data.rfind(b" ", max(0, place - 40), place))
-        lead_end = place + 10 + len(read(_BLANKS(), data, place + 3, 200))
-        for run in _RUN().finditer(data, start, place + 1000):
-            if run.start() > lead_end:
-                break
-            done = run.end()
-            yield run
-
-
-def _is_secret(data: bytes, start: int, end: int, look: Look) -> bool:
-    line, reach = line_at(data, start + 1), max(0, start - _REACH)
-    before, after = data[max(line.text, reach) : start], data[end : min(line.end, end + _REACH)]
-    label = _LABEL().search(before[-100:])
-    name = label["name"] if label else b""
-    is_public = _PUBLIC().search(data, max(0, start - (30 if before else 100)), start)
-    if is_public or is_public_name(name.decode()) or _IS_NAME().match(after):
+def _is_value_below_password(word: _Sighting) -> bool:
+    """`Password`, and within three lines `> X` or `value: X`."""
+    is_value = word.is_last and (word.is_led_in or not word.before)
+    if not is_value or (word.look is Look.POSSIBLE and word.has_own_name):
         return False
-    call = _CALL().search(data, max(0, start - 160), start) if before[-1:] in b"\"'`" else None
-    if look is Look.PASSWORD:
+    return bool(_OF_PASSWORD(word.above + word.before))
+
+
+def _is_setting(word: _Sighting) -> bool:
+    """`pinecone = X`, or `maps: "X"`."""
+    return word.has_own_name and _SETTING().fullmatch(word.before) is not None
+
+
+def _is_variable(word: _Sighting) -> bool:
+    """`WEATHER=X`. A UUID there is mostly an id."""
+    return word.name.isupper() and b"-" not in word.text and _is_setting(word)
+
+
+def _is_setting_of_user(word: _Sighting) -> bool:
+    """`ADMIN_BOB=X`."""
+    return _is_setting(word) and bool(_OF_USER(word.name) or _OF_KEY(word.name))
+
+
+def _is_argument(word: _Sighting) -> bool:
+    """`bot.run("X")`."""
+    return bool(word.call[0]) and not word.has_own_name
+
+
+def _starts_client(word: _Sighting) -> bool:
+    """`Geocoder("X")`, `sdk.init("app", "X")`, or a wallet's key in `accounts: ["0xX"]`."""
+    function, arguments = word.call
+    is_constructor = _CONSTRUCTOR().fullmatch(function) and len(arguments) == 2
+    is_wallet = word.name == b"accounts" and len(word.text) == 66
+    is_client = is_constructor or _CLIENT().search(function + arguments)
+    return is_wallet or (bool(is_client) and _is_argument(word))
+
+
+def _is_for_service(word: _Sighting) -> bool:
+    """`ldap: X`, or `./install.sh X`. An assigned word is judged by its name, unless in a URL."""
+    text = word.name if word.has_own_name and b"?" not in word.before else word.before
+    return bool(_OF_USER(text) or _OF_SERVICE(text))
+
+
+def _follows_user(word: _Sighting) -> bool:
+    """`bob:X`, `bob / X` or `("bob", "X")`, in a call or where the text is about an account."""
+    if not _AFTER_USER().search(word.before[-80:]):
+        return False
+    if word.look is Look.RANDOM:
+        return word.after[:1] == b"@" or bool(_OF_USER(word.above) or _OF_SERVICE(word.above))
+    if word.call[0] or _OF_SERVICE(word.before):
         return True
-    if call and _LOOKS_UP().search(call[1]) and not _OF_SECRET().search(call[0], len(call[1])):
-        return False
+    text = word.above + word.before
+    return bool(_OF_USER(text) or _OF_KEY(text)) and not _THIRD_ITEM().search(word.before)
 
-    # On its line, as in "key X", "the key for CI is X" and "X is the key".
-    names = (_OF_PASSWORD if look is Look.POSSIBLE else _OF_SECRET)().search
-    is_others = label and label["sign"] and not names(name) and b"alue" not in name
-    is_led, is_explained = _LEADS_IN().search(before[-20:]), _EXPLAINED().match(after)
-    introduction = before if is_led else b" ".join(before.split(b" ")[-3:])
-    is_explained = is_explained if after[:1] == b" " or not is_others else None
-    if (names(introduction) and not is_others) or (is_explained and names(after[:120])):
-        return True
 
-    above = b"\n".join(data[reach : line.start].rsplit(b"\n", 4)[-4:])
-    if b"alue" in name:  # its name may follow
-        above += b"".join(data[end : end + _REACH].split(b"\n", 3)[:3])
-    is_setting, is_argument = is_others and _SETTING().fullmatch(before), call and not is_others
-    is_last, follows_user = _ENDS().match(after), _AFTER_USER().search(before[-80:])
-    hints: tuple[object, ...]
-    if look is Look.HEX:
-        is_announced = names(
-            above if _ANNOUNCES().search(above[-80:]) else above[-8:] * (end - start != 40)
-        )
-        hints = (
-            is_announced and not before + after,
-            is_argument and call and _TAKES_KEY().search(call[0]),
-            is_setting and name.isupper() and b"-" not in data[start:end],  # a UUID needs more
-        )
-    elif look is Look.RANDOM:
-        hints = (
-            names(before) or (is_last and names(above)),
-            is_setting
-            or is_argument
-            or _OF_SERVICE().search(name if is_others and b"?" not in before else before),
-            follows_user and (after[:1] == b"@" or _OF_SERVICE().search(above)),
-            _PAIR().fullmatch(before + after) or (not after and _AFTER_HOST().search(before)),
-        )
-    elif look is Look.CHOSEN:
-        is_login = call or _OF_USER().search(above + before) or _OF_SERVICE().search(before)
-        hints = (
-            is_last and (is_led or not before) and _OF_PASSWORD().search(above + before),
-            _AFTER_OPTION().search(before) or _OF_PASSWORD().search(before[-60:]),
-            (is_setting and _OF_USER().search(name)) or (is_login and follows_user),
-        )
-    else:
-        hints = (is_last and (is_led or not before) and not is_others and names(above + before),)
-    return any(hints)
+def _is_in_account_list(word: _Sighting) -> bool:
+    """A line that is only `bob:X`, or ends in `10.0.0.1:22 bob X`."""
+    return not word.after and bool(
+        _USER_ALONE().fullmatch(word.before) or _HOST_AND_USER().search(word.before)
+    )
+
+
+def _is_in_link(word: _Sighting) -> bool:
+    """`https://example.com/reset-password/X`."""
+    is_token = word.look is Look.RANDOM and len(word.text) >= 20
+    return is_token and _LINK().search(word.before[-40:]) is not None
+
+
+_ON_ITS_LINE = (_is_introduced, _is_explained)
+_HINTS: dict[Look, tuple[Callable[[_Sighting], bool], ...]] = {
+    Look.RANDOM: (
+        *_ON_ITS_LINE,
+        _follows_secret,
+        _is_setting,
+        _is_argument,
+        _is_for_service,
+        _follows_user,
+        _is_in_account_list,
+        _is_in_link,
+    ),
+    Look.CHOSEN: (
+        *_ON_ITS_LINE,
+        _closely_follows_password,
+        _is_value_below_password,
+        _is_setting_of_user,
+        _follows_user,
+    ),
+    Look.HEX: (*_ON_ITS_LINE, _is_announced, _is_variable, _starts_client),
+    Look.POSSIBLE: (*_ON_ITS_LINE, _is_value_below_password),
+}

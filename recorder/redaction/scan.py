@@ -7,12 +7,13 @@ no, parsing would find nothing.
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
+from heapq import merge
 from itertools import islice, takewhile
 
 import re2
 
 from recorder.protocol.keys import PLACEHOLDER_START
-from recorder.redaction import assignments, blocks, commands, nearby, private_keys, shapes
+from recorder.redaction import assignments, blocks, commands, private_keys, shapes, unnamed
 from recorder.redaction.code import STATEMENT
 from recorder.redaction.lazy import LONGEST_CUE, Cues, lazy, read
 from recorder.redaction.names import LONGEST_NAME, NAME_CUE, is_secret_name
@@ -83,25 +84,30 @@ _FINDERS: dict[bytes, shapes.Finder] = {
 }
 _IN_ORDER = [*_BY_NAME.values(), *_FINDERS.values()]
 _EACH_CUE = Cues(*_BY_NAME, *_FINDERS)
-# The same with the names spelt once, since each copy slows the building of every state.
+# RE2 builds an automaton's states as it meets them, and each costs more the more patterns it has.
+# On varied text, these two cost half of what one for both would. The first spells the names once.
 _NAMED = b"%b(?:%b|%b)" % (NAME_CUE, blocks.AFTER_HEADING, assignments.AFTER_NAME)
-_SUSPECT = Cues(_NAMED, assignments.OTHER_CUES, *_FINDERS, _DISGUISE)
-_ANYTHING = Cues(_NAMED, assignments.OTHER_CUES, *_FINDERS, _DISGUISE, nearby.SKETCH)
+_NAMES, _SHAPES = Cues(_NAMED, assignments.OTHER_CUES), Cues(*_FINDERS, _DISGUISE)
+# Rows of JSON repeat themselves, so one automaton reads them in one pass with few states.
+_ANYTHING = Cues(_NAMED, assignments.OTHER_CUES, *_FINDERS, _DISGUISE, *unnamed.LED_SKETCHES)
 
 
 def may_hold_secret(body: bytes) -> bool:
-    # One automaton for both is too large for varied text, but reads a line of rows in one pass.
-    is_small = len(body) < _SMALL
-    if not (is_small or _LINE_BREAK().search(body, 0, _SMALL)) and _ANYTHING.next(body, 0) is None:
-        return False
-    has_cue = not is_small or _SUSPECT.occur_in(body.replace(b'"progressToken"', b""))
-    return bool(has_cue and _has_real_cue(body)) or nearby.may_have_word(body)
+    if len(body) >= _SMALL:
+        if not _LINE_BREAK().search(body, 0, _SMALL) and _ANYTHING.next(body, 0) is None:
+            return False
+        return _has_real_name(body) or bool(_SHAPES.next(body, 0)) or unnamed.may_have_secret(body)
+    return (
+        (_NAMES.occur_in(body.replace(b'"progressToken"', b"")) and _has_real_name(body))
+        or _SHAPES.occur_in(body)
+        or unnamed.may_have_secret(body)
+    )
 
 
-def _has_real_cue(body: bytes) -> bool:
+def _has_real_name(body: bytes) -> bool:
     at = 0
     for _ in range(_MAX_HARMLESS):
-        if (cue := _SUSPECT.next(body, at)) is None:
+        if (cue := next(_starts(_NAMES, body, at), None)) is None:
             return False
         # A table has the same harmless names, such as `input_tokens`, in every row.
         start = body.rfind(b'"', max(0, cue - LONGEST_NAME), cue)
@@ -115,6 +121,12 @@ def _has_real_cue(body: bytes) -> bool:
     return True
 
 
+def _starts(cues: Cues, data: bytes | bytearray, at: int = 0) -> Iterator[int]:
+    while found := cues.next(data, at):
+        yield found[0]
+        at = found[0] + 1
+
+
 def _is_harmless(field: str) -> bool:
     return field != "key" and not is_secret_name(field)
 
@@ -124,10 +136,9 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
     spans: list[SecretSpan] = []
     unread = bytearray(data)  # what is found is blanked, so that it has no cues
     read_to: dict[shapes.Finder, int] = {}
-    at = 0
-    while (cue := _SUSPECT.next(unread, at)) is not None:
-        at = cue + 1
-        if STATEMENT().match(data, cue):
+    present = (each for each in (_NAMES, _SHAPES) if len(data) >= _SMALL or each.occur_in(data))
+    for cue in merge(*(_starts(each, unread) for each in present)):
+        if not unread[cue] or STATEMENT().match(data, cue):
             continue
         for index in sorted(_EACH_CUE.starting(data[cue : cue + LONGEST_CUE]) or ()):
             find = _IN_ORDER[index]
@@ -141,7 +152,7 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
                 if secret and secret.find(PLACEHOLDER_START) < 0:
                     spans.append(span)
                     unread[start:end] = bytes(end - start)
-    return spans if only_in_urls else [*spans, *nearby.near_hints(bytes(unread))]
+    return spans if only_in_urls else [*spans, *unnamed.find(bytes(unread))]
 
 
 def _is_in_url(find: shapes.Finder, data: bytes, cue: int) -> bool:
