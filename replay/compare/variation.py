@@ -128,7 +128,7 @@ class Comparison:
 def _as_numbers(then: Clock, now: Clock, pair: Pair) -> Pair:
     """A random number may look like a Unix time, but two are far from the call and each other."""
     old, new = pair
-    if not (old.text + new.text).isdecimal() or not is_about_as_long(len(old.text), len(new.text)):
+    if not (old.text + new.text).isdecimal():
         return pair
     sides = (then, old), (now, new)
     readings = [clock.read(each.text) for clock, each in sides if each.shape == "time"]

@@ -5,11 +5,15 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from tests.servers.planted import PEERS
 from tests.support import shop
 from tests.support.commands import REPLAY
+
+NOT_NOW = time.strftime("%H:30", time.gmtime(time.time() + (9 + 12) * 3600))
+"""Half a day from the time in Tokyo. Any fixed time would be the time of the run once a day."""
 
 
 def written(server, scratch):
@@ -36,6 +40,7 @@ def is_caught(plant, checkout):
 def _snapshot(server, checkout, variables, *options):
     home = checkout.parent
     environment = os.environ | {"HOME": str(home), "RECORDER_HOME": str(home / ".recorder")}
+    environment |= {"NOT_NOW": NOT_NOW}
     environment |= {"PEERS": str(PEERS), "SHOP": shop.__file__, "PLANTED": "nothing", **variables}
     command = [*REPLAY, "snapshot", f"{server}.yaml", "--json", "--timeout", "120", *options]
     done = subprocess.run(command, cwd=checkout, env=environment, capture_output=True, check=False)

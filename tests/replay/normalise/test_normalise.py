@@ -159,6 +159,7 @@ WEEK = 7 * 86_400
         ("/tmp/a/report.csv", "/tmp/a/k3j9x2qa.csv", "/tmp/a/p0z8w7mm.csv", False),
         ("/tmp/a/qwrtzpsd.csv", "/tmp/a/k3j9x2qa.csv", "/tmp/a/p0z8w7mm.csv", True),
         ("ticket 1234567890", "ticket 2045678901", "ticket 1545678901", True),
+        ("ticket 7063624", "ticket 2245383092", "ticket 3844601812", True),
         (f"until {NOW + WEEK}", f"until {NOW + 4 * WEEK}", f"until {NOW + 4 * WEEK + 2}", False),
     ],
 )

@@ -9,6 +9,6 @@ calls:
   - tool: get_current_time
     arguments: {timezone: Mars/Olympus}
   - tool: convert_time
-    arguments: {source_timezone: Asia/Tokyo, time: "16:30", target_timezone: Asia/Kolkata}
+    arguments: {source_timezone: Asia/Tokyo, time: "${env.NOT_NOW}", target_timezone: Asia/Kolkata}
   - tool: convert_time
     arguments: {source_timezone: UTC, time: "25:00", target_timezone: Asia/Tokyo}
