@@ -103,7 +103,7 @@ _BETWEEN_STRINGS = lazy(
 # A word that is all of a quoted string, or has only punctuation after it.
 _WHOLLY_QUOTED = lazy(
     rb"""(?x) [bruf@]? (\\*+["'`]) (?: \1\1 | (?!\1)\\?. )*+ \1
-    (?: [,;)\]}]*+ | (?: \.[a-z]\w\w++\( | [,;]["']?[a-z]\w++["']?[=:] | \+[a-z]\w++ ).* )"""
+    (?: [,;)\]}]*+ | (?: \.[a-z]\w\w++\( | [,;]["']?[a-z]\w++["']?[=:] | \+[a-z]{3} ).* )"""
 )
 _OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
 _IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
@@ -115,13 +115,15 @@ _ENCODED = lazy(rb"""(?:[^\s"'\\&%<>]++|%(?!2[26]))*+""")
 _FORM_VALUE = lazy(rb"""[^\s"'\\&<>]*+""")
 _SEGMENT = lazy(rb"[\w-]*+")
 # The branches of `a ? "OAuth" : "OpenID"`, or a type such as "AWS::IAM::AccessKey".
-_NO_SETTING = lazy(rb"""\? ["']|::[A-Z]""")
+_NO_SETTING = lazy(rb"""(?:(?<=\? ["'])|(?<=::)[A-Z])\w++["']""")
 _COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
 _ENCLOSED = {
     b"?": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
     b"&": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
     b";": lazy(rb"""[^\s"'\\;]*+"""),
 }
+_CONNECTION = lazy(rb"(?i)(?:server|host|source|database|user|id|name)=[^;(]*+;\Z")
+_NEXT_FIELD = lazy(rb"(?<!,) \w++=")
 _DEFAULT = lazy(rb"(?![?+=$]|\d+[:}])[^\s{}]*+(?=\})")
 _PREAMBLE = lazy(SCHEME + rb"(?=\S)|(?:&|!!?)[a-z_-]++ (?=\S)")
 _WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
@@ -129,7 +131,7 @@ _WHOLE_WORD = lazy(rb"[^\s\x1b]*+")
 _REST = lazy(rb"(?:[^\r\n \t\\]++|\\(?![nr])|[ \t]++(?!\#|//|\|(?:\s|$))(?=\S))*+")
 _IN_PATH = lazy(rb"(?:(?<! )/|:\d{12}:)\Z")
 _LINE_NUMBER = lazy(rb"\d++:")
-_OPTION = lazy(rb"--?[A-Za-z][a-z-]*+(?:=|,?$)")
+_OPTION = lazy(rb"--?[A-Za-z](?:[a-z-]{2,}+=|[a-z-]*+,?$)")
 _WORDS = lazy(rb"\W?(?:[A-Za-z][a-z]{0,13}+\W?|[A-Z_]++|[a-z]++(?:[_./-][a-z]++)++)\W?|.{0,5}")
 _ENDING = lazy(
     rb"(?i)(?:ion|ity|ing|e[dr]|or|[ae]nt|ble|al|ive|ure|ce|ry|ate|ly|ic|ect|ord)s?\W?$"
@@ -145,7 +147,7 @@ _GLANCE = 200
 def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The secrets that the text gives to the name at `cue`."""
     name, start, end = name_at(data, cue)
-    if suspicion(name):
+    if suspicion(name) and not _NO_SETTING().match(data, start):
         spans = list(filter(None, _linked(data, name, start, end)))
         yield from spans
         yield None if spans else in_statement(data, name, end)
@@ -198,6 +200,7 @@ def _bare(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
         return secret_in(name, number, at)
     word = read(_LAST_WORD(), data, at, _GLANCE) if link["sign"] == b": " else b""
     is_code = is_expression(word, word, False) or is_variable(word, word.endswith(b","))
+    is_code |= word.endswith(b",") and not is_odd(word)
     return secret_in(name, word, at) if _is_no_word(word) and not is_code else None
 
 
@@ -220,7 +223,7 @@ def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
     word = read(_LAST_WORD(), data, max(link.end("sign"), link.end("blank")), _GLANCE)
     if not word or _WHOLLY_QUOTED().fullmatch(word):
         return False
-    return is_generated(word) if link["closed"] else _owns_line(data, link.start())
+    return is_odd(word) if link["closed"] else _owns_line(data, link.start())
 
 
 def _owns_line(data: bytes, name_end: int) -> bool:
@@ -237,9 +240,6 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     is_listed = link["closed"] and (link["comma"] or link["blank"]) and name[0] != "-"
     if is_listed and is_secret_name(value.decode("latin-1")) and not is_generated(value):
         return None  # a list of names
-    start = link.start() - len(name)
-    if link["closed"] and _NO_SETTING().search(data, max(0, start - 3), start + 1):
-        return None
     if link["comma"] or link["blank"]:
         is_sql = link["blank"] and not link["closed"] and name.lower().endswith("password")
         is_option = name.startswith("--") and not value.startswith(b"-")
@@ -278,7 +278,8 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
     if sign == b"=" and before[-1:] in _ENCLOSED:
         value = read(_ENCLOSED[before[-1:]](), data, at)
         word = value[:_GLANCE].strip(b"{}")
-        is_code = before[-1:] == b";" and is_expression(word, word, True)
+        may_be_code = before[-1:] == b";" and not _CONNECTION().search(before)
+        is_code = may_be_code and is_expression(word, word, True)
         return None if is_code else secret_in(name, value, at)
     if before.endswith(b"${"):
         at += data.startswith(b"-", at)
@@ -288,6 +289,8 @@ def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> Secr
     at += len(read(_PREAMBLE(), data, at))
     is_setting = sign == b"=" and (name.isupper() or name.startswith("-"))
     word, rest = read(_WHOLE_WORD(), data, at, _GLANCE), read(_REST(), data, at, _GLANCE)
+    if sign == b"=" and _NEXT_FIELD().match(rest, len(word)):
+        rest = word
     if is_expression(word, max(rest, word, key=len), False, is_setting):
         # `password = john.doe` is a setting, if nothing nearby is called `john`.
         dotted = word == rest and "pass" in name.lower() and link["sign"] and DOTTED().match(word)

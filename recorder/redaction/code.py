@@ -16,7 +16,7 @@ _SIGIL = lazy(rb"[-!&*@$\\%]{1,2}(?:[A-Z_]++|[a-z_]++(?:[A-Z][a-z]{2,}+)*+)[,;:)
 STATEMENT = lazy(
     rb"""(?x) (?<=[\ :]\ )pass(?:\n|\\n|\ \ ?\#)
     | (?:(?<=if\ )|(?<=not\ )|(?<=\ in\ ))[a-z_]++:(?:\n|\\n)
-    | \w{1,80}+ \ ?={1,2}\ ? (?:None|True|False|''|'\W')(?:[,):]\W|\n|\\n)
+    | \w{1,80}+ \ ?={1,2}\ ? (?:None|True|False|''|'\W')(?:[,):]\s|\n|\\n|[,):]\\n|\)[,:)])
     | (?<=[{,])token:"[a-z@.$-]{0,40}+\d?"[,}]
     | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\\?[\nn]))
              (?: (?:await|new|async|str|string|bool)[ ,;)]
@@ -25,7 +25,9 @@ STATEMENT = lazy(
       [^\n"'`\d\\]{0,200}+ (?<=[,;:()\[\]{]) (?:\n|\\n)"""
 )
 _LETTERS = lazy(rb"[A-Za-z][a-z]{2,}+|[A-Z]{3,}+(?![a-z])")
-_TERSE = lazy(rb"""[$@]?[a-z_](?:[a-z\d_.\[\]():,;+-]|->|(?<=[(\[])(["'])[\w-]*+\1)++""")
+_TERSE = lazy(
+    rb"""(?:self|this)\..*|[$@]?[a-z_](?:[a-z\d_.\[\]():,;+-]|\*\*|->|(["']).*?\1(?=[)\],]))++"""
+)
 _CLEAR_CODE = lazy(rb"[a-z]{4}\(\)|[a-z]{3}[A-Z][a-z]{5}|[a-z]{7}[._(]|self\.")
 _TYPO = lazy(
     rb"[a-z][A-Z](?![a-z]{2}|[A-Z]{2}|d\b)|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z]\d|\d[A-Z]|[`~^]|[<@],"
@@ -40,12 +42,13 @@ _MINIFIED = lazy(rb"[\w$]{1,3}(?:[,;:)\]}|&?=]|$)|(?:null|void|this)\b")
 _IDENTIFIER = lazy(rb"([A-Za-z_]\w*+)[,;:)\]}]*+")
 _TYPE = lazy(
     rb"(?i:str|string|bytes|int|integer|number|bool|boolean|any|unknown|object|text|varchar|char"
-    rb"|never|buffer|required|optional|password|token|cookie|await|new|float|pattern|credentials)"
+    rb"|never|buffer|required|optional|password|token|cookie|await|new|float|tuple|dict|list|pattern|credentials)"
     rb"|[A-Z]++\d?(?:_[A-Z]++\d*+)++"
     rb"|(?=\w+[A-Z][a-z])\w*?(?:Str|Key|Token|Pass|Pwd|Secret|Cookie|Auth|Cred|Type|Array|Bytes|Buffer"
-    rb"|Value|Data|Name|Input|Field|Option|Config|Info|Param|Builder|Provider|Source)(?:[A-Za-z][a-z]++)*+s?"
+    rb"|Value|Data|Name|Input|Field|Option|Config|Info|Param|Builder|Provider|Source)(?:[A-Za-z][a-z]++)*+[sT]?"
 )
 _SECRET_WORDS = rb"pass|pwd|secret|token|key|auth|cred|value|cookie"
+_SECRET_WORD = lazy(b"(?i)" + _SECRET_WORDS)
 _OF_PROGRAMS = lazy(
     rb"(?i:%b)|^_?(?:[A-Z]?[a-z]+|[A-Z]+)(?:_(?:[A-Z]?[a-z]+|[A-Z]+))+$" % _SECRET_WORDS
 )
@@ -56,7 +59,7 @@ DOTTED = lazy(rb"(?i)(?!self|this|str|.*(?:%b))([a-z]{3,}+)(?:\.[a-z\d]++)++$" %
 _PHRASE = lazy(rb"[A-Za-z][a-z]++(?: [A-Za-z][a-z]*+){2,}\d*+")
 _PROSE = lazy(
     rb"(?i)(?<![\w-])(?:the|an?|to|of|for|if|or|and|in|on|is|be|not|with|from|as|by|when|that|this|your"
-    rb"|must|pass\w+|secrets?|keys?|string|str|optional|required|await|new)\b"
+    rb"|must|pass\w+|secrets?|keys?|string|str|optional|required|await|new)(?![\w-])"
 )
 
 
@@ -71,7 +74,8 @@ def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = Fa
     is_call = bool(found and found["call"])
     if is_call and (_in_words(head) >= max(10, len(head) / 3) or head.endswith(b"Key(")):
         return True
-    if _is_noise(head) or (len(word) >= 8 and word == line and not _is_spelt_as_code(word)):
+    is_doubtful = len(word) >= 8 and (word == line or not in_code)
+    if _is_noise(head) or (is_doubtful and not _is_spelt_as_code(word if word == line else head)):
         return False
     if head != word and not _QUOTES().fullmatch(line):  # a string that goes on
         return is_call and head.endswith(b"(") and len(head) > 4
@@ -92,7 +96,13 @@ def _is_spelt_as_code(word: bytes) -> bool:
 
 def _in_words(text: bytes) -> int:
     """How many of its letters are in real words."""
-    return sum(len(each) for each in _LETTERS().findall(text) if surprise(each) < -1)
+    return sum(len(each) for each in _LETTERS().findall(text) if _is_word(each))
+
+
+def _is_word(letters: bytes) -> bool:
+    return surprise(letters) < -1 or (
+        len(letters) > 4 and _SECRET_WORD().match(letters) is not None
+    )
 
 
 def _is_noise(word: bytes) -> bool:

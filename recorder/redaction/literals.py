@@ -35,13 +35,15 @@ def in_statement(data: bytes, name: str, name_end: int) -> SecretSpan | None:
         return None
     depth, start = int(gives[0].endswith((b"(", b"{"))), gives.end()
     first = name_end - len(name) if depth else start  # as in `read_secret("X")`
+    is_sure = suspicion(name) != Suspicion.VARIABLE  # `TAG_KEY = "some-long-label"`
     is_password = is_password_name(name) or name.lower().endswith(("auth", "credential"))
     for piece in _PIECE().finditer(data, start, start + _REACH):
         depth += bool(piece["opens"]) - bool(piece["closes"])
         if piece["ends"] or depth < 0 or (piece["separates"] and not depth):
             break
-        if piece["text"] and b"\\u" not in piece["text"] and is_made_up(piece["text"], is_password):
+        text = piece["text"] or b""
+        if b"\\u" not in text and is_made_up(text, is_password):
             before = data[max(first, piece.start() - 40) : piece.start()]
             if not _IS_NO_VALUE().search(before) or (not depth and before.endswith(b" = ")):
-                return secret_in("secret", piece["text"], piece.start("text"))
+                return secret_in("secret" if is_sure else "--key", text, piece.start("text"))
     return None

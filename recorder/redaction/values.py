@@ -19,8 +19,8 @@ _NO_SECRET = lazy(
     rb"|required|optional|inherit|latest|read|write|always|never|on_create|sha\d++|\[?redacted\]?"
     rb"|(?:string|boolean|number)\??)"
     rb"|\$[A-Z_]+|\$\{(?:[A-Za-z_][\w.]*(?:[:-][^{}]*)?)\}|\$\([a-z]+(?: .*)?\)|\$\([A-Z_]+\)"
-    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?(?:\}|!r\}?)|\$\{[\w.]++\(|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
-    rb"|0x\d\d|\d++(?:\.\d++){5,}|1\*[a-z]{4,6}"  # a flag, an OID, a grammar's rule
+    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|\(?\{[a-z\d_.]++(?:!r|\([a-z]*+\))\}?|\$\{[\w.]++\(|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
+    rb"|0x[\dA-Fa-f]{1,2}|[(<\[]\.\.\.[)>\]]|\d++(?:\.\d++){5,}|1\*[a-z]{4,6}"  # a flag, an OID, a grammar's rule
     rb"|(?::?<[A-Za-z_ -]*>)+|:?[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
     rb"|arn:aws\S*|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
     rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
@@ -37,7 +37,7 @@ _PLAIN_WORD = lazy(rb"[A-Za-z][a-z]{0,14}")
 # What people write: a word or an identifier, a sentence, a time or a measure, a URL or a file.
 _WRITTEN = lazy(
     rb"""(?xs) .{0,3} | \D{4,5} | .*\s.* | [\d.:TZ+-]++[a-z]{0,3} | \w++://.* | [\w./-]+\.[a-z]{2,4}
-    | (?:[^\x00-\x7f]|[A-Za-z_.])++ | (?!(?i:.*(?:secret|token|key|pass))) [A-Za-z-]++"""
+    | (?:[^\x00-\x7f]|[A-Za-z_.:/])++ | (?!(?i:.*(?:secret|token|key|pass))) [A-Za-z-]++"""
 )
 _TOKEN_LIKE = lazy(rb"[A-Za-z0-9][\w+/=.:|~-]*+")
 _PATTERN = lazy(rb"0-9|a-[fz]|A-[FZ]|\(\?[:=]|\{[a-z_]{3,}+\}|\[\^?\\[wWds]|^(?:%[dsYmHM]\W?){2}")
