@@ -98,7 +98,7 @@ _QUOTED = {
 }
 _ESCAPED_QUOTED = lazy(rb"""(?:[^"\\\n]++|\\++[^"'\n])*+""")
 _BETWEEN_STRINGS = lazy(
-    rb"\s|[,);]+(?:\s|$)|\+[\w. ]+\+$|\.\w+\($|,\w+[:=]$|.*\$\{[A-Za-z_][\w.]{2}"
+    rb"\s|[,);\]]+(?:\s|$)|\+[\w. ]+\+$|\.\w+\($|,\w+[:=]$|.*\$\{[A-Za-z_][\w.]{2}"
 )
 # A word that is all of a quoted string, or has only punctuation after it.
 _WHOLLY_QUOTED = lazy(

@@ -113,7 +113,8 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     else:
         heading = data[line.text : line.end].rstrip(b" ")
         delimiter = next((each for each in _DELIMITERS if each in heading), b"")
-        is_code = (b", " in heading and line.indent > 1) or heading.endswith((b",", b";"))
+        is_list = b", " in heading and (line.indent > 1 or b"import " in heading)
+        is_code = is_list or heading.endswith((b",", b";"))
         if not delimiter or is_code:
             return
         names = _cells(delimiter).findall(heading)

@@ -72,7 +72,9 @@ def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = Fa
         return False
     found = _EXPRESSION().match(head)
     is_call = bool(found and found["call"])
-    if is_call and (_in_words(head) >= max(10, len(head) / 3) or head.endswith(b"Key(")):
+    has_more = line != word and word.endswith(b",") and line.endswith((b")", b");"))
+    is_spelt = _in_words(head) >= max(10, len(head) / 3) or head.endswith(b"Key(")
+    if is_call and (has_more or is_spelt):
         return True
     is_doubtful = len(word) >= 8 and (word == line or not in_code)
     if _is_noise(head) or (is_doubtful and not _is_spelt_as_code(word if word == line else head)):

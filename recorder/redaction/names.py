@@ -191,9 +191,11 @@ def is_label_for(name: str, value: str) -> bool:
     if route := _ROUTE().fullmatch(value):  # `RESET_PASSWORD` is "/account/reset-password"
         return _words(route[1]) == _words(name)
     if len(value) > LONGEST_NAME or not _LABEL().fullmatch(value):
-        return value.lower() == name.lower() and "pass" not in name.lower()
+        return value.lower() == name.lower().lstrip("-") and "pass" not in name.lower()
     if _NAMES_ONE().match(value) or is_cursor_name(value):
         return True
+    if value.isupper() and set(_words(name).split()) <= set(_words(value).split()):
+        return name.isupper() or not is_password_name(name)
     if value.isupper() and not is_password_name(name):
         return is_secret_name(value)
     return _words(name).endswith(_words(value))
