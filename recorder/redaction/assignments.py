@@ -150,7 +150,8 @@ def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     if suspicion(name) and not _NO_SETTING().match(data, start):
         spans = list(filter(None, _linked(data, name, start, end)))
         yield from spans
-        yield None if spans else in_statement(data, name, end)
+        if not spans or b"(" in data[end : spans[0].start]:  # `credentials = ("bob", "X")`
+            yield from in_statement(data, name, end)
 
 
 def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
@@ -159,11 +160,8 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
         return
     at, quote = link.end(), link["quote"]
     if link["element"] or link["tag"]:
-        if (
-            link["element"]
-            or not link["closed"]
-            or _ATTRIBUTE().search(data, max(0, start - 60), start)
-        ):
+        is_attribute = _ATTRIBUTE().search(data, max(0, start - 60), start)
+        if link["element"] or is_attribute or not link["closed"]:
             yield secret_in(name, read(_ELEMENT(), data, at), at)
     elif link["encoded"] and not quote:
         reader = _FORM_VALUE() if b"=" in link["encoded"] else _ENCODED()

@@ -5,6 +5,8 @@ Languages put types, conversions and fallbacks between the two, in too many ways
 it is the secret if it is made up and is not what the statement looks up.
 """
 
+from collections.abc import Iterator
+
 from recorder.redaction.lazy import lazy
 from recorder.redaction.names import Suspicion, is_password_name, suspicion
 from recorder.redaction.values import SecretSpan, is_made_up, secret_in
@@ -29,10 +31,10 @@ _IS_NO_VALUE = lazy(
 )
 
 
-def in_statement(data: bytes, name: str, name_end: int) -> SecretSpan | None:
+def in_statement(data: bytes, name: str, name_end: int) -> Iterator[SecretSpan | None]:
     gives = _GIVES().match(data, name_end)
     if gives is None or suspicion(name) < Suspicion.VAGUE:
-        return None
+        return
     depth, start = int(gives[0].endswith((b"(", b"{"))), gives.end()
     first = name_end - len(name) if depth else start  # as in `read_secret("X")`
     is_sure = suspicion(name) != Suspicion.VARIABLE  # `TAG_KEY = "some-long-label"`
@@ -45,5 +47,4 @@ def in_statement(data: bytes, name: str, name_end: int) -> SecretSpan | None:
         if b"\\u" not in text and is_made_up(text, is_password):
             before = data[max(first, piece.start() - 40) : piece.start()]
             if not _IS_NO_VALUE().search(before) or (not depth and before.endswith(b" = ")):
-                return secret_in("secret" if is_sure else "--key", text, piece.start("text"))
-    return None
+                yield secret_in("secret" if is_sure else "--key", text, piece.start("text"))

@@ -19,9 +19,10 @@ _NO_SECRET = lazy(
     rb"|required|optional|inherit|latest|read|write|always|never|on_create|sha\d++|\[?redacted\]?"
     rb"|(?:string|boolean|number)\??)"
     rb"|\$[A-Z_]+|\$\{(?:[A-Za-z_][\w.]*(?:[:-][^{}]*)?)\}|\$\([a-z]+(?: .*)?\)|\$\([A-Z_]+\)"
-    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|\(?\{[a-z\d_.]++(?:!r|\([a-z]*+\))\}?|\$\{[\w.]++\(|%[A-Z_]+%|%(?:\(\w+\))?[srvq]"
-    rb"|0x[\dA-Fa-f]{1,2}|[(<\[]\.\.\.[)>\]]|\d++(?:\.\d++){5,}|1\*[a-z]{4,6}"  # a flag, an OID, a grammar's rule
-    rb"|(?::?<[A-Za-z_ -]*>)+|:?[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
+    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|\(?\{[a-z\d_.]++(?:!r|\([a-z]*+\))\}?|\$\{[\w.]++\("
+    rb"|%[A-Z_]+%|%(?:\(\w+\))?[srvq]|(?::?<[A-Za-z_ -]*>)+|[(<\[]\.\.\.[)>\]]"
+    rb"|:?[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
+    rb"|0x[\dA-Fa-f]{1,2}|\d++(?:\.\d++){5,}|1\*[a-z]{4,6}"  # a flag, an OID, a grammar's rule
     rb"|arn:aws\S*|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
     rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
     rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"

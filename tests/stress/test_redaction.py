@@ -22,6 +22,7 @@ REPEATED = [
     *("$2b$", "password \\", "Cookie: a=", "cGFzc3dvcmQ", "eyJaaaaaaaaa-", "sk-aaaaaaaa-"),
     *("tokenX", "tokenX=", "token: ", "--password ", "<password>", "password\n----\n"),
     *("secret a1b ", "admin:", "ABC=a1b", '", "a1b")', "login(", "token x " * 900 + "a1b"),
+    *("password for a ", 'secret = f("a", ', "token%3D", "password a b = ", "net use ", "> pass"),
     *("key q7Zr2mXv9LpT4wKd ", "a1g!"),
 ]
 
