@@ -109,6 +109,7 @@ _OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0
 _IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
 _LAST_WORD = lazy(rb"\S{8,198}+(?= *+(?:[\r\n#]|//|$))")
 _NUMBER = lazy(rb"\d{4,}+(?=[,)\]}\\]*+(?:\s|$)|,\\*+[\"'])")
+_ITEM = lazy(rb"[\w.]++,")
 _ELEMENT = lazy(rb"(?:[^<\n\]]++|\](?!\]>))*+")
 _ATTRIBUTE = lazy(rb'(?i:name|key|id)="[\w.:-]*+\Z')
 _ENCODED = lazy(rb"""(?:[^\s"'\\&%<>]++|%(?!2[26]))*+""")
@@ -175,7 +176,7 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
     elif quote and not _is_unquoted(data, link):
         yield _quoted(data, name, link)
     elif link["sign"] and (block := blocks.opening_at(data, link.end("sign"))):
-        if block[0] or link["closed"] or _owns_line(data, end):  # and not `if token:`
+        if block[0] or _owns_line(data, start - 1 if link["closed"] else end):  # not `if token:`
             yield from blocks.under_name(data, name, block)
     elif link["closed"] and not link["pair"]:
         yield _bare(data, name, link) if is_password_name(name) else None
@@ -198,7 +199,7 @@ def _bare(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
         return secret_in(name, number, at)
     word = read(_LAST_WORD(), data, at, _GLANCE) if link["sign"] == b": " else b""
     is_code = is_expression(word, word, False) or is_variable(word, word.endswith(b","))
-    is_code |= word.endswith(b",") and not is_odd(word)
+    is_code |= _ITEM().fullmatch(word) is not None and not is_odd(word)
     return secret_in(name, word, at) if _is_no_word(word) and not is_code else None
 
 
@@ -236,7 +237,8 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     value = read(_QUOTED.get(quote.strip(b"'\"`") or quote[:1], _ESCAPED_QUOTED)(), data, at)
     level = Suspicion.SURE
     is_listed = link["closed"] and (link["comma"] or link["blank"]) and name[0] != "-"
-    if is_listed and is_secret_name(value.decode("latin-1")) and not is_generated(value):
+    is_item = is_listed and (b"\n" in link[0] or is_secret_name(value.decode("latin-1")))
+    if is_item and not is_generated(value):
         return None  # a list of names
     if link["comma"] or link["blank"]:
         is_sql = link["blank"] and not link["closed"] and name.lower().endswith("password")
@@ -337,7 +339,7 @@ def _level(
     """How sure it is that the word after a name is its value, and not the sentence going on."""
     if link["sign"] == b"=" or link["pair"] or (link["sign"] and word == rest):
         return Suspicion.SURE
-    if name.startswith("--") or (name[0] == "-" and "passw" in name and not owns_line):
+    if name.startswith("--") or (name[0] == "-" and "pass" in name and not owns_line):
         # Help text reads `--token TOKEN`, and prose `--token is required`.
         if _OPTION().match(word):
             return Suspicion.NONE

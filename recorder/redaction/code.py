@@ -22,15 +22,15 @@ STATEMENT = lazy(
              (?: (?:await|new|async|str|string|bool)[ ,;)]
                | (?=[A-Za-z_][a-z_.]{3})(?:[A-Z]?[a-z_.]{3,}+)++(?:[(\[,;)]|\ [|=]) )
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
-      [^\n"'`\d\\]{0,200}+ (?<=[,;:()\[\]{]) (?:\n|\\n)"""
+      [^\n"'`\d\\^~\#$%]{0,200}+ (?<=[,;:()\[\]{]) (?:\n|\\n)"""
 )
 _LETTERS = lazy(rb"[A-Za-z][a-z]{2,}+|[A-Z]{3,}+(?![a-z])")
 _TERSE = lazy(
     rb"""(?:self|this)\..*|[$@]?[a-z_](?:[a-z\d_.\[\]():,;+-]|\*\*|->|(["']).*?\1(?=[)\],]))++"""
 )
-_CLEAR_CODE = lazy(rb"[a-z]{4}\(\)|[a-z]{3}[A-Z][a-z]{5}|[a-z]{7}[._(]|self\.")
+_CLEAR_CODE = lazy(rb"[a-z]{4}\(\)|[a-z]{3}[A-Z][a-z]{5}|[a-z]{7}[._(]|self\.|\*{4}")
 _TYPO = lazy(
-    rb"[a-z][A-Z](?![a-z]{2}|[A-Z]{2}|d\b)|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z]\d|\d[A-Z]|[`~^]|[<@],"
+    rb"[a-z][A-Z](?![a-z]{2}|[A-Z]{2}|d\b)|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z]\d|\d[A-Z]|[`~^]|[<@?],"
 )
 _MEMBER = lazy(rb"\w(?:\??\.|::|->)")
 _NO_SYNTAX = lazy(
@@ -92,7 +92,7 @@ def _is_spelt_as_code(word: bytes) -> bool:
     """A generated password can have a language's syntax by chance, but hardly its spelling too."""
     in_words = _in_words(word)
     return bool(
-        in_words >= 10 or _TERSE().fullmatch(word) or (in_words and not _TYPO().search(word))
+        in_words >= 10 or _TERSE().fullmatch(word) or (in_words > 3 and not _TYPO().search(word))
     )
 
 

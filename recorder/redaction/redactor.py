@@ -26,6 +26,7 @@ from recorder.redaction.values import (
     PLACEHOLDER_BYTES,
     SecretSpan,
     is_plain_word,
+    is_vocabulary,
     secret_in,
     to_bytes,
     to_text,
@@ -283,7 +284,7 @@ class Redactor:
     def _remembered(self, spans: list[SecretSpan]) -> list[SecretSpan]:
         # A word that a server puts under a secret name is mostly a label, as in `"token": "comma"`.
         for _, _, secret in spans:
-            if self._source != "output" or not is_plain_word(secret):
+            if self._source != "output" or not is_vocabulary(secret):
                 self._known.add(secret, configured=self._source == "configuration")
         return spans
 

@@ -35,9 +35,11 @@ _PATH = lazy(rb"(?:~|\.\.?)?/[\w.@ /-]*|[A-Za-z]:[\\/][\w.@ ()\\/-]*")
 # One base64 key in 64 starts with a slash.
 _BASE64_KEY = lazy(rb"(?=.*\d)(?=.*[A-Z])[A-Za-z0-9/]{32,}")
 _PLAIN_WORD = lazy(rb"[A-Za-z][a-z]{0,14}")
+_SETTING_NAME = lazy(rb"(?=.*(?:key|token|secret|pass))[a-z]++(?:_[a-z]++)++")
 # What people write: a word or an identifier, a sentence, a time or a measure, a URL or a file.
 _WRITTEN = lazy(
     rb"""(?xs) .{0,3} | \D{4,5} | .*\s.* | [\d.:TZ+-]++[a-z]{0,3} | \w++://.* | [\w./-]+\.[a-z]{2,4}
+    | [a-z_]++=[A-Za-z][a-z]++
     | (?:[^\x00-\x7f]|[A-Za-z_.:/])++ | (?!(?i:.*(?:secret|token|key|pass))) [A-Za-z-]++"""
 )
 _TOKEN_LIKE = lazy(rb"[A-Za-z0-9][\w+/=.:|~-]*+")
@@ -97,10 +99,16 @@ def is_plain_word(secret: bytes) -> bool:
     return _PLAIN_WORD().fullmatch(secret) is not None
 
 
+def is_vocabulary(secret: bytes) -> bool:
+    """Whether this could be a label, or a setting's name such as `aws_access_key_id`."""
+    return is_plain_word(secret) or _SETTING_NAME().fullmatch(secret) is not None
+
+
 def looks_random(value: bytes) -> bool:
     """Whether a machine made this up, so that it is no word, number, file or path."""
     start = value[:100]
-    is_random = is_odd(start) and _RUNS().search(start) and not _PATTERN().search(start)
+    is_pattern = _PATTERN().search(start) and not _OPAQUE().fullmatch(start)
+    is_random = is_odd(start) and _RUNS().search(start) and not is_pattern
     return bool(is_random) and not is_place(value)
 
 
@@ -109,7 +117,8 @@ def is_made_up(word: bytes, is_password: bool) -> bool:
     if len(word) < 8 or b" " in word or (_TECHNICAL().match(word) and not is_generated(word)):
         return False
     is_chosen = is_password and _CHOSEN().fullmatch(word)
-    return bool(is_chosen or _PASSPHRASE().fullmatch(word)) or looks_random(word)
+    is_noise = is_generated(word) and not (_PATTERN().search(word) or is_place(word))
+    return bool(is_chosen or is_noise or _PASSPHRASE().fullmatch(word)) or looks_random(word)
 
 
 def secret_in(

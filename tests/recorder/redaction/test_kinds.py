@@ -231,6 +231,7 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         'paging = {"input_token": "next_token"}\nskip = ("authorization", "x-api-key")',
         '<dependentAssembly publicKeyToken="31bf3856ad364e35" />',
         'type Format =\n  | "jwt"\n  | "starts_with"\n  | "ends_with";',
+        "def load(data) -> 'PrivateKey':\n    import base64\n",
         "token = secrets.token_hex(TOKEN_LENGTH // 2)",
         'secret = vault.read_secret("shop-live-2024")\ntoken = sign(body, algorithm="RS256-v2x9")',
         "command = ['docker', 'login', '-u', name, '-p', password]",
