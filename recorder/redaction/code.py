@@ -22,7 +22,7 @@ STATEMENT = lazy(
              (?: (?:await|new|async|str|string|bool)[ ,;)]
                | (?=[A-Za-z_][a-z_.]{3})(?:[A-Z]?[a-z_.]{3,}+)++(?:[(\[,;)]|\ [|=]) )
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
-      [^\n"'`\d\\^~\#$%]{0,200}+ (?<=[,;:()\[\]{]) (?:\n|\\n)"""
+      [^\n"'`\d\\^~\#$%]{0,200}+ (?<=[,;:()\]{]) (?:\n|\\n)"""
 )
 _LETTERS = lazy(rb"[A-Za-z][a-z]{2,}+|[A-Z]{3,}+(?![a-z])")
 _TERSE = lazy(
@@ -115,7 +115,7 @@ def _is_closed(line: bytes) -> bool:
     """Whether each bracket is closed, or the line plainly goes on in the next."""
     pairs = (b"()", b"[]", b"{}", b"<>") if b"->" not in line else (b"()",)
     is_balanced = all(line.count(pair[0]) == line.count(pair[1]) for pair in pairs)
-    return is_balanced or b" " in line or line.endswith((b"(", b"[", b"{", b","))
+    return is_balanced or b" " in line or line.endswith((b"(", b"{", b","))
 
 
 def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool = False) -> bool:
@@ -123,7 +123,8 @@ def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool 
     if (found := _IDENTIFIER().fullmatch(word)) is None:
         return False
     name = found[1]
-    is_ours = _OF_PROGRAMS().search(name) is not None and not is_generated(name)
+    is_noise = is_generated(name) or (name.isalpha() and name.islower() and surprise(name) > 3)
+    is_ours = _OF_PROGRAMS().search(name) is not None and not is_noise
     is_type = _TYPE().fullmatch(name) and not is_generated(name)
     if is_type or nearby.count(name) > nearby.count(b"= " + name):
         return True

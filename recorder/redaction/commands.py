@@ -10,13 +10,13 @@ from recorder.redaction.values import SecretSpan, secret_in
 _OPTIONS = {
     r"mysql[a-z]*|mariadb[a-z-]*|7za?|unrar": r"\S* -p",
     r"sshpass|mongo[a-z]*|login|xfreerdp": r"-p |\S* (?:-p|/p:)",
-    r"cqlsh|cypher-shell|[Pp]s[Ee]xec|rabbitmqadmin|[a-z]+-keychain|schtasks": r"(?:-p|/(?i:r?p)) ",
+    r"cqlsh|twine|cypher-shell|[Pp]s[Ee]xec|rabbitmqadmin|[a-z]+-keychain|schtasks": r"(?:-p|/(?i:r?p)) ",
     r"redis-cli|valkey-cli": r"-a ",
     r"sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[a-z]+|security import": r"-P ",
     r"ssh-keygen": r"-[NP] ",
     r"snmp(?:[a-z]*walk|get|set)": r"-[AX] ",
     r"ldap[a-z]+": r"-w ",
-    r"curl": r"(?:-[a-zA-Z]{0,4}u |--(?:proxy-)?user |\S* (?:-u|--user=))"
+    r"curl|etcdctl": r"(?:-[a-zA-Z]{0,4}u |--(?:proxy-)?user |\S* (?:-u|--user=))"
     r"(?:(?=[\w-]{16,}+(:)$)|[^\s:]*:(?!\d{1,5}$))|-b \w+=",
     r"smbclient|rpcclient|lftp": r"-[uU] [^\s%,]+[%,]",
     r"sqlplus|expdp|impdp": r"\S* \w+/(?=[^@]*+(@.*))",

@@ -13,6 +13,7 @@ from recorder.redaction.values import SecretSpan, is_made_up, secret_in
 from recorder.redaction.views import MARGIN
 
 _REACH = 300
+_QUOTE = lazy(rb"[\"'`]")
 # From the name to where its value starts. `{password, "X"}` is a pair.
 _GIVES = lazy(
     rb"""(?x) (?: \\*+["'`]\]? )? (?: [ \t]*+[:=] | [({] | ;s:\d | ,\ (?=<<|\\*+"[^"]*+"\})
@@ -32,7 +33,8 @@ _IS_NO_VALUE = lazy(
 
 
 def in_statement(data: bytes, name: str, name_end: int) -> Iterator[SecretSpan | None]:
-    gives = _GIVES().match(data, name_end)
+    has_string = _QUOTE().search(data, name_end, name_end + _REACH)
+    gives = _GIVES().match(data, name_end) if has_string else None
     if gives is None or suspicion(name) < Suspicion.VAGUE:
         return
     depth, start = int(gives[0].endswith((b"(", b"{"))), gives.end()

@@ -125,6 +125,8 @@ def suspicion(name: str) -> Suspicion:
         return Suspicion.SURE
     if name in ("PWD", "OLDPWD") or not _STEM().search(name):  # which spares a start the rest
         return Suspicion.NONE
+    if name in ("primaryKey", "key1", "key2"):  # as Azure lists an account's keys
+        return Suspicion.DOUBTFUL
     words = _words(name)
     if _HARMLESS().search(words) or _CURSOR().search(words):
         return Suspicion.NONE

@@ -131,7 +131,7 @@ FINDERS: dict[bytes, Finder] = {
           (?=\ \S++(?:\ [/|>&]|\s*?$|\r?\n)) )
         \ (?: '([^'\n]++)' | "([^"\n]++)" | ([^\s/|>&'"]\S*+) )"""
     ),
-    rb"(?i:mnemonic|seed.?phrase)\W+(?:[a-z]+ ){3}": _around(
+    rb"(?i:mnemonic|(?:seed|recovery).?phrase)\W+(?:[a-z]+ ){3}": _around(
         rb".+?\W++((?:[a-z]++ ){11,23}[a-z]++)"
     ),
     # The private parts of a JSON Web Key.

@@ -6,6 +6,7 @@ Text is scanned as UTF-8 bytes, so that one set of patterns serves strings and r
 import re
 from typing import NamedTuple
 
+from recorder.redaction.code import is_phrase
 from recorder.redaction.lazy import lazy, read
 from recorder.redaction.names import Suspicion, is_label_for, is_password_name, suspicion
 from recorder.redaction.randomness import is_generated, is_odd
@@ -142,11 +143,15 @@ def secret_in(
 
 def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
     """Whether the value shows that the name has its other meaning: a count, a folder, a label."""
-    if level and is_password_name(name) and _PASSPHRASE().fullmatch(value):
+    is_sure = is_password_name(name) or suspicion(name) == Suspicion.SURE
+    if level and is_sure and _PASSPHRASE().fullmatch(value):
         return False
     if level <= Suspicion.DOUBTFUL:
         is_id = name.lower().endswith("key") and name[0] != "-" and value.count(b"-") > 3
-        return not level or is_id or len(value) < 12 or b" " in value or not looks_random(value)
+        shortest = 32 if name == "primaryKey" else 12  # Azure's, and not a row's
+        return (
+            not level or is_id or len(value) < shortest or b" " in value or not looks_random(value)
+        )
     if level == Suspicion.VAGUE:
         may_be = is_password_name(name) or _TOKEN_LIKE().fullmatch(value)
         if not may_be or _WRITTEN().fullmatch(value) or _is_path(value):
@@ -162,7 +167,7 @@ def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
         return True
     if lowered == "pwd" or (value.startswith(b"./") and not is_odd(value)):
         return _is_path(value)
-    is_text = _CAPTION().fullmatch(value) or _PATTERN().search(value)
+    is_text = (_CAPTION().fullmatch(value) and not is_phrase(value)) or _PATTERN().search(value)
     if is_text and not (is_password_name(name) or "key" in lowered or is_generated(value)):
         return True
     return is_label_for(name, value.decode("latin-1"))
