@@ -115,7 +115,8 @@ def _is_closed(line: bytes) -> bool:
     """Whether each bracket is closed, or the line plainly goes on in the next."""
     pairs = (b"()", b"[]", b"{}", b"<>") if b"->" not in line else (b"()",)
     is_balanced = all(line.count(pair[0]) == line.count(pair[1]) for pair in pairs)
-    return is_balanced or b" " in line or line.endswith((b"(", b"{", b","))
+    goes_on = line.endswith((b"(", b"{", b",")) or line.find(b"[") == len(line) - 1
+    return is_balanced or b" " in line or goes_on
 
 
 def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool = False) -> bool:

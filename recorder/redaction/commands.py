@@ -10,7 +10,8 @@ from recorder.redaction.values import SecretSpan, secret_in
 _OPTIONS = {
     r"mysql[a-z]*|mariadb[a-z-]*|7za?|unrar": r"\S* -p",
     r"sshpass|mongo[a-z]*|login|xfreerdp": r"-p |\S* (?:-p|/p:)",
-    r"cqlsh|twine|cypher-shell|[Pp]s[Ee]xec|rabbitmqadmin|[a-z]+-keychain|schtasks": r"(?:-p|/(?i:r?p)) ",
+    r"cqlsh|twine|cypher-shell|[Pp]s[Ee]xec|rabbitmqadmin|[a-z]+-keychain": r"-p ",
+    r"schtasks": r"/(?i:r?p) ",
     r"redis-cli|valkey-cli": r"-a ",
     r"sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[a-z]+|security import": r"-P ",
     r"ssh-keygen": r"-[NP] ",
