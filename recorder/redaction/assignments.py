@@ -179,7 +179,7 @@ def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan
         if block[0] or _owns_line(data, start - 1 if link["closed"] else end):  # not `if token:`
             yield from blocks.under_name(data, name, block)
     elif link["closed"] and not link["pair"]:
-        yield _bare(data, name, link) if is_password_name(name) else None
+        yield _bare(data, name, start, link) if is_password_name(name) else None
     elif not link["comma"]:
         yield _unquoted(data, name, start, link)
 
@@ -192,13 +192,14 @@ def _told(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     return secret_in(name, word, link.end()) if is_secret else None
 
 
-def _bare(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
+def _bare(data: bytes, name: str, start: int, link: re.Match[bytes]) -> SecretSpan | None:
     """Under a quoted name, a number; or in YAML, a last word that no language has as a value."""
     at = link.end("sign") if link["sign"] else link.end()
     if number := read(_NUMBER(), data, at, _GLANCE):
         return secret_in(name, number, at)
     word = read(_LAST_WORD(), data, at, _GLANCE) if link["sign"] == b": " else b""
-    is_code = is_expression(word, word, False) or is_variable(word, word.endswith(b","))
+    in_code = not _owns_line(data, start - 1)
+    is_code = is_expression(word, word, in_code) or is_variable(word, word.endswith(b","))
     is_code |= _ITEM().fullmatch(word) is not None and not is_odd(word)
     return secret_in(name, word, at) if _is_no_word(word) and not is_code else None
 

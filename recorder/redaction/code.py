@@ -20,7 +20,7 @@ STATEMENT = lazy(
     | (?<=[{,])token:"[a-z@.$-]{0,40}+\d?"[,}]
     | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\\?[\nn]))
              (?: (?:await|new|async|str|string|bool)[ ,;)]
-               | (?=[A-Za-z_][a-z_.]{3})(?:[A-Z]?[a-z_.]{3,}+)++(?:[(\[,;)]|\ [|=]) )
+               | (?=[A-Za-z_][a-z_.]{3})(?:[A-Z]?[a-z_.]{3,}+)++(?:[(\[]|[,;)](?=[\s\\):;])|\ [|=]) )
              | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
       [^\n"'`\d\\^~\#$%]{0,200}+ (?<=[,;:()\]{]) (?:\n|\\n)"""
 )
@@ -115,7 +115,7 @@ def _is_closed(line: bytes) -> bool:
     """Whether each bracket is closed, or the line plainly goes on in the next."""
     pairs = (b"()", b"[]", b"{}", b"<>") if b"->" not in line else (b"()",)
     is_balanced = all(line.count(pair[0]) == line.count(pair[1]) for pair in pairs)
-    goes_on = line.endswith((b"(", b"{", b",")) or line.find(b"[") == len(line) - 1
+    goes_on = line.endswith((b"(", b"[", b"{", b",")) and line.count(b"[") <= line.count(b"]") + 1
     return is_balanced or b" " in line or goes_on
 
 
