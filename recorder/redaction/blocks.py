@@ -34,6 +34,8 @@ _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
 _DELIMITERS = (b"\xe2\x94\x82", b"|", b"\t", b",", b";", b"  ")
 _BESIDE = lazy(rb"[,;|\t\x82]|\w  |----")
 _HEADING = lazy(rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)/-]*+){0,3})?[ "*`]*+')
+# A statement, a macro, a table of contents, or a sentence.
+_NO_HEADING = lazy(rb"[,;]$|^# ?define|\.\.\.|^(?=.*, ).*[a-z] [a-z]")
 _RULE = lazy(rb"(?:[-+=:| ]|\xe2[\x94\x95].)++")
 _STATEMENT = lazy(rb"\(([^()]++)\)\s*+(?i:values|(from stdin))")
 _TUPLE = lazy(rb"[^(;]{0,300}+\(((?:'(?:[^'\\]++|\\.)*+'|\([^()]*+\)|[^'()]++)*+)\)")
@@ -113,8 +115,7 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     else:
         heading = data[line.text : line.end].rstrip(b" ")
         delimiter = next((each for each in _DELIMITERS if each in heading), b"")
-        is_list = b", " in heading and (line.indent > 1 or b"import " in heading)
-        is_code = is_list or heading.endswith((b",", b";"))
+        is_code = (b", " in heading and line.indent > 1) or _NO_HEADING().search(heading)
         if not delimiter or is_code:
             return
         names = _cells(delimiter).findall(heading)
@@ -164,6 +165,8 @@ def _is_title(text: str) -> bool:
 def _rows(data: bytes, heading: ShownLine, delimiter: bytes) -> Iterator[list[re.Match[bytes]]]:
     cells, is_rule = _cells(delimiter).finditer, _RULE().fullmatch
     for line in following(data, heading):
+        if line.text == line.end and delimiter == b"  ":  # any text has blanks, so this ends it
+            return
         if not is_rule(data, line.text, line.end):
             start = line.column if delimiter == b"\t" and line.indent != 1 else line.text
             yield list(cells(data, start, line.end))

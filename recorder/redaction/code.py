@@ -74,7 +74,7 @@ def is_expression(word: bytes, line: bytes, in_code: bool, is_setting: bool = Fa
     found = _EXPRESSION().match(head)
     is_call = bool(found and found["call"])
     has_more = line != word and word.endswith(b",") and line.endswith((b")", b");"))
-    is_spelt = _in_words(head) >= max(10, len(head) / 3) or head.endswith(b"Key(")
+    is_spelt = _in_words(head) >= max(10, len(head) / 3) or head.endswith((b"Key(", b"();"))
     if is_call and (has_more or is_spelt):
         return True
     is_doubtful = len(word) >= 8 and (word == line or not in_code)
@@ -116,7 +116,8 @@ def _is_closed(line: bytes) -> bool:
     """Whether each bracket is closed, or the line plainly goes on in the next."""
     pairs = (b"()", b"[]", b"{}", b"<>") if b"->" not in line else (b"()",)
     is_balanced = all(line.count(pair[0]) == line.count(pair[1]) for pair in pairs)
-    goes_on = line.endswith((b"(", b"[", b"{", b",")) and line.count(b"[") <= line.count(b"]") + 1
+    left_open = sum(line.count(pair[0]) - line.count(pair[1]) for pair in pairs)
+    goes_on = line.endswith((b"(", b"[", b"{", b",")) and left_open <= 1
     return is_balanced or b" " in line or goes_on
 
 

@@ -51,7 +51,7 @@ _PASSPHRASE = lazy(
 )
 _CHOSEN = lazy(rb"(?=.*[a-z]{2})(?=.*\d)[A-Za-z\d][\w!#$%&*@^+?-]++")
 _TECHNICAL = lazy(
-    rb"(?i:.*(?:sha-?\d|base64|pbkdf|argon2|oauth)|aes|utf|iso|x509)|[A-Z\d]++_[A-Z\d_]++$"
+    rb"(?i:.*(?:sha-?\d|base64|pbkdf|argon2|oauth)|aes|utf|iso|x509)|\*++[a-z]\w++\)?$|[A-Z\d]++_[A-Z\d_]++$"
     rb"|.*(?:[$#]\{|\\[nxuU]|\*\*\*|@[a-z]++\.[a-z]{2})"
 )
 # Under a name such as `token` or `cookie`: a few words in any script, a picture, or a module.
@@ -160,7 +160,8 @@ def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
     if len(value) < 8 and _NUMBER().fullmatch(value):
         if lowered.endswith("pass"):
             return len(value) < 4
-        return not is_password_name(name) or lowered.endswith(("secrets", "passwords"))
+        is_count = len(value) < 3 or lowered.endswith(("secrets", "passwords"))
+        return is_count or not is_password_name(name)
     if lowered == "accesskey" and len(value) == 1:  # HTML's keyboard shortcut
         return True
     if lowered == "signingkey" and _KEY_ID().fullmatch(value):  # as git names a GPG key

@@ -232,6 +232,8 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         '<dependentAssembly publicKeyToken="31bf3856ad364e35" />',
         'type Format =\n  | "jwt"\n  | "starts_with"\n  | "ends_with";',
         "def load(data) -> 'PrivateKey':\n    import base64\n",
+        '#define NID_Password   782\n#define SN_mgf1       "MGF1"\n#define OBJ_pkcs3     OBJ_pkcs,3L',
+        "Passwords.......|help-passwd|\nBrowsing........|help-browse|",
         "token = secrets.token_hex(TOKEN_LENGTH // 2)",
         'secret = vault.read_secret("shop-live-2024")\ntoken = sign(body, algorithm="RS256-v2x9")',
         "command = ['docker', 'login', '-u', name, '-p', password]",
