@@ -29,7 +29,7 @@ _ENTRY = lazy(
 )
 _QUOTED = lazy(rb"""\A. |(?:\A.|[:=] ?)\\*+(["'])[^"']*+\1""")
 _ITEM = lazy(rb"[^\s()]*[^\s():]")
-_CODE = lazy(rb"\w\(| = ")
+_CODE = lazy(rb"\w\(| = |(?: [a-z]++){3} ")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
 _DELIMITERS = (b"\xe2\x94\x82", b"|", b"\t", b",", b";", b"  ")
 _BESIDE = lazy(rb"[,;|\t\x82]|\w  |----")
