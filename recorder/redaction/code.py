@@ -31,7 +31,7 @@ _TERSE = lazy(
 )
 _CLEAR_CODE = lazy(rb"[a-z]{4}\(\)|[a-z]{3}[A-Z][a-z]{5}|[a-z]{7}[._(]|self\.|\*{4}")
 _TYPO = lazy(
-    rb"[a-z][A-Z](?![a-z]{2}|[A-Z]{2}|d\b)|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z]\d|\d[A-Z]|[`~^]|[<@?],"
+    rb"[a-z][A-Z](?![a-z]{2}|[A-Z]{2}|d\b)|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z]\d|\d[A-Z]|[`~^]|[<@?],|<>"
 )
 _MEMBER = lazy(rb"\w(?:\??\.|::|->)")
 _NO_SYNTAX = lazy(
@@ -126,7 +126,8 @@ def is_variable(word: bytes, in_code: bool, nearby: bytes = b"", is_typed: bool 
     if (found := _IDENTIFIER().fullmatch(word)) is None:
         return False
     name = found[1]
-    is_noise = is_generated(name) or (name.isalpha() and name.islower() and surprise(name) > 3)
+    is_one_run = len(name) >= 10 and name.isalpha() and name.islower()
+    is_noise = is_generated(name) or (is_one_run and surprise(name) > 0)
     is_ours = _OF_PROGRAMS().search(name) is not None and not is_noise
     is_type = _TYPE().fullmatch(name) and not is_generated(name)
     if is_type or nearby.count(name) > nearby.count(b"= " + name):
