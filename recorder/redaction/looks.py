@@ -10,7 +10,7 @@ _HEX = lazy(rb"(?=.*[A-Fa-f])(?:(?:0x(?=.{64}))?[\da-f-]{10,}+|[\dA-F-]{20,}+)")
 _PREFIXED = lazy(rb"[a-z]{2,8}_[A-Za-z\d]{20,}")
 _WORDS_AND_NUMBER = lazy(
     rb"""(?x) (?=.*[A-Za-z]{2})(?=.*\d)
-    (?:(?P<capital>[A-Z0])|[a-z]) (?:[a-z@$]|[0-57](?=[a-z!\#$@*])){3,}+ \d*+   # F4lc0n
+    (?:(?P<capital>[A-Z0])|[a-z]) (?:[a-z@$]|[0-57]{1,2}(?=[a-z!\#$@*])){3,}+ \d*+   # F4lc0n
     (?: [!\#$%&*@_.-]?[A-Z][a-z@$013]{2,}+ | (?(capital)_[a-z]{3,}+|(?!)) ){0,3} # -Harbor
     [!\#$%&*@_.-]?\d{0,4}+ [!\#$%&*@?]{0,3}                                     # _1992!"""
 )
@@ -22,18 +22,16 @@ _ORDINARY = lazy(
     | (?:.*/)?[a-z_.-]{4,}+/[a-z]{3}.*                              # dist/app-Bx7Kq2
     | .*(?:%[\dA-F]{2}.*){2} | .*(?:%[\da-f]{2}){2}.*               # a%2Fb%20c
     | (?: // | AAAA | 0x | self\. | (?i:ipv)[46] | PBKDF ).*
-    | .*[a-z\d](?:Key|Token|Array|\d\.\d)                           # x509PublicKey
+    | .*[a-z\d](?:Key|Token|Array)                                  # x509PublicKey
     | [$@%&*\#]++\w++(?<=[a-z]{3}) | (?:\W?\$[a-z]\w++){2,}         # $dbHandle
     | \*\*.*\*\*                                                    # **Step2**
     | (?:\W?%-?\d*+[A-Za-z]T?)++\W?                                 # %-10s%5d
     | [-*]?\w{1,4}+(?:[*/.^]++\w{0,4}+){3,} | [-*]?\w{1,4}+(?:[*/]++\w{1,4}+){2}  # q2d**2*A.y
-    | .* (?: sha\d++- | [a-z]{4}[._][a-z]{4} | \d\.[a-z]++_ | @\d++\.\d ) .* # lib@4.1Rc2
+    | .* (?: sha\d++- | [a-z]{4}[._][a-z]{4} | \d\.[a-z]++_ ) .*     # rfc5480.id_ecMQV
     | .* (?: 0-9 | [aA]-[fzFZ] | (?i:bcdef.*hij) | 3456789 ) .*     # alphabets"""
 )
 _FORMAT = lazy(rb"%[dsYmH].{0,6}%[dsmM]")
-_IDENTIFIER = lazy(
-    rb"Key|Token|Auth|Password[A-Z]|Str|[a-z]_\w++(?<=[a-z]{3})|_[a-z]++_|[a-z\d][A-Z][a-z]{5}"
-)
+_IDENTIFIER = lazy(rb"Key|Token|Auth|Str|[a-z]_\w++(?<=[a-z]{3})|_[a-z]++_|[a-z\d][A-Z][a-z]{5}")
 _WITH_ACRONYM = lazy(  # isValidIPv6, WebMCPTool
     rb"""(?x) (?=.*[a-z][A-Z]{2}) \$?
     (?: [A-Z]?[a-z]{2,}+ | [A-Z]{2,6}(?:v[46]|(?![a-z])) | Db|Id|To | \d(?!\d) )++"""
@@ -79,7 +77,10 @@ def _as_chosen(word: bytes) -> Look | None:
         return Look.PASSWORD
     if not word[-1:].isdigit() or _SYMBOL().search(word, len(word) - 2):
         return None
-    is_long = len(word) >= (10 if word[-2:].isdigit() else 13)
+    digits = len(word) - len(word.rstrip(b"0123456789"))
+    is_long = len(word) >= {1: 13, 2: 10, 3: 10}.get(digits, 9) or (
+        word[:1].isupper() and b"_" in word
+    )
     return Look.CHOSEN if is_long else Look.POSSIBLE
 
 
@@ -89,7 +90,7 @@ def _as_generated(word: bytes) -> Look | None:
     bits = surprise(word) / min(len(word), 100)
     if bits < 0.9 and _IDENTIFIER().search(word):
         return None
-    if bits < 1.2 and _WITH_ACRONYM().fullmatch(word):
+    if bits < 1.2 + 0.4 * word.isalpha() and _WITH_ACRONYM().fullmatch(word):
         return None
     if len(word) < 10 or not is_generated(word) or (word.isupper() and len(word) < 16):
         is_possible = _LETTERS_AND_DIGIT().fullmatch(word) or (len(word) >= 10 and is_odd(word))

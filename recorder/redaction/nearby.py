@@ -33,15 +33,16 @@ _SERVICE = _OPTION + (
     rb"| -[ckt] |(?i:client|config|access|\bapi\b|sql|ldap|smtp|ftp|ssh|snmp|dns|sign"
     rb"|install|regist|enrol|activat|reset|verif|invit)"
 )
-_STARTS_CLIENT = rb"(?i:client|init|api|start|setup|configure|wallet)"
-SIGN_IN_PATH = rb"(?:reset|password|invit|verif|confirm|activat|magic|login)[a-z_-]{0,20}/"
-"""The segment before the token in a link that signs its holder in."""
+_STARTS_CLIENT = rb"(?i:client|init|api|start|setup|configure)"
 _OF_PASSWORD, _OF_KEY = Cues(_PASSWORD).occur_in, Cues(_KEY).occur_in
 _OF_USER, _OF_SERVICE = Cues(_USER).occur_in, Cues(_SERVICE).occur_in
+_CONNECTS = Cues(rb"(?i:connect|bind|ftp|smtp|sql)\w*\(").occur_in
 
 # The same hints in outline, and those that are only syntax, as they stand in JSON too.
-_ARGUMENT = rb"""\w\(\s*(?:\\n\s*)?b?\\*["']|["'],\s*(?:\\n\s*)?\\*["']|:@"""
-_SETTING_OR_PAIR = rb"""[\w\]] ?=|[a-z]: \\*["']|[A-Z]\\*":|[-_]\w+: |[a-z]:[\w/]|\.\d+ \d"""
+_ARGUMENT = rb"""\w\(\s*(?:\\n\s*)?b?\\*["']|["'],\s*(?:\\n\s*)?\\*["']|:@|@/"""
+_SETTING_OR_PAIR = (
+    rb"""[\w\]] ?=|[a-z]: \\*["']|[A-Z]\\*":|[-_]\w+: |[a-z]:[\w/]|\.\d+ \d|" \\*["]"""
+)
 _CLIENT_OR_VARIABLE = rb"""%b[(.:]|accounts|[A-Z](?: ?=|\\*":|\w+\(\\*["'])""" % _STARTS_CLIENT
 _SYMBOL = rb"\w[!#$%&*@^]"
 ANY_HINT = Cues(_PASSWORD, _KEY, _USER, _SERVICE, _ARGUMENT, _SETTING_OR_PAIR, _SYMBOL)
@@ -51,7 +52,7 @@ _OUTLINES = {
     Look.RANDOM: (Cues(_SETTING_OR_PAIR, _SYMBOL).occur_in, *_OF_LOGIN),
     Look.CHOSEN: _OF_LOGIN,
     Look.HEX: (Cues(_CLIENT_OR_VARIABLE).occur_in, _OF_KEY, _OF_PASSWORD),
-    Look.POSSIBLE: (_OF_PASSWORD,),
+    Look.POSSIBLE: (_OF_PASSWORD, _CONNECTS),
 }
 
 
@@ -65,6 +66,8 @@ def is_secret(data: bytes, start: int, end: int, look: Look) -> bool:
     word = _Sighting(data, start, end, look)
     if look is Look.PASSWORD:
         return not _is_public(word)
+    if _is_wallet_key(word):
+        return True
     if _is_public(word) or _is_looked_up(word):
         return False
     return any(hint(word) for hint in _HINTS[look])
@@ -76,9 +79,9 @@ _LABEL = lazy(
 )
 _CALL = lazy(
     rb"""(?x) (?<!\w) (\w++(?:(?:\.|::)new)?+) (?:\ ?\(|(?<=new)\ |:@|\ (?="[^"]++",))
-    (?:[^()\[]|\([^()]*+\)|\[[^\[\]]*+\])*? ["'`]\Z"""
+    (?:[^()\[]|\([^()]*+\))*? ["'`]\Z"""
 )
-_LEADS_IN = lazy(rb"""(?:[:>"'`*/|\t-]|(?<![!=])=|\b(?:is|to|ist|est|es|s)|[^\x00-\x7f]) *+\Z""")
+_LEADS_IN = lazy(rb"""(?:[:>"'`*/|\t-]|(?<![!=])=|\b(?:is|to)|[^\x00-\x7f]) *+\Z""")
 _ENDS = lazy(rb"""\\*+[rn]?["'`]|[ \t|.,;]*+\Z|</""")
 
 
@@ -103,7 +106,7 @@ class _Sighting:
 
     def speaks_of_secret(self, text: bytes) -> bool:
         """For the faintest look, only a word for a password counts."""
-        return bool(_OF_PASSWORD(text) or (self.look is not Look.POSSIBLE and _OF_KEY(text)))
+        return _OF_PASSWORD(text) or (self.look is not Look.POSSIBLE and _OF_KEY(text))
 
     @cached_property
     def has_own_name(self) -> bool:
@@ -136,19 +139,25 @@ _PUBLIC = lazy(
     | (?:[\w+/]{40}|BEGIN\ [A-Z\ ]++-----)\r?\n%b\Z"""
     % MARGIN
 )
-_IS_NAME = lazy(rb"""[(\[]|\)? ?=(?!\S)|, [A-Z]\w++,|\)? \([a-z]*+[A-Z\d_*,]|: |\\*+": ?\\*+["{]""")
+_IS_NAME = lazy(rb"""[(\[]| ?=(?!\S)|: |\\*+": ?\\*+["{]""")
+_DOMAIN, _BEFORE_LOGIN = lazy(rb"@[a-z-]++\.[a-z]"), lazy(rb"(?<!mailto)[:/]\Z")
 _TAKES_NO_SECRET = lazy(
     rb"(?i:get(?!conn|bytes)|find|^open$|fetch|retrieve|delete|doc|id$|_by_|values|equal|^in$"
-    rb"|parse|pack|assert|Error)|^toBe"
+    rb"|parse(?!r)|pack|assert|Error)|^toBe"
 )
 
 
 def _is_public(word: _Sighting) -> bool:
-    """`commit X`, `sha256:X`, `/tmp/a/X`, a line of a certificate; or itself a name: `X(1)`."""
+    """`commit X`, `sha256:X`, `/tmp/a/X`, `X@acme.io`, a certificate; or a name, as in `X(1)`."""
     start = max(0, word.start - (30 if word.before else 100))
-    if _PUBLIC().search(word.data, start, word.start) and not _is_in_link(word):
+    if _PUBLIC().search(word.data, start, word.start):
         return True
-    return is_public_name(word.name.decode()) or _IS_NAME().match(word.after) is not None
+    if _DOMAIN().match(word.after) and not _BEFORE_LOGIN().search(word.before[-20:]):
+        return True
+    is_letter = len(word.name) == 2 and word.name.startswith(b"-")  # an option, and no `?v=`
+    return (is_public_name(word.name.decode()) and not is_letter) or _IS_NAME().match(
+        word.after
+    ) is not None
 
 
 def _is_looked_up(word: _Sighting) -> bool:
@@ -160,8 +169,8 @@ def _is_looked_up(word: _Sighting) -> bool:
 
 # Hints
 
-_REMARK = lazy(rb"""["'`]| ++(?:is|as|for|#|//|\||>|--?) """)
-_OPENS = lazy(rb"""(?:[:=(]|"--[\w-]++",)\r?(?:\n%b)++\Z""" % MARGIN)
+_REMARK = lazy(rb"""(["'`\]),;]*+ ++(?:#|//) | ++(?:is|as|for|\||>|--?) )|["'`]""")
+_OPENS = lazy(rb"""[:=(]\r?(?:\n%b)++\Z""" % MARGIN)
 _STRING_ALONE = lazy(rb"""(["'`]?)\1[,;)]*+""")
 _SETTING = lazy(
     rb"""(?x) (?:export\ |-\ )? (?: (?:[\w.-]++\ *+=["']?)++ | [^\W_]++[-_][\w-]++: ) \ *+["']?
@@ -171,13 +180,12 @@ _CONSTRUCTOR = lazy(rb"(?!Commit|Hash|Sha|Tree)[A-Z][a-z]\w++")
 _CLIENT = lazy(_STARTS_CLIENT)
 _AFTER_USER = lazy(
     rb"""(?x) (?: ["'],\s*+\\*+["'] | \w: | \w/ | [\w"'`]\ ?[/|]\ ? | @[\w.]++\ (?:and\ )?
-    | (?i:user\w*+(?:\ add|\ create)?|admin|auth)\ [\w.\\-]++\ (?:using\ )? ) ["'`]?\Z"""
+    | (?i:user\w*+|admin|auth)\ [\w.\\-]++\ (?:using\ )? ) ["'`]?\Z"""
 )
-_THIRD_ITEM = lazy(rb"""(?:["'], ?["'][\w.-]*+){2}\Z""")
-_USER_ALONE = lazy(rb"[\w.@:-]+:")
+_THIRD_ITEM = lazy(rb"""["'][\w.-]++(?:["'], ?["'][\w.-]*+){2}\Z""")
+_USER_ALONE = lazy(rb"""(?:[A-Z_]++(?:=|: )["']?)?[\w.@:\0-]+:|"\w++" ["]""")
 _HOST_AND_USER = lazy(rb"(?:://\S++|\.\d++[: ]\d++) [a-z][\w.@-]*+ \Z")
 _AFTER_OPTION = lazy(_OPTION + rb"""["']?\Z""")
-_LINK = lazy(SIGN_IN_PATH + rb"\Z")
 
 
 def _is_introduced(word: _Sighting) -> bool:
@@ -188,17 +196,19 @@ def _is_introduced(word: _Sighting) -> bool:
 
 def _is_explained(word: _Sighting) -> bool:
     """`X is the key`, or `a = X  # the key`."""
-    is_remark = _REMARK().match(word.after) and (word.after[:1] == b" " or not word.has_own_name)
-    return bool(is_remark) and word.speaks_of_secret(word.after[:120])
+    remark = _REMARK().match(word.after)
+    return bool(remark and (remark[1] or not word.has_own_name)) and word.speaks_of_secret(
+        word.after[:120]
+    )
 
 
 def _is_announced(word: _Sighting) -> bool:
-    """Alone on its line, under `Your new key:` or `KEY =`, or (unless it is a commit) `key`."""
+    """Alone on its line, under `Your new key:`, `KEY =` or `$ cat app.key`, but not from git."""
     if not _STRING_ALONE().fullmatch(word.before + word.after):
         return False
     if _OPENS().search(word.above[-80:]):
         return word.speaks_of_secret(word.above)
-    return len(word.text) != 40 and word.speaks_of_secret(word.above[-8:])
+    return b"git " not in word.above and word.speaks_of_secret(word.above[-8:])
 
 
 def _follows_secret(word: _Sighting) -> bool:
@@ -217,7 +227,7 @@ def _is_value_below_password(word: _Sighting) -> bool:
     is_value = word.is_last and (word.is_led_in or not word.before)
     if not is_value or (word.look is Look.POSSIBLE and word.has_own_name):
         return False
-    return bool(_OF_PASSWORD(word.above + word.before))
+    return _OF_PASSWORD(word.above + word.before)
 
 
 def _is_setting(word: _Sighting) -> bool:
@@ -232,7 +242,7 @@ def _is_variable(word: _Sighting) -> bool:
 
 def _is_setting_of_user(word: _Sighting) -> bool:
     """`ADMIN_BOB=X`."""
-    return _is_setting(word) and bool(_OF_USER(word.name) or _OF_KEY(word.name))
+    return _is_setting(word) and (_OF_USER(word.name) or _OF_KEY(word.name))
 
 
 def _is_argument(word: _Sighting) -> bool:
@@ -241,64 +251,63 @@ def _is_argument(word: _Sighting) -> bool:
 
 
 def _starts_client(word: _Sighting) -> bool:
-    """`Geocoder("X")`, `sdk.init("app", "X")`, or a wallet's key in `accounts: ["0xX"]`."""
+    """`Geocoder("X")`, or `sdk.init("app", "X")`."""
     function, arguments = word.call
     is_constructor = _CONSTRUCTOR().fullmatch(function) and len(arguments) == 2
-    is_wallet = word.name == b"accounts" and len(word.text) == 66
-    is_client = is_constructor or _CLIENT().search(function + arguments)
-    return is_wallet or (bool(is_client) and _is_argument(word))
+    return bool(is_constructor or _CLIENT().search(function + arguments)) and _is_argument(word)
+
+
+def _is_wallet_key(word: _Sighting) -> bool:
+    """`accounts: ["0xX"]`, where X is too long for an address."""
+    return word.name == b"accounts" and word.text.startswith(b"0x") and len(word.text) >= 66
 
 
 def _is_for_service(word: _Sighting) -> bool:
     """`ldap: X`, or `./install.sh X`. An assigned word is judged by its name, unless in a URL."""
     text = word.name if word.has_own_name and b"?" not in word.before else word.before
-    return bool(_OF_USER(text) or _OF_SERVICE(text))
+    return _OF_USER(text) or _OF_SERVICE(text)
 
 
 def _follows_user(word: _Sighting) -> bool:
     """`bob:X`, `bob / X` or `("bob", "X")`, in a call or where the text is about an account."""
     if not _AFTER_USER().search(word.before[-80:]):
         return False
+    if word.look is Look.POSSIBLE:
+        return _CONNECTS(word.call[0] + b"(")
+    if word.after.startswith(b"@" if word.look is Look.RANDOM else b"@/"):
+        return True
     if word.look is Look.RANDOM:
-        return word.after[:1] == b"@" or bool(_OF_USER(word.above) or _OF_SERVICE(word.above))
+        return _OF_USER(word.above) or _OF_SERVICE(word.above)
     if word.call[0] or _OF_SERVICE(word.before):
         return True
     text = word.above + word.before
-    return bool(_OF_USER(text) or _OF_KEY(text)) and not _THIRD_ITEM().search(word.before)
+    return (_OF_USER(text) or _OF_KEY(text)) and not _THIRD_ITEM().search(word.before)
 
 
 def _is_in_account_list(word: _Sighting) -> bool:
-    """A line that is only `bob:X`, or ends in `10.0.0.1:22 bob X`."""
-    return not word.after and bool(
-        _USER_ALONE().fullmatch(word.before) or _HOST_AND_USER().search(word.before)
-    )
+    """A line or a variable that is only `bob:X`, or ends in `10.0.0.1:22 bob X`."""
+    is_listed = _USER_ALONE().fullmatch(word.before) or _HOST_AND_USER().search(word.before)
+    return bool(is_listed) and word.after in (b"", b'"', b"'")
 
 
-def _is_in_link(word: _Sighting) -> bool:
-    """`https://example.com/reset-password/X`."""
-    is_token = word.look is Look.RANDOM and len(word.text) >= 20
-    return is_token and _LINK().search(word.before[-40:]) is not None
-
-
-_ON_ITS_LINE = (_is_introduced, _is_explained)
 _HINTS: dict[Look, tuple[Callable[[_Sighting], bool], ...]] = {
     Look.RANDOM: (
-        *_ON_ITS_LINE,
         _follows_secret,
+        _is_explained,
         _is_setting,
         _is_argument,
         _is_for_service,
         _follows_user,
         _is_in_account_list,
-        _is_in_link,
     ),
     Look.CHOSEN: (
-        *_ON_ITS_LINE,
+        _is_introduced,
+        _is_explained,
         _closely_follows_password,
         _is_value_below_password,
         _is_setting_of_user,
         _follows_user,
     ),
-    Look.HEX: (*_ON_ITS_LINE, _is_announced, _is_variable, _starts_client),
-    Look.POSSIBLE: (*_ON_ITS_LINE, _is_value_below_password),
+    Look.HEX: (_is_introduced, _is_explained, _is_announced, _is_variable, _starts_client),
+    Look.POSSIBLE: (_is_introduced, _is_explained, _is_value_below_password, _follows_user),
 }

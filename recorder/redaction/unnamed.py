@@ -57,13 +57,12 @@ _LEAD = b"|".join(
         rb"""(?:lue|"key|[A-Z]{3})\\*": ?\\*["']""",  # a field that says little, or a variable
     )
 )
-
 _IN_WORD = rb"[\w.~+/?!#$%&*@^-]*"
 _ENDS_IN_LEAD = Cues(rb"(?:%b)%b$" % (_LEAD, _IN_WORD))
 _BLANK_AFTER = rb"[ \r\n]|\\[nr]"
 _FIRST = rb"""(?:^|")[\w+/-]*(?:%%b)[\w+/=-]*(?:%b)""" % _BLANK_AFTER
 """The first word of a string needs no lead, if there are more."""
-LED_SKETCHES = (
+LED_SKETCHES = (  # the first is for hex
     rb"(?:%b)\+?%b|%b" % (_LEAD, _HEX, _FIRST % _HEX),
     rb"(?:%b)%b(?:%b)" % (_LEAD, _IN_WORD, _PLAIN),
     _FIRST % (_JOINT + rb"|[a-z]{4}[_.-]?\d|[a-z]{16}"),
@@ -71,6 +70,8 @@ LED_SKETCHES = (
 )
 _LED_HEX, _LED_WORD = Cues(LED_SKETCHES[0]), Cues(*LED_SKETCHES[1:])
 _SKETCHES = Cues(_PLAIN, _WITH_SYMBOLS, rb"(?:\d[a-fA-F]|[a-fA-F]\d)[\da-fA-F-]{6}")
+"""With no lead, and so with few states. It is all that most text meets."""
+
 _SHORT = 512
 _LONGEST_LEAD, _LONGEST_RUN = 100, 1000
 _FEW, _SPARSE = 4, 1000
@@ -82,19 +83,18 @@ _LIKE_ID, _BLANK = lazy(rb"[\w+/-]++=*+"), lazy(_BLANK_AFTER)
 # Minified code, or data in base85.
 _DENSE = lazy(
     rb"""(?x) this\. | [a-z]{3}\(\) | (?:&&|\|\||===|\#\#).{1,40}?(?:&&|\|\||===|\#\#)
-    | ^(?=.{60})(?:[^(){}]*+[(){}]){3}"""
+    | ^(?=.{60})(?!.*://)(?=.*[{}]).*[()|]"""
 )
 # A run with brackets or stops in it, less a margin or a name before it and a stop after it.
 _WHOLE = lazy(
     rb"(?>%b)(?:[-/]*+[A-Za-z]?[a-z_.-]{2,}+[=:]|[A-Z_]{3,}+=)?+(.*[()\[\]{}<>|;,:=].+?)[,;]?"
     % MARGIN
 )
-# The parts of `user:X@host`, `user/X@host`, `?a=X&b=1`, `<a>X</a>` and `//host/reset/X`.
+# The parts of `user:X@host`, `user/X@host`, `?a=X&b=1` and `<a>X</a>`.
 _PART = lazy(
-    rb"""(?x) (?: [a-z_]{2,12}+/(?=[^/]+[@!#$*]) | [\w%%.-]{1,200}%%3D(?!%%) | //[\w./-]{0,100}%b )?
-    ( (?: [\w!\#$%%*^+/~-] | \.(?!$) | [&?](?![a-z_]++=)
-        | @(?![a-z][a-z.-]{2,}+(?![\w!\#$%%&*@^])) ){8,}+ (?:={1,2}+(?!\w))? )"""
-    % nearby.SIGN_IN_PATH
+    rb"""(?x) (?: [a-z_]{2,12}+/(?=[^/]+[@!#$*]) | [\w%.-]{1,200}%3D(?!%) )?
+    ( (?: [\w!\#$%*^+/~-] | \.(?!$) | [&?](?![a-z_]++=)
+        | @(?!/[a-z]{3})(?![a-z][a-z.-]{2,}+(?![\w!\#$%&*@^])) ){8,}+ (?:={1,2}+(?!\w))? )"""
 )
 
 
