@@ -52,7 +52,7 @@ def test_a_hint_gives_a_word_away(above, form, secret):
     [
         'stamp = now.strftime("%Y%m%dT%H%M%SZ")',
         'rep = "%s.M%sP%sQ%s.%s" % key',
-        'keys = ["VirtualCredential", "WebMCPTool"]',
+        '__all__ = ["VirtualCredential", "WebMCPTool"]',
         "import { secret, isValidIPv6, importPKCS8 } from 'a'",
         "if(e.user||!e.input&&0!==e.avail_in||666===n)return",
         "force = cos(q3)*q2d**2*A.y + 1",
