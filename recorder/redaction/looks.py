@@ -30,7 +30,17 @@ _ORDINARY = lazy(
     | .* (?: sha\d++- | [a-z]{4}[._][a-z]{4} | \d\.[a-z]++_ ) .*     # rfc5480.id_ecMQV
     | .* (?: 0-9 | [aA]-[fzFZ] | (?i:bcdef.*hij) | 3456789 ) .*     # alphabets"""
 )
-_FORMAT = lazy(rb"%[dsYmH].{0,6}%[dsmM]")
+# These are tried first, since some also have the look of a chosen password.
+_NOTATION = lazy(
+    rb"""(?x) .* %[dsYmH].{0,6}%[dsmM] .*                           # %Y%m%dT%H%M
+    | \*?_?[A-Z]?[a-z]++\d?\*++ | \*\w++\*                          # sqlite3*
+    | -?_?[a-z]++\d?(?:\*\*-?[a-z\d]++)++                           # alpha0**3
+    | -?\d++(?:\*[A-Za-z]{1,4}+_?\d?(?:\+[a-z]++\d)?)++             # 91238*C1*x_1
+    | [a-z][a-z\d]*+[+][a-z]{4,}+\*\d++                             # no1+weeks*7
+    | (?:\d:)?\d++\.\d++[.+~-][a-z\d.+~-]++                         # 2.6.1-4~deb12u2
+    | (?:[A-Z]{2,}+_){2,}[a-z\d]{1,12}+                             # DER_OID_c2pnb163v1
+    | (?:&?\#x[\dA-F]++[;-]?)++ | (?:\$\d-?)++                      # &#x26;, $1-$2"""
+)
 _IDENTIFIER = lazy(rb"Key|Token|Auth|Str|[a-z]_\w++(?<=[a-z]{3})|_[a-z]++_|[a-z\d][A-Z][a-z]{5}")
 _WITH_ACRONYM = lazy(  # isValidIPv6, WebMCPTool
     rb"""(?x) (?=.*[a-z][A-Z]{2}) \$?
@@ -59,7 +69,7 @@ class Look(Enum):
 def look_of(word: bytes) -> Look | None:
     if len(word) > _LONGEST_KEY:
         return Look.HEX if word.isalnum() and is_generated(word) else None
-    if _FORMAT().search(word):
+    if _NOTATION().fullmatch(word):
         return None
     if _PUNCTUATION().search(word):  # which is code, unless it is plainly noise
         is_noise = not _CODE().search(word) and surprise(word) >= 0.7 * len(word)

@@ -134,7 +134,8 @@ class _Sighting:
 # Reasons to keep a word
 
 _PUBLIC = lazy(
-    rb"""(?ix) sha\d++[-:=\ ] | fingerprint | public | ssh- | gpg | base64, | \]\( | :\d{12}:
+    rb"""(?ix) sha\d++[-:=\ ] | fingerprint | public | ssh- | gpg | base64, | \]\(
+    | :\d{12}: | arn:aws
     | /[\w.-]*+/[\w-]*+[:=]?\Z | (?<!\w)(?<!word\ )[(\[]\Z
     | (?:[\w+/]{40}|BEGIN\ [A-Z\ ]++-----)\r?\n%b\Z"""
     % MARGIN
@@ -143,7 +144,7 @@ _IS_NAME = lazy(rb"""[(\[]| ?=(?!\S)|: |\\*+": ?\\*+["{]""")
 _DOMAIN, _BEFORE_LOGIN = lazy(rb"@[a-z-]++\.[a-z]"), lazy(rb"(?<!mailto)[:/]\Z")
 _TAKES_NO_SECRET = lazy(
     rb"(?i:get(?!conn|bytes)|find|^open$|fetch|retrieve|delete|doc|id$|_by_|values|equal|^in$"
-    rb"|parse(?!r)|pack|assert|Error)|^toBe"
+    rb"|parse(?!r)|decodeb|pack|assert|Error)|^toBe"
 )
 
 
