@@ -7,7 +7,7 @@ _NAME = rb"\$?[A-Za-z_]\w*+"
 # An attribute, a call, an index, a generic type, or something in brackets or behind a sigil.
 _EXPRESSION = lazy(
     rb"""(?x) [-!&*@$]{0,2} %b (?: (?:\??\.|::|->)\#?%b )*+
-        (?: (?P<call>[(\[<{].*) | [?!]?[,;:)\]}]*$ )"""
+        (?: (?P<call>(?:!\(|[(\[<{]).*) | [?!]?[,;:)\]}]*$ )"""
     % (_NAME, _NAME)
 )
 _OPENING = lazy(rb"[(\[{<]|\$[({]|![01]\b|[/\\][\^\[(]")

@@ -212,6 +212,7 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         '[{"token": "IDENT"}, {"token": "("}, {"token": "string_literal"}, {"token": "42"}]',
         'tokens = {\n    "root": [\n        (r"0x[0-9a-fA-F]+", Number.Hex),\n    ],\n}',
         'IPV4_PAT = r"(?:[0-9]{1,3}\\.){3}"\nuser_pass = f"{username}:{password}"',
+        'secret_key_base = System.fetch_env!("SECRET_KEY_BASE")\nemit(TOKEN, "identifier")',
         "def login(given):\n    password = given\n",
         "type Kind = 'number' | 'password' | 'radio';",
         "services:\n  db:\n    secrets:\n      - db_password\npermissions:\n  id-token: write",
