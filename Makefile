@@ -5,6 +5,9 @@ PYTEST := -q -n auto --dist worksteal
 SLOW := tests/stress tests/recorder/transports/test_load.py tests/recorder/configs/test_doctor.py \
 	tests/recorder/test_demo.py tests/replay/suites/test_plugin.py
 QUICK := $(addprefix --ignore ,tests/interop tests/apps $(SLOW))
+ON_LIBRARIES := tests/examples tests/logs \
+	$(addprefix tests/recorder/,configs transports log/test_store.py test_program.py test_wire.py) \
+	$(addprefix tests/replay/,exporters report stats suites test_shared_parts.py)
 
 .PHONY: demo test lint lowest windows interop apps stress bench bench-model docs
 
@@ -24,12 +27,12 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The quick tests again, on the lowest versions that pyproject.toml allows.
+# The quick tests of the parts that lean on libraries, on the lowest versions that are allowed.
 lowest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .peers/lowest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .peers/lowest \
 		--resolution lowest-direct --editable '.[dev]'
-	.peers/lowest/bin/pytest $(PYTEST) $(QUICK)
+	.peers/lowest/bin/pytest $(PYTEST) $(QUICK) $(ON_LIBRARIES)
 
 # The demo and the quick tests, on Windows Python under Wine. Not part of CI.
 windows: .venv/installed

@@ -54,4 +54,4 @@ node_packages
 example_server
 peer_env .venv/bin/python mcp2 "mcp==$MCP" mcp-server-git==2026.10.19
 peer_env .venv/bin/python mcp1 "mcp[ws]==1.30.0" mcp-server-sqlite==2025.4.25
-peer_env .venv/bin/python mlflow mlflow==3.19.0  # a real OTLP back end
+peer_env .venv/bin/python mlflow mlflow==3.19.0 --no-compile-bytecode  # a real OTLP back end

@@ -9,7 +9,6 @@ peer_env() {
     [[ -f $folder/installed && $(<"$folder/installed") == "$wanted" ]] && return
     echo "Installing $*"
     "$python" -m venv --clear --without-pip "$folder"
-    .venv/bin/python -m pip --python "$folder/bin/python" install \
-        --quiet --disable-pip-version-check --compile "$@"
+    .venv/bin/python -m uv pip install --quiet --compile-bytecode --python "$folder" "$@"
     echo "$wanted" >"$folder/installed"
 }
