@@ -1,7 +1,6 @@
 """The one MCP client: `replay verify` asks a live server with it, and `replay model` the mock.
 
-It sends one request at a time, and meanwhile answers the server's own. No wait is without a
-deadline.
+While it waits for an answer, it answers the server's own requests. No wait is without a deadline.
 """
 
 import itertools
@@ -22,6 +21,11 @@ from recorder.protocol.wire import Json, Message, as_object
 class NoAnswer(Exception):
     """Its text says why, and is safe to print."""
 
+    def __init__(self, why: str, request_id: int | None = None) -> None:
+        """Without a `request_id`, it is true of every request that is open."""
+        super().__init__(why)
+        self.request_id = request_id
+
 
 class ClientTransport(Protocol):
     def send(self, body: bytes, request_id: int = 0) -> None:
@@ -38,6 +42,14 @@ class ServerRequest(Struct):
     params: Json
     reply: Json | None = None
     """In a recording, the client's `result` or `error`."""
+
+
+class SentRequest(Struct):
+    id: int
+    method: str
+    sent_at: float
+    outcome: Message | NoAnswer | None = None
+    ended_at: float = 0
 
 
 def decline(request: ServerRequest) -> Json:
@@ -62,6 +74,7 @@ class Client:
         """The tools were never listed, or the server has since said that they changed."""
         self._transport, self._redact = transport, redact
         self._ids = itertools.count(1)
+        self._open: dict[int, SentRequest] = {}
 
     def initialize(self, name: str = "replay", meta: Json | None = None) -> Json:
         """Open a legacy session, as a client with no capabilities."""
@@ -72,19 +85,28 @@ class Client:
         return self.request(methods.INITIALIZE, params)
 
     def request(self, method: str, params: Json) -> Json:
+        return self.response(self.send(method, params))
+
+    def send(self, method: str, params: Json) -> SentRequest:
+        request = SentRequest(next(self._ids), method, time.time())
+        self._open[request.id] = request
+        self._transport.send(wire.request(request.id, method, params), request.id)
+        return request
+
+    def response(self, request: SentRequest) -> Json:
         """The whole response. Raises `NoAnswer`, after cancelling a request that timed out."""
-        rpc_id = next(self._ids)
-        self._transport.send(wire.request(rpc_id, method, params), rpc_id)
-        deadline = time.monotonic() + self.timeout
-        while message := self._next(deadline):
-            if message.kind == "response" and message.id in (rpc_id, None):
-                response = self._document(message)
-                if method == methods.INITIALIZE and response.get("error") is None:
-                    self.notify(methods.INITIALIZED)
-                return response
-        if method != methods.INITIALIZE:
-            self.notify(methods.CANCELLED, {"requestId": rpc_id})
-        raise NoAnswer(f"no answer in {self.timeout:g} s; --timeout sets the limit")
+        self.idle(self.timeout, until=lambda: request.outcome)
+        if request.outcome is None:
+            del self._open[request.id]
+            if request.method != methods.INITIALIZE:
+                self.notify(methods.CANCELLED, {"requestId": request.id})
+            raise NoAnswer(f"no answer in {self.timeout:g} s; --timeout sets the limit")
+        if isinstance(request.outcome, NoAnswer):
+            raise request.outcome
+        response = self._document(request.outcome)
+        if request.method == methods.INITIALIZE and response.get("error") is None:
+            self.notify(methods.INITIALIZED)
+        return response
 
     def list_tools(self, params: Json) -> Iterator[Json]:
         """The response for each page. Raises `NoAnswer`."""
@@ -102,11 +124,19 @@ class Client:
     def notify(self, method: str, params: Json | None = None) -> None:
         self._transport.send(wire.notification(method, params or {}))
 
-    def idle(self, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
-        """Answer the server's requests for a while."""
+    def idle(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
+        """Take the server's messages for a while. Raises `NoAnswer` if that ends no request."""
         deadline = time.monotonic() + seconds
-        while not until() and self._next(deadline):
-            pass
+        while not until() and (left := deadline - time.monotonic()) > 0:
+            try:
+                if (message := self._transport.receive(left)) is None:
+                    return
+                self._take(message)
+            except NoAnswer as error:
+                if not (error.request_id or self._open):
+                    raise
+                for request_id in [error.request_id] if error.request_id else [*self._open]:
+                    self._end(request_id, error)
 
     def _document(self, message: Message) -> Json:
         try:
@@ -114,16 +144,17 @@ class Client:
         except ValueError as error:
             raise NoAnswer(f"the server sent {error}") from error
 
-    def _next(self, deadline: float) -> Message | None:
-        """The next message, which has been dealt with unless it is a response."""
-        left = deadline - time.monotonic()
-        message = self._transport.receive(left) if left > 0 else None
-        if message is None:
-            return None
-        if message.kind == "request":
+    def _take(self, message: Message) -> None:
+        if message.kind == "response":  # one with no id is for a request that could not be read
+            self._end(max(self._open, default=0) if message.id is None else message.id, message)
+        elif message.kind == "request":
             params = as_object(self._document(message).get("params"))
             reply = self.reply(ServerRequest(message.method or "", params))
             rpc_id = message.document()["id"]
             self._transport.send(wire.dump({"jsonrpc": "2.0", "id": rpc_id, **reply}))
-        self.needs_listing |= message.method == methods.TOOLS_CHANGED
-        return message
+        elif message.method == methods.TOOLS_CHANGED:
+            self.needs_listing = True
+
+    def _end(self, request_id: int, outcome: Message | NoAnswer) -> None:
+        if request := self._open.pop(request_id, None):
+            request.outcome, request.ended_at = outcome, time.time()

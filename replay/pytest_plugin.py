@@ -19,6 +19,7 @@ from filelock import FileLock
 from recorder.errors import UserError
 from replay import api
 from replay.compare.checks import Check, Report
+from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.snapshots import Snapshots, folder_of
 from replay.compare.transcripts import read_transcripts
@@ -26,6 +27,7 @@ from replay.mock.command import MockServer
 from replay.suites import is_suite
 from replay.suites.check import SuiteReport
 from replay.suites.file import Suite
+from replay.verify.baseline import Baseline
 
 _MOCKS = pytest.StashKey[contextlib.ExitStack]()
 _REPORTS = pytest.StashKey[dict[str, Report]]()
@@ -88,8 +90,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         if replay.suite:
             steps = [call.step for call in replay.suite.calls]
         else:
-            transcripts = read_transcripts(replay.log, replay.choice, "server", Secrets())
-            steps = [step for transcript in transcripts for step in transcript.steps]
+            secrets = Secrets()
+            transcripts = read_transcripts(replay.log, replay.choice, "server", secrets)
+            steps = Baseline(transcripts, secrets, CompareOptions()).steps
         if not any(step.is_call for step in steps):
             raise UserError(f"{replay.log} holds no call to check.")
     calls = [pytest.param((replay, index), id=step.name) for index, step in enumerate(steps)]

@@ -18,13 +18,13 @@ from replay.compare.variation import AnsweredStep, Variation
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import TEMP_HINTS, PathMap
 from replay.normalise.shapes import Piece
-from replay.normalise.tokens import SHORT_ID, time_token, with_tokens
+from replay.normalise.tokens import LOOKALIKE, SHORT_ID, time_token, with_tokens
 from replay.normalise.traits import alphabet, own_prefix, uuid_version
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _HINTS = [
     hint.encode().translate(_ZEROS)
-    for hint in ("0:00", "0" * 10, "[redacted:", '"blob', '"data', *TEMP_HINTS)
+    for hint in ("0:00", "0" * 10, "[redacted:", '"blob', '"data', "u003c", *TEMP_HINTS)
 ]
 """What a document has, with zeros for its digits, if it may need a token."""
 _AFTER_A_VAGUE_NAME = rb"(?i:authorization|token)\W{1,8}"
@@ -33,7 +33,8 @@ _AFTER_A_VAGUE_NAME = rb"(?i:authorization|token)\W{1,8}"
 
 @lru_cache(maxsize=1)  # a live answer comes right after the recorded one, and is often the same
 def _may_need_a_token(document: bytes) -> bool:
-    return any(map(document.translate(_ZEROS).__contains__, _HINTS))
+    has_a_hint = any(map(document.translate(_ZEROS).__contains__, _HINTS))
+    return has_a_hint or bool(LOOKALIKE.search(document.decode(errors="replace")))
 
 
 class Documents:

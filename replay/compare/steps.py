@@ -36,6 +36,10 @@ class Step(Struct):
     """The client's last reply to `roots/list` before this step."""
     window: Window = Window(0, 0)
     """When it was sent and answered."""
+    span: range = range(0)
+    """The `seq` of each event from its request up to its answer."""
+    pending: list["Step"] = []
+    """The same call, each time that it was made before its job was done."""
     ignore: list[str] = []
     """Paths that a suite leaves out of this answer."""
     failure: str = ""

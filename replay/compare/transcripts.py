@@ -123,6 +123,7 @@ def _is_request(call: RecordedCall) -> bool:
 def _step(request: Event, answer: Event | None, secrets: Secrets) -> Step:
     asked = _document(request, secrets)
     step = Step(str(asked.get("method")), as_object(asked.get("params")))
+    step.span = range(request.seq, (answer or request).seq)
     if answer:
         step.answer = comparable(step.method, _document(answer, secrets))
         step.window = Window(request.at / 1e6, answer.at / 1e6)

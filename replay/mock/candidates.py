@@ -182,7 +182,7 @@ def _as_compared(name: str, value: str) -> str:
     """The mock makes its own session ids, and a log may have a placeholder for part of a value."""
     if name == "mcp-session-id":
         return ""
-    if name.startswith(PARAM):
+    if name.startswith(PARAM):  # a redactor is cheap to make, and a shared one would learn secrets
         return PLACEHOLDER.sub("", Redactor(b"").headers({name: value})[name])
     return value
 

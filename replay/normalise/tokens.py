@@ -1,7 +1,7 @@
 """Tokens, which stand for values that vary and say what shape those have.
 
 `<uuid-1>`, `ord_<id-1, 12 chars, hex>` and `<time %H:%M:%S at +30s>` are tokens. In a later answer,
-the first is `<uuid-1 from order-1>`.
+the first is `<uuid-1 from order-1>`. Text that only looks like a token is escaped: `<\\uuid-1>`.
 """
 
 import base64
@@ -24,10 +24,15 @@ NUMBER = "<number> "
 SHORT_ID = 5
 """A token gives the length of any id that is longer."""
 TOKEN = re.compile(
-    r"<(?:time (?P<format>[^<>]+?)(?: at (?P<distance>[+-]\d+)s)?"
+    r"<(?:time (?P<format>(?:%|unix-)[^<>]+?)(?: at (?P<distance>[+-]\d+)s)?"
     r"|(?P<name>(?P<kind>uuid|UUID|id|tmp|secret)-\d+(?: from [\w-]+)?)"
     r"(?:, (?P<length>\d+) chars)?(?:, (?P<trait>[\w ]+))?)>"
 )
+_AS_OF_A_TOKEN = (
+    r"(?=\\*(?:time (?:%|unix-)|(?:uuid|UUID|id|tmp|secret|pattern)-\d|secret(?: #|, too)"
+    r"|\d+ bytes, sha256|(?:time|tmp|number|base64)>(?![^<]*+</)))"  # those four may be XML
+)
+LOOKALIKE, _ESCAPED = re.compile("<" + _AS_OF_A_TOKEN), re.compile(r"<\\" + _AS_OF_A_TOKEN)
 _WHOLE_ID = re.compile(
     r"(?<![\w-])(?P<prefix>(?:[A-Za-z]+[-_])*)<id-(?P<name>[^,<>]+), (?P<length>\d+) chars[^<>]*>"
     r"(?P<suffix>(?:[-_][A-Za-z]+)*)"
@@ -89,6 +94,8 @@ def with_tokens(
     """Some JSON with each string `renamed`, and big binary content as its digest."""
 
     def change(key: str, leaf: Any) -> Any:
+        if isinstance(leaf, str):
+            leaf = LOOKALIKE.sub(r"<\\", leaf)
         text = shapes.as_text(key, leaf)
         if text is None:
             return shapes.digest_of(leaf) if isinstance(leaf, str) and not keep_binary else leaf
@@ -160,7 +167,7 @@ def with_samples(value: Any, origin: str) -> Any:
             return base64.b64encode(text.removeprefix(TEXT_BLOB).encode()).decode()
         if is_number:
             return int(text) if text.isdecimal() else 0
-        return text
+        return _ESCAPED.sub("<", text)
 
     return replaced(value, change)
 

@@ -13,6 +13,7 @@ from replay.compare.secrets import Secrets
 from replay.compare.steps import Transcript, listed_tools
 from replay.compare.variation import Variation, observation
 from replay.normalise.places import by_name
+from replay.verify.polls import with_polls_joined
 
 
 class Baseline:
@@ -20,15 +21,18 @@ class Baseline:
         self, transcripts: list[Transcript], secrets: Secrets, options: CompareOptions
     ) -> None:
         self.transcripts, self.secrets, self.options = transcripts, secrets, options
+        self.tools: dict[str, Tool] = {}
+        """Each tool as it was last listed."""
+        for transcript in transcripts:
+            for step in transcript.steps:
+                if step.method == "tools/list":
+                    self.tools |= listed_tools(step.answer)
+        for transcript in transcripts:
+            transcript.steps = with_polls_joined(transcript.steps, self.tools)
         self.steps = [step for transcript in transcripts for step in transcript.steps]
         self.recorded = [[observation(s, each) for s in each.steps] for each in transcripts]
         """The steps of each transcript, as they were answered."""
         self.revoked = {name for each in transcripts for name in each.revoked}
-        self.tools: dict[str, Tool] = {}
-        """Each tool as it was last listed."""
-        for step in self.steps:
-            if step.method == "tools/list":
-                self.tools |= listed_tools(step.answer)
         is_redacted = any(each.key_mark for each in transcripts)
         self._documents = Documents(options, Variation(options), None if is_redacted else secrets)
 

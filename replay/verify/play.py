@@ -1,33 +1,44 @@
 """One live run of a recording: its sessions in turn, each on a server process of its own.
 
-Requests go one at a time, in the order in which the server first got them.
+Requests go in the order in which the server first got them, and in turn, so that none race. Only
+a call that takes long is left open, and only while those are sent that it was open for before.
 """
 
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from msgspec import Struct
 
 from recorder.policy import matches
 from recorder.protocol.keys import asked_params
 from recorder.protocol.revisions import TASK_WRITES
+from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
 from replay.client import NoAnswer
 from replay.compare.checks import Change, Status
 from replay.compare.secrets import MissingSecret
-from replay.compare.steps import Step, Transcript
+from replay.compare.steps import Step, Transcript, is_working
 from replay.compare.variation import AnsweredStep, Comparison
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import PathMap, between, folders_in, here
 from replay.normalise.times import Clock, Window
-from replay.verify import safety
+from replay.verify import polls, safety
 from replay.verify.baseline import Baseline
 from replay.verify.ids import LiveIds
 from replay.verify.server import LiveServer, ServerGone
 from replay.verify.session import LiveSession, Skip
 from replay.verify.writes import SkippedWrites
+
+_TURN_SECONDS = 0.5
+"""After this long, a call may be waiting for a later one."""
+_LEAST_POLL_SECONDS = 0.05
+_STILL_PENDING = (
+    "it seems to be pending still, after --timeout or in words that the recording lacks; "
+    "--ignore or --pattern leaves such words out"
+)
 
 
 class Played(Struct):
@@ -66,18 +77,34 @@ class LiveRun:
         self._began = time.time()
 
     def play(self, count: int) -> Iterator[Played]:
-        """The first `count` steps."""
+        """The first `count` steps and any that they may wait for, each as it ends."""
         baseline = self._baseline
-        for transcript, recorded in zip(baseline.transcripts, baseline.recorded, strict=True):
-            steps, count = recorded[:count], max(0, count - len(recorded))
+        for transcript, steps in zip(baseline.transcripts, baseline.recorded, strict=True):
             self.noise.append([])
-            if steps:
+            if steps and count > 0:
                 self._paths = self._paths_of(transcript)
                 server = LiveServer(self._upstream, baseline.secrets, self._timeout)
                 self.noise[-1] = server.noise
                 with server as client:
                     session = LiveSession(client, transcript, self._sendable)
-                    yield from (self._step(session, each) for each in steps)
+                    yield from self._in_turn(session, steps, count)
+            count -= len(steps)
+
+    def _in_turn(
+        self, session: LiveSession, steps: list[AnsweredStep], count: int
+    ) -> Iterator[Played]:
+        left_open: dict[int, Iterator[Played | None]] = {}  # by the `seq` of the recorded answer
+        starts = [*(each.step.span.start for each in steps[1:]), sys.maxsize]
+        for number, (each, next_start) in enumerate(zip(steps, starts, strict=True), 1):
+            turn = self._step(session, each, each.step.is_call and next_start < each.step.span.stop)
+            if played := next(turn):
+                yield played
+            else:
+                left_open[each.step.span.stop] = turn
+            while left_open and min(left_open) < next_start:
+                yield from filter(None, left_open.pop(min(left_open)))
+            if number >= count and not left_open:
+                return
 
     def _paths_of(self, transcript: Transcript) -> PathMap:
         """A folder that both commands name is the same folder, wherever they are run from."""
@@ -87,28 +114,33 @@ class LiveRun:
         kept.difference_update(old for old, _ in paths.pairs[: len(options.maps)])
         return PathMap([*((folder, folder) for folder in kept), *paths.pairs])
 
-    def _step(self, session: LiveSession, recorded: AnsweredStep) -> Played:
+    def _step(
+        self, session: LiveSession, recorded: AnsweredStep, may_stay_open: bool
+    ) -> Iterator[Played | None]:
+        """Yields None first if the call is left open."""
         step, counterparts = recorded.step, self.comparison.counterparts
-        wrote = self._wrote(step)
+        skipped = self._writes.skipped
         try:
-            played = self._compare(recorded, self._ask(session, step))
+            live = yield from self._ask(session, recorded, may_stay_open)
+            played = self._compare(recorded, live)
         except NoAnswer as error:
             if isinstance(error, ServerGone) or not session.is_open:
                 session.ended_at = step.name
             self._ids.differ(step, {}, [])
-            played = Played(recorded, "failed", str(error))
+            played = Played(recorded, "failed", f"{error}{self._writes.since(skipped)}")
         except Skip as skip:
             self._ids.skip(step)
             played = Played(recorded, "skipped", str(skip))
         if played.live is None:
             counterparts.saw(recorded.request)
             counterparts.saw(recorded.outcome, step.name)
-        if wrote and played.live is None and played.status == "skipped":
-            self._writes.skip(recorded)
-        elif wrote:
-            self._writes.run()
-            self.has_written = True
-        return played
+        if self._wrote(step):
+            if played.live is None and played.status == "skipped":
+                self._writes.skip(recorded)
+            else:
+                self._writes.run += 1
+                self.has_written = True
+        yield played
 
     def _wrote(self, step: Step) -> bool:
         """Whether a step may have changed the state of the server that was recorded."""
@@ -119,7 +151,48 @@ class LiveRun:
             return tool.guess_writes(revoked=tool.name in self._baseline.revoked)
         return step.method in TASK_WRITES or not safety.is_harmless(step, self._ids.is_minted)
 
-    def _ask(self, session: LiveSession, step: Step) -> AnsweredStep:
+    def _ask(
+        self, session: LiveSession, recorded: AnsweredStep, may_stay_open: bool
+    ) -> Generator[None, None, AnsweredStep]:
+        step, params = recorded.step, self._vetted(session, recorded.step)
+        request, revealed = asked_params(step.method, params), self._revealed(params)
+        began = time.time()
+        if step.method == "tools/list" and params.get("cursor") is None:
+            outcome, window = session.listing(step, revealed), Window(began, time.time())
+            return AnsweredStep(step, request, outcome, Clock(self._began, window))
+        sent = session.send(step, revealed)
+        if may_stay_open:
+            session.client.idle(_TURN_SECONDS, until=lambda: sent.request.outcome)
+            if sent.request.outcome is None:
+                yield
+        while True:
+            outcome, window = session.outcome(sent)
+            live = AnsweredStep(step, request, outcome, Clock(self._began, window))
+            waited = window.end - began
+            if not self._asks_again(session, recorded, live, waited):
+                return live
+            session.client.idle(max(_LEAST_POLL_SECONDS, waited / 8))
+            sent = session.send(step, revealed)
+
+    def _asks_again(
+        self, session: LiveSession, recorded: AnsweredStep, live: AnsweredStep, waited: float
+    ) -> bool:
+        """A job gets as long as it took in the recording, and the timeout on top."""
+        step = recorded.step
+        if not step.pending:
+            return (
+                step.method == "tasks/get" and is_working(live.outcome) and waited < self._timeout
+            )
+        return (
+            waited < step.window.end - step.pending[0].window.start + self._timeout
+            and polls.may_be_polled(session.tools.get(step.subject) or Tool(step.subject))
+            and polls.is_still_pending(
+                live.moved(self._paths.back), recorded, self._baseline.options
+            )
+        )
+
+    def _vetted(self, session: LiveSession, step: Step) -> Json:
+        """The params to send, but for their secrets. Raises `Skip` and `NoAnswer`."""
         if step.why_unanswered:
             raise Skip(step.why_unanswered)
         if session.ended_at:
@@ -137,10 +210,7 @@ class LiveRun:
         params = self._ids.rebound(self._paths.forward(step.params), step.subject)
         if danger or step.method != "tools/call":
             self._ids.require_unchanged(step.params)
-        sent = time.time()
-        outcome = step.outcome(*session.exchange(step, self._revealed(params)))
-        clock = Clock(self._began, Window(sent, time.time()))
-        return AnsweredStep(step, asked_params(step.method, params), outcome, clock)
+        return params
 
     def _is_gone(self, session: LiveSession, step: Step) -> bool:
         was_listed = step.method == "tools/call" and step.subject in self._baseline.tools
@@ -172,4 +242,7 @@ class LiveRun:
         differences = [change.difference for change in found]
         self._ids.differ(recorded.step, live.outcome, differences)
         status, reason = self._writes.judge(recorded, live.outcome, differences)
+        is_over = not recorded.step.pending or not polls.says_pending(live.outcome)
+        if not (is_over or status == "skipped" or polls.says_pending(recorded.outcome)):
+            status, reason = "unsure", _STILL_PENDING
         return Played(recorded, status, reason, live, pairs, found)

@@ -28,11 +28,13 @@ def run(
     """`as_recorded` adds the recording's own documents, which only snapshots need."""
     _refuse_unused(allow, baseline)
     options, live_run = baseline.options, LiveRun(baseline, upstream, allow, timeout)
-    played = list(tracked(live_run.play(len(baseline.steps)), "Verifying", len(baseline.steps)))
+    playing = tracked(live_run.play(len(baseline.steps)), "Verifying", len(baseline.steps))
+    first = {each.recorded.step.name: each for each in playing}
+    played = [first[step.name] for step in baseline.steps]
     variation = Variation(options)
     if count := _steps_in_doubt(played, variation, baseline):
         variation.wait()
-        variation.learn(_play_again(LiveRun(baseline, upstream, allow, timeout), played[:count]))
+        variation.learn(_play_again(LiveRun(baseline, upstream, allow, timeout), first, count))
         if live_run.has_written:
             for key in _maybe_leftovers(played, variation, live_run.comparison.counterparts):
                 del variation.varied[key]
@@ -44,7 +46,7 @@ def run(
         then, now = options.folders(transcript.places), options.folders(here(upstream))
         names = by_name(then, now, options.maps)
         has_our_key = transcript.key_mark in (None, baseline.secrets.key_mark)
-        first = len(checks)
+        opening = len(checks)
         for each, recorded in islice(steps, len(transcript.steps)):
             check = _judge(each, live_run.comparison, variation, baseline, has_our_key)
             if each.live and check.status != "skipped":
@@ -53,7 +55,7 @@ def run(
                 check = replace(check, document=document, recorded=kept, seconds=seconds)
             checks.append(check)
         if noise and (noisy := noise_check(transcript, noise, len(transcript.noise), options)):
-            checks[first] = noisy
+            checks[opening] = noisy
     return baseline.report(checks, documents.count)
 
 
@@ -77,12 +79,12 @@ def _steps_in_doubt(played: list[Played], variation: Variation, baseline: Baseli
 
 
 def _play_again(
-    live_run: LiveRun, first: list[Played]
+    live_run: LiveRun, first: dict[str, Played], count: int
 ) -> Iterator[tuple[AnsweredStep | None, AnsweredStep | None]]:
     """The first run's writes may have changed what the second finds. From then on it writes
     nothing: "delete the oldest" would take something that the recording never touched."""
-    again = tracked(live_run.play(len(first)), "Asking again", len(first))
-    for second, before in zip(again, first, strict=True):
+    for second in tracked(live_run.play(count), "Asking again", count):
+        before = first[second.recorded.step.name]
         if not second.went_like(before):
             live_run.allow = ()
         yield before.live, second.live

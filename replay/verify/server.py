@@ -42,7 +42,6 @@ class LiveServer:
         self._secrets, self._timeout = secrets, timeout
         self._inbox: queue.SimpleQueue[Message | NoAnswer | None] = queue.SimpleQueue()
         self._outbox: queue.Queue[Event | None] = queue.Queue()
-        self._awaited = 0
         self.noise: list[str] = []
         """The lines of its output that were no messages."""
         self._last_stderr: deque[str] = deque(maxlen=_STDERR_LINES)
@@ -68,7 +67,6 @@ class LiveServer:
             self._exited.wait(GRACE_SECONDS)
 
     def send(self, body: bytes, request_id: int = 0) -> None:
-        self._awaited = request_id or self._awaited
         event, back = Event(request_id, 0, "message", "client", body, target="server"), self._back
         is_next = not self._outbox.unfinished_tasks
         if is_next and isinstance(back, Process) and back.has_room_for(body):
@@ -127,8 +125,7 @@ class LiveServer:
         self._last_stderr.extend(filter(None, texts))
 
     def failed(self, cause: str, request: int | None = None) -> None:
-        if request in (None, self._awaited):
-            self._inbox.put(NoAnswer(printable(self._secrets.hide_in_text(cause))))
+        self._inbox.put(NoAnswer(printable(self._secrets.hide_in_text(cause)), request))
 
     def tell(self, kind: Kind, body: object, request: int | None = None) -> None:
         if kind == "forgotten":  # what the calls so far have built up is gone with it

@@ -39,14 +39,26 @@ class SkippedWrites:
         self._baseline, self._counterparts = baseline, counterparts
         self._skipped: list[str] = []
         self._to_allow: dict[str, None] = {}
-        self._run = 0
+        self.run = 0
+        """How many writes were not skipped."""
         self._checked: dict[bytes, _Checked] = {}
         self._by_value: dict[Any, str] = {}
         self._by_word: dict[str, str] = {}
         self._fields: set[str] = set()
 
-    def run(self) -> None:
-        self._run += 1
+    @property
+    def skipped(self) -> int:
+        return len(self._skipped)
+
+    def since(self, skipped: int) -> str:
+        """For a call that got no answer: a write that was skipped while it was open."""
+        if skipped == self.skipped:
+            return ""
+        return f"; it may wait for {self._skipped[-1]}, which was skipped; try {self._options}"
+
+    @property
+    def _options(self) -> str:
+        return " ".join(f"--allow {printable(subject)}" for subject in self._to_allow)
 
     def skip(self, write: AnsweredStep) -> None:
         self._skipped.append(name := write.step.name)
@@ -59,24 +71,23 @@ class SkippedWrites:
 
     def saw(self, read: AnsweredStep) -> None:
         """The live answer was the recorded one."""
-        self._checked[_question(read)] = _Checked(read.outcome, len(self._skipped), self._run)
+        self._checked[_question(read)] = _Checked(read.outcome, self.skipped, self.run)
 
     def judge(self, read: AnsweredStep, live: Json, found: list[Difference]) -> tuple[Status, str]:
         """The status of an answer that differs, and the reason."""
         before = self._checked.get(_question(read))
-        if len(self._skipped) == (before.skipped if before else 0) or not read.step.is_call:
+        if self.skipped == (before.skipped if before else 0) or not read.step.is_call:
             return "changed", ""
         last, link = self._skipped[-1], self._link(read, found)
         if before:
-            was, is_alone = self._gist(before.outcome), before.run == self._run
+            was, is_alone = self._gist(before.outcome), before.run == self.run
             if was == self._gist(live):
                 link = link or last
                 if is_alone:
                     return "skipped", f"its answer depends on {link}, which was skipped"
             elif is_alone or was == self._gist(read.outcome):
                 return "changed", f"{last} was skipped before it, but does not explain this"
-        allow = " ".join(f"--allow {printable(subject)}" for subject in self._to_allow)
-        advice = f"{allow}, or a suite, would settle it"
+        advice = f"{self._options}, or a suite, would settle it"
         if link:
             return "unsure", f"its answer may depend on {link}, which was skipped; {advice}"
         return "changed", f"{last} was skipped before it; {advice}"

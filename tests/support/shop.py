@@ -1,7 +1,7 @@
 """A stdio server with all that makes answers differ by run, and changes to plant by name.
 
 `shop.py price required` has another price and a new required argument. Each tool call is added
-to the file that SHOP_CALLS names. With `more`, `files` or `bank` it has more tools.
+to the file that SHOP_CALLS names. With `more`, `files`, `bank` or `jobs` it has more tools.
 """
 
 import json
@@ -15,7 +15,7 @@ from datetime import UTC, datetime, timedelta, timezone
 PLANTED = set(sys.argv[1:])
 RUN = secrets.token_hex(8)
 OWNER, OTHER_OWNER = (str(uuid.uuid5(uuid.NAMESPACE_DNS, name)) for name in "ab")
-orders, stock, polls = {}, {"tea": 3, "jam": 5}, []
+orders, stock, polls, requests = {}, {"tea": 3, "jam": 5}, [], []
 
 
 def send(**message):
@@ -139,11 +139,28 @@ def deposit():
         return f"Receipt {uuid.uuid4()}: the balance is {ledger.tell()} cents."
 
 
+def job(**_):
+    polls.append(None)
+    if len(polls) > planted(2, quick=0, slow=4, stuck=10**6):
+        return {"state": "done", "sold": planted(5, wrong=6)}
+    return {"state": planted("pending", renamed="queued"), "share": len(polls) / 8}
+
+
+def ring():
+    """Answers the first call of `wait`."""
+    waiting = next(each for each in requests if each.get("params", {}).get("name") == "wait")
+    send(id=waiting["id"], result={"content": [{"type": "text", "text": export()}]})
+    return "Rung."
+
+
 if "more" in PLANTED:
     READS |= {"session": session, "account": account, "locate": locate}
 WRITES = {"order": order, "delete": lambda **_: stock.clear() or "Deleted."}
 if "bank" in PLANTED:
     WRITES["deposit"] = deposit
+if "jobs" in PLANTED:
+    READS |= {"job": job, "wait": lambda: None}
+    WRITES |= {"ring": ring, "pay": job}
 if "files" in PLANTED:
     READS["oldest"] = oldest
     WRITES["remove"] = lambda id: os.remove(os.path.join(os.environ["SHOP_FILES"], id)) or "Gone."
@@ -205,7 +222,7 @@ def serve():
     if "deaf" in PLANTED:
         threading.Event().wait()
     for line in sys.stdin:
-        message = json.loads(line)
+        requests.append(message := json.loads(line))
         if "id" in message:
             try:
                 if (answer := result(message["method"], message.get("params", {}))) is not None:

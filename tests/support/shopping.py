@@ -8,12 +8,32 @@ import time
 from pathlib import Path
 
 from recorder.log.key import key
+from replay.client import Client
 from tests.support.commands import Peer
 from tests.support.playbook import Playbook
 
 
 def shop(*planted):
     return [sys.executable, "-I", "-S", str(Path(__file__).with_name("shop.py")), *planted]
+
+
+def time_out_only(word, monkeypatch):
+    """The timeout holds only for requests with this word, so a busy machine fails no other."""
+    send, response, hanging = Client.send, Client.response, []
+
+    def noting(client, method, params):
+        request = send(client, method, params)
+        if word in json.dumps(params):
+            hanging.append(request)
+        return request
+
+    def patient(client, request):
+        if request not in hanging:
+            client.idle(60, until=lambda: request.outcome)
+        return response(client, request)
+
+    monkeypatch.setattr(Client, "send", noting)
+    monkeypatch.setattr(Client, "response", patient)
 
 
 class Shopper:

@@ -11,6 +11,7 @@ from replay.mock import Mock
 from replay.suites import open_recording
 from tests.support.commands import one_line_error, proxy, replay
 from tests.support.mocking import Client
+from tests.support.shopping import time_out_only
 
 PRICE = "calls:\n  - tool: price\n    arguments: {item: tea}\n"
 ORDER = """
@@ -77,8 +78,9 @@ def test_a_call_that_is_switched_off_does_not_run_nor_one_that_needs_it(suite):
 
 
 @pytest.mark.parametrize("planted", ["crash", "hang"])
-def test_an_update_does_not_accept_a_call_without_an_answer(suite, planted):
-    file = suite(f"timeout: 2\n{PRICE}  - tool: stock\n")
+def test_an_update_does_not_accept_a_call_without_an_answer(suite, planted, monkeypatch):
+    time_out_only("tea", monkeypatch)
+    file = suite(f"timeout: 0.1\n{PRICE}  - tool: stock\n")
 
     report = api.snapshot(file, suite.planted(planted), update=True)
 

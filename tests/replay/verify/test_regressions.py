@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 from pathlib import Path
+from uuid import uuid4
 from xml.etree import ElementTree
 
 import pytest
@@ -196,6 +197,16 @@ class TestASnapshotOfAnyResult:
         assert check(before, update=True) == {}
 
         assert check(after) == {"any-1": "changed"}
+
+    @pytest.mark.parametrize("text", ["<uuid-1>", "<\\uuid-1>", '["\\u003cuuid-1>"]'])
+    def test_a_text_that_looks_like_a_token_is_none(self, check, tmp_path, text):
+        options = {"varies": ["uuid"]}
+        check(text_result(re.sub("(<|.u003c).*>", str(uuid4()), text)), update=True, **options)
+
+        assert check(text_result(text), **options) == {"any-1": "changed"}
+        assert check(text_result(text), update=True) == check(text_result(text)) == {}
+        served = read(tmp_path / "snapshots/a/any-1.json")["result"]
+        assert served == text_result(text.replace("\\u003c", "<"))
 
     def test_a_fixed_value_that_the_snapshot_has_makes_no_write_run_twice(self, check, tmp_path):
         result = text_result("Sent to 3f2b8a10-1111-4222-8333-444455556666")

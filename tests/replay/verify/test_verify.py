@@ -12,7 +12,7 @@ from recorder.overlay import Overlay
 from replay.api import assert_listing_fits, verify
 from tests.support.commands import one_line_error, replay
 from tests.support.playbook import Playbook, policy, tool
-from tests.support.shopping import shop, shopping
+from tests.support.shopping import shop, shopping, time_out_only
 
 SECRET = "correct-horse-battery"
 
@@ -303,6 +303,60 @@ class TestAfterASkippedWrite:
         assert statuses(verify(log, shop("price")))["price-1"] == "changed"
 
 
+class TestTiming:
+    @pytest.fixture
+    def waited(self, log):
+        with shopping(log, "jobs") as client:
+            client.proxy.call("wait")
+            client.call("ring")
+            client.call("ring")
+        return log
+
+    def test_a_call_that_waits_for_a_later_one_gets_it_in_both_runs(self, waited, received):
+        report, calls = received(waited, shop("jobs"), allow=["ring"])
+
+        assert report.ok and list(statuses(report)) == ["wait-1", "ring-1", "ring-2"]
+        assert [call["name"] for call in calls] == ["wait", "ring", "ring", "wait", "ring"]
+
+    def test_a_write_that_it_waits_for_still_has_to_be_allowed(self, waited, received, monkeypatch):
+        time_out_only("wait", monkeypatch)
+        report, calls = received(waited, shop("jobs"), timeout=0.1)
+
+        assert [call["name"] for call in calls] == ["wait"]
+        assert "it may wait for ring-1, which was skipped; try --allow ring" in str(report)
+
+    def polled(self, log, tool="job", between=None, **arguments):
+        with shopping(log, "jobs") as client:
+            while "pending" in client.call(tool, **arguments):
+                if between:
+                    client.call(between, item="tea")
+        return log
+
+    @pytest.mark.parametrize(
+        ("planted", "status"),
+        [("quick", "same"), ("slow", "same"), ("wrong", "changed"), ("renamed", "unsure")],
+    )
+    def test_a_tool_is_polled_while_it_says_what_it_said_before(self, log, planted, status):
+        assert statuses(verify(self.polled(log), shop("jobs", planted))) == {"job-3": status}
+
+    def test_a_job_that_never_ends_fails(self, log, monkeypatch):
+        time_out_only("no call", monkeypatch)
+        report = verify(self.polled(log), shop("jobs", "stuck"), timeout=0.1)
+
+        assert statuses(report) == {"job-3": "unsure"}
+
+    def test_a_write_is_never_polled(self, log, received):
+        report, calls = received(self.polled(log, "pay"), shop("jobs", "slow"), allow=["pay"])
+
+        assert len(calls) == 3 and statuses(report)["pay-3"] == "changed"
+
+    @pytest.mark.parametrize(("arguments", "is_ok"), [({}, False), ({"job_id": 7}, True)])
+    def test_a_write_ends_a_poll_that_it_may_bear_on(self, log, arguments, is_ok):
+        self.polled(log, between="delete", **arguments)
+
+        assert verify(log, shop("jobs", "quick"), allow=["delete"]).ok == is_ok
+
+
 class TestServerRequests:
     @pytest.fixture
     def asked(self, log):
@@ -389,10 +443,11 @@ class TestSecrets:
 
 
 class TestTrouble:
-    def test_a_timeout_names_its_call_and_the_rest_is_checked(self, prices):
-        report = verify(prices, shop("hang"), timeout=1)
+    def test_a_timeout_names_its_call_and_the_rest_is_checked(self, prices, monkeypatch):
+        time_out_only("tea", monkeypatch)
+        report = verify(prices, shop("hang"), timeout=0.1)
 
-        assert 'failed   price-1 {"item":"tea"}: no answer in 1 s' in str(report)
+        assert 'failed   price-1 {"item":"tea"}: no answer in 0.1 s' in str(report)
         assert named(report, "price-2").status == "same"
 
     def test_a_server_that_never_reads_costs_one_timeout(self, prices):
