@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from recorder import __version__
 from recorder.protocol import methods, wire
+from recorder.protocol.keys import substance
 from recorder.protocol.paging import EndlessListing, Paging
 from recorder.protocol.revisions import LEGACY
 from recorder.protocol.wire import Json, Message, as_object
@@ -93,8 +94,11 @@ class Client:
         self._transport.send(wire.request(request.id, method, params), request.id)
         return request
 
-    def response(self, request: SentRequest) -> Json:
-        """The whole response. Raises `NoAnswer`, after cancelling a request that timed out."""
+    def response(self, request: SentRequest, redacted: Json | None = None) -> Json:
+        """The whole response. Raises `NoAnswer`, after cancelling a request that timed out.
+
+        If its `substance` is one that is `redacted` already, that is given, and not searched again.
+        """
         self.idle(self.timeout, until=lambda: request.outcome)
         if request.outcome is None:
             del self._open[request.id]
@@ -103,7 +107,14 @@ class Client:
             raise NoAnswer(f"no answer in {self.timeout:g} s; --timeout sets the limit")
         if isinstance(request.outcome, NoAnswer):
             raise request.outcome
-        response = self._document(request.outcome)
+        if redacted and wire.dump(substance(request.outcome.read())) == wire.dump(redacted):
+            if meta := as_object(request.outcome.read().get("result")).get(
+                "_meta"
+            ):  # a secret there may turn up elsewhere
+                self._redact(wire.response(request.id, {"_meta": meta}))
+            response = redacted
+        else:
+            response = self._document(request.outcome)
         if request.method == methods.INITIALIZE and response.get("error") is None:
             self.notify(methods.INITIALIZED)
         return response

@@ -11,7 +11,7 @@ import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import pytest
 from filelock import FileLock
@@ -135,8 +135,8 @@ def recorded_call(request: pytest.FixtureRequest) -> CheckedCall:
     run = _file_name(replay.log, replay.options, request.node.parent.nodeid, others)
     reports = request.config.stash.setdefault(_REPORTS, {})
     if run not in reports:
-        file = request.getfixturevalue("_shared_folder") / run
-        reports[run] = _run_once(file, lambda: api.answers(replay.log, **options))
+        with _explained():
+            reports[run] = _run_once(request, run, lambda: api.answers(replay.log, **options))
     report = reports[run]
     check = report.checks[index]
     if index == 0 and isinstance(report, SuiteReport) and report.unexercised:
@@ -160,12 +160,16 @@ def _shared_folder(tmp_path_factory: pytest.TempPathFactory, pytestconfig: pytes
     return own.parent if hasattr(pytestconfig, "workerinput") else own
 
 
-def _run_once(file: Path, verify: Callable[[], Report]) -> Report:
+def _run_once(request: pytest.FixtureRequest, name: str, verify: Callable[[], Report]) -> Report:
     """A log is run once and whole, whichever tests are chosen: calls build on one another."""
-    with FileLock(f"{file}.lock"), _explained():
-        if not file.exists():
-            file.write_bytes(pickle.dumps(verify()))
-        report: Report = pickle.loads(file.read_bytes())
+    if not hasattr(request.config, "workerinput"):
+        return verify()
+    file: Path = request.getfixturevalue("_shared_folder") / name
+    with FileLock(f"{file}.lock"):
+        if file.exists():
+            return cast(Report, pickle.loads(file.read_bytes()))
+        report = verify()
+        file.write_bytes(pickle.dumps(report))
     return report
 
 

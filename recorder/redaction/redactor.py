@@ -129,6 +129,10 @@ class Redactor:
                 self._known.trim()
                 self._found.clear()
 
+    def knows_of(self, data: bytes) -> bool:
+        """False only if this JSON surely holds none of the secrets that have been learned."""
+        return self._known.occurs_in(data)
+
     def is_suspect(self, data: bytes) -> bool:
         """The quick scan: False only if there is surely no secret in this JSON."""
         if may_hold_secret(data) or self._known.occurs_in(data):

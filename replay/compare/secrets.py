@@ -78,6 +78,10 @@ class Secrets:
     def hide(self, message: bytes) -> bytes:
         return self._redactor.message(message)
 
+    def hide_known(self, message: bytes) -> bytes:
+        """For a message that this version has redacted: only a known secret can be left in it."""
+        return self.hide(message) if self._redactor.knows_of(message) else message
+
     def hide_in_text(self, text: str) -> str:
         return self._redactor.text(text)
 

@@ -8,9 +8,10 @@ The pages of a tool listing are one step.
 import re
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from recorder import __version__
 from recorder.core.events import Event, Side, Start
 from recorder.core.own_messages import RENEWAL
 from recorder.errors import UserError
@@ -27,6 +28,8 @@ from replay.compare.secrets import Secrets
 from replay.compare.steps import Step, Transcript, comparable, is_working, next_cursor, with_page
 from replay.normalise.places import places_of
 from replay.normalise.times import Window
+
+_Hide = Callable[[bytes], bytes]
 
 
 def read_transcripts(log: Path, choice: Choice, side: Side, secrets: Secrets) -> list[Transcript]:
@@ -54,6 +57,8 @@ def name_steps(steps: Iterable[Step]) -> None:
 def _transcript(
     opening: Start, events: Iterable[Event], side: Side, secrets: Secrets
 ) -> Transcript:
+    is_redacted = opening.key_mark and opening.version == __version__
+    hide = secrets.hide_known if is_redacted else secrets.hide
     pairing = CallPairing(everything=True)
     calls: list[RecordedCall] = []
     start, end, has_gap = 0, 0, False
@@ -67,12 +72,12 @@ def _transcript(
     calls += pairing.finish()
     roots: dict[int, Json] = {}
     if side == "server":
-        roots = _roots(calls, secrets)
-        steps = _as_server(calls, roots, secrets)
+        roots = _roots(calls, hide)
+        steps = _as_server(calls, roots, hide)
     else:
         calls.sort(key=lambda call: call.request.seq)
         asked = (call for call in calls if call.request.source == "client" and _is_request(call))
-        steps = (_step(call.request, call.answer, secrets) for call in asked)
+        steps = (_step(call.request, call.answer, hide) for call in asked)
     window, first_roots = Window(start / 1e6, end / 1e6), next(iter(roots.values()), None)
     return Transcript(
         *(_folded(steps), window, first_roots, has_gap, pairing.revoked),
@@ -83,9 +88,7 @@ def _transcript(
     )
 
 
-def _as_server(
-    calls: list[RecordedCall], roots: dict[int, Json], secrets: Secrets
-) -> Iterator[Step]:
+def _as_server(calls: list[RecordedCall], roots: dict[int, Json], hide: _Hide) -> Iterator[Step]:
     """The requests that the server got, and those that the proxy refused."""
     replied_at = list(roots)
     for call in sorted(filter(_is_request, calls), key=lambda call: call.last_request.seq):
@@ -93,22 +96,22 @@ def _as_server(
         if call.request.rule == RENEWAL or (refused and call.outcome != "refused"):
             continue
         request = call.last_request
-        step = _step(request, call.server_answer, secrets)
+        step = _step(request, call.server_answer, hide)
         step.refused = refused
         if earlier := bisect(replied_at, request.seq):
             step.roots = roots[replied_at[earlier - 1]]
         for message in sorted([*call.during, *call.maybe_during], key=lambda each: each.event.seq):
             event = message.event
             if step.is_call and event.message.kind == "request" and event.method not in INCIDENTAL:
-                step.server_requests.append(_server_request(message, secrets))
+                step.server_requests.append(_server_request(message, hide))
                 step.overlapped |= message.is_guessed
         yield step
 
 
-def _roots(calls: list[RecordedCall], secrets: Secrets) -> dict[int, Json]:
+def _roots(calls: list[RecordedCall], hide: _Hide) -> dict[int, Json]:
     """The client's replies to `roots/list`, by rising `seq`."""
     replies = {
-        message.reply.seq: _server_request(message, secrets).reply or {}
+        message.reply.seq: _server_request(message, hide).reply or {}
         for call in calls
         for message in (*call.during, *call.after)
         if message.reply and message.event.method == "roots/list"
@@ -120,28 +123,28 @@ def _is_request(call: RecordedCall) -> bool:
     return call.request.message.kind == "request"
 
 
-def _step(request: Event, answer: Event | None, secrets: Secrets) -> Step:
-    asked = _document(request, secrets)
+def _step(request: Event, answer: Event | None, hide: _Hide) -> Step:
+    asked = _document(request, hide)
     step = Step(str(asked.get("method")), as_object(asked.get("params")))
     step.span = range(request.seq, (answer or request).seq)
     if answer:
-        step.answer = comparable(step.method, _document(answer, secrets))
+        step.answer = comparable(step.method, _document(answer, hide))
         step.window = Window(request.at / 1e6, answer.at / 1e6)
     return step
 
 
-def _server_request(message: ServerMessage, secrets: Secrets) -> ServerRequest:
-    asked = _document(message.event, secrets)
+def _server_request(message: ServerMessage, hide: _Hide) -> ServerRequest:
+    asked = _document(message.event, hide)
     request = ServerRequest(asked["method"], as_object(asked.get("params")))
     if message.reply:
-        reply = _document(message.reply, secrets)
+        reply = _document(message.reply, hide)
         request.reply = {key: reply[key] for key in ("result", "error") if key in reply}
     return request
 
 
-def _document(event: Event, secrets: Secrets) -> Json:
+def _document(event: Event, hide: _Hide) -> Json:
     try:
-        return as_object(wire.load(secrets.hide(event.body)))
+        return as_object(wire.load(hide(event.body)))
     except ValueError as error:
         raise UserError(f"Event {event.seq} cannot be compared: it holds {error}.") from error
 

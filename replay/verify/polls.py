@@ -18,8 +18,8 @@ from replay.normalise.shapes import values_in
 from replay.normalise.tokens import with_tokens
 
 _NOT_YET = re.compile(
-    rb"(?<![a-z])(?:pending|queued|running|processing|waiting|progress|(?<=\")working(?=\W)"
-    rb"|still working|not (?:yet|ready|done|finished)|(?:done|ready|finished|completed?)\W+false)"
+    rb'pending(?<![a-z]pending)|queued|running|processing|waiting|progress|(?:"|still )working'
+    rb"|not (?:yet|ready|done|finished)|(?:done|ready|finished|completed?)\W+false"
 )
 _ASKING_NAME = re.compile(r"(?i)(?!set|update).*(?:status|progress)|wait")
 _IDLE_NAME = re.compile(r"(?i)wait|sleep")

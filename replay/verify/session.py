@@ -95,7 +95,7 @@ class LiveSession:
         """The answer, with what the server asked on the way, and when. Raises `NoAnswer`."""
         step, request = sent.step, sent.request
         try:
-            answer = comparable(step.method, self.client.response(request))
+            answer = comparable(step.method, self.client.response(request, step.answer))
         finally:
             self._open.remove(sent)
         self.is_open = True

@@ -27,10 +27,10 @@ def time_out_only(word, monkeypatch):
             hanging.append(request)
         return request
 
-    def patient(client, request):
+    def patient(client, request, *expected):
         if request not in hanging:
             client.idle(60, until=lambda: request.outcome)
-        return response(client, request)
+        return response(client, request, *expected)
 
     monkeypatch.setattr(Client, "send", noting)
     monkeypatch.setattr(Client, "response", patient)

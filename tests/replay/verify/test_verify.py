@@ -413,6 +413,15 @@ class TestSecrets:
         for report in by_option, by_variable:
             assert re.search(r'(".redacted:\w+. is) known" -> \1 not"', str(report))
 
+    def test_what_was_not_hidden_when_it_was_recorded_is_hidden_now(self, log, monkeypatch):
+        with shopping(log) as client:
+            client.call("price", item=SECRET)
+        monkeypatch.setenv("SHOP_TOKEN", SECRET)
+
+        report = verify(log, shop())
+
+        assert report.ok and SECRET.encode() in log.read_bytes() and SECRET not in repr(report)
+
     def test_one_in_a_url_is_sent_as_it_was_encoded(self, log, received, monkeypatch):
         monkeypatch.setenv("SHOP_TOKEN", "p@ss/w0rd-99")
         url = "postgres://ada:p%40ss%2Fw0rd-99@localhost/shop"
