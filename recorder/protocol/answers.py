@@ -11,7 +11,6 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
@@ -129,7 +128,10 @@ def with_answer(
 
 
 def _read(call: AnsweredCall, arguments: Json, answer: Message) -> AnsweredCall:
-    parts = _said(answer)
+    if answer.said:  # not decoded, since it may be long
+        parts: list[bytes | Raw] = [b"!" * answer.failed, *answer.said]
+    else:
+        parts = [wire.canonical(substance(answer.read()))]
     text = b"".join(parts)
     call.size, call.checksum = len(text), zlib.crc32(text)
     if call.size > KEPT_BYTES:
@@ -191,27 +193,6 @@ def _is_a_remark(arguments: Json) -> bool:
         type(value) is str and (name in _REMARKS or _SENTENCE.match(value))
         for name, value in arguments.items()
     )
-
-
-class _Result(Struct, gc=False, rename="camel"):
-    content: Raw = Raw()
-    structured_content: Raw = Raw()
-
-
-class _Response(Struct, gc=False):
-    result: _Result
-
-
-_decode_response = msgspec.json.Decoder(_Response).decode
-
-
-def _said(answer: Message) -> list[bytes | Raw]:
-    """What a model may read of an answer. A good one is not decoded, since it may be long."""
-    try:
-        result = _decode_response(answer.raw).result
-    except (ValueError, RecursionError):
-        return [wire.canonical(substance(answer.read()))]
-    return [b"!" * answer.failed, result.content, result.structured_content]
 
 
 def error_text(answer: Message) -> str:

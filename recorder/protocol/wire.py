@@ -163,6 +163,8 @@ class Message(Struct, gc=False):
     """A response that is a protocol error or a tool's error."""
     final: bool = True
     """False for a response that is only a task handle or an `input_required` round."""
+    said: tuple[Raw, Raw] | None = None
+    """A result's `content` and `structuredContent`, as views of `raw`. None if that is odd JSON."""
     redacted: "Message | None" = None
     """The same message as the log holds it, where that differs."""
     digest: bytes | None = None
@@ -214,6 +216,8 @@ class _ResultHead(Struct, gc=False, rename="camel"):
     is_error: Any = None
     result_type: Any = "complete"
     task: Any = None
+    content: Raw = Raw()
+    structured_content: Raw = Raw()
 
 
 class _Envelope(Struct, gc=False):
@@ -255,9 +259,9 @@ def typed_id(value: Any) -> Any:
 def parse(raw: bytes) -> Message:
     """Read one line. Whatever is not a JSON-RPC message is noise; nothing raises."""
     try:
-        envelope = _decode_envelope(raw)
+        envelope, is_odd = _decode_envelope(raw), False
     except _REFUSED:
-        envelope = _odd_envelope(raw)
+        envelope, is_odd = _odd_envelope(raw), True
     rpc_id, method, head = envelope.id, envelope.method, envelope.result
     key = rpc_id if type(rpc_id) is int else None if rpc_id is UNSET else typed_id(rpc_id)
     if type(method) is str:
@@ -268,7 +272,8 @@ def parse(raw: bytes) -> Message:
     if head is UNSET:
         return Message(raw, "noise")
     final = head.result_type in ("complete", None) and head.task is None
-    return Message(raw, "response", key, None, {}, head.is_error is True, final)
+    said = None if is_odd else (head.content, head.structured_content)
+    return Message(raw, "response", key, None, {}, head.is_error is True, final, said)
 
 
 def batch_members(raw: bytes) -> list[Message]:
