@@ -13,9 +13,10 @@ from msgspec import Struct
 
 from recorder import __version__, rules
 from recorder.core.batches import Batches
-from recorder.core.events import Event, Kind, RecentCall, Side, Source, Start
+from recorder.core.events import Event, Head, Kind, RecentCall, Side, Source, Start
 from recorder.core.flows import LATER, LookUp
 from recorder.core.proxy import Proxy
+from recorder.core.recent import remember
 from recorder.policy import Policy
 from recorder.protocol import wire
 from recorder.protocol.wire import storable
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from recorder.redaction.events import SessionRedaction
     from recorder.transports.signin import IssuedSecrets
 
+_MAX_HEADS = 64
 _RETRY_SECONDS = 0.005
 _FOLD_MICROSECONDS = 5_000_000
 
@@ -90,6 +92,8 @@ class Session:
         self._repeats = self._repeats_due = 0
         self._redaction: SessionRedaction | None = None
         self._unwritten: list[Event] = []
+        self._heads: dict[bytes, None] = {}
+        """HTTP heads as they were stored. The same again can bring no secret into the log."""
         start = Start(
             id=setup.new_id(),
             name=storable(setup.name),
@@ -123,13 +127,20 @@ class Session:
         self.tell("start", "host", start)
 
     def receive(
-        self, source: Side, lines: Iterable[bytes], exchange: int | None = None
+        self,
+        source: Side,
+        lines: Iterable[bytes],
+        exchange: int | None = None,
+        head: Head | None = None,
     ) -> list[Event]:
-        """Take messages, without line endings. Returns what to send, in order."""
+        """Take messages, without line endings, after any HTTP head that came with them. All go
+        into the journal in one write. Returns what to send, in order."""
         at = self._clock()
         if self._repeats:
             self._log_repeats(at)
         decided: list[Event] = []
+        if head:
+            decided += self._step(Event(0, at, "http", source, wire.dump(head), exchange))
         for line in lines:
             message = wire.parse(line)
             if message.kind == "noise" and (members := wire.batch_members(line)):
@@ -272,7 +283,10 @@ class Session:
         return [event for event in decided if event.target]
 
     def _store(self, events: list[Event]) -> list[Event]:
-        if self._redaction:
+        is_head = len(events) == 1 and events[0].kind == "http"
+        if self._redaction and not (is_head and events[0].body in self._heads):
             events = self._redaction.stored(events)
+            if is_head:
+                remember(self._heads, events[0].body, None, _MAX_HEADS)
         self._unwritten += events
         return events

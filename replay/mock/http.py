@@ -5,9 +5,8 @@ ids and event ids are the mock's own, so any number of clients can come in any o
 """
 
 import asyncio
-import contextlib
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from itertools import count
 
@@ -98,6 +97,11 @@ class _HttpSession:
         self.open: set[_SseStream] = set()
         self.headers: dict[str, str] = {}
 
+    def leave(self, stream: _SseStream, cancels: bool) -> None:
+        self.open.remove(stream)
+        if cancels:
+            self.player.hang_up(stream)
+
 
 class RecordedHttpServer:
     def __init__(self, recording: Recording, missed: Callable[[str], None]) -> None:
@@ -106,27 +110,23 @@ class RecordedHttpServer:
         self._modern, self._sessionless = self._new_client(), self._new_client()
         self._session_ids, self._stream_ids = count(1), count(1)
 
-    @contextlib.asynccontextmanager
-    async def exchange(self, head: Head, body: bytes) -> AsyncIterator[Reply]:
+    async def exchange(self, head: Head, body: bytes) -> Reply:
         session_id = head.headers.get(SESSION_ID)
         client = self._sessions.get(session_id or "")
         if session_id and not client:
-            yield refusal(404, "Session not found")
-        elif head.verb == "POST":
-            with self._post(client, head, body) as reply:
-                yield reply
-        elif head.verb == "GET" and client:
-            yield _get(client, head.headers.get("last-event-id", ""))
-        elif head.verb == "DELETE" and client and session_id:
+            return refusal(404, "Session not found")
+        if head.verb == "POST":
+            return self._post(client, head, body)
+        if head.verb == "GET" and client:
+            return _get(client, head.headers.get("last-event-id", ""))
+        if head.verb == "DELETE" and client and session_id:
             del self._sessions[session_id]
             for stream in client.get_stream, *client.open, *client.resumable.values():
                 stream.close()
-            yield Reply(200)
-        else:
-            yield Reply(405, {"allow": "GET, POST, DELETE" if client else "POST"})
+            return Reply(200)
+        return Reply(405, {"allow": "GET, POST, DELETE" if client else "POST"})
 
-    @contextlib.contextmanager
-    def _post(self, client: _HttpSession | None, head: Head, body: bytes) -> Iterator[Reply]:
+    def _post(self, client: _HttpSession | None, head: Head, body: bytes) -> Reply:
         first = wire.parse(body)
         members = wire.batch_members(body) if first.kind == "noise" else []
         messages = members or [first]
@@ -144,13 +144,10 @@ class RecordedHttpServer:
             self._open(client, stream)
         if stream.numbered:
             remember(client.resumable, stream.name, stream, MAX_STREAMS)
+        reply = _reply(client, stream, first, bool(members)) if owed else Reply(202)
         client.open.add(stream)
-        try:
-            yield _reply(client, stream, first, bool(members)) if owed else Reply(202)
-        finally:
-            client.open.remove(stream)
-            if first.modern:
-                client.player.hang_up(stream)
+        reply.hang_up = partial(client.leave, stream, first.modern)
+        return reply
 
     def _open(self, client: _HttpSession, stream: _SseStream) -> None:
         """Give a client that was let in a session, unless the recorded server gave none."""

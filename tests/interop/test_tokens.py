@@ -243,8 +243,7 @@ async def test_a_stream_that_nobody_waits_for_opens_no_window(server, capsys):
     listen = Head({"mcp-protocol-version": "2025-06-18"}, "GET")
 
     with pytest.raises(ServerError, match="HTTP 401"):
-        async with client.exchange(listen, b""):
-            pass
+        await client.exchange(listen, b"")
     await client.close()
 
     assert (server.seen["authorize"], capsys.readouterr().err) == (0, "")

@@ -13,7 +13,7 @@ from recorder.core.events import Head
 from recorder.protocol import wire
 from recorder.transports import ServerError
 from recorder.transports.backs.tls import tls_context
-from recorder.transports.framing.exchanges import OlderTransportError, Reply, Send
+from recorder.transports.framing.exchanges import OlderTransportError, Reply
 from recorder.transports.framing.frames import Frame, Frames
 from recorder.transports.framing.headers import Headers, folded, passed_on
 from recorder.transports.framing.lines import too_long
@@ -38,32 +38,28 @@ class HttpClient:
         self._pool: aiohttp.ClientSession | None = None
         self._has_served = False
 
-    @contextlib.asynccontextmanager
-    async def exchange(self, head: Head, body: bytes, endpoint: str = "") -> AsyncIterator[Reply]:
+    async def exchange(self, head: Head, body: bytes, endpoint: str = "") -> Reply:
         """Raises OlderTransportError if the first POST shows that the server speaks HTTP+SSE."""
-        url = URL(endpoint, encoded=True) if endpoint else self._url
-        with contextlib.ExitStack() as held:
-            send = partial(self._send, held, head.verb or "POST", url, body)
-            reply = await self._authorized(send, head.verb or "POST", head.headers)
-            if not (self._has_served or endpoint) and head.verb == "POST":
-                self._has_served = reply.status < 300
-                if reply.status in (400, 404, 405) and wire.parse(reply.body).kind == "noise":
-                    await self._try_older_transport(head.headers)
-            yield reply
+        url, verb = URL(endpoint, encoded=True) if endpoint else self._url, head.verb or "POST"
+        send = partial(self._send, verb, url, body)
+        reply = await self.authorizer.send(send, verb, self._with_ours(head.headers))
+        if not (self._has_served or endpoint) and head.verb == "POST":
+            self._has_served = reply.status < 300
+            if reply.status in (400, 404, 405) and wire.parse(reply.body).kind == "noise":
+                await self._try_older_transport(head.headers)
+        return reply
 
     async def close(self) -> None:
         if self._pool:
             await self._pool.close()
 
-    async def _authorized(self, send: Send, verb: str, given: Headers) -> Reply:
+    def _with_ours(self, given: Headers) -> Headers:
         headers = passed_on(given) | self._headers
         if "cookie" in given and "cookie" in self._headers:
             headers["cookie"] += f"; {given['cookie']}"
-        return await self.authorizer.send(send, verb, headers)
+        return headers
 
-    async def _send(
-        self, held: contextlib.ExitStack, verb: str, url: URL, body: bytes, headers: Headers
-    ) -> Reply:
+    async def _send(self, verb: str, url: URL, body: bytes, headers: Headers) -> Reply:
         if url.user is not None and "authorization" in headers:
             url = url.with_user(None)
         pool = self._pool = self._pool or _new_pool(url.scheme == "https")
@@ -80,7 +76,6 @@ class HttpClient:
             except _BROKEN as error:
                 raise self._broken(error) from error
             if response.status not in (301, 302, 307, 308) or "location" not in response.headers:
-                held.callback(response.release)  # it closes the connection if the reply is not over
                 return await self._reply(response)
             response.release()
             url = self._within_origin(url, response.headers["location"])
@@ -102,13 +97,18 @@ class HttpClient:
         headers = passed_on(folded(response.headers.items()))
         is_stream = headers.get("content-type", "").lower().startswith("text/event-stream")
         if is_stream and response.status == 200:
-            return Reply(response.status, headers, stream=self._frames(response))
+            # `release` closes the connection of a reply that is not over.
+            return Reply(200, headers, stream=self._frames(response), hang_up=response.release)
         chunks, size = [], 0
-        while not response.content.at_eof() and (chunk := await self._read(response)):
-            chunks.append(chunk)
-            size += len(chunk)
-            if size > wire.MAX_MESSAGE_BYTES:
-                raise ServerError(too_long("server"))
+        try:
+            while not response.content.at_eof() and (chunk := await self._read(response)):
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > wire.MAX_MESSAGE_BYTES:
+                    raise ServerError(too_long("server"))
+        except BaseException:
+            response.release()
+            raise
         return Reply(response.status, headers, b"".join(chunks))
 
     async def _frames(self, response: aiohttp.ClientResponse) -> AsyncIterator[Frame]:
@@ -130,10 +130,11 @@ class HttpClient:
 
         async def get(headers: Headers) -> Reply:
             async with asyncio.timeout(_ENDPOINT_SECONDS):  # not around a sign-in
-                return await self._send(held, "GET", self._url, b"", headers)
+                return await self._send("GET", self._url, b"", headers)
 
         with contextlib.ExitStack() as held, contextlib.suppress(TimeoutError):
-            if not (stream := (await self._authorized(get, "GET", headers)).stream):
+            reply = await self.authorizer.send(get, "GET", self._with_ours(headers))
+            if not (stream := held.enter_context(reply).stream):
                 return
             async with asyncio.timeout(_ENDPOINT_SECONDS):
                 first = await anext((frame async for frame in stream if frame.data), None)

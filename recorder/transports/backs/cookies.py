@@ -1,8 +1,7 @@
 """One client's cookies. A load balancer uses them to keep a session on one machine."""
 
-import contextlib
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Any
 
 from recorder.core.events import Head
@@ -20,17 +19,16 @@ class WithCookies:
         self._server, self._learn = server, learn
         self._jar: dict[str, str] = {}
 
-    @contextlib.asynccontextmanager
-    async def exchange(self, head: Head, body: bytes, *more: Any) -> AsyncIterator[Reply]:
+    async def exchange(self, head: Head, body: bytes, *more: Any) -> Reply:
         if self._jar:
             pairs = (pair.strip() for pair in head.headers.get("cookie", "").split(";"))
             own = {pair.partition("=")[0]: pair for pair in pairs if pair}
             cookie = "; ".join((own | self._jar).values())
             head = Head(head.headers | {"cookie": cookie}, head.verb)
-        async with self._server.exchange(head, body, *more) as reply:
-            for line in reply.headers.get("set-cookie", "").splitlines():
-                self._keep(line)
-            yield reply
+        reply = await self._server.exchange(head, body, *more)
+        for line in reply.headers.get("set-cookie", "").splitlines():
+            self._keep(line)
+        return reply
 
     def _keep(self, line: str) -> None:
         pair = line.partition(";")[0].strip()

@@ -82,9 +82,9 @@ class _HttpConnection:
 
     async def end_session(self) -> None:
         if SESSION_ID in self._session:
-            with contextlib.suppress(ServerError):
-                async with self._client.exchange(Head(self._session, "DELETE"), b""):
-                    pass
+            head = Head(self._session, "DELETE")
+            with contextlib.suppress(ServerError), await self._client.exchange(head, b""):
+                pass
 
     def _cancel_by_hanging_up(self, cancellation: Message) -> bool:
         """End a request's POST, now or soon. Returns whether that replaces the notification."""
@@ -131,7 +131,7 @@ class _HttpConnection:
                 else:
                     self._endpoint, self._is_lost = older.endpoint, False
                     self._tasks.create_task(self._read_older(older))
-        async with self._client.exchange(Head(JSON, "POST"), message.raw, self._endpoint) as reply:
+        with await self._client.exchange(Head(JSON, "POST"), message.raw, self._endpoint) as reply:
             if reply.status >= 300:
                 raise ServerError(why_refused(reply))
 

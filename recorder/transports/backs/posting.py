@@ -117,7 +117,7 @@ class Post:
         return Head(headers | resumed | {"accept": "text/event-stream"}, "GET")
 
     async def _exchange(self, head: Head, body: bytes = b"") -> None:
-        async with self._server.exchange(head, body) as reply:
+        with await self._server.exchange(head, body) as reply:
             self.status = reply.status
             self.opened.set()
             if self._may_renew and head.verb == "POST" and _has_forgotten(reply):

@@ -46,15 +46,16 @@ class Bridge:
             return None
         return self._mirror.mismatch(wire.parse(body), head.headers)
 
-    def serve(self, exchange: Exchange) -> bool:
+    def brings_message(self, exchange: Exchange) -> bool:
+        return exchange.head.verb == "POST"
+
+    def serve(self, exchange: Exchange) -> None:
         verb = exchange.head.verb
-        if verb == "POST":
-            return False
         allowed = ("POST",) if self._channel.stateless else ("GET", "POST", "DELETE")
         if verb not in allowed:
             exchange.status, exchange.headers = 405, {"allow": ", ".join(allowed)}
             exchange.end()
-            return True
+            return
         self._end_get_streams()  # a client that opens another has most likely lost this one
         if verb == "GET":
             self._channel.backlog.empty_into(exchange.streaming())
@@ -62,7 +63,6 @@ class Bridge:
             self._channel.interrupt("The client has ended the session.")
             exchange.status = 200
             exchange.end()
-        return True
 
     def send(self, event: Event, exchange: Exchange | None) -> None:
         try:

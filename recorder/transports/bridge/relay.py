@@ -45,10 +45,11 @@ class HttpRelay:
     def mismatch(self, head: Head, body: bytes) -> None:
         return None
 
-    def serve(self, exchange: Exchange) -> bool:
-        if not exchange.body:
-            self._start(exchange, partial(self._relay, exchange, exchange.head, None))
-        return not exchange.body
+    def brings_message(self, exchange: Exchange) -> bool:
+        return bool(exchange.body)
+
+    def serve(self, exchange: Exchange) -> None:
+        self._start(exchange, partial(self._relay, exchange, exchange.head, None))
 
     def send(self, event: Event, exchange: Exchange | None) -> None:
         if exchange and event.source == "client" and event.body is exchange.body:
@@ -123,13 +124,13 @@ class HttpRelay:
 
     async def _relay(self, exchange: Exchange, head: Head, event: Event | None) -> None:
         try:
-            async with self._server.exchange(head, event.body if event else b"") as reply:
+            with await self._server.exchange(head, event.body if event else b"") as reply:
                 as_logged = Head(logged(reply.headers), status=reply.status)
-                self._session.tell("http", "server", as_logged, exchange.number)
                 if reply.stream:
+                    self._session.tell("http", "server", as_logged, exchange.number)
                     await self._relay_stream(exchange, reply.headers, reply.stream)
                 else:
-                    self._relay_body(exchange, reply)
+                    self._relay_body(exchange, reply, as_logged)
         except OlderTransportError as older:
             self._hand_over(older, event)
 
@@ -143,16 +144,15 @@ class HttpRelay:
         if event:
             self._channel.dispatch([event])
 
-    def _relay_body(self, exchange: Exchange, reply: Reply) -> None:
+    def _relay_body(self, exchange: Exchange, reply: Reply, head: Head) -> None:
         exchange.status, exchange.headers = reply.status, reply.headers
-        if reply.status == 401 or (exchange.stream and reply.status >= 300):
+        is_refused = reply.status == 401 or (exchange.stream and reply.status >= 300)
+        self._from_server(b"" if is_refused else reply.body, exchange.number, exchange.method, head)
+        if is_refused:
             raise ServerError(why_refused(reply))
-        if reply.body:
-            self._from_server(reply.body, exchange.number, exchange.method)
-        unanswered = self._channel.unanswered(exchange.requests)
-        if reply.status >= 400 and any(request.sent for request in unanswered):
+        if reply.status >= 400 and any(r.sent for r in self._channel.unanswered(exchange.requests)):
             exchange.end()  # first, so that the client gets the reply as it came
-            self._fail_sent(unanswered, why_refused(reply))
+            self._fail_sent(exchange.requests, why_refused(reply))
 
     async def _relay_stream(
         self, exchange: Exchange, headers: Headers, frames: AsyncIterator[Frame]
@@ -173,10 +173,14 @@ class HttpRelay:
             await stream.room()
         raise ServerError(CUT_SHORT)  # for any request that is still unanswered
 
-    def _from_server(self, body: bytes, exchange: int | None, method: str | None) -> None:
+    def _from_server(
+        self, body: bytes, exchange: int | None, method: str | None, head: Head | None = None
+    ) -> None:
         if method == methods.LIST_TOOLS:
             self._mirror.learn(wire.parse(body))
-        self._channel.dispatch(self._session.receive("server", [body], exchange))
+        self._channel.dispatch(
+            self._session.receive("server", [body] if body else [], exchange, head)
+        )
 
     def _fail(self, exchange: Exchange, cause: str) -> None:
         if not exchange.is_resumable:  # else the client comes back for its answers

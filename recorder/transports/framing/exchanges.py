@@ -4,8 +4,7 @@ A server at a URL, a bridge to any other back, the mock and the proxy itself all
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
-from typing import Protocol
+from typing import Protocol, Self
 
 from msgspec import Struct
 
@@ -20,13 +19,23 @@ SESSION_ID = "mcp-session-id"
 CHALLENGE = "www-authenticate"
 
 
-class Reply(Struct, gc=False):
+class Reply(Struct):
+    """Use it in a `with` block. Leaving that hangs up."""
+
     status: int
     headers: dict[str, str] = {}
     """Names are lower case."""
     body: bytes = b""
     stream: AsyncIterator[Frame] | None = None
     """In place of a body, for `text/event-stream`."""
+    hang_up: Callable[[], object] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.hang_up:
+            self.hang_up()
 
 
 Send = Callable[[dict[str, str]], Awaitable[Reply]]
@@ -34,8 +43,8 @@ Send = Callable[[dict[str, str]], Awaitable[Reply]]
 
 
 class HttpServer(Protocol):
-    def exchange(self, head: Head, body: bytes) -> AbstractAsyncContextManager[Reply]:
-        """One request. Leaving the block hangs up. It and the stream may raise ServerError."""
+    async def exchange(self, head: Head, body: bytes) -> Reply:
+        """One request. Cancelling it hangs up. It and the stream may raise ServerError."""
 
 
 class OlderTransportError(Exception):

@@ -29,8 +29,10 @@ class Carrier(Protocol):
     def mismatch(self, head: Head, body: bytes) -> str | None:
         """A header that is at odds with the body, if the server will not check that itself."""
 
-    def serve(self, exchange: Exchange) -> bool:
-        """Take an exchange that brings no message, such as a GET. False if it brings one."""
+    def brings_message(self, exchange: Exchange) -> bool: ...
+
+    def serve(self, exchange: Exchange) -> None:
+        """Take an exchange that brings none, such as a GET."""
 
     def send(self, event: Event, exchange: Exchange | None) -> None: ...
 
@@ -69,11 +71,12 @@ class Channel:
         self.last_headers = head.headers
         mismatch = self.carrier.mismatch(head, body)
         as_logged = Head(logged(head.headers, body), head.verb, mismatch=mismatch)
-        session.tell("http", "client", as_logged, number)
-        if self.carrier.serve(exchange):
+        if not self.carrier.brings_message(exchange):
+            session.tell("http", "client", as_logged, number)
+            self.carrier.serve(exchange)
             return exchange
         first = session.state.seq
-        sends = session.receive("client", [body], number)
+        sends = session.receive("client", [body], number, as_logged)
         for request in map(session.state.pending.by_seq.get, range(first, session.state.seq)):
             if request and request.source == "client":
                 exchange.requests.append(request)

@@ -1,7 +1,6 @@
 """Clients that keep one connection, by WebSocket or HTTP+SSE: each has a session and a back."""
 
-import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 
 from recorder.core.events import Event
 from recorder.session import Session, Setup
@@ -66,20 +65,19 @@ class Connections:
     def is_full(self) -> bool:
         return len(self._open) >= self._listen.max_sessions
 
-    @contextlib.asynccontextmanager
-    async def accept(self) -> AsyncIterator[Connection]:
-        """Raises ServerError if there is no room, or the server cannot be started."""
+    async def accept(self) -> Connection:
+        """`leave` it later. Raises ServerError if there is no room, or the server cannot start."""
         await self._closing.room(self._open, self._listen.max_sessions)
         if self.is_full:
             raise ServerError(self._listen.full)
         back = started(self._new_back)
         connection = Connection(Session(self._setup, self._listen.transport), back)
         self._open.add(connection)
-        try:
-            yield connection
-        finally:
-            self._open.remove(connection)
-            self._closing.start(connection.close())
+        return connection
+
+    def leave(self, connection: Connection) -> None:
+        self._open.remove(connection)
+        self._closing.start(connection.close())
 
     def interrupt(self) -> None:
         """Give each waiting request an error, before the front hangs up."""

@@ -4,10 +4,11 @@ There is one for each session id that the server gives, and one for all stateles
 """
 
 import asyncio
-import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from functools import partial
+
+from msgspec.structs import replace
 
 from recorder.core.events import Head
 from recorder.core.recent import remember
@@ -46,22 +47,19 @@ class Gateway:
         self._closing = Closing()
         self._sweeper = asyncio.create_task(self._sweep())
 
-    @contextlib.asynccontextmanager
-    async def exchange(self, head: Head, body: bytes) -> AsyncIterator[Reply]:
+    async def exchange(self, head: Head, body: bytes) -> Reply:
         session_id = head.headers.get(SESSION_ID)
         is_handshake = not session_id and _is_initialize(body)
-        if not is_handshake:
+        if is_handshake:
+            await self._closing.room(self._open, self._listen.max_sessions)
+        elif not self._server:
             await self._room_at_server(session_id)
         channel = self._by_id.get(session_id) if session_id else None
         if not channel and session_id and not self._server:
-            yield refusal(404, "This session has ended: initialize a new one.")
-            return
-        if is_handshake:
-            await self._closing.room(self._open, self._listen.max_sessions)
+            return refusal(404, "This session has ended: initialize a new one.")
         channel = channel or self._channel_for(session_id, is_handshake)
         if not channel:
-            yield refusal(503, self._listen.full, wire.parse(body).id)
-            return
+            return refusal(503, self._listen.full, wire.parse(body).id)
         exchange = channel.open(head, body)
         try:
             reply = await exchange.reply
@@ -73,10 +71,15 @@ class Gateway:
             elif session_id and _ends_session(head, reply) and not channel.stateless:
                 remember(self._ended, session_id, True, _MAX_ENDED)
                 self._retire(channel)
-            yield reply
-        finally:
-            channel.leave(exchange)
-            self._close_if_done(channel)
+        except BaseException:
+            self._leave(channel, exchange)
+            raise
+        # A copy, since the exchange holds its reply, and a cycle would keep their bodies alive.
+        return replace(reply, hang_up=partial(self._leave, channel, exchange))
+
+    def _leave(self, channel: Channel, exchange: Exchange) -> None:
+        channel.leave(exchange)
+        self._close_if_done(channel)
 
     def interrupt(self) -> None:
         """Give each waiting request an error, before the front hangs up."""

@@ -56,7 +56,7 @@ async def front(sock: socket.socket, listen: Listen, server: HttpServer) -> Asyn
             return _whole(refusal(413, too_long("client")), cors)
         except web.RequestPayloadError:
             return _whole(refusal(400, "The body is not encoded as its headers say."), cors)
-        async with server.exchange(Head(headers, request.method), body) as reply:
+        with await server.exchange(Head(headers, request.method), body) as reply:
             return await _write(request, reply, cors)
 
     loop = asyncio.get_running_loop()

@@ -1,8 +1,6 @@
 """HTTP+SSE (revision 2024-11-05) as a front: a GET is a connection, and names where to POST."""
 
-import contextlib
 import secrets
-from collections.abc import AsyncIterator
 
 from recorder.core.events import Head
 from recorder.transports import ServerError
@@ -18,22 +16,21 @@ class SseServer:
         self._path, self._connections = path, connections
         self._by_id: dict[str, Connection] = {}
 
-    @contextlib.asynccontextmanager
-    async def exchange(self, head: Head, body: bytes) -> AsyncIterator[Reply]:
+    async def exchange(self, head: Head, body: bytes) -> Reply:
         if head.verb != "GET":
-            yield await self._post(head, body)
-            return
-        async with contextlib.AsyncExitStack() as held:
-            try:
-                connection = await held.enter_async_context(self._connections.accept())
-            except ServerError as error:
-                yield refusal(503, str(error))
-                return
-            session_id = secrets.token_hex(16)
-            self._by_id[session_id] = connection
-            held.callback(self._by_id.pop, session_id)
-            connection.to_client.put(Frame(f"{self._path}/{session_id}".encode(), name="endpoint"))
-            yield Reply(200, EVENT_STREAM, stream=connection.to_client)
+            return await self._post(head, body)
+        try:
+            connection = await self._connections.accept()
+        except ServerError as error:
+            return refusal(503, str(error))
+        session_id = secrets.token_hex(16)
+        self._by_id[session_id] = connection
+        connection.to_client.put(Frame(f"{self._path}/{session_id}".encode(), name="endpoint"))
+
+        def leave() -> None:
+            self._connections.leave(self._by_id.pop(session_id))
+
+        return Reply(200, EVENT_STREAM, stream=connection.to_client, hang_up=leave)
 
     async def _post(self, head: Head, body: bytes) -> Reply:
         if head.verb != "POST" or SESSION_ID not in head.headers:

@@ -35,8 +35,11 @@ async def front(
 
     async def attend(peer: Socket) -> None:
         try:
-            async with connections.accept() as connection:
+            connection = await connections.accept()
+            try:
                 await _attend(peer, connection)
+            finally:
+                connections.leave(connection)
         except ServerError as error:
             await peer.close(CloseCode.TRY_AGAIN_LATER, ascii(str(error))[1:-1][:120])
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from yarl import URL
@@ -58,7 +59,14 @@ class Authorizer:
                 said = f"{why_refused(refusal, advise=False)} " if refusal else ""
                 raise ServerError(f"{said}{error}") from None
         self._account.on_wait = self.on_wait
-        return await self._account.send(send, verb, headers, refusal)
+
+        async def send_and_hold(headers: Headers) -> Reply:
+            return held.enter_context(await send(headers))
+
+        with ExitStack() as held:  # the SDK may fail, or be cancelled, after the server has replied
+            reply = await self._account.send(send_and_hold, verb, headers, refusal)
+            held.pop_all()
+        return reply
 
     def _calls_for_sign_in(self, reply: Reply, headers: Headers) -> bool:
         wants_scope = "insufficient_scope" in reply.headers.get(CHALLENGE, "")

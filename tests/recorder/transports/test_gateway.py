@@ -93,7 +93,7 @@ async def test_a_refusal_passes_as_it_came_and_is_an_error_in_the_log(
     with Log(log) as opened:
         mock = RecordedHttpServer(Recording(opened, opened.sessions(), Policy()), pytest.fail)
         asked = json.dumps(call("echo")).encode()
-        async with mock.exchange(Head(POSTING, "POST"), asked) as reply:
+        with await mock.exchange(Head(POSTING, "POST"), asked) as reply:
             assert reply.status == status
 
 

@@ -52,7 +52,7 @@ def send(tmp_path):
 
             async def send(verb, headers, method, params):
                 body = json.dumps({"id": 5, "method": method, "params": params}) if method else ""
-                async with server.exchange(Head(headers, verb), body.encode()) as reply:
+                with await server.exchange(Head(headers, verb), body.encode()) as reply:
                     return reply, reply.stream and [frame async for frame in reply.stream]
 
             return lambda verb, headers, method=None, params=None: asyncio.run(
