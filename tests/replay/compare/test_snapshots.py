@@ -12,6 +12,13 @@ from tests.support.commands import replay, run
 from tests.support.playbook import Playbook
 from tests.support.shopping import shop, shopping
 
+CONFTEST = """
+from replay.compare.variation import Variation
+
+pytest_plugins = ["replay.pytest_plugin"]
+Variation.wait = lambda _: None  # as `second_run_at_once` does
+"""
+
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
@@ -40,7 +47,7 @@ def files(folder):
 
 def pytest_in(project, source, *args):
     (project / "pytest.ini").write_text("[pytest]\n")
-    (project / "conftest.py").write_text('pytest_plugins = ["replay.pytest_plugin"]\n')
+    (project / "conftest.py").write_text(CONFTEST)
     (project / "test_it.py").write_text(f"import pytest\n{source}")
     return run([sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest"], *args)
 
@@ -180,7 +187,7 @@ def test_of_plain_syrupy_in_the_same_folder(snapshot):
     monkeypatch.setenv("SHOP_CALLS", str(project / "calls"))
 
     done = pytest_in(
-        project, source, "-n", "4", "--snapshot-update", "--snapshot-dirname=snapshots"
+        project, source, "-n", "2", "--snapshot-update", "--snapshot-dirname=snapshots"
     )
 
     assert "7 passed, 1 skipped" in done.stdout, done.stdout

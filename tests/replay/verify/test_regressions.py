@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-import shutil
 import sys
 import time
 from pathlib import Path
@@ -56,6 +55,8 @@ def test_what_varies_keeps_its_shape(tmp_path, planted):
     report = verify(record(tmp_path / "a.db", "session"), shop("more", str(planted)))
 
     assert failing(report) == ({"session-1": "changed"} if planted else {})
+    if planted == "expiry":
+        assert "<time unix-s at +30s> is now <time unix-s>" in str(report)
 
 
 @pytest.mark.parametrize("planted", [None, *SECRETS, *FIXED])
@@ -64,12 +65,6 @@ def test_looking_random_or_secret_is_no_excuse(tmp_path, planted):
 
     assert failing(report) == ({"account-1": "changed"} if planted else {})
     assert "4f9Tq2Lm" not in repr(report)
-
-
-def test_a_shifted_time_is_explained(tmp_path):
-    report = verify(record(tmp_path / "a.db", "session"), shop("more", "expiry"))
-
-    assert "<time unix-s at +30s> is now <time unix-s>" in str(report)
 
 
 class TestOnAnotherMachine:
@@ -159,14 +154,16 @@ class TestASuite:
             (["noise", "short"], {"initialize-1", "session-1"}),
         ],
     )
-    def test_it_catches_a_change_under_another_key(self, suite, elsewhere, planted, failed):
+    def test_it_catches_a_change_under_another_key(
+        self, suite, elsewhere, next_second, planted, failed
+    ):
         elsewhere()
 
         assert failing(snapshot(suite, shop("more", *planted))).keys() == failed
 
-    def test_only_breaking_changes_to_a_listing_need_fail(self, suite, tmp_path):
-        suite = shutil.copytree(suite.parent, tmp_path / "copy") / suite.name
-        options = {"breaking_only": True, "varies": ["id", "uuid", "tmp"]}
+    def test_only_breaking_changes_to_a_listing_need_fail(self, tmp_path):
+        (suite := tmp_path / "a.yaml").write_text("calls: [{tool: stock}]")
+        options = {"breaking_only": True}
         snapshot(suite, shop("more"), update=True, **options)
 
         assert snapshot(suite, shop("more", "described"), **options).ok
