@@ -22,17 +22,18 @@ from tests.benchmarks.table import Row
 RECORDER = "{peers}/ours/bin/recorder --db {dir}/r.db --warn-loops"
 MCP_REC = "{peers}/mcp-rec/bin/mcp-rec"
 BARE = "{peers}/ours/bin/python " + shlex.quote(str(Path(__file__).with_name("bare_relay.py")))
+BOUNDS = {"parse": "A bare relay", "redact": "With redaction", "detect": "With the detector too"}
 STDIO = {
     "direct": "{server}",
     "ours": RECORDER + " -- {server}",
-    "parse": BARE + " parse {server}",
-    "redact": BARE + " redact {server}",
+    **{work: f"{BARE} {work} {{server}}" for work in BOUNDS},
     "mcp-rec": MCP_REC + " record -o {dir}/r.jsonl -- {server}",
     "mcp-vcr": "{peers}/mcp-vcr/bin/mcp-vcr record --format ndjson -o {dir}/r.ndjson -- {server}",
 }
 HTTP = {
     "direct": "{server} {port}",
     "ours": RECORDER + " --listen http://127.0.0.1:{port}/mcp --url {upstream}/mcp",
+    **{work: f"{BARE} {work} --http {{port}} {{upstream}}/mcp" for work in BOUNDS},
     "mitmproxy": "{peers}/mitmproxy/bin/mitmdump -q --set confdir={dir}/../mitmproxy"
     " --mode reverse:{upstream} --listen-host 127.0.0.1 -p {port} -w {dir}/flows",
 }
@@ -71,9 +72,9 @@ def stdio(scratch, rounds):
 
 def bare(scratch, rounds):
     """The rows for small calls again, with `bare_relay.py` in the proxy's place."""
-    small = relayed(STDIO, ["direct", "parse", "redact", "mcp-vcr"], SMALL, scratch, rounds)
-    many = relayed(STDIO, ["parse", "redact", "mcp-rec"], PIPELINED, scratch, rounds)
-    for name, relay in ("parse", "A bare relay"), ("redact", "The same, redacting"):
+    small = relayed(STDIO, ["direct", *BOUNDS, "mcp-vcr"], SMALL, scratch, rounds)
+    many = relayed(STDIO, [*BOUNDS, "mcp-rec"], PIPELINED, scratch, rounds)
+    for name, relay in BOUNDS.items():
         small["ours"], many["ours"] = small[name], many[name]
         yield added(f"{relay}: added to a call", "µs", small, "median", "mcp-vcr")
         yield added(f"{relay}: 99th percentile", "µs", small, "p99", "mcp-vcr")
@@ -81,10 +82,15 @@ def bare(scratch, rounds):
 
 
 def http(scratch, rounds):
-    small = relayed(HTTP, HTTP, SMALL, scratch, rounds)
+    names = ["ours", "parse", "detect", "mitmproxy"]
+    small = relayed(HTTP, ["direct", *names], SMALL, scratch, rounds)
+    many = relayed(HTTP, names, PIPELINED, scratch, rounds)
     yield added("HTTP: added to a 200 B call", "µs", small, "median", "mitmproxy", 0.3)
-    many = relayed(HTTP, ["ours", "mitmproxy"], PIPELINED, scratch, rounds)
     yield rate("HTTP: calls a second on 64 connections", many, "mitmproxy", 3.6)
+    for name, relay in ("parse", "A bare HTTP relay"), ("detect", "With redaction and detector"):
+        small["ours"], many["ours"] = small[name], many[name]
+        yield added(f"{relay}: added", "µs", small, "median", "mitmproxy")
+        yield rate(f"{relay}: calls a second", many, "mitmproxy")
 
 
 def mock(scratch, rounds):
