@@ -5,7 +5,6 @@ where the event's bytes were sent, if anywhere. So a message that no rule touche
 event, and each side's view is the events that have it as source or target.
 """
 
-from functools import lru_cache
 from typing import Literal, Self
 
 import msgspec
@@ -166,16 +165,6 @@ class Head(Body, frozen=True, omit_defaults=True):
     status: int | None = None
     mismatch: str | None = None
     """A header that is at odds with the body. Its value may be a secret, and is not logged."""
-
-    @classmethod
-    def of(cls, event: Event) -> "Head":
-        """A session has few different heads, so callers share them, and must not change one."""
-        return _head(event.body)
-
-
-@lru_cache(maxsize=64)
-def _head(body: bytes) -> Head:
-    return msgspec.convert(wire.load(body), Head)
 
 
 class SseFields(Body, frozen=True, omit_defaults=True):

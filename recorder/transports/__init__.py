@@ -38,11 +38,9 @@ class Listener(Protocol):
 
     def stderr(self, lines: list[bytes]) -> None: ...
 
-    def failed(self, cause: str, request: int | None = None) -> None:
-        """No answer will come to the request in the event with this `seq`, or to any."""
-
     def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
-        """An event that is no message, such as `forgotten` or `waiting`. It never waits."""
+        """An event that is no message, such as a `failure` of the request whose event has this
+        `seq`, or of all. It never waits."""
 
     def exited(self, status: int) -> None:
         """The last call that a back makes."""

@@ -124,12 +124,11 @@ class LiveServer:
         )
         self._last_stderr.extend(filter(None, texts))
 
-    def failed(self, cause: str, request: int | None = None) -> None:
-        self._inbox.put(NoAnswer(printable(self._secrets.hide_in_text(cause)), request))
-
     def tell(self, kind: Kind, body: object, request: int | None = None) -> None:
         if kind == "forgotten":  # what the calls so far have built up is gone with it
-            self.failed("The server has forgotten the session.", request)
+            self.tell("failure", "The server has forgotten the session.", request)
+        elif kind == "failure":
+            self._inbox.put(NoAnswer(printable(self._secrets.hide_in_text(str(body))), request))
 
     def exited(self, status: int) -> None:
         said = " | ".join(self._last_stderr)[-400:]

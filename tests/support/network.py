@@ -293,11 +293,8 @@ class Caller:
     def stderr(self, lines):
         self._tell({"stderr": lines})
 
-    def failed(self, cause, request=None):
-        self._tell({"failed": request, "cause": cause})
-
     def tell(self, kind, body, request=None):
-        self._tell({kind: request})
+        self._tell({"failed": request, "cause": body} if kind == "failure" else {kind: request})
 
     def exited(self, status):
         self._tell({"exited": status})

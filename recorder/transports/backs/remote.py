@@ -49,10 +49,10 @@ class Reporter:
             elif is_forgotten and event.rule != RENEWAL:
                 await self._call(self._listener.tell, "forgotten", Raw(message.raw), seq)
             else:
-                await self._call(self._listener.failed, cause, seq)
+                await self._call(self._listener.tell, "failure", cause, seq)
 
     async def all_failed(self, cause: str) -> None:
-        await self._call(self._listener.failed, cause)
+        await self._call(self._listener.tell, "failure", cause)
 
     async def waiting(self, reason: str) -> None:
         await self._call(self._listener.tell, "waiting", reason)

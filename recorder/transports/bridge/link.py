@@ -92,9 +92,6 @@ class Link:
         self._report(self._session.stderr, lines)
         self._pace(lines)
 
-    def failed(self, cause: str, request: int | None = None) -> None:
-        self.tell("failure", cause, request)
-
     def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
         self._report(self._tell, kind, body, request)
 

@@ -114,13 +114,10 @@ class Mirror:
                 if isinstance(name := schema.get("x-mcp-header"), str) and _is_token(name)
             }
 
-    def knows(self, tool: str | None) -> bool:
-        return tool in self._params
-
     def headers(self, message: Message, given: Headers) -> Headers:
         """The given headers, with those that repeat the body made anew."""
         stale: tuple[str, ...] = (METHOD, NAME, PARAM)
-        if given.get(NAME) == message.tool and not self.knows(message.tool):
+        if given.get(NAME) == message.tool and message.tool not in self._params:
             stale = (METHOD, NAME)  # the client has seen a listing that we have not
         kept = {name: value for name, value in given.items() if not name.startswith(stale)}
         return kept | {

@@ -97,8 +97,6 @@ def write_all(fd: int, data: bytes) -> None:
 
 
 def framed(events: list[Event], end: bytes) -> bytes:
-    if len(events) == 1:
-        return events[0].body + end
     return b"\n".join([event.body for event in events]) + end
 
 

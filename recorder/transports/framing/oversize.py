@@ -42,7 +42,7 @@ class Outline:
         answered = [message.id for message in messages if message.kind == "response"]
         kinds = {message.kind for message in messages}
         if not kinds or "request" in kinds or None in answered:  # any call may be waiting for it
-            self._listener.failed(cause)
+            self._listener.tell("failure", cause)
             return []
         if "notification" in kinds:
             self._listener.tell("stderr", cause)  # `stderr` may wait, and this may be the loop

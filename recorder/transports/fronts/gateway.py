@@ -50,10 +50,11 @@ class Gateway:
     async def exchange(self, head: Head, body: bytes) -> Reply:
         session_id = head.headers.get(SESSION_ID)
         is_handshake = not session_id and _is_initialize(body)
+        known = self._by_id.get(session_id) if session_id else self._stateless
         if is_handshake:
             await self._closing.room(self._open, self._listen.max_sessions)
-        elif not self._server:
-            await self._room_at_server(session_id)
+        elif known and isinstance(known.carrier, Bridge) and known.carrier.link:
+            await known.carrier.link.room()  # a back that does not read slows its clients down
         channel = self._by_id.get(session_id) if session_id else None
         if not channel and session_id and not self._server:
             return refusal(404, "This session has ended: initialize a new one.")
@@ -121,12 +122,6 @@ class Gateway:
         if not _is_bridged(channel):
             on_exit = partial(self._retire, channel)
             channel.carrier = Bridge(channel, self._new_back, self._mirror, on_exit)
-
-    async def _room_at_server(self, session_id: str | None) -> None:
-        """A back that does not read slows its clients down."""
-        channel = self._by_id.get(session_id) if session_id else self._stateless
-        if channel and isinstance(channel.carrier, Bridge) and channel.carrier.link:
-            await channel.carrier.link.room()
 
     def _on_handshake(self, channel: Channel, session_id: str | None) -> None:
         self._gives_ids = bool(session_id) or _is_bridged(channel)

@@ -44,11 +44,8 @@ class _SendQueue:
 
     def flush(self, end: bytes = b"\n") -> None:
         with self._lock:
-            queue = self.queue
-            if len(queue) == 1:
-                self._write([queue.popleft()], end)
-            elif queue:
-                self._write([queue.popleft() for _ in range(len(queue))], end)
+            if count := len(self.queue):
+                self._write([self.queue.popleft() for _ in range(count)], end)
 
     def flush_soon(self) -> None:
         """For the thread that reads from this queue's side, which may be waiting to be read."""
@@ -127,9 +124,6 @@ class StdioFront:
         with self._lock:
             if not self._closed:
                 self._session.stderr(lines)
-
-    def failed(self, cause: str, request: int | None = None) -> None:
-        self.tell("failure", cause, request)
 
     def tell(self, kind: Kind, body: Any, request: int | None = None) -> None:
         self._relay("server", self._session.tell, kind, "server", body, None, request)

@@ -4,8 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp.shared.inbound import decode_header_value
 
+from recorder.core.events import Head
+from recorder.policy import Policy
 from recorder.protocol import wire
 from recorder.protocol.revisions import MODERN
+from recorder.session import Session, Setup
 from recorder.transports.framing.headers import Mirror, logged
 from tests.support.network import call, modern, request
 
@@ -80,3 +83,16 @@ def test_neither_credentials_nor_repeated_arguments_are_logged():
         "mcp-param-word": "<arguments.password>",
         "x-conversation-id": "c1",
     }
+
+
+def test_a_head_is_written_with_its_message_and_redacted_each_time_it_comes():
+    writes, token = [], "ghp_" + "a1B2c3" * 6
+    session = Session(Setup("docs", Policy(), lambda _, events: writes.append(events), b"key"))
+    head = Head({"x-conversation-id": token}, "POST")
+
+    for exchange in 1, 2:
+        session.receive("client", [wire.request(exchange, "ping", {})], exchange, head)
+
+    _, first, second = writes
+    assert [event.kind for event in first + second] == ["http", "message"] * 2
+    assert first[0].body == second[0].body and token.encode() not in second[0].body

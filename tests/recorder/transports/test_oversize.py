@@ -47,14 +47,17 @@ def test_each_answer_in_a_batch_past_the_limit_fails_its_request():
 @pytest.mark.parametrize(
     ("message", "told"),
     [
-        ({"jsonrpc": "2.0", "method": "notifications/message", "params": BULK}, "tell"),
-        ({"jsonrpc": "2.0", "id": 7, "method": "sampling/createMessage", "params": BULK}, "failed"),
-        ({"result": BULK}, "failed"),
-        (TRICKY, "failed"),
+        ({"jsonrpc": "2.0", "method": "notifications/message", "params": BULK}, "stderr"),
+        (
+            {"jsonrpc": "2.0", "id": 7, "method": "sampling/createMessage", "params": BULK},
+            "failure",
+        ),
+        ({"result": BULK}, "failure"),
+        (TRICKY, "failure"),
     ],
     ids=["notification", "request", "no id", "no message"],
 )
 def test_any_other_message_is_reported_and_leaves_no_request_waiting_for_it(message, told):
     lines, listener = fed(message, 1500)
 
-    assert (lines, [call[0] for call in listener.method_calls]) == ([], [told])
+    assert (lines, [call.args[0] for call in listener.method_calls]) == ([], [told])
