@@ -96,7 +96,7 @@ async def recorded(request, tmp_path):
                 abandoned.cancel()
             else:
                 await client.post(notification("notifications/cancelled", requestId=7))
-                await abandoned
+                (await abandoned).close()
             await until(lambda: "cancelled" in transcript.read_text().partition("abandoned")[2])
     return log, transcript, received
 
