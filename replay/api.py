@@ -84,7 +84,7 @@ def verify(
         return snapshot(log, server, **options)
     if server is None:
         raise UserError("Give the server's command after --, or its --url.")
-    return answers(log, server, for_snapshots=False, **options)
+    return answers(log, server, **options)
 
 
 def snapshot(
@@ -106,11 +106,19 @@ def snapshot(
     That is `snapshots`: beside a suite, and for a log in this folder. `options` are `verify`'s.
     """
     options |= {"session": session, "name": name, "timeout": timeout}
-    report = answers(log, server, allow=allow, ignore=ignore, patterns=patterns, **options)
+    options |= {"allow": allow, "ignore": ignore, "patterns": patterns}
+    report = answers(log, server, **options)
     root = folder or (Path(log).parent if is_suite(Path(log)) else Path()) / "snapshots"
-    own = folder_of(Path(root), Path(log), choice_in(options))
-    files = Snapshots(own, update, "--update", options.get("breaking_only", False))
+    files = snapshots_in(Path(root), Path(log), options, update, "--update")
     return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
+
+
+def snapshots_in(
+    root: Path, log: Path, options: Mapping[str, Any], update: bool, how: str
+) -> Snapshots:
+    folder, breaking_only = folder_of(root, log, choice_in(options)), options.get("breaking_only")
+    no_server = {key: value for key, value in options.items() if key != "server"}
+    return Snapshots(folder, update, how, bool(breaking_only), partial(answers, log, **no_server))
 
 
 def answers(
@@ -121,7 +129,6 @@ def answers(
     cwd: File | None = None,
     allow: Sequence[str] = (),
     timeout: float | None = None,
-    for_snapshots: bool = True,
     **others: Any,
 ) -> Report:
     """One run, not yet held against snapshots: what `verify`, `snapshot` and pytest share."""
@@ -141,7 +148,7 @@ def answers(
     if live is None:
         return baseline.as_recorded()
     limit = TIMEOUT_SECONDS if timeout is None else timeout
-    return run_checks(baseline, live, _each(allow), limit, as_recorded=for_snapshots)
+    return run_checks(baseline, live, _each(allow), limit)
 
 
 def choice_in(options: Mapping[str, Any]) -> Choice:

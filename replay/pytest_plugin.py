@@ -21,7 +21,7 @@ from replay import api
 from replay.compare.checks import Check, Report
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
-from replay.compare.snapshots import Snapshots, folder_of
+from replay.compare.snapshots import Snapshots
 from replay.compare.transcripts import read_transcripts
 from replay.mock.command import MockServer
 from replay.suites import is_suite
@@ -73,10 +73,12 @@ class _Mark:
         if self.options.get("cwd"):
             self.options["cwd"] = node.path.parent / self.options["cwd"]
         self.choice = api.choice_in(mark.kwargs)
-        self.folder = folder_of(root, self.log, self.choice)
-        owner = node.config.stash.setdefault(_OWNERS, {}).setdefault(self.folder, self.log)
+        update = node.config.getoption("--snapshot-update")
+        self.snapshots = api.snapshots_in(root, self.log, self.options, update, "--snapshot-update")
+        folder = self.snapshots.folder
+        owner = node.config.stash.setdefault(_OWNERS, {}).setdefault(folder, self.log)
         if owner != self.log:
-            raise UserError(f"{owner} and {self.log} would share {self.folder}. Rename one.")
+            raise UserError(f"{owner} and {self.log} would share {folder}. Rename one.")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -147,10 +149,8 @@ def recorded_call(request: pytest.FixtureRequest) -> CheckedCall:
         pytest.skip(check.reason)
     # The first test that runs also answers for the snapshots that belong to none.
     is_first = check is next(each for each in report.checks if each.status != "skipped")
-    update = request.config.getoption("--snapshot-update")
-    breaking_only = options.get("breaking_only", False)
-    snapshots = Snapshots(replay.folder, update, "--snapshot-update", breaking_only)
-    return CheckedCall(check, snapshots, report.checks if is_first else None, bool(replay.suite))
+    all_checks = report.checks if is_first else None
+    return CheckedCall(check, replay.snapshots, all_checks, bool(replay.suite))
 
 
 @pytest.fixture(scope="session")

@@ -79,8 +79,8 @@ class Check(Struct, frozen=True):
     changes: list[Change] = []
     document: Json | None = None
     """The request and its answer, normalised: what a snapshot holds."""
-    recorded: Json | None = None
-    """The recording's own document, where the answer is as recorded."""
+    given_by: Literal["server", "recording", "both"] = "server"
+    """Whose answer the document is."""
     is_reliable: bool = True
     """False where the document may lack a skipped write, or hold a value that varies."""
     seconds: float = 0

@@ -6,9 +6,9 @@ leaves a fingerprint, so that another value is a change.
 """
 
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 
 from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_object
@@ -18,23 +18,31 @@ from replay.compare.variation import AnsweredStep, Variation
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import TEMP_HINTS, PathMap
 from replay.normalise.shapes import Piece
+from replay.normalise.times import Clock
 from replay.normalise.tokens import LOOKALIKE, SHORT_ID, time_token, with_tokens
 from replay.normalise.traits import alphabet, own_prefix, uuid_version
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_HINTS = [
-    hint.encode().translate(_ZEROS)
-    for hint in ("0:00", "0" * 10, "[redacted:", '"blob', '"data', "u003c", *TEMP_HINTS)
-]
-"""What a document has, with zeros for its digits, if it may need a token."""
+_CLOCKS = (b"0:00:00", b" 0:00", b" 00:00", b"T0:00", b"T00:00")
+"""A time of day has one of these, with zeros for its digits."""
+_HINTS = [hint.encode() for hint in ("[redacted:", '"blob', '"data', "u003c", *TEMP_HINTS)]
+_DATED = re.compile(rb"-(?<=\D(\d{4}-))(\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d)?")
+_DAY = 86_400
 _AFTER_A_VAGUE_NAME = rb"(?i:authorization|token)\W{1,8}"
 """A plain word there is a status or a coin. After `password` it is a password."""
 
 
-@lru_cache(maxsize=1)  # a live answer comes right after the recorded one, and is often the same
-def _may_need_a_token(document: bytes) -> bool:
-    has_a_hint = any(map(document.translate(_ZEROS).__contains__, _HINTS))
-    return has_a_hint or bool(LOOKALIKE.search(document.decode(errors="replace")))
+def _may_need_a_token(document: bytes, clock: Clock) -> bool:
+    """Where nothing is seen to vary. A time from days before the run does not follow the clock."""
+    earliest, latest = max(0, clock.began - 2 * _DAY), clock.call.end + 2 * _DAY
+    day = time.strftime("%Y-%m-%d", time.gmtime(earliest)).encode()
+    times = _DATED.sub(lambda at: at[0] if at[1] + at[2] >= day else b"", document)
+    unix_openings = [b"%d" % first for first in range(int(earliest / 1e6), int(latest / 1e6) + 1)]
+    return (
+        any(map(times.translate(_ZEROS).__contains__, _CLOCKS))
+        or any(map(document.__contains__, [*_HINTS, *unix_openings]))
+        or (b"<" in document and bool(LOOKALIKE.search(document.decode(errors="replace"))))
+    )
 
 
 class Documents:
@@ -68,7 +76,7 @@ class Documents:
         asked = {"method": seen.step.method, "params": seen.request}
         document = as_object(names.back(asked | outcome))
         is_plain = not (self._varied or self._options.patterns or self._options.varies)
-        if is_plain and not _may_need_a_token(wire.dump(document)):
+        if is_plain and not _may_need_a_token(wire.dump(document), seen.clock):
             return document
         self._supplied, self._numbers = {}, Counter()
         rest = self._varied, self._options.regexes, self._keep_binary

@@ -6,7 +6,8 @@ tokens in place of secrets and of what differs by run, so it is the same on ever
 
 import os
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from recorder.protocol.keys import asked_params, substance
 from recorder.protocol.paths import held_json
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
-from replay.compare.checks import Change, Check, changes
+from replay.compare.checks import Change, Check, Report, changes
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import GUESSABLE, SNAPSHOT_KEY
 from replay.normalise.shapes import values_in
@@ -132,15 +133,19 @@ def folder_of(root: Path, log: Path, choice: Choice) -> Path:
 class Snapshots:
     """One log's folder. `how` is the option that updates it, for messages."""
 
-    def __init__(self, folder: Path, update: bool, how: str, breaking_only: bool = False) -> None:
-        self._folder, self._update, self._how = folder, update, how
+    def __init__(
+        self, folder: Path, update: bool, how: str, breaking_only: bool, log: Callable[[], Report]
+    ) -> None:
+        """`log` gives the recorded answers, which only a file that has the mark may need."""
+        self.folder, self._update, self._how = folder, update, how
         self._options = CompareOptions(breaking_only=breaking_only)
+        self._recorded = cache(lambda: {check.name: check.document for check in log().checks})
 
     def match(self, check: Check) -> Check:
         """The check, held against its snapshot and no longer against the recording."""
         if check.document is None:
             return check
-        file = f"{self._folder}{os.sep}{check.name}.json"
+        file = f"{self.folder}{os.sep}{check.name}.json"
         text = _serialised(check.document)
         try:
             verdict = self._verdict(check, file, text)
@@ -149,8 +154,8 @@ class Snapshots:
             if not verdict.ok and not check.is_reliable:
                 return replace(check, status="unsure")  # which is no answer to keep
             if not verdict.ok and self._update:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                if check.recorded is check.document and values_in(check.document):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                if check.given_by == "recording" and values_in(check.document):
                     text = _serialised(check.document | {_MARK: True})
                 Path(file).write_bytes(text.encode())
                 return replace(check, status="written", reason="", changes=[])
@@ -175,10 +180,10 @@ class Snapshots:
         return replace(check, status="changed", reason=reason, changes=found)
 
     def _changes(self, stored: Json, document: Json, check: Check) -> list[Change]:
-        has_no_server = check.recorded is check.document
-        if has_no_server or not self._update:  # an update with a server takes the mark away
-            is_marked = as_object(stored).pop(_MARK, False)
-            recorded = check.recorded if is_marked else None
+        has_no_server = check.given_by == "recording"
+        keeps_mark = has_no_server or not self._update  # an update with a server takes it away
+        if keeps_mark and as_object(stored).pop(_MARK, False) and check.given_by != "server":
+            recorded = check.document if has_no_server else self._recorded()[check.name]
             if recorded and not _differences(stored, _stored(_serialised(recorded))):
                 return []
 
@@ -193,10 +198,10 @@ class Snapshots:
 
     def stale(self, checks: Iterable[Check]) -> list[Check]:
         """Snapshots of calls that the log no longer has. An update deletes them."""
-        names = set(os.listdir(self._folder) if self._folder.is_dir() else ())
+        names = set(os.listdir(self.folder) if self.folder.is_dir() else ())
         found = []
         for name in sorted(names - {f"{check.name}.json" for check in checks}):
-            file = self._folder / name
+            file = self.folder / name
             if _OUR_NAME.fullmatch(name):
                 check = Check(file.stem, printable(str(file)), "failed", is_call=False)
                 if self._update:

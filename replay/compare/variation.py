@@ -27,6 +27,7 @@ from replay.normalise.traits import ANY_VERSION, alphabet, is_about_as_long, uui
 _RANDOM = ("uuid", "tmp", "handle")
 """Where these vary, it is not because they are made from the clock's seconds."""
 _DAY = 86_400
+_DISTINCTIVE_LENGTH, _FEW_PAIRS = 16, 32
 
 
 class AnsweredStep(Struct):
@@ -102,7 +103,13 @@ class Comparison:
         self, old: AnsweredStep, new: AnsweredStep, excused: Sequence[Pair]
     ) -> list[Change]:
         """How two outcomes differ, apart from those values."""
-        if old.spelled == new.spelled:
+        # A long value is itself wherever its text stands, so most answers need no walk.
+        was, now = old.spelled, new.spelled
+        for place, pair in enumerate(excused[:_FEW_PAIRS]):
+            if min(len(each.text) for each in pair) >= _DISTINCTIVE_LENGTH:
+                was = was.replace(pair.old.text.encode(errors="replace"), b"\0%d\0" % place)
+                now = now.replace(pair.new.text.encode(errors="replace"), b"\0%d\0" % place)
+        if was == now:
             return []
         numbers: Counter[str] = Counter()
         before, after = {}, {}

@@ -77,7 +77,7 @@ class Piece(NamedTuple):
 _KINDS = {"number": "id", "handle": "id", "word": "id", "folder": "tmp"}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65536)  # a run is read several times
 def shaped(key: str, text: str) -> tuple[Piece, ...]:
     """The values in a string under this key, in order and without overlap."""
     if text and is_handle_key(key):

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 _SETUP_SECONDS = 10  # a fixture makes its files just before the server starts
@@ -78,7 +79,7 @@ class Clock(NamedTuple):
     def read(self, timestamp: str) -> Reading | None:
         """None for a date that no calendar has."""
         try:
-            form, seconds, step, has_zone = _parsed(timestamp, self.call.end)
+            form, seconds, step, has_zone = _parsed(timestamp, self.call.end // 60 * 60)
         except ValueError:
             return None
         slack = (step + self.call.seconds) / 2 + 1
@@ -111,6 +112,7 @@ def _clocks(text: str) -> Iterator[tuple[re.Match[str] | None, int, re.Match[str
             yield date, hour, clock
 
 
+@lru_cache(maxsize=65536)
 def _parsed(text: str, near: float) -> tuple[str, float, int, bool]:
     """The format, the seconds since 1970, the smallest step, and whether it has a zone."""
     if ":" not in text:

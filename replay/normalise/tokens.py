@@ -61,8 +61,10 @@ def renamed(
 ) -> str:
     """`name` gets the values of a text, and those `words` that do not look like values."""
     found: Sequence[Piece] = shapes.shaped(key, text)
-    if words and sum(map(words.__contains__, WORD.findall(text))):
+    if words and any(map(words.__contains__, WORD.findall(text))):
         found = [p for p in shapes.pieces(key, text) if p.shape != "word" or p.key in words]
+    if not (found or patterns):
+        return text
     spans = [
         (*match.span(), f"<pattern-{number}>")
         for number, pattern in enumerate(patterns, 1)
@@ -94,7 +96,7 @@ def with_tokens(
     """Some JSON with each string `renamed`, and big binary content as its digest."""
 
     def change(key: str, leaf: Any) -> Any:
-        if isinstance(leaf, str):
+        if isinstance(leaf, str) and "<" in leaf:
             leaf = LOOKALIKE.sub(r"<\\", leaf)
         text = shapes.as_text(key, leaf)
         if text is None:

@@ -1,11 +1,8 @@
 """The recorded steps, and what the user says of them: all that a live run is held against."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
 from recorder.protocol.tools import Tool
-from recorder.protocol.wire import Json
 from replay.compare.checks import Check, Report
 from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
@@ -33,18 +30,9 @@ class Baseline:
         self.recorded = [[observation(s, each) for s in each.steps] for each in transcripts]
         """The steps of each transcript, as they were answered."""
         self.revoked = {name for each in transcripts for name in each.revoked}
-        is_redacted = any(each.key_mark for each in transcripts)
-        self._documents = Documents(options, Variation(options), None if is_redacted else secrets)
 
     def tool(self, name: str) -> Tool:
         return self.tools.get(name) or Tool(name)
-
-    def documents(self) -> Iterator[Json | None]:
-        """For each step, what a snapshot of its recorded answer holds."""
-        for transcript, steps in zip(self.transcripts, self.recorded, strict=True):
-            names = by_name(self.options.folders(transcript.places), {})
-            for each in steps:
-                yield None if each.step.answer is None else self._documents.of(each, names)
 
     def report(self, checks: list[Check], normalised: int) -> Report:
         has_gap = any(each.has_gap for each in self.transcripts)
@@ -52,9 +40,14 @@ class Baseline:
 
     def as_recorded(self) -> Report:
         """The recorded answers, in the form that a live run gives its own."""
-        checks = []
-        for step, document in zip(self.steps, self.documents(), strict=True):
-            why = step.why_unanswered
-            check = Check.of(step, "skipped" if why else "same", why)
-            checks.append(replace(check, document=document, recorded=document))
-        return self.report(checks, self._documents.count)
+        is_redacted = any(each.key_mark for each in self.transcripts)
+        options, checks = self.options, []
+        documents = Documents(options, Variation(options), None if is_redacted else self.secrets)
+        for transcript, steps in zip(self.transcripts, self.recorded, strict=True):
+            names = by_name(options.folders(transcript.places), {})
+            for each in steps:
+                why = each.step.why_unanswered
+                check = Check.of(each.step, "skipped" if why else "same", why)
+                document = None if each.step.answer is None else documents.of(each, names)
+                checks.append(replace(check, document=document, given_by="recording"))
+        return self.report(checks, documents.count)

@@ -1,7 +1,6 @@
 """Verify a recording: play it, play it again if that shows what varies, and judge each step."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, repeat
 
 from msgspec.structs import replace
 
@@ -22,10 +21,7 @@ from replay.verify.baseline import Baseline
 from replay.verify.play import LiveRun, Played
 
 
-def run(
-    baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: float, as_recorded: bool
-) -> Report:
-    """`as_recorded` adds the recording's own documents, which only snapshots need."""
+def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: float) -> Report:
     _refuse_unused(allow, baseline)
     options, live_run = baseline.options, LiveRun(baseline, upstream, allow, timeout)
     playing = tracked(live_run.play(len(baseline.steps)), "Verifying", len(baseline.steps))
@@ -40,19 +36,18 @@ def run(
                 del variation.varied[key]
 
     documents = Documents(options, variation, baseline.secrets)
-    steps = zip(played, baseline.documents() if as_recorded else repeat(None), strict=False)
     checks: list[Check] = []
     for transcript, noise in zip(baseline.transcripts, live_run.noise, strict=True):
         then, now = options.folders(transcript.places), options.folders(here(upstream))
         names = by_name(then, now, options.maps)
         has_our_key = transcript.key_mark in (None, baseline.secrets.key_mark)
         opening = len(checks)
-        for each, recorded in islice(steps, len(transcript.steps)):
+        for each in played[opening : opening + len(transcript.steps)]:
             check = _judge(each, live_run.comparison, variation, baseline, has_our_key)
             if each.live and check.status != "skipped":
-                kept = recorded if check.status == "same" else None
+                given_by = "both" if check.status == "same" else "server"
                 document, seconds = documents.of(each.live, names), each.live.clock.call.seconds
-                check = replace(check, document=document, recorded=kept, seconds=seconds)
+                check = replace(check, document=document, given_by=given_by, seconds=seconds)
             checks.append(check)
         if noise and (noisy := noise_check(transcript, noise, len(transcript.noise), options)):
             checks[opening] = noisy
