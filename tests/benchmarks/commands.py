@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -17,6 +18,15 @@ from tests.support.commands import Peer
 RELEASE = "225bb81"
 BUILDS = "ours", "release"
 IDLE_SECONDS = 5
+RUNS, REPEAT_SECONDS = 5, 10
+NO_DETECTOR = """
+from recorder.log.calls import RecordedCall
+from replay.cli import main
+
+RecordedCall.answered = lambda call: None
+main()
+"""
+VERIFY = ["replay", "verify", "a.db", "--", *SERVER]
 PLUGIN = """
 import pytest
 
@@ -42,7 +52,7 @@ def month(scratch, _rounds):
     """Summaries are made once for each session, so the first reading is not timed."""
     logs = kept_logs("month")
     for words in [], ["stats"]:
-        seconds("ours", scratch, "replay", *words, logs["ours"])
+        once("ours", scratch, "replay", *words, logs["ours"])
     overview, stats = (
         [seconds(build, scratch, "replay", *words, logs[build]) for build in BUILDS]
         for words in ([], ["stats"])
@@ -63,26 +73,34 @@ def long_session(scratch, _rounds):
         write_log(build, "session", scratch / f"{build}.db")
         times.append(seconds(build, scratch, "replay", f"{build}.db"))
     yield against_release("`replay` on a session of 100,000 calls", *times, at_most=1)
+    rest = seconds("ours", scratch, "python", "-c", NO_DETECTOR, "ours.db")
+    yield against_release("The same, with no search for loops", rest, times[1])
 
 
 def regression_tests(scratch, _rounds):
     works = {
-        "`verify`": ["replay", "verify", "a.db", "--", *SERVER],
+        "`verify`": VERIFY,
         "`snapshot`": ["replay", "snapshot", "a.db", "--", *SERVER],
         "`diff`": ["replay", "diff", "a.db", "b.db"],
         "The pytest plugin": ["pytest", "-q", "test_server.py"],
     }
     for build in BUILDS:
-        record(build, scratch / build)
+        record(build, scratch / build, map(usual_call, range(10_000)))
+        record(build, scratch / f"{build}-orders", (("order", {"n": n}) for n in range(2000)))
+    times = {}
     for work, command in works.items():
-        times = [seconds(build, scratch / build, *command) for build in BUILDS]
-        yield against_release(f"{work}, on 10,000 calls", *times, at_most=0.5)
+        times[work] = [seconds(build, scratch / build, *command) for build in BUILDS]
+        yield against_release(f"{work}, on 10,000 calls", *times[work], at_most=0.5)
     (scratch / "test_nothing.py").write_text(EMPTY_TESTS)
     alone = seconds("ours", scratch, "pytest", "-q", "test_nothing.py")
-    yield Row("pytest alone, on 10,000 empty tests", "s", alone, f"{RELEASE}'s plugin", times[1])
+    plugin = f"{RELEASE}'s plugin", times["The pytest plugin"][1]
+    yield Row("pytest alone, on 10,000 empty tests", "s", alone, *plugin)
+    yield Row("The same, plus `verify`", "s", alone + times["`verify`"][0], *plugin)
+    varying = [seconds(build, scratch / f"{build}-orders", *VERIFY) for build in BUILDS]
+    yield against_release("`verify`, on 2,000 answers that all vary", *varying)
 
 
-def against_release(work, ours, theirs, at_most):
+def against_release(work, ours, theirs, at_most=None):
     return Row(work, "s", ours, RELEASE, theirs, at_most)
 
 
@@ -90,7 +108,15 @@ def program(build, name):
     return PEERS / build / "bin" / name
 
 
-def seconds(build, folder, name, *words):
+def seconds(*command):
+    """The median of `RUNS` runs, or of as many as start within `REPEAT_SECONDS`."""
+    times = []
+    while len(times) < RUNS and sum(times) < REPEAT_SECONDS:
+        times.append(once(*command))
+    return statistics.median(times)
+
+
+def once(build, folder, name, *words):
     began = time.perf_counter()
     subprocess.run(
         [program(build, name), *words],
@@ -135,16 +161,19 @@ def followed(build, scratch, idle_seconds=IDLE_SECONDS):
         return samples[0][0] - began, (time.clock_gettime(clock) - samples[-1][1]) / idle_seconds
 
 
-def record(build, folder, calls=10_000):
+def usual_call(number):
+    if number % 10:
+        return f"tool_{number % 496}", {"n": number}
+    return "content", {"kind": ("source", "json", "image")[number % 3], "size": 5000}
+
+
+def record(build, folder, calls):
     """A folder with two copies of a log, its snapshots, and a test that verifies it."""
     folder.mkdir()
     command = [program(build, "recorder"), "--db", folder / "a.db", "--", *SERVER]
     with opened(Peer(*command, env=os.environ | {"RECORDER_HOME": str(folder / "home")})) as peer:
-        for number in range(calls):
-            if number % 10:
-                peer.call(f"tool_{number % 496}", n=number)
-            else:
-                peer.call("content", kind=("source", "json", "image")[number % 3], size=5000)
+        for tool, arguments in calls:
+            peer.call(tool, **arguments)
     shutil.copy(folder / "a.db", folder / "b.db")
     (folder / "test_server.py").write_text(PLUGIN.format(server=json.dumps(SERVER)))
-    seconds(build, folder, "replay", "snapshot", "a.db", "--update")
+    once(build, folder, "replay", "snapshot", "a.db", "--update")

@@ -1,4 +1,4 @@
-"""A stdio server with 500 tools, whose answers are real text: `content(kind, size)`."""
+"""A stdio server with some 500 tools, whose answers are real text: `content(kind, size)`."""
 
 import base64
 import functools
@@ -6,6 +6,8 @@ import json
 import random
 import sys
 import sysconfig
+import uuid
+from datetime import UTC, datetime
 from pathlib import Path
 
 files = {}
@@ -34,12 +36,15 @@ def call(name, given):
         files[given["path"]] = given["content"]
     if name == "content":
         return content(given["kind"], given["size"])
+    if name == "order":
+        made = {"id": str(uuid.uuid4()), "at": datetime.now(UTC).isoformat(), "n": given["n"]}
+        return {"type": "text", "text": json.dumps(made)}
     text = files[given["path"]] if name == "read" else json.dumps({"of": name, "n": given.get("n")})
     return {"type": "text", "text": text}
 
 
 def listing():
-    names = ["content", "read", "write", "query", *(f"tool_{n}" for n in range(496))]
+    names = ["content", "read", "write", "query", "order", *(f"tool_{n}" for n in range(496))]
     properties = {name: {} for name in ("n", "sql", "path", "content", "body")}
     schema = {"type": "object", "properties": properties}
     return [
