@@ -72,7 +72,6 @@ class _Mark:
             root = self.log.parent / "snapshots"
         if self.options.get("cwd"):
             self.options["cwd"] = node.path.parent / self.options["cwd"]
-        self.choice = api.choice_in(mark.kwargs)
         update = node.config.getoption("--snapshot-update")
         self.snapshots = api.snapshots_in(root, self.log, self.options, update, "--snapshot-update")
         folder = self.snapshots.folder
@@ -93,7 +92,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             steps = [call.step for call in replay.suite.calls]
         else:
             secrets = Secrets()
-            transcripts = read_transcripts(replay.log, replay.choice, "server", secrets)
+            transcripts = read_transcripts(
+                replay.log, api.choice_in(replay.options), "server", secrets
+            )
             steps = Baseline(transcripts, secrets, CompareOptions()).steps
         if not any(step.is_call for step in steps):
             raise UserError(f"{replay.log} holds no call to check.")

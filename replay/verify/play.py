@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from recorder.policy import matches
 from recorder.protocol.keys import asked_params
-from recorder.protocol.revisions import TASK_WRITES
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
@@ -25,9 +24,10 @@ from replay.compare.variation import AnsweredStep, Comparison
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import PathMap, between, folders_in, here
 from replay.normalise.times import Clock, Window
-from replay.verify import polls, safety
+from replay.verify import polls
 from replay.verify.baseline import Baseline
 from replay.verify.ids import LiveIds
+from replay.verify.safety import READS, why_unsafe
 from replay.verify.server import LiveServer, ServerGone
 from replay.verify.session import LiveSession, Skip
 from replay.verify.writes import SkippedWrites
@@ -127,7 +127,7 @@ class LiveRun:
             if isinstance(error, ServerGone) or not session.is_open:
                 session.ended_at = step.name
             self._ids.differ(step, {}, [])
-            played = Played(recorded, "failed", f"{error}{self._writes.since(skipped)}")
+            played = Played(recorded, "failed", f"{error}{self._writes.advice_since(skipped)}")
         except Skip as skip:
             self._ids.skip(step)
             played = Played(recorded, "skipped", str(skip))
@@ -149,7 +149,7 @@ class LiveRun:
         if step.method == "tools/call":
             tool = self._baseline.tool(step.subject)
             return tool.guess_writes(revoked=tool.name in self._baseline.revoked)
-        return step.method in TASK_WRITES or not safety.is_harmless(step, self._ids.is_minted)
+        return step.method not in READS
 
     def _ask(
         self, session: LiveSession, recorded: AnsweredStep, may_stay_open: bool
@@ -178,17 +178,15 @@ class LiveRun:
         self, session: LiveSession, recorded: AnsweredStep, live: AnsweredStep, waited: float
     ) -> bool:
         """A job gets as long as it took in the recording, and the timeout on top."""
-        step = recorded.step
+        step, options = recorded.step, self._baseline.options
         if not step.pending:
-            return (
-                step.method == "tasks/get" and is_working(live.outcome) and waited < self._timeout
-            )
+            is_a_task = step.method == "tasks/get"
+            return is_a_task and is_working(live.outcome) and waited < self._timeout
         return (
             waited < step.window.end - step.pending[0].window.start + self._timeout
             and polls.may_be_polled(session.tools.get(step.subject) or Tool(step.subject))
-            and polls.is_still_pending(
-                live.moved(self._paths.back), recorded, self._baseline.options
-            )
+            and not self._writes.skipped_since_asked(recorded)
+            and polls.is_still_pending(live.moved(self._paths.back), recorded, options)
         )
 
     def _vetted(self, session: LiveSession, step: Step) -> Json:
@@ -201,9 +199,10 @@ class LiveRun:
             if supplied:
                 self.comparison.counterparts.saw(supplied)
         session.prepare(step)
-        danger = self._why_unsafe(session, step)
+        danger = why_unsafe(step, session.tools, self._baseline, self._ids.is_minted)
         if not (self.allow and matches(step.subject, self.allow)):
-            if self._is_gone(session, step):
+            was_listed = step.method == "tools/call" and step.subject in self._baseline.tools
+            if was_listed and step.subject not in session.tools:
                 raise NoAnswer("the server no longer lists this tool")
             if danger:
                 raise Skip(f"{danger}; --allow {printable(step.subject)} runs it")
@@ -211,15 +210,6 @@ class LiveRun:
         if danger or step.method != "tools/call":
             self._ids.require_unchanged(step.params)
         return params
-
-    def _is_gone(self, session: LiveSession, step: Step) -> bool:
-        was_listed = step.method == "tools/call" and step.subject in self._baseline.tools
-        return was_listed and step.subject not in session.tools
-
-    def _why_unsafe(self, session: LiveSession, step: Step) -> str | None:
-        if step.method == "tools/call":
-            return safety.why_unsafe(step.subject, session.tools, self._baseline)
-        return None if safety.is_harmless(step, self._ids.is_minted) else "it may write"
 
     def _sendable(self, value: Json) -> Json:
         """Recorded JSON, with this run's folders and ids, and with its secrets."""

@@ -22,7 +22,6 @@ _NOT_YET = re.compile(
     rb"|not (?:yet|ready|done|finished)|(?:done|ready|finished|completed?)\W+false"
 )
 _ASKING_NAME = re.compile(r"(?i)(?!set|update).*(?:status|progress)|wait")
-_IDLE_NAME = re.compile(r"(?i)wait|sleep")
 _NUMBER = re.compile(rb"\d[\d.]*(?:e-\d+)?")
 
 
@@ -40,40 +39,43 @@ def may_be_polled(tool: Tool) -> bool:
 def with_polls_joined(steps: list[Step], tools: dict[str, Tool]) -> list[Step]:
     """The last call of each poll takes the earlier ones as its `pending`.
 
-    A write ends the polls that it may bear on: their next answer could be its doing.
+    One that comes before a write stays a step too: the write may be what it has to wait for.
     """
-    polls: dict[bytes, list[Step]] = {}
-    ended: list[list[Step]] = []
-    for step in steps:
-        if step.method != "tools/call" or step.answer is None:
-            continue
-        tool = tools.get(step.subject) or Tool(step.subject)
-        if tool.guess_writes() and not _IDLE_NAME.match(tool.name):
-            touched = [key for key, poll in polls.items() if _may_bear_on(step, poll[0])]
-            ended += map(polls.pop, touched)
-        is_pending = says_pending(step.answer)
-        if (is_pending or polls) and may_be_polled(tool):
-            key = request_key(step.method, step.params)
-            polls.setdefault(key, []).append(step)
-            if not is_pending:
-                ended.append(polls.pop(key))
-    repeated = [poll for poll in (*ended, *polls.values()) if len(poll) > 1]
-    sent = _ids([step.request for step in steps] if repeated else None)
+    polls, writes = _polls_and_writes(steps, tools)
+    sent = _ids([step.request for step in steps] if polls else None)
+    jobs = _ids([poll[0].request for poll in polls])
     joined: set[str] = set()
-    for poll in repeated:
+    for poll in polls:
         gists = [_gist(step.answer, step.request, CompareOptions()) for step in poll]
         *pending, last = poll[: gists.index(gists[-1]) + 1]
-        minted = _ids([step.answer for step in pending]) - _ids(last.request)
-        if minted.isdisjoint(sent):  # or a later call needs the live counterpart
-            last.pending = pending
-            joined.update(step.name for step in pending)
+        own = _ids(last.request)
+        if (_ids([step.answer for step in pending]) - own) & sent:
+            continue  # a later call needs the live counterpart of an id in them
+        last.pending, since = pending, poll[0].span.start
+        for write in (each for each in writes if since < each.span.start < last.span.start):
+            named = _ids([write.request, write.answer])
+            if named & own or not named & jobs:  # else it is about another job
+                pending = [step for step in pending if step.span.start > write.span.start]
+        joined.update(step.name for step in pending)
     return [step for step in steps if step.name not in joined]
 
 
-def _may_bear_on(write: Step, poll: Step) -> bool:
-    """It does not if the poll names its job by an id that the write does not mention."""
-    ids = _ids(poll.request)
-    return write.subject != poll.subject and not (ids and ids.isdisjoint(_ids(write.request)))
+def _polls_and_writes(
+    steps: list[Step], tools: dict[str, Tool]
+) -> tuple[list[list[Step]], list[Step]]:
+    waiting: dict[bytes, list[Step]] = {}
+    ended, writes = [], []
+    for step in steps:
+        if step.method != "tools/call" or not step.answer or step.subject.startswith("sleep"):
+            continue
+        if not may_be_polled(tools.get(step.subject) or Tool(step.subject)):
+            writes.append(step)
+        elif (is_pending := says_pending(step.answer)) or waiting:
+            key = request_key(step.method, step.params)
+            waiting.setdefault(key, []).append(step)
+            if not is_pending:
+                ended.append(waiting.pop(key))
+    return [poll for poll in (*ended, *waiting.values()) if len(poll) > 1], writes
 
 
 def _ids(value: object) -> set[str]:

@@ -8,7 +8,7 @@ from recorder.protocol.tools import Tool
 from replay.compare.steps import Step
 from replay.verify.baseline import Baseline
 
-_READS = frozenset(
+READS = frozenset(
     {
         *(*HANDSHAKES, *SUBSCRIBING, "logging/setLevel", "completion/complete"),
         *("tools/list", "prompts/list", "prompts/get", "tasks/list", "tasks/get", "tasks/result"),
@@ -17,8 +17,14 @@ _READS = frozenset(
 )
 
 
-def why_unsafe(name: str, live_tools: dict[str, Tool], baseline: Baseline) -> str | None:
-    """Why a tool may write. The live server must vouch for it, and the recording not object."""
+def why_unsafe(
+    step: Step, live_tools: dict[str, Tool], baseline: Baseline, is_minted: Callable[[Any], bool]
+) -> str | None:
+    """Why it may write. The live server must vouch for a tool, and the recording not object."""
+    name = step.subject
+    if step.method != "tools/call":
+        is_ours = step.method in TASK_WRITES and is_minted({"taskId": step.params.get("taskId")})
+        return None if is_ours or step.method in READS else "it may write"
     live = live_tools.get(name) or Tool(name)
     if live.may_write():
         if live.marked:
@@ -29,10 +35,3 @@ def why_unsafe(name: str, live_tools: dict[str, Tool], baseline: Baseline) -> st
     if live.may_write(revoked=name in baseline.revoked):
         return "its deterministic mark was revoked, as its recorded answers varied"
     return None
-
-
-def is_harmless(step: Step, is_minted: Callable[[Any], bool]) -> bool:
-    """For requests other than tool calls. A task may be changed only if this run started it."""
-    if step.method in TASK_WRITES:
-        return is_minted({"taskId": step.params.get("taskId")})
-    return step.method in _READS

@@ -50,7 +50,7 @@ class SkippedWrites:
     def skipped(self) -> int:
         return len(self._skipped)
 
-    def since(self, skipped: int) -> str:
+    def advice_since(self, skipped: int) -> str:
         """For a call that got no answer: a write that was skipped while it was open."""
         if skipped == self.skipped:
             return ""
@@ -72,6 +72,10 @@ class SkippedWrites:
     def saw(self, read: AnsweredStep) -> None:
         """The live answer was the recorded one."""
         self._checked[_question(read)] = _Checked(read.outcome, self.skipped, self.run)
+
+    def skipped_since_asked(self, read: AnsweredStep) -> bool:
+        before = self._checked.get(_question(read))
+        return before is not None and before.skipped < self.skipped
 
     def judge(self, read: AnsweredStep, live: Json, found: list[Difference]) -> tuple[Status, str]:
         """The status of an answer that differs, and the reason."""

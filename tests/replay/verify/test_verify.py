@@ -325,9 +325,9 @@ class TestTiming:
         assert [call["name"] for call in calls] == ["wait"]
         assert "it may wait for ring-1, which was skipped; try --allow ring" in str(report)
 
-    def polled(self, log, tool="job", between=None, **arguments):
+    def polled(self, log, tool="job", between=None):
         with shopping(log, "jobs") as client:
-            while "pending" in client.call(tool, **arguments):
+            while "pending" in client.call(tool):
                 if between:
                     client.call(between, item="tea")
         return log
@@ -350,11 +350,23 @@ class TestTiming:
 
         assert len(calls) == 3 and statuses(report)["pay-3"] == "changed"
 
-    @pytest.mark.parametrize(("arguments", "is_ok"), [({}, False), ({"job_id": 7}, True)])
-    def test_a_write_ends_a_poll_that_it_may_bear_on(self, log, arguments, is_ok):
-        self.polled(log, between="delete", **arguments)
+    def test_a_pending_answer_before_a_write_is_checked_as_it_is(self, log):
+        self.polled(log, between="delete")
 
-        assert verify(log, shop("jobs", "quick"), allow=["delete"]).ok == is_ok
+        assert verify(log, shop("jobs", "slow"), allow=["delete"]).ok
+        assert statuses(verify(log, shop("jobs", "quick"), allow=["delete"]))["job-1"] == "changed"
+        assert statuses(verify(log, shop("jobs", "stuck")))["job-3"] != "same"
+
+    def test_a_write_for_another_job_does_not_count(self, log):
+        with shopping(log, "jobs") as client:
+            client.call("job", id=1)
+            client.call("delete", id=2)
+            for number in 2, 1, 2:
+                client.call("job", id=number)
+
+        report = verify(log, shop("jobs", "quick"), allow=["delete"])
+
+        assert report.ok and list(statuses(report)) == ["delete-1", "job-3", "job-4"]
 
 
 class TestServerRequests:
