@@ -36,6 +36,12 @@ class ClientTransport(Protocol):
         """The server's next message, or None if none comes in time. May raise `NoAnswer`."""
 
 
+class Redaction(Protocol):
+    def hide(self, message: bytes) -> bytes: ...
+
+    def may_hold_known(self, message: bytes) -> bool: ...
+
+
 class ServerRequest(Struct):
     """A request that the server made of the client."""
 
@@ -66,14 +72,14 @@ class Client:
         self,
         transport: ClientTransport,
         timeout: float = math.inf,
-        redact: Callable[[bytes], bytes] = bytes,
+        secrets: Redaction | None = None,
     ) -> None:
-        """All that the client hands out has passed `redact`."""
+        """All that the client hands out is without its `secrets`."""
         self.timeout = timeout
         self.reply: Callable[[ServerRequest], Json] = decline
         self.needs_listing = True
         """The tools were never listed, or the server has since said that they changed."""
-        self._transport, self._redact = transport, redact
+        self._transport, self._secrets = transport, secrets
         self._ids = itertools.count(1)
         self._open: dict[int, SentRequest] = {}
 
@@ -107,11 +113,7 @@ class Client:
             raise NoAnswer(f"no answer in {self.timeout:g} s; --timeout sets the limit")
         if isinstance(request.outcome, NoAnswer):
             raise request.outcome
-        if redacted and wire.dump(substance(request.outcome.read())) == wire.dump(redacted):
-            if meta := as_object(request.outcome.read().get("result")).get(
-                "_meta"
-            ):  # a secret there may turn up elsewhere
-                self._redact(wire.response(request.id, {"_meta": meta}))
+        if redacted and self._is_as_redacted(request.outcome, redacted):
             response = redacted
         else:
             response = self._document(request.outcome)
@@ -149,9 +151,18 @@ class Client:
                 for request_id in [error.request_id] if error.request_id else [*self._open]:
                     self._end(request_id, error)
 
+    def _is_as_redacted(self, message: Message, redacted: Json) -> bool:
+        said = wire.dump(substance(message.read()))
+        if not self._secrets or said != wire.dump(redacted):
+            return False
+        if meta := as_object(message.read().get("result")).get("_meta"):
+            self._secrets.hide(wire.response(0, {"_meta": meta}))  # a secret there may recur
+        return not self._secrets.may_hold_known(said)
+
     def _document(self, message: Message) -> Json:
+        raw = self._secrets.hide(message.raw) if self._secrets else message.raw
         try:
-            return as_object(wire.load(self._redact(message.raw)))
+            return as_object(wire.load(raw))
         except ValueError as error:
             raise NoAnswer(f"the server sent {error}") from error
 

@@ -20,6 +20,8 @@ VARIABLE_PREFIX = "REPLAY_SECRET_"
 SNAPSHOT_KEY = "REPLAY_SNAPSHOT_KEY"
 GUESSABLE = "<secret, too short to fingerprint>"
 _UNGUESSABLE_LENGTH = 16
+_ENCODINGS = (b"blob", b"base64", b"\\u00")
+"""Where a message has one of these, it may spell a secret in a way that no search would find."""
 
 
 def variable_for(placeholder: str) -> str:
@@ -78,9 +80,13 @@ class Secrets:
     def hide(self, message: bytes) -> bytes:
         return self._redactor.message(message)
 
+    def may_hold_known(self, message: bytes) -> bool:
+        """False only if it surely holds none of the secrets that have been met so far."""
+        return self._redactor.knows_of(message) or any(map(message.__contains__, _ENCODINGS))
+
     def hide_known(self, message: bytes) -> bytes:
         """For a message that this version has redacted: only a known secret can be left in it."""
-        return self.hide(message) if self._redactor.knows_of(message) else message
+        return self.hide(message) if self.may_hold_known(message) else message
 
     def hide_in_text(self, text: str) -> str:
         return self._redactor.text(text)

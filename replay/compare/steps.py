@@ -16,6 +16,14 @@ from replay.compare.differences import brief
 from replay.normalise.times import Window
 
 _SETTINGS = (methods.SET_LOG_LEVEL, *SUBSCRIBING)
+READS = frozenset(
+    {
+        *(*HANDSHAKES, *_SETTINGS, "completion/complete"),
+        *("tools/list", "prompts/list", "prompts/get", "tasks/list", "tasks/get", "tasks/result"),
+        *("resources/list", "resources/templates/list", "resources/read"),
+    }
+)
+"""The methods that change nothing."""
 
 
 class Step(Struct):
@@ -38,8 +46,6 @@ class Step(Struct):
     """When it was sent and answered."""
     span: range = range(0)
     """The `seq` of each event from its request up to its answer."""
-    pending: list["Step"] = []
-    """The same call, each time that it was made before its job was done."""
     ignore: list[str] = []
     """Paths that a suite leaves out of this answer."""
     failure: str = ""

@@ -96,11 +96,12 @@ def with_tokens(
     """Some JSON with each string `renamed`, and big binary content as its digest."""
 
     def change(key: str, leaf: Any) -> Any:
-        if isinstance(leaf, str) and "<" in leaf:
-            leaf = LOOKALIKE.sub(r"<\\", leaf)
         text = shapes.as_text(key, leaf)
         if text is None:
             return shapes.digest_of(leaf) if isinstance(leaf, str) and not keep_binary else leaf
+        if "<" in text:
+            own = "" if text == leaf else TEXT_BLOB
+            text = own + LOOKALIKE.sub(r"<\\", text.removeprefix(own))
         new = renamed(key, text, name, words, patterns)
         if isinstance(leaf, str):
             return new
@@ -165,11 +166,10 @@ def with_samples(value: Any, origin: str) -> Any:
             return leaf
         is_number = leaf.startswith(NUMBER)
         text = TOKEN.sub(lambda token: _sample(token, origin), leaf.removeprefix(NUMBER))
-        if text.startswith(TEXT_BLOB):
-            return base64.b64encode(text.removeprefix(TEXT_BLOB).encode()).decode()
         if is_number:
             return int(text) if text.isdecimal() else 0
-        return _ESCAPED.sub("<", text)
+        plain = _ESCAPED.sub("<", text.removeprefix(TEXT_BLOB))
+        return base64.b64encode(plain.encode()).decode() if text.startswith(TEXT_BLOB) else plain
 
     return replaced(value, change)
 

@@ -10,7 +10,7 @@ from replay.compare.secrets import Secrets
 from replay.compare.steps import Transcript, listed_tools
 from replay.compare.variation import Variation, observation
 from replay.normalise.places import by_name
-from replay.verify.polls import with_polls_joined
+from replay.verify.polls import Poll, polls_in
 
 
 class Baseline:
@@ -24,8 +24,12 @@ class Baseline:
             for step in transcript.steps:
                 if step.method == "tools/list":
                     self.tools |= listed_tools(step.answer)
+        self.polls: dict[str, Poll] = {}
         for transcript in transcripts:
-            transcript.steps = with_polls_joined(transcript.steps, self.tools)
+            polls = polls_in(transcript.steps, self.tools)
+            joined = {step.name for poll in polls.values() for step in poll.joined}
+            transcript.steps = [step for step in transcript.steps if step.name not in joined]
+            self.polls |= polls
         self.steps = [step for transcript in transcripts for step in transcript.steps]
         self.recorded = [[observation(s, each) for s in each.steps] for each in transcripts]
         """The steps of each transcript, as they were answered."""

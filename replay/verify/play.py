@@ -11,7 +11,9 @@ from collections.abc import Generator, Iterator, Sequence
 from msgspec import Struct
 
 from recorder.policy import matches
+from recorder.protocol import wire
 from recorder.protocol.keys import asked_params
+from recorder.protocol.revisions import without
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
@@ -19,7 +21,7 @@ from recorder.transports.connect import Upstream
 from replay.client import NoAnswer
 from replay.compare.checks import Change, Status
 from replay.compare.secrets import MissingSecret
-from replay.compare.steps import Step, Transcript, is_working
+from replay.compare.steps import READS, Step, Transcript, is_working
 from replay.compare.variation import AnsweredStep, Comparison
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import PathMap, between, folders_in, here
@@ -27,7 +29,7 @@ from replay.normalise.times import Clock, Window
 from replay.verify import polls
 from replay.verify.baseline import Baseline
 from replay.verify.ids import LiveIds
-from replay.verify.safety import READS, why_unsafe
+from replay.verify.safety import why_unsafe
 from replay.verify.server import LiveServer, ServerGone
 from replay.verify.session import LiveSession, Skip
 from replay.verify.writes import SkippedWrites
@@ -75,6 +77,7 @@ class LiveRun:
         self._ids = LiveIds(baseline.steps, self.comparison.counterparts)
         self._paths = PathMap()
         self._began = time.time()
+        self._last_write_at = 0.0
 
     def play(self, count: int) -> Iterator[Played]:
         """The first `count` steps and any that they may wait for, each as it ends."""
@@ -137,8 +140,10 @@ class LiveRun:
         if self._wrote(step):
             if played.live is None and played.status == "skipped":
                 self._writes.skip(recorded)
+                self._last_write_at = 0
             else:
                 self._writes.run += 1
+                self._last_write_at = time.time()
                 self.has_written = True
         yield played
 
@@ -156,6 +161,8 @@ class LiveRun:
     ) -> Generator[None, None, AnsweredStep]:
         step, params = recorded.step, self._vetted(session, recorded.step)
         request, revealed = asked_params(step.method, params), self._revealed(params)
+        if poll := self._baseline.polls.get(step.name):
+            session.client.idle(self._last_write_at + min(poll.pause, self._timeout) - time.time())
         began = time.time()
         if step.method == "tools/list" and params.get("cursor") is None:
             outcome, window = session.listing(step, revealed), Window(began, time.time())
@@ -177,16 +184,17 @@ class LiveRun:
     def _asks_again(
         self, session: LiveSession, recorded: AnsweredStep, live: AnsweredStep, waited: float
     ) -> bool:
-        """A job gets as long as it took in the recording, and the timeout on top."""
+        """A job gets as long as it took in the recording, and the timeout on top. It does not
+        get that if it was never pending after the last write, which may have ended it at once."""
         step, options = recorded.step, self._baseline.options
-        if not step.pending:
+        if not (poll := self._baseline.polls.get(step.name)):
             is_a_task = step.method == "tasks/get"
             return is_a_task and is_working(live.outcome) and waited < self._timeout
         return (
-            waited < step.window.end - step.pending[0].window.start + self._timeout
+            waited < poll.seconds + (self._timeout if poll.joined else 0)
             and polls.may_be_polled(session.tools.get(step.subject) or Tool(step.subject))
             and not self._writes.skipped_since_asked(recorded)
-            and polls.is_still_pending(live.moved(self._paths.back), recorded, options)
+            and polls.is_still_pending(live.moved(self._paths.back), recorded, poll, options)
         )
 
     def _vetted(self, session: LiveSession, step: Step) -> Json:
@@ -221,9 +229,17 @@ class LiveRun:
         except MissingSecret as missing:
             raise Skip(f"it holds a secret that is not at hand; set {missing} to it") from None
 
+    def _without_known_secrets(self, recorded: AnsweredStep) -> AnsweredStep:
+        """This run may have met a secret, as in an earlier session, that the recording had not."""
+        step, response = recorded.step, wire.dump({"jsonrpc": "2.0", "id": 0, **recorded.outcome})
+        if not step.is_call or (hidden := self._baseline.secrets.hide_known(response)) is response:
+            return recorded
+        outcome = without(as_object(wire.load(hidden)), "jsonrpc", "id")
+        return AnsweredStep(step, recorded.request, outcome, recorded.clock)
+
     def _compare(self, recorded: AnsweredStep, live: AnsweredStep) -> Played:
         if recorded.spelled != live.spelled:
-            recorded = recorded.moved(self._paths.forward)
+            recorded = self._without_known_secrets(recorded).moved(self._paths.forward)
         pairs = self.comparison.pairs(recorded, live)
         found = self.comparison.changes(recorded, live, pairs)
         if not found:
@@ -232,7 +248,8 @@ class LiveRun:
         differences = [change.difference for change in found]
         self._ids.differ(recorded.step, live.outcome, differences)
         status, reason = self._writes.judge(recorded, live.outcome, differences)
-        is_over = not recorded.step.pending or not polls.says_pending(live.outcome)
+        poll = self._baseline.polls.get(recorded.step.name)
+        is_over = not (poll and poll.joined and polls.says_pending(live.outcome))
         if not (is_over or status == "skipped" or polls.says_pending(recorded.outcome)):
             status, reason = "unsure", _STILL_PENDING
         return Played(recorded, status, reason, live, pairs, found)

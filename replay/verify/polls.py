@@ -5,13 +5,17 @@ with other numbers, before it gives the last answer. Anything else ends the wait
 """
 
 import re
+from bisect import bisect
+from collections.abc import Iterator
+
+from msgspec import Struct
 
 from recorder.protocol import wire
 from recorder.protocol.answers import LONG_BYTES
 from recorder.protocol.keys import request_key
 from recorder.protocol.tools import Tool
 from replay.compare.options import CompareOptions
-from replay.compare.steps import Step
+from replay.compare.steps import READS, Step
 from replay.compare.variation import AnsweredStep
 from replay.normalise.leaves import leaves
 from replay.normalise.shapes import values_in
@@ -21,8 +25,25 @@ _NOT_YET = re.compile(
     rb'pending(?<![a-z]pending)|queued|running|processing|waiting|progress|(?:"|still )working'
     rb"|not (?:yet|ready|done|finished)|(?:done|ready|finished|completed?)\W+false"
 )
-_ASKING_NAME = re.compile(r"(?i)(?!set|update).*(?:status|progress)|wait")
+_ASKING_NAME = re.compile(
+    r"(?i:(?:(?:.*[_.-])?(?:get|check|poll).*|(?:job|task|run|build|batch|operation)[_.-]?)?"
+    r"(?:status|progress)$|wait)(?![a-z])"
+)
+"""Any other word before `status` may be a verb, as in `advance_status`."""
 _NUMBER = re.compile(rb"\d[\d.]*(?:e-\d+)?")
+
+
+class Poll(Struct):
+    """How the recorded client waited for the answer of a step."""
+
+    pause: float
+    """The seconds that it let pass after the last write, in which the job went on unseen."""
+    pending: list[Step] = []
+    """The same call, each time that it was made before the job was done."""
+    joined: list[Step] = []
+    """Those of them that came after the last write, and so are no steps of their own."""
+    seconds: float = 0
+    """The longest that the job can have taken."""
 
 
 def says_pending(outcome: wire.Json | None) -> bool:
@@ -36,57 +57,92 @@ def may_be_polled(tool: Tool) -> bool:
     return is_named_so or not tool.guess_writes()
 
 
-def with_polls_joined(steps: list[Step], tools: dict[str, Tool]) -> list[Step]:
-    """The last call of each poll takes the earlier ones as its `pending`.
+def polls_in(steps: list[Step], tools: dict[str, Tool]) -> dict[str, Poll]:
+    """By the name of each call that has to wait for a job.
 
-    One that comes before a write stays a step too: the write may be what it has to wait for.
+    A pending answer that comes before a write stays a step: the write may be what it waits for.
     """
-    polls, writes = _polls_and_writes(steps, tools)
-    sent = _ids([step.request for step in steps] if polls else None)
-    jobs = _ids([poll[0].request for poll in polls])
-    joined: set[str] = set()
-    for poll in polls:
-        gists = [_gist(step.answer, step.request, CompareOptions()) for step in poll]
-        *pending, last = poll[: gists.index(gists[-1]) + 1]
-        own = _ids(last.request)
-        if (_ids([step.answer for step in pending]) - own) & sent:
+    reads, writes = _reads_and_writes(steps, tools)
+    repeated = _repeated(reads)
+    sent = _ids([step.request for step in steps] if repeated else None)
+    jobs = _ids([calls[0].request for calls in repeated])
+    polls = {step.name: Poll(_pause(step, writes)) for step in _done_at_once(reads, writes)}
+    for calls in repeated:
+        gists = [_gist(step.answer, step.request, CompareOptions()) for step in calls]
+        *pending, last = calls[: gists.index(gists[-1]) + 1]
+        own, joined = _ids(last.request), pending
+        if not pending or (_ids([step.answer for step in pending]) - own) & sent:
             continue  # a later call needs the live counterpart of an id in them
-        last.pending, since = pending, poll[0].span.start
-        for write in (each for each in writes if since < each.span.start < last.span.start):
+        for write in writes[_before(pending[0], writes) : _before(last, writes)]:
             named = _ids([write.request, write.answer])
             if named & own or not named & jobs:  # else it is about another job
-                pending = [step for step in pending if step.span.start > write.span.start]
-        joined.update(step.name for step in pending)
-    return [step for step in steps if step.name not in joined]
+                joined = [step for step in joined if step.span.start > write.span.start]
+        polls[pending[0].name] = first = Poll(_pause(pending[0], writes))
+        seconds = first.pause + last.window.end - pending[0].window.start
+        polls[last.name] = Poll(
+            _pause(joined[0], writes) if joined else 0, pending, joined, seconds
+        )
+    return polls
 
 
-def _polls_and_writes(
-    steps: list[Step], tools: dict[str, Tool]
-) -> tuple[list[list[Step]], list[Step]]:
-    waiting: dict[bytes, list[Step]] = {}
-    ended, writes = [], []
+def _reads_and_writes(steps: list[Step], tools: dict[str, Tool]) -> tuple[list[Step], list[Step]]:
+    reads: list[Step] = []
+    writes: list[Step] = []
     for step in steps:
-        if step.method != "tools/call" or not step.answer or step.subject.startswith("sleep"):
-            continue
-        if not may_be_polled(tools.get(step.subject) or Tool(step.subject)):
-            writes.append(step)
-        elif (is_pending := says_pending(step.answer)) or waiting:
+        if step.method != "tools/call":
+            if step.method not in READS:
+                writes.append(step)
+        elif step.answer and not step.subject.startswith("sleep"):
+            only_asks = may_be_polled(tools.get(step.subject) or Tool(step.subject))
+            (reads if only_asks else writes).append(step)
+    return reads, writes
+
+
+def _repeated(reads: list[Step]) -> list[list[Step]]:
+    """Each call that was made again after a pending answer, up to the first that was not."""
+    waiting: dict[bytes, list[Step]] = {}
+    ended = []
+    for step in reads:
+        if (is_pending := says_pending(step.answer)) or waiting:
             key = request_key(step.method, step.params)
             waiting.setdefault(key, []).append(step)
             if not is_pending:
                 ended.append(waiting.pop(key))
-    return [poll for poll in (*ended, *waiting.values()) if len(poll) > 1], writes
+    return [calls for calls in (*ended, *waiting.values()) if len(calls) > 1]
+
+
+def _done_at_once(reads: list[Step], writes: list[Step]) -> Iterator[Step]:
+    """A write said that its job was pending, and the first call that named the job did not."""
+    for number, write in enumerate(writes):
+        if says_pending(write.answer) and (job := _ids(write.answer) - _ids(write.request)):
+            end = _before(writes[number + 1], reads) if number + 1 < len(writes) else None
+            asking = (s for s in reads[_before(write, reads) : end] if _ids(s.request) & job)
+            if (first := next(asking, None)) and not says_pending(first.answer):
+                yield first
+
+
+def _before(step: Step, others: list[Step]) -> int:
+    """How many of them were sent before it."""
+    return bisect(others, step.span.start, key=lambda other: other.span.start)
+
+
+def _pause(step: Step, writes: list[Step]) -> float:
+    count = _before(step, writes)
+    is_known = count and writes[count - 1].answer
+    return step.window.start - writes[count - 1].window.end if is_known else 0
 
 
 def _ids(value: object) -> set[str]:
     return {key for key, each in values_in(value).items() if each.kind in ("id", "uuid")}
 
 
-def is_still_pending(live: AnsweredStep, recorded: AnsweredStep, options: CompareOptions) -> bool:
+def is_still_pending(
+    live: AnsweredStep, recorded: AnsweredStep, poll: Poll, options: CompareOptions
+) -> bool:
     now = _gist(live.outcome, live.request, options)
     last, *earlier = (
         _gist(each, recorded.request, options)
-        for each in (recorded.outcome, *(step.answer for step in recorded.step.pending))
+        for each in (recorded.outcome, *(step.answer for step in poll.pending))
     )
     return now != last and _NUMBER.sub(b"0", now) in {_NUMBER.sub(b"0", each) for each in earlier}
 

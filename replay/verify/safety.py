@@ -3,18 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from recorder.protocol.revisions import HANDSHAKES, SUBSCRIBING, TASK_WRITES
+from recorder.protocol.revisions import TASK_WRITES
 from recorder.protocol.tools import Tool
-from replay.compare.steps import Step
+from replay.compare.steps import READS, Step
 from replay.verify.baseline import Baseline
-
-READS = frozenset(
-    {
-        *(*HANDSHAKES, *SUBSCRIBING, "logging/setLevel", "completion/complete"),
-        *("tools/list", "prompts/list", "prompts/get", "tasks/list", "tasks/get", "tasks/result"),
-        *("resources/list", "resources/templates/list", "resources/read"),
-    }
-)
 
 
 def why_unsafe(

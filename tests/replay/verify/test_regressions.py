@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import time
+from base64 import b64encode
 from pathlib import Path
 from uuid import uuid4
 from xml.etree import ElementTree
@@ -204,6 +205,17 @@ class TestASnapshotOfAnyResult:
         assert check(text_result(text), update=True) == check(text_result(text)) == {}
         served = read(tmp_path / "snapshots/a/any-1.json")["result"]
         assert served == text_result(text.replace("\\u003c", "<"))
+
+    def test_nor_is_such_a_text_in_a_file(self, check, tmp_path):
+        def file(text):
+            resource = {"uri": "file:///a", "blob": b64encode(text.encode()).decode()}
+            return {"content": [{"type": "resource", "resource": resource}]}
+
+        check(file(f"job {uuid4()}"), update=True, varies=["uuid"])
+
+        assert check(file("job <uuid-1>"), varies=["uuid"]) == {"any-1": "changed"}
+        check(file("job <uuid-1>"), update=True)
+        assert read(tmp_path / "snapshots/a/any-1.json")["result"] == file("job <uuid-1>")
 
     def test_a_fixed_value_that_the_snapshot_has_makes_no_write_run_twice(self, check, tmp_path):
         result = text_result("Sent to 3f2b8a10-1111-4222-8333-444455556666")

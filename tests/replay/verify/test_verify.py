@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import time
+from base64 import b64encode
 
 import pytest
 from msgspec import Raw
 
 from recorder.errors import UserError
+from recorder.log.key import key
 from recorder.overlay import Overlay
-from replay.api import assert_listing_fits, verify
+from replay.api import assert_listing_fits, snapshot, verify
 from tests.support.commands import one_line_error, replay
 from tests.support.playbook import Playbook, policy, tool
 from tests.support.shopping import shop, shopping, time_out_only
@@ -128,11 +131,11 @@ class TestMintedValues:
         assert calls[1]["arguments"] == {"id": 8, "limit": 7}
         assert verify(log, shop("counter"), allow=["delete"]).ok
 
-    @pytest.mark.parametrize(("prose", "key"), [(True, "id"), (False, "product_id")])
-    def test_a_number_that_may_be_another_id_now_is_never_sent(self, log, received, prose, key):
+    @pytest.mark.parametrize(("prose", "name"), [(True, "id"), (False, "product_id")])
+    def test_a_number_that_may_be_another_id_now_is_never_sent(self, log, received, prose, name):
         with shopping(log) as client:
             client.call("serial", prose=prose)
-            client.call("delete", **{key: 7})
+            client.call("delete", **{name: 7})
 
         report, calls = received(log, shop("serial"), allow=["delete"])
 
@@ -353,9 +356,40 @@ class TestTiming:
     def test_a_pending_answer_before_a_write_is_checked_as_it_is(self, log):
         self.polled(log, between="delete")
 
-        assert verify(log, shop("jobs", "slow"), allow=["delete"]).ok
+        assert verify(log, shop("jobs"), allow=["delete"]).ok
         assert statuses(verify(log, shop("jobs", "quick"), allow=["delete"]))["job-1"] == "changed"
         assert statuses(verify(log, shop("jobs", "stuck")))["job-3"] != "same"
+
+    def test_a_write_that_took_effect_at_once_still_has_to(self, log):
+        proxy = Playbook()
+        proxy.call("job").server_answers('{"state": "pending", "share": 0.125}')
+        proxy.call("delete").server_answers("Deleted.")
+        proxy.call("job").server_answers('{"state": "done", "sold": 5}')
+        for event in proxy.log:
+            event.at = proxy.log[0].at
+
+        report = verify(proxy.save(log), shop("jobs"), allow=["delete"])
+
+        assert statuses(report) == {"job-1": "same", "delete-1": "same", "job-2": "changed"}
+
+    def test_a_write_with_status_in_its_name_is_not_taken_for_a_poll(self, log):
+        with shopping(log, "jobs", "unannotated") as client:
+            while "pending" in client.call("advance_status"):
+                pass
+
+        report = verify(log, shop("jobs", "unannotated", "quick"), allow=["advance_status"])
+
+        assert statuses(report)["advance_status-1"] == "changed"
+
+    @pytest.mark.parametrize("planted", [(), ("quick",)], ids=["polled", "asked once"])
+    def test_a_job_is_not_asked_for_sooner_than_it_was(self, log, planted):
+        with shopping(log, "jobs", *planted) as client:
+            client.call("start")
+            time.sleep(0.25)  # as a model thinks
+            while client.call("progress", job_id="job-17") != "done":
+                pass
+
+        assert verify(log, shop("jobs", *planted), allow=["start"]).ok
 
     def test_a_write_for_another_job_does_not_count(self, log):
         with shopping(log, "jobs") as client:
@@ -433,6 +467,28 @@ class TestSecrets:
         report = verify(log, shop())
 
         assert report.ok and SECRET.encode() in log.read_bytes() and SECRET not in repr(report)
+
+    def test_so_is_one_in_a_file(self, log, monkeypatch, tmp_path):
+        file = {"uri": "file:///a", "blob": b64encode(f"say {SECRET} here".encode()).decode()}
+        proxy = Playbook(key=key())
+        proxy.request("resources/read", {"uri": "file:///a"}).server_returns({"contents": [file]})
+        monkeypatch.setenv("SHOP_TOKEN", SECRET)
+
+        snapshot(proxy.save(log), folder=tmp_path, update=True)
+
+        assert "<base64> say [redacted:" in (tmp_path / "shop/resources_read-1.json").read_text()
+
+    def test_one_that_an_earlier_session_showed_is_neither_stored_nor_printed(self, log):
+        with shopping(log, "door") as client:
+            client.call("settings")
+        with shopping(log, "door") as client:
+            client.call("greeting")
+        assert SECRET.encode() in log.read_bytes()
+
+        same, changed = verify(log, shop("door")), verify(log, shop("door", "curt"))
+
+        assert same.ok and statuses(changed)["greeting-1"] == "changed"
+        assert SECRET not in repr([same, changed])
 
     def test_one_in_a_url_is_sent_as_it_was_encoded(self, log, received, monkeypatch):
         monkeypatch.setenv("SHOP_TOKEN", "p@ss/w0rd-99")
