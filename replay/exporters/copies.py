@@ -37,16 +37,26 @@ def scrubbed(log: Log, sessions: list[Recorded]) -> Iterator[tuple[Log, list[Rec
     """The same log and sessions if they hold no secret, else a temporary copy without any."""
     scrubber = Scrubber()
     ids = [each.start.id for each in sessions]
-    changes = {id_: scrubber.changes(log, id_) for id_ in tracked(ids, "Redacting")}
-    if not any(changes.values()):
-        yield log, sessions
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, log.path.name)
-        path.touch(0o600)
-        write_log(log, ids, path)
-        with Log(path) as copy:
+    unredacted = (each.start.id for each in sessions if not each.start.key_mark)
+    with contextlib.ExitStack() as stack:
+        copy = None
+        # A proxy that does not redact could add a secret between the search and the export.
+        if any(log.last(id_).kind != "end" for id_ in unredacted):
+            copy = stack.enter_context(_copied(log, ids))
+        changes = {id_: scrubber.changes(copy or log, id_) for id_ in tracked(ids, "Redacting")}
+        if any(changes.values()):
+            copy = copy or stack.enter_context(_copied(log, ids))
             for id_, events in changes.items():
                 rewrite(copy.connection, id_, events)
             warn(f"Redacted {scrubber.count} that the log holds. See 'recorder scrub'.", "replay")
-            yield copy, copy.sessions()
+        yield (copy, copy.sessions()) if copy else (log, sessions)
+
+
+@contextlib.contextmanager
+def _copied(log: Log, session_ids: list[str]) -> Iterator[Log]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, log.path.name)
+        path.touch(0o600)
+        write_log(log, session_ids, path)
+        with Log(path) as copy:
+            yield copy

@@ -8,10 +8,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from recorder.core.events import Event
+from recorder.log.reader import Log
 from recorder.places import default_log
+from replay.exporters.copies import scrubbed
 from replay.exporters.jsonl import Line, lines
 from tests.support.commands import REPLAY, is_private, one_line_error, replay
-from tests.support.exchange import events_in, imported
+from tests.support.exchange import TOKEN, events_in, imported
 from tests.support.playbook import Playbook, tool
 
 ODD = [
@@ -118,6 +120,19 @@ def test_a_suite_is_redacted_again_like_any_export(tmp_path):
     assert "always redacted" in one_line_error(replay("export", log, "-o", file, "--no-redact"))
     assert "Redacted 1 value" in replay("export", log, "-o", file).stderr
     assert "tool: open" in file.read_text() and secret not in file.read_text()
+
+
+def test_a_secret_that_is_recorded_during_an_export_stays_out_of_it(tmp_path):
+    proxy = Playbook(key=None)
+    proxy.call("status").server_answers("nothing to hide")
+    path = proxy.save(tmp_path / "raw.db", end=False)
+
+    with Log(path) as log, scrubbed(log, log.sessions()) as (redacted, [session]):
+        proxy.call("open", token=TOKEN).server_answers("ok")
+        proxy.save(path)
+        exported = b"".join(event.body for event in redacted.events(session.start.id))
+
+    assert b"nothing to hide" in exported and TOKEN.encode() not in exported
 
 
 def test_a_closed_pipe_ends_the_export_quietly(log):
