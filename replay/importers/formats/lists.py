@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from recorder.core.events import Said
 from recorder.protocol import wire
 from replay.importers.documents import Part
 from replay.importers.formats import anthropic, chat, pydantic_ai, responses
@@ -44,6 +45,8 @@ def read(file: Part) -> Iterator[Dialogue]:
         conversation = Dialogue(identity=each.value)
         conversation.instructions = text_of(fields.get("system") or fields.get("instructions"))
         declare_tools(conversation, each)
+        if isinstance(prompt := fields.get("input"), str):  # Responses' short form of one message
+            conversation.say(Said("user", prompt))
         messages = _messages(each)
         claimed = (it for it in _DIALECTS if any(it.claims(one.value) for one in messages))
         dialect = next(claimed, chat)

@@ -149,6 +149,14 @@ def test_a_chat_that_grows_within_an_object_stays_one_session(key, tmp_path, log
     assert imported(log, chat([*SCRIPT, "More."], trial=2)).new == 1
 
 
+def test_a_responses_input_that_is_one_text_is_the_prompt(tmp_path, log):
+    call = {"type": "function_call", "name": "read", "call_id": "a", "arguments": "{}"}
+
+    imported(log, save(tmp_path / "chat.json", [{"input": "Read it.", "output": [call]}]))
+
+    assert told(log) == [Said("user", "Read it."), Said("assistant"), ("read", {}, "unanswered")]
+
+
 def test_an_older_copy_takes_nothing_away(tmp_path, log, capsys):
     imported(log, claude_code(tmp_path, SCRIPT))
     before = events_in(log)
