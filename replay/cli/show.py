@@ -15,7 +15,7 @@ from recorder.log.reader import Log, Recorded
 from recorder.overlay import Overlay
 from recorder.places import log_path
 from recorder.progress import working
-from recorder.terminal import counted, shell_line, show, warn
+from recorder.terminal import shell_line, show, warn
 from replay.check.starts import OtherStarts
 from replay.cli.options import AsJson, LogOrDefault, choice_options, no_sessions
 from replay.show import call, text
@@ -137,13 +137,8 @@ def _print_json(findings: _Findings, sessions: list[Recorded]) -> None:
 
 
 def _print_call(log: Log, runs: list[RecordedRun], number: int, as_json: bool) -> None:
-    if len(runs) != 1:
-        count = counted(len(runs), "run")
-        raise UserError(
-            f"--call needs one run, not {count}. Choose with --last, --run or --session."
-        )
     with log.explained():
-        found = call.numbered(log, runs[0], number)
+        found = call.numbered(log, runs, number)
         show([encode(call.fields(*found)).decode()] if as_json else call.lines(number, *found))
 
 

@@ -64,20 +64,17 @@ class SpanEndpoint:
 
     def send(self, batch: list[ReadableSpan], may_reject: bool = False) -> None:
         """With `may_reject`, a partial success is only named: OTLP forbids trying that again."""
-        is_exported, failure = _exported(self._exporter, batch), self._session.failure
+        try:
+            is_exported = self._exporter.export(batch) is SpanExportResult.SUCCESS
+        except requests.RequestException:  # older releases of the SDK let these through
+            is_exported = False
+        failure = self._session.failure
         if may_reject and is_exported and failure and failure.startswith(_REJECTED):
             warn(f"The endpoint got {len(batch)} spans, and {failure}.", "replay")
         elif failure or not is_exported:
             cause, sent = failure or "they could not be encoded", self.sent
             raise UserError(f"Cannot send spans to the endpoint: {cause}. Sent so far: {sent}.")
         self.sent += len(batch)
-
-
-def _exported(exporter: OTLPSpanExporter, batch: list[ReadableSpan]) -> bool:
-    try:
-        return exporter.export(batch) is SpanExportResult.SUCCESS
-    except requests.RequestException:  # older releases of the SDK let these through
-        return False
 
 
 def _traces_url(endpoint: str) -> str:

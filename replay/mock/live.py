@@ -4,13 +4,13 @@ import contextlib
 import math
 from pathlib import Path
 
-from recorder.policy import Policy, Repeats
 from recorder.protocol.wire import Json, Message
 from recorder.recording import recording
 from recorder.session import Session
 from recorder.transports.connect import Upstream
 from replay.client import Client, NoAnswer
 from replay.compare.secrets import Secrets
+from replay.importers.traffic import UNTOUCHED
 from replay.mock.misses import MISSES_TRANSPORT, MissError
 from replay.verify.server import LiveServer
 
@@ -36,8 +36,8 @@ class MissRecorder(contextlib.ExitStack):
             raise MissError(f"Nor did the live server answer: {error}.") from error
 
     def _connect(self) -> Client:
-        policy = Policy(Repeats(notes=False))  # the mock's rules have seen the request already
-        setup = self.enter_context(recording(self._log, policy, self._upstream, self._name))
+        # The mock's rules have seen the request already.
+        setup = self.enter_context(recording(self._log, UNTOUCHED, self._upstream, self._name))
         self._server = LiveServer(self._upstream, Secrets(self._upstream), math.inf)
         self._session = Session(setup, MISSES_TRANSPORT)
         self.callback(self._session.close)

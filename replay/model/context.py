@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from recorder.core.events import Said
-from recorder.errors import UserError
 from recorder.log.choice import Choice, Recorded
 from recorder.log.reader import Log
 from recorder.policy import Globs
 from recorder.protocol.wire import Json, as_object
-from recorder.terminal import counted
 from replay.conversation import ToolUse, read_conversation
 from replay.show.call import numbered
 
@@ -48,14 +46,10 @@ def from_start(log: Log, choice: Choice) -> Context:
 
 def from_call(log: Log, choice: Choice, number: int) -> Context:
     """The conversation that made a call of the chosen run, up to the moment before it."""
-    runs = log.runs(choice)
-    if len(runs) != 1:
-        found = counted(len(runs), "run")
-        raise UserError(f"--from-call needs one run, not {found}. Choose with --run or --last.")
-    session, call = numbered(log, runs[0], number)
+    session, call = numbered(log, log.runs(choice), number)
     chosen = session.start.id, call.request.seq
     everyone = {each.start.id: each for each in log.sessions()}
-    ids = [each.start.id for each in log.sessions(Choice(run=runs[0].id))]
+    ids = [each.start.id for each in log.sessions(Choice(run=session.start.run_id))]
     turns = {id_: list(read_conversation(log, id_)) for id_ in ids}
     served = [id_ for id_ in ids if not any(isinstance(turn, Said) for turn in turns[id_])]
 

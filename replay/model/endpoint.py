@@ -7,6 +7,7 @@ it is taken out of every error.
 import asyncio
 import os
 import re
+import time
 from typing import Any
 
 import aiohttp
@@ -83,25 +84,19 @@ class Endpoint(Struct, frozen=True):
 
     def ask(self, request: Json) -> Completion:
         """The model's next message. Raises EndpointError."""
-        try:
-            return asyncio.run(self._ask_patiently(wire.strict(wire.dump(self.fields | request))))
-        except EndpointError as error:
-            if "max_tokens" not in self.fields or not _RENAMED_LIMIT.search(str(error)):
-                raise
-        self.fields["max_completion_tokens"] = self.fields.pop("max_tokens")
-        return self.ask(request)
-
-    async def _ask_patiently(self, body: str) -> Completion:
-        for pause in RETRY_SECONDS:
+        pauses = list(RETRY_SECONDS)
+        while True:
             try:
-                return await self._ask(body)
+                return asyncio.run(self._post(wire.strict(wire.dump(self.fields | request))))
             except EndpointError as error:
-                if error.wait is None:
+                if "max_tokens" in self.fields and _RENAMED_LIMIT.search(str(error)):
+                    self.fields["max_completion_tokens"] = self.fields.pop("max_tokens")
+                elif error.wait is not None and pauses:
+                    time.sleep(min(max(pauses.pop(0), error.wait), _LONGEST_WAIT))
+                else:
                     raise
-                await asyncio.sleep(min(max(pause, error.wait), _LONGEST_WAIT))
-        return await self._ask(body)
 
-    async def _ask(self, body: str) -> Completion:
+    async def _post(self, body: str) -> Completion:
         headers = {"Content-Type": "application/json"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"

@@ -19,8 +19,12 @@ from replay.layout import duration, when
 from replay.show.rows import DOUBTFUL
 
 
-def numbered(log: Log, run: RecordedRun, number: int) -> tuple[Recorded, RecordedCall]:
-    """The tool call that has this number, from 1, in the run's timeline."""
+def numbered(log: Log, runs: list[RecordedRun], number: int) -> tuple[Recorded, RecordedCall]:
+    """The tool call that has this number, from 1, in the timeline of the one chosen run."""
+    if len(runs) != 1:
+        count = counted(len(runs), "run")
+        raise UserError(f"Choose one run, not {count}, with --last, --run or --session.")
+    [run] = runs
 
     def in_order(session: Recorded) -> list[tuple[Recorded, RecordedCall]]:
         own = (call for call in read_calls(log, session.start.id) if call.is_tool_call)
