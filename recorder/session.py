@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _MAX_HEADS = 64
 _RETRY_SECONDS = 0.005
 _FOLD_MICROSECONDS = 5_000_000
+_ONLY_LOGGED = frozenset({"stderr", "http", "sse", "undelivered"})
+"""Transports send nothing after these, so a call that waits for the host must not go on then."""
 
 Sink = Callable[[str, list[Event]], None]
 
@@ -246,7 +248,7 @@ class Session:
 
     def _step(self, event: Event) -> list[Event]:
         decided = self._proxy.step(event)
-        if self._held.lookups:
+        if self._held.lookups and event.kind not in _ONLY_LOGGED:
             decided = decided + self._look_up(event.at)
         if self._batches.open and event.batch is None:  # a batch's members are regrouped together
             return self._batches.gather(decided)

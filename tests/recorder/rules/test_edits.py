@@ -191,7 +191,8 @@ def test_an_edit_waits_for_a_cancelled_write_under_another_name_but_not_for_ever
     assert second.reached_server
 
 
-def test_edits_in_two_sessions_of_one_proxy_take_turns(play, tmp_path):
+@pytest.mark.parametrize("kind", ["stderr", "http", "sse", "undelivered"])
+def test_edits_in_two_sessions_of_one_proxy_take_turns(play, tmp_path, kind):
     look_up = Host(tmp_path / "log.db").look_up
     first, second = (play(POLICY, transport="http", look_up=look_up) for _ in range(2))
     app = second.serves = App(first)
@@ -201,6 +202,8 @@ def test_edits_in_two_sessions_of_one_proxy_take_turns(play, tmp_path):
     app.run = run
 
     slow.server_returns(run("write_file", slow.as_the_server_got_it["arguments"]))
+    # Transports send nothing after such an event, so it must not be what lets the edit go on.
+    second.session.tell(kind, "server", {"stderr": "saved", "undelivered": []}.get(kind, {}))
     second.wait(0.01)
 
     assert waiting.outcome == "answered"
