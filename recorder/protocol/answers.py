@@ -128,7 +128,7 @@ def with_answer(
 
 
 def _read(call: AnsweredCall, arguments: Json, answer: Message) -> AnsweredCall:
-    if answer.said:  # not decoded, since it may be long
+    if answer.said and any(answer.said):  # not decoded, since it may be long
         parts: list[bytes | Raw] = [b"!" * answer.failed, *answer.said]
     else:
         parts = [wire.canonical(substance(answer.read()))]

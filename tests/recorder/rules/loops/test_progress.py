@@ -82,6 +82,15 @@ def test_the_empty_list_of_a_python_server_finds_nothing(play):
     assert ["Warning" in call.text for call in calls] == [False] * 5 + [True]
 
 
+def test_a_result_with_no_content_is_judged_by_what_it_has_instead(play):
+    proxy = play(POLICY)
+    answers = [{"toolResult": f"{failed} failed"} for failed in (5, 4, 3, 3, 3)]
+
+    calls = [proxy.call("test").server_returns(answer) for answer in answers]
+
+    assert [call.event.action == "warned" for call in calls] == [False] * 4 + [True]
+
+
 def test_thoughts_between_new_answers_are_no_loop(play):
     proxy = play(POLICY)
     for name in "abcdefghij":
