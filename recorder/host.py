@@ -24,8 +24,9 @@ APPROVAL_SECONDS = 15 * 60
 
 
 class Host:
-    def __init__(self, log: Path) -> None:
-        self._log = log
+    def __init__(self, log: Path, cwd: str | None = None) -> None:
+        """`cwd` is the working folder at the start: it may be deleted while the proxy runs."""
+        self._log, self._cwd = log, os.fsencode(cwd or "")
         self._is_turn_over: Callable[[], bool] = lambda: True
 
     def look_up(self, lookup: LookUp) -> Any:
@@ -39,7 +40,7 @@ class Host:
 
     def _approval(self, call: Any) -> Any:
         """One command can be two servers in two folders, so the folder counts too."""
-        ticket = blake2b(call + os.getcwdb(), key=key(), digest_size=6).hexdigest()
+        ticket = blake2b(call + self._cwd, key=key(), digest_size=6).hexdigest()
         command = shell_line("recorder", "approve", ticket, "--db", str(self._log))
         return {
             "approved": _use(_approval(self._log, ticket)),

@@ -56,7 +56,7 @@ def recording(
             upkeep = partial(_expire, log, storable(setup.name), keep_seconds)
         writer = stack.enter_context(contextlib.closing(Writer(log, upkeep)))
         setup.sink, setup.journal = writer.append, writer.owner
-        setup.look_up = Host(writer.log).look_up
+        setup.look_up = Host(writer.log, setup.cwd).look_up
         if policy.repeats.warns and (run := setup.run):
             from recorder.log.earlier import recent_calls  # other starts need no model of a call
 

@@ -35,3 +35,14 @@ def test_approve_shows_the_call_and_lets_it_through_once_after_a_yes_at_a_termin
 
     assert replayed(log)[0]["diverged"] is False
     assert sorted(path.name for path in tmp_path.iterdir()) == ["policy.toml", "session.db"]
+
+
+@pytest.mark.posix("removing a folder that a process is in")
+def test_a_call_is_still_refused_when_the_working_folder_is_gone(log, tmp_path):
+    (tmp_path / "policy.toml").write_text("confirm.tools = ['write']")
+    (folder := tmp_path / "checkout").mkdir()
+    with proxy(log, "--policy", tmp_path / "policy.toml", cwd=folder) as client:
+        before = client.text("write", path="a", content="new")
+        folder.rmdir()
+
+        assert client.text("write", path="a", content="new") == before
