@@ -25,7 +25,7 @@ BODIES: dict[str, Any] = {
     "joined": Joined,
     "gap": Gap,
 }
-_EARLIEST, _LATEST = -6 * 10**16, 25 * 10**16
+EARLIEST, LATEST = -6 * 10**16, 25 * 10**16
 """Within the years that `datetime` has."""
 _OWNED = """
     select session_id from events indexed by events_starts
@@ -41,7 +41,7 @@ def checked(rows: list[Any], has_answers: bool = True) -> list[Event]:
     """The events of some rows, or a ValueError. SQLite keeps a value of any type in any column."""
     events = msgspec.convert(rows, list[Event])
     for event in events:
-        if not _EARLIEST < event.at < _LATEST:
+        if not EARLIEST < event.at < LATEST:
             raise ValueError("its time is out of range")
         if event.kind == "message":
             if (has_answers or event.body) and event.message.kind == "noise":

@@ -29,6 +29,11 @@ _PAGE_BYTES = 4 * 1024 * 1024
 _LENGTHS = """
     select session_id, (select max(seq) + 1 from events where session_id = start.session_id)
     from events as start indexed by events_starts where seq = 0"""
+_LAST = f"""
+    select seq, cast(at as integer), iif(kind = 'end', 'end', 'gap'), 'host' from events
+    where session_id = ? and typeof(seq) = 'integer'
+      and at between {damage.EARLIEST} and {damage.LATEST}
+    order by seq desc limit 1"""
 
 
 class Log:
@@ -179,11 +184,16 @@ class Log:
         return found
 
     def last(self, session_id: str) -> Event:
-        """A session's last event, without its body; a blank one if it has just been pruned."""
-        sql = "select seq, at, kind, source from events where session_id = ? order by seq desc"
-        with contextlib.suppress(IndexError, UserError, msgspec.ValidationError):
-            return msgspec.convert(self.query(f"{sql} limit 1", [session_id])[0], Event)
-        return Event(0, 0, "gap", "host")
+        """The `seq` and the time of a session's last event that has them, and whether it is an
+        `end`. A blank one if the session has just been pruned, or SQLite cannot read it."""
+        row = None
+        with self.explained():
+            try:
+                row = self.connection.execute(_LAST, [session_id]).fetchone()
+            except sqlite3.DatabaseError as error:
+                if store.is_locked(error):
+                    raise
+        return Event(*row) if row else Event(0, 0, "gap", "host")
 
     def event(self, session_id: str, seq: int) -> Event:
         sql = f"select {store.COLUMNS} from events where session_id = ? and seq = ?"

@@ -9,6 +9,7 @@ from recorder.errors import UserError
 from recorder.log import store
 from recorder.log.journal import Journal
 from recorder.log.prune import Criteria, plan, prune
+from recorder.log.reader import Log
 from recorder.quantities import moment, size
 from tests.support.commands import is_private, one_line_error, proxy, recorder, rows, run
 from tests.support.exchange import events_in
@@ -190,3 +191,20 @@ def test_ages_and_sizes_are_read_as_people_type_them():
     assert moment("1.5d", "") == pytest.approx(time.time() * 1e6 - 1.5 * DAY, abs=60e6)
     assert moment("1970-01-02T01:00+01:00", "") == DAY
     assert [size(text, "") for text in ("2kB", "1.5 MB", "1GiB")] == [2000, 1_500_000, 2**30]
+
+
+@pytest.mark.parametrize("change", ["kind = 'enb'", "source = cast(x'ff' as text)", "at = 'noon'"])
+def test_a_damaged_last_event_does_not_make_a_session_old(log, change):
+    with Log(log) as opened:
+        opened.query(f"update events set {change} where kind = 'end'")
+
+    assert [each.id for each in plan(log, Criteria(before=3 * DAY)).removed] == ["aa", "cc"]
+
+
+def test_a_locked_log_does_not_make_a_session_old(log):
+    with Log(log) as opened, contextlib.closing(store.connect(log)) as other:
+        opened.query("pragma busy_timeout = 0")
+        other.execute("begin exclusive")
+
+        with pytest.raises(UserError, match="locked"):
+            opened.last("bb")
