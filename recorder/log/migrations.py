@@ -1,4 +1,8 @@
-"""The log's schema, as the steps that lead to it. A released step is never edited."""
+"""The log's schema, as the steps that lead to it.
+
+A log gets all the steps that it lacks in one transaction. So a step leaves out what a later one
+would drop, and the later one drops it only where a release has made it.
+"""
 
 import sqlite3
 
@@ -39,21 +43,6 @@ def m001_events(db: Database) -> None:
     )
     db.execute("create index events_starts on events (at, session_id) where seq = 0")
     db.create_view(
-        "sessions",
-        """
-        select
-          session_id,
-          json_extract(body, '$.name') as name,
-          strftime('%Y-%m-%dT%H:%M:%fZ', at / 1e6, 'unixepoch') as started_at,
-          json_extract(body, '$.transport') as transport,
-          json_extract(body, '$.command') as command,
-          json_extract(body, '$.url') as url,
-          json_extract(body, '$.policy') as policy,
-          json_extract(body, '$.version') as version
-        from events where seq = 0
-        """,
-    )
-    db.create_view(
         "calls",
         """
         select
@@ -76,30 +65,6 @@ def m001_events(db: Database) -> None:
           and answer.outcome is not null
         where call.source = 'client' and call.method = 'tools/call'
         """,
-    )
-    _add_learning_tables(db)
-
-
-def _add_learning_tables(db: Database) -> None:
-    """What `--learn` derives from the events. They stay empty in a log that never sees it."""
-    db.execute("create index events_servers on events (json_extract(body, '$.name')) where seq = 0")
-    tables = {
-        "learning_servers": "last_session text, tools text default '{}', primary key (server)",
-        "learning_sessions": (
-            "session_id text, seq integer, open_requests text, primary key (server, session_id)"
-        ),
-        "learning_answers": (
-            "question blob, answer blob, session_id text, seq integer,"
-            " primary key (server, question)"
-        ),
-    }
-    forget = ""
-    for table, columns in tables.items():
-        db.execute(f"create table {table} (server text, {columns}) without rowid")
-        forget += f"delete from {table} where server = json_extract(old.body, '$.name');"
-    db.execute(
-        f"create trigger learning_forgets after delete on events when old.seq = 0"
-        f" begin {forget} end"
     )
 
 
@@ -145,7 +110,7 @@ def m002_actions(db: Database) -> None:
 def _read_starts_safely(db: Database) -> None:
     """`json_extract` fails on a damaged start event, and would take every session with it."""
     body = "iif(json_valid(body), body, '{}')"
-    db.execute("drop index events_servers")
+    db.execute("drop index if exists events_servers")
     db.execute(
         f"create index events_servers on events (json_extract({body}, '$.name'), at) where seq = 0"
     )
@@ -183,9 +148,9 @@ def _add_summaries(db: Database) -> None:
 
 def _drop_learning_tables(db: Database) -> None:
     """`--learn` now reads a server's newest sessions. An old proxy that runs stops learning."""
-    db.execute("drop trigger learning_forgets")
+    db.execute("drop trigger if exists learning_forgets")
     for table in ("learning_servers", "learning_sessions", "learning_answers"):
-        db.execute(f"drop table {table}")
+        db.execute(f"drop table if exists {table}")
 
 
 def migrate(connection: sqlite3.Connection) -> None:

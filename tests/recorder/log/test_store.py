@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +34,18 @@ def test_the_format_is_the_number_of_migrations(log):
 
     assert rows(log, "select count(*) from _sqlite_migrations") == [(store.FORMAT,)]
     assert len(migrations.migrations._migrations) == store.FORMAT
+
+
+def test_a_new_log_has_the_schema_of_a_migrated_one(log, tmp_path):
+    old = Path(shutil.copy(Path(__file__).parents[2] / "logs/format-1.db", tmp_path))
+    for each in log, old:
+        Playbook().save(each)
+
+    # sqlite-utils spells a table as its version does, so those are compared by their columns.
+    schema = """select name, iif(type = 'table', null, sql),
+        (select group_concat(name) from pragma_table_info(part.name))
+        from sqlite_master as part order by name"""
+    assert rows(log, schema) == rows(old, schema)
 
 
 def test_eight_proxies_start_on_one_new_file(log):
