@@ -61,7 +61,7 @@ def _read(path: Path, base: Policy) -> Policy:
         for group in policy.tools.groups:
             if group.when and (probed := paths.without_spare_dots(group.when.path)):
                 paths.parse(probed)
-        if policy.sql.read_only and policy.sql.writes != "allow":
+        if policy.sql.is_on:
             from recorder.versions import require_recent  # other starts need no package's metadata
 
             require_recent("sqlglot", "The SQL guard")

@@ -77,6 +77,10 @@ class Sql(Section, frozen=True):
     writes: Literal["refuse", "confirm", "allow"] = "refuse"
     dialect: Name | None = None
 
+    @property
+    def is_on(self) -> bool:
+        return bool(self.read_only) and self.writes != "allow"
+
 
 class ArgumentRule(Section, frozen=True):
     tool: Name
@@ -136,9 +140,8 @@ class Policy(Section, frozen=True):
     @property
     def guards(self) -> bool:
         """Whether any call may be stopped, so that a line that cannot be read must be too."""
-        checks_sql = bool(self.sql.read_only) and self.sql.writes != "allow"
         asks = self.confirm.risky or self.confirm.tools or self.confirm.rules
-        return bool(asks or self.filters or checks_sql)
+        return bool(asks or self.filters or self.sql.is_on)
 
 
 def known_settings(logged: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

@@ -5,7 +5,8 @@ is quadratic on sequences with many equal items, such as a log of one repeated c
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import compress, count, zip_longest
+from operator import ne
 from typing import NamedTuple
 
 Items = Sequence[Hashable]
@@ -100,5 +101,4 @@ def _shared_pairs(old: Items, new: Items, left: Sequence[int], right: Sequence[i
 
 def shared_length(old: str, new: str) -> int:
     """How many characters both start with."""
-    differing = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
-    return next(differing, min(len(old), len(new)))
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))

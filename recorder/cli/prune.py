@@ -12,7 +12,7 @@ from recorder.errors import UserError
 from recorder.places import log_path
 from recorder.progress import working
 from recorder.quantities import moment, size
-from recorder.terminal import printable
+from recorder.terminal import counted, printable
 
 
 def command(
@@ -63,15 +63,12 @@ def command(
         for each in result.removed:
             when = datetime.fromtimestamp(each.last_at // 10**6)
             print(printable(f"{each.id}  last active {when}  {each.name}"))
-    summary = f"{'Would remove' if dry_run else 'Removed'} {_sessions(len(result.removed))}."
+    verb = "Would remove" if dry_run else "Removed"
+    summary = f"{verb} {counted(len(result.removed), 'session')}."
     if result.running:
-        summary += f" Kept {_sessions(len(result.running))} that may still be running."
+        summary += f" Kept {counted(len(result.running), 'session')} that may still be running."
     file_size = log.stat().st_size
     summary += f" {log} takes {decimal(file_size)}"
     if not dry_run and limit is not None and file_size > limit:
         summary += ", which is still over the limit"
     print(printable(f"{summary}."))
-
-
-def _sessions(count: int) -> str:
-    return "1 session" if count == 1 else f"{count:,} sessions"

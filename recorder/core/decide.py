@@ -51,7 +51,7 @@ class Decider:
         elif not self.held.run_first_ready():
             return None
         if routes:
-            multiplex.readdress(self._state, self._out.events)
+            multiplex.readdress(self._state, self._out)
         return self._out.events
 
     def _on_input(self, event: Event) -> None:
@@ -75,7 +75,7 @@ class Decider:
             self._out.refuse(event, code, text, Authorship(multiplex.NAME, "answered", text))
             return
         self._on_input(event)
-        multiplex.readdress(self._state, self._out.events)
+        multiplex.readdress(self._state, self._out)
 
     def _blame(self, request: Request, error: str) -> None:
         """An error with no id is now known to be this request's."""

@@ -14,7 +14,8 @@ The rules see none of this: `route` runs before them, and `readdress` on what th
 
 import msgspec
 
-from recorder.core.events import Event, Side
+from recorder.core.events import Event
+from recorder.core.output import Output
 from recorder.core.pairing import Request
 from recorder.core.routes import Routes, at_server, named_request
 from recorder.core.state import State, abandoned, failed
@@ -73,18 +74,18 @@ def route(state: State, routes: Routes, message: Message) -> int | None:
     return waiting[-1].exchange
 
 
-def readdress(state: State, events: list[Event]) -> None:
+def readdress(state: State, out: Output) -> None:
     """Put decided events into the form in which they leave. New ones are added at the end."""
-    for event in events.copy():
+    for event in out.events.copy():
         if event.target == "server":
-            _to_server(state, event, events)
+            _to_server(state, event, out)
         elif event.target == "client":
-            _to_client(state, event, events)
+            _to_client(state, event, out)
         elif event.kind in ("closed", "failure") and state.start.shared:
-            _cancel_at_server(state, event, events)
+            _cancel_at_server(state, event, out)
 
 
-def _to_server(state: State, event: Event, events: list[Event]) -> None:
+def _to_server(state: State, event: Event, out: Output) -> None:
     message = event.message
     request = None if event.request is None else state.pending.by_seq.get(event.request)
     if event.source == "proxy" and event.action != "forwarded":
@@ -93,17 +94,17 @@ def _to_server(state: State, event: Event, events: list[Event]) -> None:
         seq = event.seq if event.request is None else event.request
         if state.start.shared or (request and request.alias) or _is_in_use(state, message):
             alias = f"{state.start.id}-{seq}"
-            _send_instead(event, _aliased(message, alias), seq, events)
+            _send_instead(event, _aliased(message, alias), seq, out)
     elif message.method == methods.CANCELLED and request and request.alias:
         params = message.params | {"requestId": request.alias}
-        _send_instead(event, _with(message, {"params": params}), request.seq, events)
+        _send_instead(event, _with(message, {"params": params}), request.seq, out)
     elif message.method == methods.CANCELLED and request and not request.sent:
         event.target = None  # the server may have another request with that id, but not this one
     elif state.start.shared and message.method in (methods.CANCELLED, None):
         event.target = None  # the id that it names could be any client's
 
 
-def _to_client(state: State, event: Event, events: list[Event]) -> None:
+def _to_client(state: State, event: Event, out: Output) -> None:
     message = event.message
     if message.method and event.source == "server":
         request = named_request(state.pending, message)
@@ -112,7 +113,7 @@ def _to_client(state: State, event: Event, events: list[Event]) -> None:
     if event.source == "server" and not _has_recipient(state, event, request):
         event.target = None
     elif request and request.alias and (event.source == "server" or message.id == request.alias):
-        _send_instead(event, _restored(message, request), request.seq, events)
+        _send_instead(event, _restored(message, request), request.seq, out)
 
 
 def _has_recipient(state: State, event: Event, request: Request | None) -> bool:
@@ -123,12 +124,12 @@ def _has_recipient(state: State, event: Event, request: Request | None) -> bool:
     return event.exchange is not None or not state.start.shared  # a session's waits for a GET
 
 
-def _cancel_at_server(state: State, event: Event, events: list[Event]) -> None:
+def _cancel_at_server(state: State, event: Event, out: Output) -> None:
     is_hang_up = event.kind == "closed"
     for request in abandoned(state, event.exchange) if is_hang_up else failed(state, event):
         if request.alias and request.sent and not request.cancelled:
             body = wire.notification(methods.CANCELLED, {"requestId": request.alias})
-            cancellation = _add(events, body, "server", request.seq, request.exchange)
+            cancellation = out.emit("message", body, "server", request.seq, request.exchange)
             cancellation.method, cancellation.action = methods.CANCELLED, "notified"
             cancellation.reason = "the client no longer waits for the answer"
 
@@ -139,23 +140,15 @@ def _is_in_use(state: State, request: Message) -> bool:
     return any(other.sent and not other.alias for other in others)
 
 
-def _send_instead(event: Event, body: bytes, request: int, events: list[Event]) -> None:
+def _send_instead(event: Event, body: bytes, request: int, out: Output) -> None:
     """An input stays as it came, and a copy leaves. The proxy's own message is changed in place."""
     if event.source == "proxy":
         event.body, event.message = body, wire.parse(body)
         return
     assert event.target
-    copy = _add(events, body, event.target, request, event.exchange)
+    copy = out.emit("message", body, event.target, request, event.exchange)
     copy.action, copy.method, copy.tool = "forwarded", event.method, event.tool
     copy.outcome, event.outcome, event.target = event.outcome, None, None
-
-
-def _add(
-    events: list[Event], body: bytes, target: Side, request: int, exchange: int | None
-) -> Event:
-    last = events[-1]
-    events.append(Event(last.seq + 1, last.at, "message", "proxy", body, exchange, target, request))
-    return events[-1]
 
 
 def _aliased(request: Message, alias: str) -> bytes:

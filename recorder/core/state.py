@@ -20,6 +20,7 @@ from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, Message, as_object
 
 MAX_CANCELLED = 1024
+"""How many cancelled requests wait for a late answer."""
 SETTING_UP = frozenset(
     (methods.INITIALIZE, methods.SET_LOG_LEVEL, methods.SUBSCRIBE, methods.UNSUBSCRIBE)
 )

@@ -6,13 +6,11 @@ from typing import Any
 from recorder.core.catalog import Catalog
 from recorder.core.events import Event
 from recorder.core.recent import remember
+from recorder.core.state import MAX_CANCELLED
 from recorder.log.attribution import Attribution
 from recorder.log.calls import Ending, Loader, RecordedCall, appended
 from recorder.protocol import wire
 from recorder.protocol.methods import CANCELLED
-
-MAX_CANCELLED = 1024
-"""How many cancelled calls wait for a late answer."""
 
 
 class CallPairing:

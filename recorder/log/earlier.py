@@ -36,7 +36,6 @@ _STARTS = f"""
       where seq = 0 and json_extract(iif(json_valid(body), body, '{{}}'), '$.name') = ?
       order by at desc limit 200
     ) and json_extract(body, '$.run') = ? order by at desc limit 32"""
-_NEWEST_EVENTS = f"select {store.COLUMNS} from events where session_id = ? order by seq desc"
 
 
 def recent_calls(log: Path, run: str, server: str, now: int) -> tuple[RecentCall, ...]:
@@ -50,7 +49,7 @@ def recent_calls(log: Path, run: str, server: str, now: int) -> tuple[RecentCall
             starts |= {id_: Event(*row) for id_, *row in _rows(connection, _STARTS, server, run)}
             for start in map(Start.of, sorted(starts.values(), key=lambda event: -event.at)):
                 if (start.run, start.name) == (run, server):
-                    stored = starmap(Event, _rows(connection, _NEWEST_EVENTS, start.id))
+                    stored = starmap(Event, _rows(connection, store.NEWEST_FIRST, start.id))
                     journalled = reversed(waiting[start.id].values())
                     newest = heapq.merge(journalled, stored, key=lambda event: -event.seq)
                     last = next(newest)

@@ -36,7 +36,6 @@ _NEWEST_SESSIONS = """
     select session_id from events indexed by events_servers
     where seq = 0 and json_extract(iif(json_valid(body), body, '{}'), '$.name') = ? and at < ?
     order by at desc limit ?"""
-_NEWEST_EVENTS = f"select {store.COLUMNS} from events where session_id = ? order by seq desc"
 
 
 class Observation(Struct, array_like=True, gc=False):
@@ -144,7 +143,7 @@ class RecentCalls:
 
     def _read(self, session_id: str) -> _Tail:
         events, cost = [], 0
-        with contextlib.closing(self._connection.execute(_NEWEST_EVENTS, [session_id])) as rows:
+        with contextlib.closing(self._connection.execute(store.NEWEST_FIRST, [session_id])) as rows:
             for row in rows:
                 [event] = damage.checked([row])
                 events.append(event)

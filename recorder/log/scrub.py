@@ -27,6 +27,7 @@ from recorder.redaction.events import redacted_again
 from recorder.redaction.fragments import Fragments
 from recorder.redaction.known import spellings
 from recorder.redaction.values import PLACEHOLDER_BYTES, to_bytes, to_text
+from recorder.terminal import counted
 
 _LOCK_SECONDS = 30
 _TEXTS = ("method", "tool", "call_id", "conversation_id", "reason")
@@ -58,8 +59,7 @@ class Scrubber:
     @property
     def count(self) -> str:
         """How many different values it has hidden, in words."""
-        count = len(self._found - {self._hasher.bare_placeholder(b"")})
-        return "1 value" if count == 1 else f"{count:,} values"
+        return counted(len(self._found - {self._hasher.bare_placeholder(b"")}), "value")
 
     def cleaner(self) -> Cleaner:
         """For the events of one session: it remembers the secrets that it meets."""

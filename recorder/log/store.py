@@ -31,6 +31,7 @@ _FIELDS = Event.__struct_fields__
 _BODY = _FIELDS.index("body")
 COLUMNS = ", ".join(_FIELDS).replace("body", "coalesce(raw, cast(body as blob), x'')")
 """Select these, and `Event(*row)` is the event that was stored."""
+NEWEST_FIRST = f"select {COLUMNS} from events where session_id = ? order by seq desc"
 
 _ROWS_AT_ONCE = 512
 _BYTES_AT_ONCE = 1024 * 1024

@@ -3,10 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import compress
-from operator import ne
 
-from recorder.sequences import Stretch, align
+from recorder.sequences import Stretch, align, shared_length
 from recorder.terminal import printable
 
 CONTEXT = 3  # lines around a change or a nearest block
@@ -99,16 +97,12 @@ def _diff_rows(old: list[str], new: list[str]) -> Iterator[tuple[str, str, int]]
         at = sides[0].start
         for change in hunk:
             removed, added = [old[i] for i in change.old], [new[j] for j in change.new]
-            columns = list(map(_first_difference, removed, added))
+            columns = list(map(shared_length, removed, added))
             yield from _signed(" ", old[at : change.old.start], [])
             yield from _signed("-", removed, columns)
             yield from _signed("+", added, columns)
             at = change.old.stop
         yield from _signed(" ", old[at : at + trail], [])
-
-
-def _first_difference(old: str, new: str) -> int:
-    return next(compress(range(len(old)), map(ne, old, new)), min(len(old), len(new)))
 
 
 def _signed(sign: str, lines: list[str], columns: list[int]) -> Iterator[tuple[str, str, int]]:

@@ -59,7 +59,7 @@ class Notices(Memory):
 
 def _guards(policy: Policy) -> list[Guard]:
     found = [Guard("tools.hide", glob) for glob in policy.tools.hide]
-    if policy.sql.writes != "allow":
+    if policy.sql.is_on:
         found += (Guard("sql.read_only", *pair) for pair in policy.sql.read_only.items())
     if not policy.confirm.yes:
         found += (Guard("confirm.tools", glob) for glob in policy.confirm.tools)

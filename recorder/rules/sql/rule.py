@@ -45,7 +45,7 @@ def _reads_live(call: Call, event: Event) -> bool:
 
 RULE = Rule(
     name=NAME,
-    is_on=lambda policy: bool(policy.sql.read_only) and policy.sql.writes != "allow",
+    is_on=lambda policy: policy.sql.is_on,
     steps={CALL_TOOL: _keep_read_only},
     reads_live=_reads_live,
 )

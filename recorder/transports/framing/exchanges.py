@@ -56,7 +56,5 @@ class OlderTransportError(Exception):
         self.endpoint, self.stream, self.close = endpoint, stream, close
 
 
-def refusal(
-    status: int, text: str, rpc_id: object = None, code: int = wire.INVALID_REQUEST
-) -> Reply:
-    return Reply(status, JSON, wire.error(rpc_id, code, text))
+def refusal(status: int, text: str, rpc_id: object = None) -> Reply:
+    return Reply(status, JSON, wire.error(rpc_id, wire.INVALID_REQUEST, text))
