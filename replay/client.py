@@ -13,10 +13,13 @@ from msgspec import Struct
 
 from recorder import __version__
 from recorder.protocol import methods, wire
-from recorder.protocol.keys import substance
 from recorder.protocol.paging import EndlessListing, Paging
 from recorder.protocol.revisions import LEGACY
 from recorder.protocol.wire import Json, Message, as_object
+
+
+Clean = Callable[[Json], bool]
+"""Whether a response is known to hold no secret, so that it need not be searched."""
 
 
 class NoAnswer(Exception):
@@ -34,12 +37,6 @@ class ClientTransport(Protocol):
 
     def receive(self, seconds: float) -> Message | None:
         """The server's next message, or None if none comes in time. May raise `NoAnswer`."""
-
-
-class Redaction(Protocol):
-    def hide(self, message: bytes) -> bytes: ...
-
-    def may_hold_known(self, message: bytes) -> bool: ...
 
 
 class ServerRequest(Struct):
@@ -72,14 +69,14 @@ class Client:
         self,
         transport: ClientTransport,
         timeout: float = math.inf,
-        secrets: Redaction | None = None,
+        redact: Callable[[bytes], bytes] = bytes,
     ) -> None:
-        """All that the client hands out is without its `secrets`."""
+        """All that the client hands out has passed `redact`, unless it was found `Clean`."""
         self.timeout = timeout
         self.reply: Callable[[ServerRequest], Json] = decline
         self.needs_listing = True
         """The tools were never listed, or the server has since said that they changed."""
-        self._transport, self._secrets = transport, secrets
+        self._transport, self._redact = transport, redact
         self._ids = itertools.count(1)
         self._open: dict[int, SentRequest] = {}
 
@@ -100,11 +97,8 @@ class Client:
         self._transport.send(wire.request(request.id, method, params), request.id)
         return request
 
-    def response(self, request: SentRequest, redacted: Json | None = None) -> Json:
-        """The whole response. Raises `NoAnswer`, after cancelling a request that timed out.
-
-        If its `substance` is one that is `redacted` already, that is given, and not searched again.
-        """
+    def response(self, request: SentRequest, is_clean: Clean | None = None) -> Json:
+        """The whole response. Raises `NoAnswer`, after cancelling a request that timed out."""
         self.idle(self.timeout, until=lambda: request.outcome)
         if request.outcome is None:
             del self._open[request.id]
@@ -113,20 +107,20 @@ class Client:
             raise NoAnswer(f"no answer in {self.timeout:g} s; --timeout sets the limit")
         if isinstance(request.outcome, NoAnswer):
             raise request.outcome
-        if redacted and self._is_as_redacted(request.outcome, redacted):
-            response = redacted
+        if is_clean and is_clean(request.outcome.read()):
+            response = request.outcome.read()
         else:
             response = self._document(request.outcome)
         if request.method == methods.INITIALIZE and response.get("error") is None:
             self.notify(methods.INITIALIZED)
         return response
 
-    def list_tools(self, params: Json) -> Iterator[Json]:
+    def list_tools(self, params: Json, is_clean: Clean | None = None) -> Iterator[Json]:
         """The response for each page. Raises `NoAnswer`."""
         paging = Paging(params)
         try:
             for page_params in paging.requests():
-                response = self.request(methods.LIST_TOOLS, page_params)
+                response = self.response(self.send(methods.LIST_TOOLS, page_params), is_clean)
                 if not paging.pages:
                     self.needs_listing = False
                 paging.add(as_object(response.get("result")))
@@ -151,18 +145,9 @@ class Client:
                 for request_id in [error.request_id] if error.request_id else [*self._open]:
                     self._end(request_id, error)
 
-    def _is_as_redacted(self, message: Message, redacted: Json) -> bool:
-        said = wire.dump(substance(message.read()))
-        if not self._secrets or said != wire.dump(redacted):
-            return False
-        if meta := as_object(message.read().get("result")).get("_meta"):
-            self._secrets.hide(wire.response(0, {"_meta": meta}))  # a secret there may recur
-        return not self._secrets.may_hold_known(said)
-
     def _document(self, message: Message) -> Json:
-        raw = self._secrets.hide(message.raw) if self._secrets else message.raw
         try:
-            return as_object(wire.load(raw))
+            return as_object(wire.load(self._redact(message.raw)))
         except ValueError as error:
             raise NoAnswer(f"the server sent {error}") from error
 

@@ -9,6 +9,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from recorder.protocol import wire
 from recorder.protocol.wire import Json, as_object
@@ -26,6 +27,7 @@ _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _CLOCKS = (b"0:00:00", b" 0:00", b" 00:00", b"T0:00", b"T00:00")
 """A time of day has one of these, with zeros for its digits."""
 _HINTS = [hint.encode() for hint in ("[redacted:", '"blob', '"data', "u003c", *TEMP_HINTS)]
+_MINUTES = re.compile(rb":(?<=\d:)\d\d")
 _DATED = re.compile(rb"-(?<=\D(\d{4}-))(\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d)?")
 _DAY = 86_400
 _AFTER_A_VAGUE_NAME = rb"(?i:authorization|token)\W{1,8}"
@@ -34,15 +36,22 @@ _AFTER_A_VAGUE_NAME = rb"(?i:authorization|token)\W{1,8}"
 
 def _may_need_a_token(document: bytes, clock: Clock) -> bool:
     """Where nothing is seen to vary. A time from days before the run does not follow the clock."""
-    earliest, latest = max(0, clock.began - 2 * _DAY), clock.call.end + 2 * _DAY
-    day = time.strftime("%Y-%m-%d", time.gmtime(earliest)).encode()
-    times = _DATED.sub(lambda at: at[0] if at[1] + at[2] >= day else b"", document)
-    unix_openings = [b"%d" % first for first in range(int(earliest / 1e6), int(latest / 1e6) + 1)]
-    return (
-        any(map(times.translate(_ZEROS).__contains__, _CLOCKS))
-        or any(map(document.__contains__, [*_HINTS, *unix_openings]))
-        or (b"<" in document and bool(LOOKALIKE.search(document.decode(errors="replace"))))
+    day, hints = _around(int(clock.began // _DAY), int(clock.call.end // _DAY))
+    if _MINUTES.search(document):
+        times = _DATED.sub(lambda at: at[0] if at[1] + at[2] >= day else b"", document)
+        if any(map(times.translate(_ZEROS).__contains__, _CLOCKS)):
+            return True
+    return any(map(document.__contains__, hints)) or (
+        b"<" in document and bool(LOOKALIKE.search(document.decode(errors="replace")))
     )
+
+
+@lru_cache(maxsize=16)
+def _around(first_day: int, last_day: int) -> tuple[bytes, list[bytes]]:
+    """The earliest date that may be of a run, and the hints, with how its Unix times begin."""
+    earliest, latest = max(0, first_day - 2) * _DAY, (last_day + 3) * _DAY
+    unix = (b"%d" % opening for opening in range(earliest // 10**6, latest // 10**6 + 1))
+    return time.strftime("%Y-%m-%d", time.gmtime(earliest)).encode(), [*_HINTS, *unix]
 
 
 class Documents:

@@ -89,7 +89,7 @@ class LiveRun:
                 server = LiveServer(self._upstream, baseline.secrets, self._timeout)
                 self.noise[-1] = server.noise
                 with server as client:
-                    session = LiveSession(client, transcript, self._sendable)
+                    session = LiveSession(client, transcript, baseline.secrets, self._sendable)
                     yield from self._in_turn(session, steps, count)
             count -= len(steps)
 

@@ -57,7 +57,7 @@ class LiveServer:
         threading.Thread(target=self._write, daemon=True).start()
 
     def __enter__(self) -> Client:
-        return Client(self, self._timeout, self._secrets)
+        return Client(self, self._timeout, self._secrets.hide)
 
     def __exit__(self, error: object, *_: object) -> None:
         self._returned.set()

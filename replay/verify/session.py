@@ -1,6 +1,7 @@
 """The client's part of one recorded session, played to a live server."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from recorder.protocol.revisions import HANDSHAKES
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, as_object
 from replay.client import Client, SentRequest, ServerRequest, decline
+from replay.compare.secrets import Secrets
 from replay.compare.steps import (
     Step,
     Transcript,
@@ -40,11 +42,15 @@ class OpenStep(Struct, eq=False):
 
 class LiveSession:
     def __init__(
-        self, client: Client, transcript: Transcript, sendable: Callable[[Json], Json]
+        self,
+        client: Client,
+        transcript: Transcript,
+        secrets: Secrets,
+        sendable: Callable[[Json], Json],
     ) -> None:
         self.is_open = False
         self.ended_at: str | None = None
-        self.client, self._sendable = client, sendable
+        self.client, self._secrets, self._sendable = client, secrets, sendable
         self._roots = transcript.roots
         self._roots_told: Json | None = None
         self.tools: dict[str, Tool] = {}
@@ -79,7 +85,7 @@ class LiveSession:
             self.is_open = True
 
     def listing(self, step: Step, params: Json) -> Json:
-        pages = list(self.client.list_tools(params))
+        pages = list(self.client.list_tools(params, partial(self._is_clean, step)))
         answer = whole_listing(pages)
         self.tools, self.is_open = listed_tools(answer), True
         if next_cursor(step.answer) is None:
@@ -95,11 +101,21 @@ class LiveSession:
         """The answer, with what the server asked on the way, and when. Raises `NoAnswer`."""
         step, request = sent.step, sent.request
         try:
-            answer = comparable(step.method, self.client.response(request, step.answer))
+            response = self.client.response(request, partial(self._is_clean, step))
         finally:
             self._open.remove(sent)
         self.is_open = True
+        answer = comparable(step.method, response)
         return step.outcome(answer, sent.asked), Window(request.sent_at, request.ended_at)
+
+    def _is_clean(self, step: Step, response: Json) -> bool:
+        """The recorded answer is redacted, so an equal one can hold only a secret that is known."""
+        said = wire.dump(comparable(step.method, response))
+        if step.method in HANDSHAKES or said != wire.dump(step.answer):
+            return False
+        if meta := as_object(response.get("result")).get("_meta"):
+            self._secrets.hide(wire.response(0, {"_meta": meta}))  # a secret there may recur
+        return not self._secrets.may_hold_known(said)
 
     def _reply(self, request: ServerRequest) -> Json:
         """A recorded reply goes only to the call that got it: a yes is not for any question."""
