@@ -17,7 +17,6 @@ from recorder.protocol.paging import EndlessListing, Paging
 from recorder.protocol.revisions import LEGACY
 from recorder.protocol.wire import Json, Message, as_object
 
-
 Clean = Callable[[Json], bool]
 """Whether a response is known to hold no secret, so that it need not be searched."""
 

@@ -1,4 +1,7 @@
+import gc
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,6 +32,10 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(ABSENT, yellow=True)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # modules and tests are never garbage, and each collection would walk them
+
+
 def pytest_runtest_setup(item):
     if sys.platform == "win32" and (mark := item.get_closest_marker("posix")):
         pytest.skip(f"needs {mark.args[0]}")
@@ -40,10 +47,15 @@ def quick_commands():
         forked.start()
 
 
+@pytest.fixture(scope="session")
+def state_folders(tmp_path_factory):
+    return tmp_path_factory.mktemp("states")
+
+
 @pytest.fixture(autouse=True)
-def private_state(tmp_path_factory, monkeypatch):
+def private_state(state_folders, monkeypatch):
     """Keep every test away from the real default log and redaction key."""
-    folder = tmp_path_factory.mktemp("state")
+    folder = Path(tempfile.mkdtemp(dir=state_folders))  # `mktemp` lists every earlier folder
     monkeypatch.setenv("RECORDER_HOME", str(folder))
     monkeypatch.delenv("RECORDER_DB", raising=False)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # tests start many processes

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -234,8 +235,9 @@ def test_a_session_goes_on_if_its_log_is_deleted_or_emptied(log, lose):
     if lose is os.unlink and sys.platform == "win32":
         pytest.skip("Windows does not delete a database that is open")
     with proxy(log) as client:
+        client.text("echo", text="before")
         while not log.exists() or not log.stat().st_size or not rows(log, "select * from calls"):
-            client.text("echo", text="before")
+            time.sleep(0.02)
         lose(log)
         client.text("echo", text="after")
 

@@ -32,6 +32,7 @@ def test_keep_removes_only_old_sessions_that_were_recorded_of_this_server(log):
     with proxy(log, "--name", "docs", "--keep", "30d") as client:
         while rows(log, "select 1 from sessions where session_id = 'old'"):
             assert client.text("echo", text="flows") == "flows"
+            time.sleep(0.1)  # the writer works in a lull
 
     assert {"new", "other", "imported"} < {
         id_ for (id_,) in rows(log, "select session_id from sessions")

@@ -297,31 +297,31 @@ def test_a_file_on_this_machine_is_compared_with_the_read(
     assert ("write_file" in app.ran) is is_written
 
 
+CRLF = "\ufeff" + LONG.replace("\n", "\r\n")
+
+
 @pytest.mark.parametrize(
-    ("name", "setting", "said"),
+    ("name", "setting", "said", "on_disk"),
     [
-        ("get_file_info", "", "size: %d\npermissions: 644"),
-        ("statFile", "", '{"mode": 420, "sizeBytes": %d}'),
-        ("measure", "size.tool = 'measure'", "%d"),
+        ("get_file_info", "", "size: %d\npermissions: 644", LONG),
+        ("statFile", "", '{"mode": 420, "sizeBytes": %d}', CRLF),
+        ("measure", "size.tool = 'measure'", "%d", LONG),
     ],
+    ids=["text", "json and crlf", "named"],
 )
-@pytest.mark.parametrize(
-    ("on_disk", "is_written"),
-    [(LONG, True), ("\ufeff" + LONG.replace("\n", "\r\n"), True), (LONG + "x", False)],
-    ids=["whole", "crlf", "cut"],
-)
+@pytest.mark.parametrize("is_cut", [False, True])
 def test_a_remote_read_is_compared_with_the_size_that_the_server_gives(
-    play, name, setting, said, on_disk, is_written
+    play, name, setting, said, on_disk, is_cut
 ):
     proxy = play(POLICY + setting)
     app = App(proxy)
     app.tools.append(tool(name, read_only=True, inputSchema={"required": ["path"]}))
-    app.files["a"], run, size = LONG, app.run, text_result(said % len(on_disk.encode()))
+    app.files["a"], run, size = LONG, app.run, text_result(said % (len(on_disk.encode()) + is_cut))
     app.run = lambda called, given: size if called == name else run(called, given)
 
     edit(proxy, "setting_5 = 5", "setting_5 = 6", "a")
 
-    assert ("write_file" in app.ran) is is_written
+    assert ("write_file" in app.ran) is not is_cut
 
 
 @pytest.mark.skipif(os.linesep != "\n", reason="a server there writes CRLF by itself")

@@ -130,9 +130,10 @@ DAMAGE = [
 ]
 
 
-async def test_replay_checks_aliases_routes_and_errors_with_no_id(recorded, tmp_path):
+async def test_replay_and_a_what_if_follow_aliases_routes_and_errors_with_no_id(recorded, tmp_path):
     log, _, _ = recorded
     assert replay(log).returncode == 0
+    assert "this policy changes no call" in replay(log, "--warn-loops").stdout
 
     for damage in DAMAGE:
         damaged = shutil.copy(log, tmp_path / "damaged.db")
@@ -140,12 +141,6 @@ async def test_replay_checks_aliases_routes_and_errors_with_no_id(recorded, tmp_
             db.execute(f"update events {damage}")
 
         assert replay(damaged).returncode == 1, damage
-
-
-async def test_a_what_if_follows_aliased_calls(recorded):
-    log, _, _ = recorded
-
-    assert "this policy changes no call" in replay(log, "--warn-loops").stdout
 
 
 async def test_the_mock_serves_aliased_calls_as_the_client_got_them(recorded, request):

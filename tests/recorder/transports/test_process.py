@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -23,35 +24,39 @@ def client_dies(client):
     client.stdout.close()
 
 
-@pytest.mark.parametrize(
-    "ending",
-    [
-        lambda client: client.stdin.close(),
-        client_dies,
-        lambda client: client.send_signal(signal.SIGTERM),
-        lambda client: client.kill(),
-    ],
-    ids=["end of input", "client dies", "SIGTERM", "SIGKILL"],
-)
+ENDINGS = {
+    "end of input": lambda client: client.stdin.close(),
+    "client dies": client_dies,
+    "SIGTERM": lambda client: client.send_signal(signal.SIGTERM),
+    "SIGKILL": lambda client: client.kill(),
+}
+
+
+def runs(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @pytest.mark.posix("signals")
-def test_a_wrapper_whose_child_ignores_everything_is_ended_whole(tmp_path, ending):
-    with proxy(tmp_path / "log.db", server=WRAPPER) as client:
-        child = psutil.Process(client.read())
-        tree = psutil.Process(client.pid).children(recursive=True)
-        ending(client)
-        client.wait(30)
+def test_a_wrapper_whose_child_ignores_everything_is_ended_whole(tmp_path):
+    """All endings at once, since each waits out a period of grace."""
 
-    def runs(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+    def is_ended_whole(name):
+        with proxy(tmp_path / f"{name}.db", server=WRAPPER) as client:
+            child = psutil.Process(client.read())
+            tree = psutil.Process(client.pid).children(recursive=True)
+            ENDINGS[name](client)
+            client.wait(30)
+        assert child in tree
+        left = (psutil.wait_procs(tree, timeout=0.05)[1] for _ in range(600))
+        return any(not any(map(runs, processes)) for processes in left)
 
-    assert child in tree
-    for _ in range(200):
-        if not any(map(runs, psutil.wait_procs(tree, timeout=0.05)[1])):
-            return
-    pytest.fail("a process is left")
+    with ThreadPoolExecutor(len(ENDINGS)) as pool:
+        ended = dict(zip(ENDINGS, pool.map(is_ended_whole, ENDINGS), strict=True))
+
+    assert ended == dict.fromkeys(ENDINGS, True)
 
 
 @pytest.mark.posix("signals")

@@ -18,6 +18,7 @@ from replay.compare.variation import Variation
 pytest_plugins = ["replay.pytest_plugin"]
 Variation.wait = lambda _: None  # as `second_run_at_once` does
 """
+UNUSED_PLUGINS = [f"-pno:{name}" for name in ("hypothesispytest", "anyio", "cacheprovider")]
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +50,7 @@ def pytest_in(project, source, *args):
     (project / "pytest.ini").write_text("[pytest]\n")
     (project / "conftest.py").write_text(CONFTEST)
     (project / "test_it.py").write_text(f"import pytest\n{source}")
-    return run([sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest"], *args)
+    return run([sys.executable, "-m", "pytest", "-q", *UNUSED_PLUGINS], *args)
 
 
 def test_a_file_is_one_call_in_json_to_review(log, project):
@@ -196,13 +197,13 @@ def test_of_plain_syrupy_in_the_same_folder(snapshot):
 
 
 @pytest.mark.parametrize("syrupy", [(), ("-p", "no:syrupy")])
-@pytest.mark.parametrize("early", [(), ("-p", "replay.pytest_plugin")])
-def test_the_plugin_updates_with_or_without_syrupy(log, project, syrupy, early):
+def test_the_plugin_updates_with_or_without_syrupy_also_if_it_loads_first(log, project, syrupy):
     source = f"""
 @pytest.mark.replay("shop.db", server={shop()!r})
 def test_shop(recorded_call):
     recorded_call.assert_matches_snapshot()
 """
+    early = "-p", "replay.pytest_plugin"
     done = pytest_in(project, source, *syrupy, *early, "--snapshot-update", "-k", "price")
 
     assert done.returncode == 0, done.stdout + done.stderr
@@ -257,10 +258,15 @@ def test_ci(mock_server, monkeypatch):
     monkeypatch.setenv("CI", "true")
     ask(mock_server("ci.db", record={shop()!r}), "tea")
 """
-    output = pytest_in(project, source, "-rfE").stdout
+    mistyped = '@pytest.mark.replay("shop.db", alow=["*"])\ndef test_it(recorded_call): pass'
+    (project / "test_mistyped.py").write_text(f"import pytest\n{mistyped}")
+
+    options = "-rfE", "-pno:syrupy", "--continue-on-collection-errors"
+    output = pytest_in(project, source, *options).stdout
 
     lines = [line.split() for line in output.splitlines() if line.startswith(("FAILED t", "ERROR"))]
-    assert {line[1].partition("::")[2] for line in lines} == {
+    assert {line[1].rpartition("::")[2] for line in lines} == {
+        "test_mistyped.py",
         "test_recorded[new-price-1]",
         "test_snapshot[initialize-1]",
         "test_snapshot[export-1]",
@@ -270,12 +276,6 @@ def test_ci(mock_server, monkeypatch):
         "test_ci",
     }, output
     assert "export-2.json: stale" in output and "differs at arguments.item" in output
-    assert "unsure   price-1" in output
+    assert "unsure   price-1" in output and "pytest.mark.replay has no option alow." in output
     assert [check.name for check in snapshot("new.db").checks] == ["price-1", "price-2"]
     assert not (project / "ci.db").exists()
-
-
-def test_the_plugin_names_a_mistyped_option(log, project):
-    source = '@pytest.mark.replay("shop.db", alow=["*"])\ndef test_it(recorded_call): pass'
-
-    assert "pytest.mark.replay has no option alow." in pytest_in(project, source).stdout

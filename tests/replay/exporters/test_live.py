@@ -15,8 +15,7 @@ from tests.support.transcripts import Use, claude_code
 
 
 @pytest.fixture
-def collector(monkeypatch):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1")
+def collector():
     with collecting() as collector:
         yield collector
 
