@@ -149,6 +149,13 @@ def listed_tools(listing: Json | None) -> dict[str, Tool]:
     return {name: Tool.of(entry) for name, entry in _entries(listing).items()}
 
 
+def tools_in(transcripts: Iterable[Transcript]) -> dict[str, Tool]:
+    """Each tool as it was last listed."""
+    steps = (step for transcript in transcripts for step in transcript.steps)
+    listings = (step.answer for step in steps if step.method == methods.LIST_TOOLS)
+    return {name: tool for listing in listings for name, tool in listed_tools(listing).items()}
+
+
 def _entries(listing: Json | None) -> Json:
     return as_object(as_object(as_object(listing).get("result")).get("tools"))
 

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from recorder.errors import UserError
 from recorder.log.choice import Choice
-from recorder.protocol import methods, paths
+from recorder.protocol import paths
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, as_list, as_object
 from recorder.redaction import PLACEHOLDER, Redactor
 from recorder.transports.connect import Upstream
 from replay.client import NoAnswer
 from replay.compare.secrets import Secrets
-from replay.compare.steps import Step, listed_tools
+from replay.compare.steps import Step, listed_tools, tools_in
 from replay.compare.transcripts import read_transcripts
 from replay.normalise import shapes
 from replay.normalise.leaves import replaced
@@ -109,9 +109,7 @@ def export(log: Path, choice: Choice, path: Path) -> None:
         return f"${{{name}}}"
 
     transcripts = read_transcripts(log, choice, "server", Secrets())
-    steps = [step for transcript in transcripts for step in transcript.steps]
-    listings = (step.answer for step in steps if step.method == methods.LIST_TOOLS)
-    tools = {name: tool for listing in listings for name, tool in listed_tools(listing).items()}
+    tools = tools_in(transcripts)
     revoked = {name for transcript in transcripts for name in transcript.revoked}
     for transcript in transcripts:
         folders = PathMap(transcript.places.items())

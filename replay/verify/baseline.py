@@ -7,7 +7,7 @@ from replay.compare.checks import Check, Report
 from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
-from replay.compare.steps import Transcript, listed_tools
+from replay.compare.steps import Transcript, tools_in
 from replay.compare.variation import Variation, observation
 from replay.normalise.places import by_name
 from replay.verify.polls import Poll, polls_in
@@ -18,12 +18,7 @@ class Baseline:
         self, transcripts: list[Transcript], secrets: Secrets, options: CompareOptions
     ) -> None:
         self.transcripts, self.secrets, self.options = transcripts, secrets, options
-        self.tools: dict[str, Tool] = {}
-        """Each tool as it was last listed."""
-        for transcript in transcripts:
-            for step in transcript.steps:
-                if step.method == "tools/list":
-                    self.tools |= listed_tools(step.answer)
+        self.tools = tools_in(transcripts)
         self.polls: dict[str, Poll] = {}
         for transcript in transcripts:
             polls = polls_in(transcript.steps, self.tools)

@@ -14,6 +14,7 @@ from tests.benchmarks.features import SERVER, opened
 from tests.benchmarks.session import PEERS, spawned
 from tests.benchmarks.table import Row
 from tests.support.commands import Peer
+from tests.support.playbook import Playbook
 
 RELEASE = "225bb81"
 BUILDS = "ours", "release"
@@ -27,6 +28,22 @@ RecordedCall.answered = lambda call: None
 main()
 """
 VERIFY = ["replay", "verify", "a.db", "--", *SERVER]
+BARE_CLIENT = """
+import json, pathlib, sqlite3, subprocess, sys
+
+server = subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+messages = "select source, cast(body as blob) from events where kind = 'message' order by seq"
+for source, body in sqlite3.connect("a.db").execute(messages):
+    if source == "client":
+        server.stdin.write(body + b"\\n")
+        server.stdin.flush()
+    else:
+        assert json.loads(server.stdout.readline()) == json.loads(body)
+if sys.argv[1] == "`snapshot`":
+    for file in pathlib.Path("snapshots/a").iterdir():
+        json.loads(file.read_bytes())
+server.communicate()
+"""
 PLUGIN = """
 import pytest
 
@@ -61,6 +78,9 @@ def month(scratch, _rounds):
     (start, idle), (old_start, _) = followed("ours", scratch), followed("release", scratch, 0.1)
     yield against_release("A month's log: the overview", *overview, at_most=0.05)
     yield against_release("A month's log: `stats`", *stats, at_most=0.05)
+    Playbook().save(scratch / "short.db")
+    short = seconds("ours", scratch, "replay", "stats", "short.db")
+    yield against_release("The same, on a log with no call", short, stats[1])
     yield against_release("A month's log: `--last`", last, overview[1], at_most=0.05)
     yield against_release("A month's log: the start of `--follow`", start, old_start, at_most=0.05)
     yield Row("A month's log: `--follow` when idle", "%", idle * 100, "a core", 100, at_most=0.01)
@@ -91,6 +111,9 @@ def regression_tests(scratch, _rounds):
     for work, command in works.items():
         times[work] = [seconds(build, scratch / build, *command) for build in BUILDS]
         yield against_release(f"{work}, on 10,000 calls", *times[work], at_most=0.5)
+    for work in "`verify`", "`snapshot`":
+        bare = seconds("ours", scratch / "ours", "python", "-c", BARE_CLIENT, work, *SERVER)
+        yield Row(f"A bare client in place of {work}", "s", bare, RELEASE, times[work][1])
     (scratch / "test_nothing.py").write_text(EMPTY_TESTS)
     alone = seconds("ours", scratch, "pytest", "-q", "test_nothing.py")
     plugin = f"{RELEASE}'s plugin", times["The pytest plugin"][1]

@@ -15,7 +15,17 @@ from recorder.errors import UserError
 from recorder.log import journal, migrations, store
 from recorder.log.reader import Log
 from recorder.log.writer import Writer
-from tests.support.commands import REPLAY, one_line_error, proxy, replay, replayed, rows, run
+from tests.support.commands import (
+    REPLAY,
+    SERVER,
+    Peer,
+    one_line_error,
+    proxy,
+    replay,
+    replayed,
+    rows,
+    run,
+)
 from tests.support.playbook import Playbook
 
 
@@ -94,11 +104,21 @@ def test_a_torn_journal_gives_its_whole_frames(log, tail):
     segments.discard(segment)
 
 
+IMPATIENT_RECORDER = """
+from recorder.cli import main
+from recorder.log import writer
+
+writer.GIVE_UP_SECONDS = 0.5
+main()
+"""
+
+
 def test_while_another_program_holds_the_write_lock_traffic_flows_and_nothing_is_lost(log):
     Playbook().save(log)
     with contextlib.closing(sqlite3.connect(log, isolation_level=None)) as other:
         other.execute("begin immediate")
-        with proxy(log, stderr=subprocess.PIPE) as client:
+        command = sys.executable, "-c", IMPATIENT_RECORDER, "--db", log, "--", *SERVER
+        with Peer(*command, stderr=subprocess.PIPE) as client:
             client.text("echo", text="before")
             assert b"database is locked" in client.stderr.readline()
             client.text("echo", text="during")
