@@ -17,6 +17,7 @@ from replay.compare.options import CompareOptions
 from replay.compare.secrets import Secrets
 from replay.compare.variation import AnsweredStep, Variation
 from replay.normalise.counterparts import Pair
+from replay.normalise.leaves import holds_any
 from replay.normalise.places import TEMP_HINTS, PathMap
 from replay.normalise.shapes import Piece
 from replay.normalise.times import Clock
@@ -39,9 +40,9 @@ def _may_need_a_token(document: bytes, clock: Clock) -> bool:
     day, hints = _around(int(clock.began // _DAY), int(clock.call.end // _DAY))
     if _MINUTES.search(document):
         times = _DATED.sub(lambda at: at[0] if at[1] + at[2] >= day else b"", document)
-        if any(map(times.translate(_ZEROS).__contains__, _CLOCKS)):
+        if holds_any(times.translate(_ZEROS), _CLOCKS):
             return True
-    return any(map(document.__contains__, hints)) or (
+    return holds_any(document, hints) or (
         b"<" in document and bool(LOOKALIKE.search(document.decode(errors="replace")))
     )
 

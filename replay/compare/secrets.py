@@ -14,7 +14,7 @@ from recorder.log.key import existing_key
 from recorder.protocol.keys import holds_placeholder
 from recorder.redaction import PLACEHOLDER, Redactor
 from recorder.transports.connect import Upstream
-from replay.normalise.leaves import replaced
+from replay.normalise.leaves import holds_any, replaced
 
 VARIABLE_PREFIX = "REPLAY_SECRET_"
 SNAPSHOT_KEY = "REPLAY_SNAPSHOT_KEY"
@@ -82,7 +82,7 @@ class Secrets:
 
     def may_hold_known(self, message: bytes) -> bool:
         """False only if it surely holds none of the secrets that have been met so far."""
-        return self._redactor.knows_of(message) or any(map(message.__contains__, _ENCODINGS))
+        return self._redactor.knows_of(message) or holds_any(message, _ENCODINGS)
 
     def hide_known(self, message: bytes) -> bytes:
         """For a message that this version has redacted: only a known secret can be left in it."""

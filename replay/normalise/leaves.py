@@ -3,7 +3,7 @@
 Keys are visited in sorted order, so that the order in which a server wrote them never matters.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from recorder.protocol import wire
@@ -11,6 +11,11 @@ from recorder.protocol.paths import held_json
 
 Replacer = Callable[[str, Any], Any]
 """Takes the nearest key and a plain value. A key itself comes with an empty one."""
+
+
+def holds_any(spelled: bytes, hints: Iterable[bytes]) -> bool:
+    """The quick look that spares most values a visit. On bytes, `find` is far quicker than `in`."""
+    return max(map(spelled.find, hints), default=-1) >= 0
 
 
 def leaves(value: Any) -> Iterator[tuple[str, Any]]:

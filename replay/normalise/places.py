@@ -12,7 +12,7 @@ from recorder.errors import UserError
 from recorder.protocol import wire
 from recorder.terminal import printable
 from recorder.transports.connect import Upstream
-from replay.normalise.leaves import replaced
+from replay.normalise.leaves import holds_any, replaced
 
 Places = Mapping[str, str]
 """A folder for each name, such as `${root}`."""
@@ -54,11 +54,8 @@ class _Rewriter:
         self._pattern = re.compile(rf"(?<![\w.~}}-])(?:{folders})(?![\w-]|\.\w)")
 
     def __call__(self, value: Any) -> Any:
-        dumped = wire.dump(value) if self._hints else b""
-        for hint in self._hints:
-            if hint in dumped:
-                return replaced(value, self._leaf)
-        return value
+        may_hold_one = self._hints and holds_any(wire.dump(value), self._hints)
+        return replaced(value, self._leaf) if may_hold_one else value
 
     def _leaf(self, _key: str, leaf: Any) -> Any:
         if not isinstance(leaf, str):
