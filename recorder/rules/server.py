@@ -48,9 +48,9 @@ def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[tuple[st
     texts = wire.texts(result)
     if len(texts) != 1 or len(as_list(result.get("content"))) != 1:
         raise Unanswered(f"{read.tool} did not answer with one text block", result)
-    if "\ufffd" in texts[0]:
+    if "\ufffd" in texts[0] or "\0" in texts[0]:
         raise Unanswered(
-            "its text holds U+FFFD, so it may not be UTF-8 and could be damaged", result
+            "its text holds U+FFFD or NUL, so it may not be UTF-8 and could be damaged", result
         )
     return texts[0], result
 

@@ -112,6 +112,9 @@ def _problem(given: Json) -> str | None:
     for name in "path", "find", "replace":
         if not isinstance(given.get(name), str):
             return f"the argument {name} must be a string"
+    if wire.storable(given["replace"]) != given["replace"]:
+        # A server may empty the file before it finds that it cannot encode the text.
+        return "the argument replace holds half a surrogate pair"
     count = given.get("count")
     if count is not None and (type(count) is not int or count < 1):
         return "the argument count must be a whole number of at least 1"

@@ -2,7 +2,7 @@
 
 A cut need leave no sign, so a read is not believed for the lack of one. It takes a second source:
 the file itself, if it is on the proxy's machine, or its size as another tool of the server has it.
-Only a read that is too short to have met a limit does without.
+Only a short read that does not end where a limit would be set does without.
 """
 
 import contextlib
@@ -21,11 +21,17 @@ SHORT_UNENDED = 500
 LOST_CRS = "crlf"
 """The read is a CRLF file with LF alone, and a write on this system would not put the CRs back."""
 
+_USUAL_LINES = (10, 20, 25, 30, 32, 40)
+_USUAL_SNIPPETS = (100, 128, 200, 250, 256, 300, 400)
+_USUAL_SIZES = (500, 512, 1000, 1024, 2000, 2048, 3000, 4000)
 _GIVES_SIZE = re.compile(r"(?:(?<![A-Za-z])|(?=[A-Z]))(?i:info|stats?|size|metadata)(?![a-z])")
 _SIZE = re.compile(
-    r"(?i)(?:(?:size|bytes|length)\W{1,4}|\A\s*(?=\d+\s*\Z))(\d{1,15})\b(?![.,]\d| [KMG]i?B?\b)"
+    r"(?i)(?<!blk)(?<!block)(?<!block[ _])"  # a block's 4096 is a likely limit too
+    r"(?:(?:size|bytes|length)\W{1,4}|\A\s*(?=\d+\s*\Z))(\d{1,15})\b(?![.,]\d| [KMG]i?B?\b)"
 )
-_NOTICE = re.compile(r"(?i)\btruncated\b|\b(?:more|remaining) (?:lines|char|bytes)|\w omitted\b")
+_NOTICE = re.compile(
+    r"(?i)\btruncated\b|\b(?:more|remaining) (?:lines|char|bytes)|\w omitted\b|(?:\.{3}|…)\W*\Z"
+)
 _NUMBERED = re.compile(r"(?m)^ *1[\t:|→ ].*\n *2[\t:|→ ].*\n *3[\t:|→ ]")
 _FLAG = re.compile(rb'(?i)"(?:(?:is_?)?truncated|has_?more)":true')
 
@@ -71,10 +77,19 @@ def _listed_sizer(call: Call, argument: str) -> ReadTool | None:
 
 def _is_short_and_plain(text: str) -> bool:
     limit = SHORT_CHARACTERS if text.endswith("\n") else SHORT_UNENDED
-    if len(text) >= limit or text.count("\n") >= SHORT_LINES:
+    if len(text) >= limit or text.count("\n") >= SHORT_LINES or _ends_at_usual_limit(text):
         return False
     lines = text.strip().split("\n")
     return not (_NOTICE.search("\n".join(lines[:1] + lines[-3:])) or _NUMBERED.search(text))
+
+
+def _ends_at_usual_limit(text: str) -> bool:
+    """A server may keep a limit on size by leaving out the whole line that would pass it."""
+    lines = text.removesuffix("\n").split("\n")
+    sizes, line = (len(text), len(text.encode(errors="replace"))), min(max(map(len, lines)), 100)
+    if len(lines) in _USUAL_LINES or (not text.endswith("\n") and len(text) in _USUAL_SNIPPETS):
+        return True
+    return any(0 <= limit - size <= line for size in sizes for limit in _USUAL_SIZES)
 
 
 def is_text_of(file: bytes, text: str) -> bool | str | None:

@@ -60,6 +60,7 @@ def test_an_edit_changes_its_snippet_alone_and_passes_on_what_the_write_said(sta
         ({"replace": "to: [kafka"}, "would break"),
         ({"path": "absent.yaml"}, "no such file"),
         ({"find": 3}, "find must be a string"),
+        ({"path": "a.txt", "replace": "\ud83d"}, "half a surrogate pair"),
     ],
 )
 def test_an_edit_that_cannot_be_made_writes_nothing_and_says_why(start, arguments, told):
@@ -75,6 +76,7 @@ def test_an_edit_that_cannot_be_made_writes_nothing_and_says_why(start, argument
     "read",
     [
         text_result("to: log \ufffd"),
+        text_result("to: log\n\0"),
         {"content": text_result("to: log")["content"] * 2},
         {"content": [{"type": "image", "data": "", "mimeType": "image/png"}]},
     ],
@@ -241,7 +243,7 @@ def test_lines_of_a_private_key_in_a_diff_do_not_reach_the_log(start):
     proxy, app = start("confirm.risky = true")
     lines = [f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC{n}BKcwggSjAgEAAoIBAQC7" for n in range(6)]
     key = "\n  ".join(["-----BEGIN PRIVATE KEY-----", *lines, "-----END PRIVATE KEY-----"])
-    app.files["tls.yaml"] = f"key: |\n  {key}\nport: 80\n"
+    app.files["tls.yaml"] = f"key: |\n  {key}\nport: 80\nhost: a\n"
 
     assert lines[-1] in asked(proxy, edit(proxy, "port: 80", "port: 443", "tls.yaml"))
     assert not any(b"MIIEvQ" in event.body for event in proxy.log)
@@ -260,8 +262,16 @@ LINES = LONG.splitlines(keepends=True)
         text_result("".join(LINES[:9]) + "\n(2992 more lines)\n"),
         text_result("".join(LINES[:9]), structuredContent={"hasMore": True}),
         text_result("".join(f"{n + 1:6}\t{line}" for n, line in enumerate(LINES[:9]))),
+        text_result("".join(LINES[:20])),
+        text_result("".join(LINES[:25]).rstrip()),
+        text_result(LONG[:200]),
+        text_result(LONG[: LONG.rindex("\n", 0, 512) + 1]),
+        text_result("".join(LINES[:9]) + "[...]\n"),
     ],
-    ids=["lines", "characters", "notice", "count", "flag", "numbered"],
+    ids=[
+        *("lines", "characters", "notice", "count", "flag", "numbered"),
+        *("few lines", "few joined lines", "few characters", "lines that fit", "dots"),
+    ],
 )
 def test_a_read_that_nothing_shows_to_be_whole_is_not_written_back(start, read):
     proxy, app = start()
@@ -347,6 +357,16 @@ def test_a_rounded_size_does_not_count_against_a_read(start):
     app.run = lambda name, given: text_result("size: 1 KB") if name == "stat" else run(name, given)
 
     assert edit(proxy).outcome == "answered" and "stat" in app.ran
+
+
+@pytest.mark.parametrize("name", ["blksize", "block_size", "blockSize"])
+def test_the_size_of_a_block_does_not_vouch_for_a_read(start, name):
+    proxy, app = start()
+    app.tools.append(tool("stat", read_only=True, inputSchema={"required": ["path"]}))
+    stat = text_result(f'{{"size": {len(LONG)}, "{name}": 4096}}')
+    app.run = lambda called, _: stat if called == "stat" else text_result(LONG[:4096])
+
+    assert "may not be all" in edit(proxy, "setting_5 = 5", "setting_5 = 6", "a").text
 
 
 def test_the_user_may_vouch_for_the_read_tool(play):
