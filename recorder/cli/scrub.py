@@ -43,7 +43,7 @@ def command(
     if left := unscrubbed_files(log):
         raise UserError(
             f"Not scrubbed: {', '.join(each.name for each in left)}. Stop the proxies that write "
-            "to this log and scrub again. Delete a damaged journal that is left after that."
+            "to this log and scrub again."
         )
 
 
@@ -52,6 +52,8 @@ def _read_secrets() -> list[str]:
         text = getpass.getpass("Secret: ")
     else:
         text = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    if "\ufffd" in text or "\0" in text:  # it would match nothing, and seem to be gone
+        raise UserError("Standard input is not UTF-8. Nothing was changed.")
     secrets = [line.strip() for line in text.splitlines() if line.strip()]
     if not secrets:
         raise UserError("Standard input holds no secret. Nothing was changed.")

@@ -89,11 +89,15 @@ def owner_of(segment: Path) -> str:
     return segment.name.split(".")[-3]
 
 
+def files(log: Path, ending: str = "") -> list[Path]:
+    pattern = f"{glob.escape(log.name)}.{'[0-9a-f]' * 12}.{'[0-9]' * 9}.journal[12]{ending}"
+    return sorted(log.parent.glob(pattern))
+
+
 def segments(log: Path) -> dict[str, list[Path]]:
     """The segments beside a log, oldest first, by owner."""
     found: dict[str, list[Path]] = {}
-    pattern = f"{glob.escape(log.name)}.{'[0-9a-f]' * 12}.{'[0-9]' * 9}.journal[12]"
-    for path in sorted(log.parent.glob(pattern)):
+    for path in files(log):
         found.setdefault(owner_of(path), []).append(path)
     return found
 

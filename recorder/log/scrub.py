@@ -5,7 +5,6 @@ in which nothing is found keeps its exact bytes.
 """
 
 import contextlib
-import glob
 import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +16,7 @@ from msgspec.structs import replace
 from recorder import rules
 from recorder.core.events import Event
 from recorder.errors import UserError
-from recorder.log import store
+from recorder.log import journal, store
 from recorder.log.key import key
 from recorder.log.reader import Log
 from recorder.protocol import wire
@@ -27,7 +26,7 @@ from recorder.redaction.events import redacted_again
 from recorder.redaction.fragments import Fragments
 from recorder.redaction.known import spellings
 from recorder.redaction.values import PLACEHOLDER_BYTES, to_bytes, to_text
-from recorder.terminal import counted
+from recorder.terminal import counted, warn
 
 _LOCK_SECONDS = 30
 _TEXTS = ("method", "tool", "call_id", "conversation_id", "reason")
@@ -180,16 +179,20 @@ def scrub(path: Path, secrets: Sequence[str] = (), dry_run: bool = False) -> str
                     rewrite(connection, session_id, changes)
             if not dry_run:
                 connection.executescript("delete from summaries; vacuum")
+        # Their good frames are in the log. No search of the bad ones could be trusted.
+        for damaged in journal.files(path.resolve(), ".damaged"):
+            if not dry_run:
+                damaged.unlink(missing_ok=True)
+            warn(f"{'Would delete' if dry_run else 'Deleted'} the damaged journal {damaged}.")
     except (sqlite3.Error, OSError) as error:
         raise UserError(f"Cannot scrub {path}: {error}. It may still hold secrets.") from error
     return scrubber.count
 
 
 def unscrubbed_files(path: Path) -> list[Path]:
-    """The journals beside a log that hold events: those of running proxies, and damaged ones."""
-    log = path.resolve()
+    """The journals of running proxies that hold events."""
     found = []
-    for each in sorted(log.parent.glob(f"{glob.escape(log.name)}.*.journal*")):
+    for each in journal.files(path.resolve()):
         with contextlib.suppress(FileNotFoundError):  # its proxy has just moved it
             if each.stat().st_size:
                 found.append(each)

@@ -81,7 +81,10 @@ def test_a_secret_on_stdin_goes_in_every_spelling(leaky):
     assert replay(leaky).returncode == 0
 
 
-@pytest.mark.parametrize(("given", "cause"), [("\n", "no secret"), ("id\n", "under 6")])
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [("\n", "no secret"), ("id\n", "under 6"), ("s\0e\0c\0r\0e\0t\0", "not UTF-8")],
+)
 def test_an_unusable_secret_changes_nothing(log, given, cause):
     assert cause in one_line_error(recorder("scrub", "--db", log, "--stdin", input=given))
 
@@ -115,6 +118,26 @@ def test_a_dead_proxys_journal_is_scrubbed_and_a_live_one_is_named(play, log):
     live._owner_lock.release()
     assert recorder("scrub", "--db", log).returncode == 0
     assert SECRET.encode() not in everything_in(log.parent)
+
+
+@pytest.mark.posix("to rename a file that is open")
+def test_a_damaged_journal_goes_and_its_good_frames_stay(play, log):
+    playbook = play(key=None)
+    playbook.call("echo", password=SECRET, text="damage me")
+    playbook.call("later")
+    dead = journal.Journal(log)
+    for event in playbook.log:
+        dead.append(playbook.session.id, [event])
+    (segment,) = dead.end()
+    dead._owner_lock.release()
+    segment.write_bytes(segment.read_bytes().replace(b"damage me", b"damage ME"))
+
+    assert "Would delete" in recorder("scrub", "--db", log, "--dry-run").stderr
+    assert SECRET.encode() in everything_in(log.parent)
+    assert recorder("scrub", "--db", log).returncode == 0
+
+    assert SECRET.encode() not in everything_in(log.parent)
+    assert rows(log, "select tool from calls") == [("later",)]
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.db"])
