@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
+from typing import Any
 
 import aiohttp
+from aiohttp import http_writer
 from yarl import URL
 
 from recorder.core.events import Head
@@ -26,6 +28,23 @@ _REUSE_SECONDS = 4.0  # Node and uvicorn hang up after five, and a POST is never
 _ENDPOINT_SECONDS = 5.0
 _MAX_REDIRECTS = 5
 _BROKEN = (aiohttp.ClientError, OSError, ValueError)
+
+
+def _with_every_byte(serialize: Callable[[str, Any], bytes], line: str, headers: Any) -> bytes:
+    """aiohttp reads a header's bytes that are not UTF-8 as surrogates, and writes these as
+    nothing. It has no setting for that, so its writer gets each byte as a Latin-1 letter."""
+    if all(map(str.isascii, headers.values())):
+        return serialize(line, headers)
+
+    def spelt(text: str) -> str:
+        return text.encode(errors="surrogateescape").decode("latin-1")
+
+    letters = type(headers)((spelt(name), spelt(value)) for name, value in headers.items())
+    return serialize(spelt(line), letters).decode().encode("latin-1")
+
+
+if _serialize := getattr(http_writer, "_serialize_headers", None):  # the front's writer too
+    vars(http_writer)["_serialize_headers"] = partial(_with_every_byte, _serialize)
 
 
 class HttpClient:

@@ -55,7 +55,9 @@ async def front(sock: socket.socket, listen: Listen, server: HttpServer) -> Asyn
         except web.HTTPRequestEntityTooLarge:
             return _whole(refusal(413, too_long("client")), cors)
         except web.RequestPayloadError:
-            return _whole(refusal(400, "The body is not encoded as its headers say."), cors)
+            response = _whole(refusal(400, "The body is not encoded as its headers say."), cors)
+            response.force_close()  # aiohttp hangs up anyway, and the client must not send more
+            return response
         with await server.exchange(Head(headers, request.method), body) as reply:
             return await _write(request, reply, cors)
 

@@ -198,15 +198,35 @@ async def test_a_stdio_server_does_not_inherit_the_token(monkeypatch):
     ],
 )
 async def test_an_odd_header_is_no_fault_of_the_proxy(header, status):
+    head = await head_of_reply(InProcess, header)
+
+    assert head.split()[1] == status
+    assert (b"Connection: close" in head) is (status == b"400")
+
+
+async def test_the_bytes_of_a_header_pass_both_ways_in_any_encoding():
+    header = b'x-file: name="caf\xe9.txt"; other="caf\xc3\xa9.txt"'
+
+    async def echo(request, message):
+        value = dict(request.raw_headers)[b"x-file"]
+        request.transport.write(
+            b"HTTP/1.1 202 OK\r\nx-file: %b\r\nContent-Length: 0\r\n\r\n" % value
+        )
+        request.transport.close()
+
+    async with http_upstream(echo) as url:
+        assert header in await head_of_reply(url, header)
+
+
+async def head_of_reply(server, header):
     body = json.dumps(request("initialize")).encode()
     head = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\n%b\r\nContent-Length: %d\r\n\r\n"
-    async with proxy(InProcess) as running:
+    async with proxy(server) as running:
         reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(running.url).port)
         writer.write(head % (header, len(body)) + body)
-        first_line = await reader.readline()
+        reply = await reader.readuntil(b"\r\n\r\n")
         writer.close()
-
-    assert first_line.split()[1] == status
+    return reply
 
 
 @pytest.mark.posix("ulimit")
