@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from recorder.core.events import Event, Start
 from recorder.errors import UserError
-from recorder.log import store
+from recorder.log import journal, store
 from recorder.log.calls import RecordedCall
 from recorder.log.choice import Choice
 from recorder.log.reader import Log
@@ -26,9 +26,13 @@ from replay.exporters.otlp import SpanEndpoint, batches
 from replay.exporters.spans import spans_of
 from replay.show.follow import Follower
 from replay.show.rows import Row
+from replay.show.run import RunTimeline
 from replay.show.timeline import Timeline
 
 _LONGEST_PAUSE_SECONDS = 15
+_HELD_BYTES = 16 * 1024 * 1024
+_CALL_BYTES = 2048
+"""About what a call takes in memory, besides its bodies."""
 
 
 class _RedactingFollower(Follower):
@@ -45,6 +49,27 @@ class _RedactingFollower(Follower):
         yield from map(clean, super()._unread(log, timeline, lengths))
 
 
+class _Unsent:
+    """Ended calls wait for the rest of their run, which may show a loop, while they fit."""
+
+    def __init__(self, endpoint: SpanEndpoint, bodies: bool) -> None:
+        self._endpoint, self._bodies = endpoint, bodies
+        self._calls: list[tuple[Row, RecordedCall]] = []
+        self._bytes = 0
+
+    def add(self, run: RunTimeline, row: Row, call: RecordedCall) -> None:
+        self._calls.append((row, call))
+        self._bytes += _CALL_BYTES + len(call.request.body) + row.size
+        if self._bytes > _HELD_BYTES:
+            run.number()
+            self.send(run)
+
+    def send(self, run: RunTimeline) -> None:
+        for batch in batches(spans_of(run, self._calls, self._bodies)):
+            _until_done(partial(self._endpoint.send, batch, may_reject=True))
+        self._calls, self._bytes = [], 0
+
+
 def follow(
     log: Path,
     choice: Choice,
@@ -56,15 +81,14 @@ def follow(
     """Runs until it is interrupted."""
     place = place or log.with_name(f"{log.name}.otlp-{endpoint.label}")
     watch = partial(_RedactingFollower if redacts else Follower, log, choice, bool(choice.since))
-    with _opened(place, watch().seen, bool(choice.since)) as db:
+    is_there = log.exists() or journal.segments(log.resolve())
+    with _opened(place, watch().seen if is_there else {}, bool(choice.since)) as db:
 
         def send_on() -> None:
-            follower, ended = watch(), list[tuple[Row, RecordedCall]]()
+            follower, unsent = watch(), _Unsent(endpoint, bodies)
             follower.seen = dict(db.execute("select * from sent"))
-            for _, run in follower.grown_runs(lambda *call: ended.append(call)):
-                for batch in batches(spans_of(run, ended, bodies)):
-                    _until_done(partial(endpoint.send, batch, may_reject=True))
-                ended.clear()
+            for _, run in follower.grown_runs(unsent.add):
+                unsent.send(run)
                 _save(db, {each.start.id: follower.seen[each.start.id] for each in run.timelines})
 
         _until_done(send_on)
@@ -73,6 +97,8 @@ def follow(
 @contextlib.contextmanager
 def _opened(place: Path, first: dict[str, int], has_since: bool) -> Iterator[sqlite3.Connection]:
     """The file stays locked, since two exporters would each skip what the other has sent."""
+    with contextlib.suppress(OSError):  # no proxy may have made the log's folder yet
+        place.parent.mkdir(mode=0o700, parents=True)
     try:
         with contextlib.closing(sqlite3.connect(place, timeout=0, isolation_level=None)) as db:
             tables = [name for (name,) in db.execute("select name from sqlite_master")]

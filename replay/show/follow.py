@@ -2,22 +2,26 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from recorder.core.events import Event
 from recorder.core.recent import remember
 from recorder.log import journal
+from recorder.log.calls import RecordedCall
 from recorder.log.choice import Choice, runs_of
 from recorder.log.reader import Log, Recorded
 from replay.show.loops import Loop
 from replay.show.rows import Row
-from replay.show.run import OnEnded, RunTimeline
+from replay.show.run import RunTimeline
 from replay.show.timeline import Timeline
 
 _POLL_SECONDS = 0.3
 _RUNS_KEPT = 16
+
+OnEnded = Callable[[RunTimeline, Row, RecordedCall], None]
 
 
 class Follower:
@@ -38,7 +42,7 @@ class Follower:
     def updates(self) -> Iterator[tuple[Log, RunTimeline, Row, Loop | None]]:
         """Each request that has ended. Of those in a loop, only the newest, with that loop."""
         ended: set[Row] = set()
-        for log, run in self.grown_runs(lambda row, _: ended.add(row)):
+        for log, run in self.grown_runs(lambda _run, row, _call: ended.add(row)):
             rows = [row for row in run.entries if isinstance(row, Row) and row in ended]
             ended.clear()
             loop_of = {index: loop for loop in run.loops() for index in loop.calls}
@@ -95,7 +99,9 @@ class Follower:
             # Its past holds the calls that are still open, and the beginning of any loop.
             run.read([self._unread(log, each, self.seen) for each in run.timelines])
         remember(self._runs, run.id, run, _RUNS_KEPT)
-        run.read([self._unread(log, each, lengths) for each in run.timelines], on_ended)
+        run.read(
+            [self._unread(log, each, lengths) for each in run.timelines], partial(on_ended, run)
+        )
         self.seen |= {each.start.id: lengths[each.start.id] for each in sessions}
         return run
 

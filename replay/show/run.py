@@ -57,6 +57,10 @@ class RunTimeline:
                 self._judge(self._finder, row, call, answered)
             if on_ended:
                 on_ended(row, call)
+        self.number()
+
+    def number(self) -> None:
+        """Put what has been read in order. Until then, `loops` cannot name its calls."""
         self.entries = list(heapq.merge(*map(_entries, self.timelines), key=attrgetter("at")))
         self.calls = [each for each in self.entries if isinstance(each, Row) and each.index >= 0]
         for index, row in enumerate(self.calls):

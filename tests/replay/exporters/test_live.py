@@ -77,6 +77,29 @@ def test_a_restart_sends_what_ended_meanwhile_whatever_since_says(log, collector
         assert tools_up_to(collector, "slow") == ["slow"]
 
 
+def test_it_waits_for_a_log_that_is_not_there_yet_and_sends_all_of_it(tmp_path, collector):
+    log = tmp_path / "state" / "session.db"
+    with following(log, collector) as exporter:
+        assert "There is no log" in exporter.stderr.readline()
+        saved(log, "first")
+
+        assert tools_up_to(collector, "first") == ["first"]
+
+
+def test_a_backlog_is_sent_before_all_of_it_is_in_memory(tmp_path, collector):
+    book = Playbook(key=None)
+    for _ in range(20):
+        book.call("big").answered("text " * 200_000)
+    book.call("last").answered("done")
+    log = book.save(tmp_path / "session.db")
+
+    with following(log, collector, "--since", "2000-01-01", "--no-redact"):
+        assert tools_up_to(collector, "last") == ["big"] * 20 + ["last"]
+
+    counts = [attributes(span).get("recorder.loop.count") for span in collector.spans()]
+    assert counts[0] < counts[19] == 20
+
+
 def test_since_gives_the_first_place(log, collector):
     with following(log, collector, "--since", "2000-01-01"):
         assert tools_up_to(collector, "old") == ["old"]
