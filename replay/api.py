@@ -93,12 +93,20 @@ def snapshot(
     *,
     folder: File | None = None,
     update: bool = False,
+    allow: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    patterns: Sequence[str] = (),
+    timeout: float | None = None,
+    session: str | None = None,
+    name: str | None = None,
     **options: Any,
 ) -> Report:
     """Hold a live server's answers, or else the recorded ones, against the files in `folder`.
 
     That is `snapshots`: beside a suite, and for a log in this folder. `options` are `verify`'s.
     """
+    options |= {"session": session, "name": name, "timeout": timeout}
+    options |= {"allow": allow, "ignore": ignore, "patterns": patterns}
     report = answers(log, server, **options)
     root = folder or (Path(log).parent if is_suite(Path(log)) else Path()) / "snapshots"
     files = snapshots_in(Path(root), Path(log), options, update, "--update")
