@@ -53,6 +53,8 @@ class Mock:
         self.setup = Setup(
             start.name, policy, learned=learned, clock=lambda: 0, new_id=lambda: f"mock{next(ids)}"
         )
+        if not ask_live:  # a real file may have changed since
+            self.setup.look_up = self._recording.look_up
 
     def server(self) -> RecordedServer:
         """The bare server, with no rules before it, for one client from the start."""

@@ -13,13 +13,14 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from recorder.core.events import Event, Gap
+from recorder.core.flows import LookUp
 from recorder.log.call_pairing import pair_calls
 from recorder.log.calls import RecordedCall
 from recorder.log.key import existing_key
 from recorder.log.reader import Log, Recorded
 from recorder.policy import Policy, matches
 from recorder.protocol import methods, wire
-from recorder.protocol.keys import request_key
+from recorder.protocol.keys import digest, request_key
 from recorder.protocol.paths import Ignored
 from recorder.protocol.revisions import HANDSHAKES, TASK_WRITES
 from recorder.protocol.tools import Tool, tools_on
@@ -100,6 +101,25 @@ class Recording:
         from replay.mock.placeholders import Templates  # it brings redaction, which slows a start
 
         return Templates(self.whole.firsts, existing_key())
+
+    def look_up(self, lookup: LookUp) -> object:
+        """Whether a read is the whole file, as the recording's machine found. Nothing else."""
+        if lookup.topic != "file":
+            return None
+        with self.lock:
+            return self._file_findings.get(digest(lookup.query[1]))
+
+    @cached_property
+    def _file_findings(self) -> dict[bytes, object]:
+        findings = {}
+        for place, session in enumerate(self.sessions):
+            for call in pair_calls(self._log.events(session.start.id)):
+                for found in (each for each in call.lookups if each.method == "file"):
+                    asked = [own for own in call.own_requests if own.request.seq < found.seq]
+                    if asked and (read := asked[-1].server_answer):
+                        text = "".join(wire.texts(read.message.result()))
+                        findings[digest(self.folders(place).forward(text))] = wire.load(found.body)
+        return findings
 
     def _ignored(self, tool: str | None) -> Ignored:
         return Ignored(path for glob, path in self._ignore if matches(tool or "", [glob or "*"]))

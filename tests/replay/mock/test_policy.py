@@ -1,5 +1,7 @@
 """The recorded rules run again, and find the requests that they made in the recording."""
 
+import pytest
+
 from recorder.overlay import Overlay
 from tests.support.playbook import Playbook, policy, text_result, tool
 
@@ -57,6 +59,23 @@ def test_an_edit_reads_and_writes_again(serve):
     assert client.text("read", path="a.txt") == "one two"
     assert client.call("edit_snippet", path="a.txt", find="two", replace="2") == edited
     assert client.text("read", path="a.txt") == "one 2"
+
+
+@pytest.mark.parametrize("finding", [True, False, "crlf"])
+def test_an_edit_of_a_long_file_goes_by_what_the_recordings_machine_found(serve, finding):
+    text = "one\n" + "two\n" * 99
+    proxy = recording(
+        EDIT,
+        [tool("read", read_only=True), tool("write")],
+        lambda params: text_result(text if params["name"] == "read" else "written"),
+        look_up=lambda lookup: finding if lookup.topic == "file" else None,
+    )
+    edited = proxy.call("edit_snippet", path="a.txt", find="one", replace="1").result
+    client = serve(proxy)()
+
+    assert client.call("edit_snippet", path="a.txt", find="one", replace="1") == edited
+    assert bool(edited.get("isError")) is not bool(finding)
+    assert not client.misses
 
 
 def test_a_body_that_the_proxy_adds_does_not_make_key_order_or_an_ignored_path_count(serve):
