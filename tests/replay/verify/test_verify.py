@@ -362,6 +362,7 @@ class TestTiming:
 
     def test_a_write_that_took_effect_at_once_still_has_to(self, log):
         proxy = Playbook()
+        proxy.lists(tool("job", read_only=True))
         proxy.call("job").server_answers('{"state": "pending", "share": 0.125}')
         proxy.call("delete").server_answers("Deleted.")
         proxy.call("job").server_answers('{"state": "done", "sold": 5}')
