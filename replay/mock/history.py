@@ -7,8 +7,7 @@ before it.
 """
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from operator import attrgetter
 
@@ -28,10 +27,16 @@ class RecordedWrites:
         self._by_position = {write.position: write for write in writes}
         self._positions = list(self._by_position)
         self.keys: dict[Candidate, WriteKey] = {}
-        made: Counter[tuple[int, bytes]] = Counter()
+        self._made: dict[tuple[int, bytes], list[Candidate]] = {}
         for write in self._by_position.values():
-            self.keys[write] = write.key, made[write.session, write.key]
-            made[write.session, write.key] += 1
+            made = self._made.setdefault((write.session, write.key), [])
+            self.keys[write] = write.key, len(made)
+            made.append(write)
+
+    def repeats(self, write: Candidate) -> Iterator[Candidate]:
+        """Each later time that its session made the same request."""
+        made = self._made[write.session, write.key]
+        return map(made.__getitem__, range(self.keys[write][1] + 1, len(made)))
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -85,7 +90,8 @@ class Choices(Struct, eq=False):
 
     def arrange(self, writes: RecordedWrites) -> None:
         latest: dict[tuple[int, ClientProfile], Candidate] = {}
-        names, has_related_trigger = set(writes.names(self.candidates[0])), False
+        names = set(writes.names(self.candidates[0]))
+        related: list[tuple[Candidate, Candidate]] = []
         for index, candidate in enumerate(self.candidates):
             before = latest.get((candidate.session, candidate.profile))
             latest[candidate.session, candidate.profile] = candidate
@@ -97,16 +103,29 @@ class Choices(Struct, eq=False):
                 self.triggered.setdefault(writes.keys[trigger], []).append(candidate)
                 written = writes.names(trigger) if names else ()
                 if not names.isdisjoint(written):
-                    has_related_trigger = True
+                    related.append((trigger, candidate))
                 elif written:
                     self.incidental.add(candidate)
             elif before:
                 self.following[before] = candidate
             else:
                 self.initial.add(candidate)
-        if not has_related_trigger:
+        if not related:
             self.incidental.clear()
+        self._add_repeats(related, writes)
         self.best_likeness = max(map(self.likeness, self.candidates))
+
+    def _add_repeats(
+        self, related: list[tuple[Candidate, Candidate]], writes: RecordedWrites
+    ) -> None:
+        """A trigger that was made again, with no answer of its own, leads where it led before."""
+        for trigger, candidate in related:
+            for write in writes.repeats(trigger):
+                if writes.keys[write] in self.triggered:
+                    break
+                after = bisect_left(related, write.position, key=lambda pair: pair[1].position)
+                if after == len(related) or related[after][0].position > write.position:
+                    self.triggered[writes.keys[write]] = [candidate]
 
     def triggered_by(self, write: WriteKey, session: int) -> list[Candidate]:
         """Of the many sessions that may share a write, the client's will do if none beats it."""

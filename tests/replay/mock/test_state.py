@@ -57,6 +57,14 @@ def test_writes_may_be_skipped_or_come_in_another_order(serve):
     assert play(client, ("a", "2"), "a", ("a", "1"), "a") == ["2", "1"]
 
 
+@pytest.mark.parametrize("rest", [(), (("a", "3"), "a")], ids=["at the end", "overwritten"])
+def test_a_write_that_was_not_read_again_leads_to_what_it_led_to_before(serve, rest):
+    steps = ("a", "1"), "a", ("a", "2"), "a", ("a", "1")
+    client = serve(store(*steps, *rest))()
+
+    assert play(client, *steps, "a", *rest) == ["1", "2", "1", *["3"] * bool(rest)]
+
+
 @pytest.mark.parametrize("tools", [MARKED, UNMARKED])
 def test_a_read_follows_the_write_that_names_the_same_thing(serve, tools):
     connect = serve(store("a", "b", ("a", "new"), ("b", "newer"), "b", "a", tools=tools))
