@@ -10,6 +10,7 @@ from replay.compare.secrets import Secrets
 from replay.compare.steps import Transcript, tools_in
 from replay.compare.variation import Variation, observation
 from replay.normalise.places import by_name
+from replay.verify.overlaps import put_in_order
 from replay.verify.polls import Poll, polls_in
 
 
@@ -20,7 +21,9 @@ class Baseline:
         self.transcripts, self.secrets, self.options = transcripts, secrets, options
         self.tools = tools_in(transcripts)
         self.polls: dict[str, Poll] = {}
+        self.overtaken: dict[str, str] = {}
         for transcript in transcripts:
+            self.overtaken |= put_in_order(transcript.steps, self.tools)
             polls = polls_in(transcript.steps, self.tools)
             joined = {step.name for poll in polls.values() for step in poll.joined}
             transcript.steps = [step for step in transcript.steps if step.name not in joined]

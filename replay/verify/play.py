@@ -29,13 +29,12 @@ from replay.normalise.times import Clock, Window
 from replay.verify import polls
 from replay.verify.baseline import Baseline
 from replay.verify.ids import LiveIds
+from replay.verify.overlaps import TURN_SECONDS
 from replay.verify.safety import why_unsafe
 from replay.verify.server import LiveServer, ServerGone
 from replay.verify.session import LiveSession, Skip
 from replay.verify.writes import SkippedWrites
 
-_TURN_SECONDS = 0.5
-"""After this long, a call may be waiting for a later one."""
 _LEAST_POLL_SECONDS = 0.05
 _STILL_PENDING = (
     "it seems to be pending still, after --timeout or in words that the recording lacks; "
@@ -169,12 +168,14 @@ class LiveRun:
             return AnsweredStep(step, request, outcome, Clock(self._began, window))
         sent = session.send(step, revealed)
         if may_stay_open:
-            session.client.idle(_TURN_SECONDS, until=lambda: sent.request.outcome)
+            session.client.idle(TURN_SECONDS, until=lambda: sent.request.outcome)
             if sent.request.outcome is None:
                 yield
         while True:
             outcome, window = session.outcome(sent)
             live = AnsweredStep(step, request, outcome, Clock(self._began, window))
+            if poll:
+                live = polls.as_given_up(live, recorded, poll, self._baseline.options)
             waited = window.end - began
             if not self._asks_again(session, recorded, live, waited):
                 return live
@@ -252,4 +253,6 @@ class LiveRun:
         is_over = not (poll and poll.joined and polls.says_pending(live.outcome))
         if not (is_over or status == "skipped" or polls.says_pending(recorded.outcome)):
             status, reason = "unsure", _STILL_PENDING
+        if not reason and (write := self._baseline.overtaken.get(recorded.step.name)):
+            reason = f"it was answered before {write}, and may not have seen it; use a suite"
         return Played(recorded, status, reason, live, pairs, found)

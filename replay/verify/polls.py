@@ -7,6 +7,7 @@ with other numbers, before it gives the last answer. Anything else ends the wait
 import re
 from bisect import bisect
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
@@ -17,7 +18,7 @@ from recorder.protocol.tools import Tool
 from replay.compare.options import CompareOptions
 from replay.compare.steps import READS, Step
 from replay.compare.variation import AnsweredStep
-from replay.normalise.leaves import leaves
+from replay.normalise.leaves import leaves, replaced
 from replay.normalise.shapes import values_in
 from replay.normalise.tokens import with_tokens
 
@@ -31,6 +32,8 @@ _ASKING_NAME = re.compile(
 )
 """Any other word before `status` may be a verb, as in `advance_status`."""
 _NUMBER = re.compile(rb"\d[\d.]*(?:e-\d+)?")
+_AMOUNT = re.compile(r"(?<![\w.:-])\d++(?:\.\d+)?+(?![a-f]|[.:-]\d)")
+"""A number that is no part of an id or a time."""
 
 
 class Poll(Struct):
@@ -62,18 +65,18 @@ def polls_in(steps: list[Step], tools: dict[str, Tool]) -> dict[str, Poll]:
 
     A pending answer that comes before a write stays a step: the write may be what it waits for.
     """
-    reads, writes = _reads_and_writes(steps, tools)
+    reads, writes = reads_and_writes(steps, tools)
     repeated = _repeated(reads)
     sent = _ids([step.request for step in steps] if repeated else None)
     jobs = _ids([calls[0].request for calls in repeated])
     polls = {step.name: Poll(_pause(step, writes)) for step in _done_at_once(reads, writes)}
     for calls in repeated:
-        gists = [_gist(step.answer, step.request, CompareOptions()) for step in calls]
+        gists = [gist(step.answer, step.request, CompareOptions()) for step in calls]
         *pending, last = calls[: gists.index(gists[-1]) + 1]
         own, joined = _ids(last.request), pending
         if not pending or (_ids([step.answer for step in pending]) - own) & sent:
             continue  # a later call needs the live counterpart of an id in them
-        for write in writes[_before(pending[0], writes) : _before(last, writes)]:
+        for write in writes[sent_before(pending[0], writes) : sent_before(last, writes)]:
             named = _ids([write.request, write.answer])
             if named & own or not named & jobs:  # else it is about another job
                 joined = [step for step in joined if step.span.start > write.span.start]
@@ -85,7 +88,7 @@ def polls_in(steps: list[Step], tools: dict[str, Tool]) -> dict[str, Poll]:
     return polls
 
 
-def _reads_and_writes(steps: list[Step], tools: dict[str, Tool]) -> tuple[list[Step], list[Step]]:
+def reads_and_writes(steps: list[Step], tools: dict[str, Tool]) -> tuple[list[Step], list[Step]]:
     reads: list[Step] = []
     writes: list[Step] = []
     for step in steps:
@@ -115,19 +118,19 @@ def _done_at_once(reads: list[Step], writes: list[Step]) -> Iterator[Step]:
     """A write said that its job was pending, and the first call that named the job did not."""
     for number, write in enumerate(writes):
         if says_pending(write.answer) and (job := _ids(write.answer) - _ids(write.request)):
-            end = _before(writes[number + 1], reads) if number + 1 < len(writes) else None
-            asking = (s for s in reads[_before(write, reads) : end] if _ids(s.request) & job)
+            end = sent_before(writes[number + 1], reads) if number + 1 < len(writes) else None
+            asking = (s for s in reads[sent_before(write, reads) : end] if _ids(s.request) & job)
             if (first := next(asking, None)) and not says_pending(first.answer):
                 yield first
 
 
-def _before(step: Step, others: list[Step]) -> int:
+def sent_before(step: Step, others: list[Step]) -> int:
     """How many of them were sent before it."""
     return bisect(others, step.span.start, key=lambda other: other.span.start)
 
 
 def _pause(step: Step, writes: list[Step]) -> float:
-    count = _before(step, writes)
+    count = sent_before(step, writes)
     is_known = count and writes[count - 1].answer
     return step.window.start - writes[count - 1].window.end if is_known else 0
 
@@ -139,15 +142,55 @@ def _ids(value: object) -> set[str]:
 def is_still_pending(
     live: AnsweredStep, recorded: AnsweredStep, poll: Poll, options: CompareOptions
 ) -> bool:
-    now = _gist(live.outcome, live.request, options)
+    now = gist(live.outcome, live.request, options)
     last, *earlier = (
-        _gist(each, recorded.request, options)
+        gist(each, recorded.request, options)
         for each in (recorded.outcome, *(step.answer for step in poll.pending))
     )
     return now != last and _NUMBER.sub(b"0", now) in {_NUMBER.sub(b"0", each) for each in earlier}
 
 
-def _gist(outcome: wire.Json | None, request: wire.Json, options: CompareOptions) -> bytes:
+def as_given_up(
+    live: AnsweredStep, recorded: AnsweredStep, poll: Poll, options: CompareOptions
+) -> AnsweredStep:
+    """The live answer with the recorded numbers, if the job has just passed the point at which the
+    client stopped asking. A number may be ahead by as much as the recording saw it move."""
+    if not (poll.joined and says_pending(recorded.outcome)):
+        return live
+
+    def amounts(outcome: wire.Json | None, request: wire.Json) -> tuple[list[str], list[str]]:
+        text = " ".join(str(leaf) for _, leaf in _plain(outcome, request, options))
+        return _AMOUNT.split(text), _AMOUNT.findall(text)
+
+    words, last = amounts(recorded.outcome, recorded.request)
+    earlier = (amounts(step.answer, recorded.request) for step in poll.joined)
+    first = next((numbers for said, numbers in earlier if said == words), last)
+    said, now = amounts(live.outcome, live.request)
+    if said != words:
+        return live
+    passed = {
+        new: end
+        for start, end, new in zip(first, last, now, strict=True)
+        if (moved := float(end) - float(start)) and 0 < (float(new) - float(end)) / moved <= 1
+    }
+
+    def set_back(_: str, leaf: Any) -> Any:
+        if isinstance(leaf, str):
+            return _AMOUNT.sub(lambda found: passed.get(found[0], found[0]), leaf)
+        return wire.load(passed[str(leaf)].encode()) if str(leaf) in passed else leaf
+
+    outcome = replaced(live.outcome, set_back)
+    is_there = amounts(outcome, live.request)[1] == last
+    return AnsweredStep(live.step, live.request, outcome, live.clock) if is_there else live
+
+
+def gist(outcome: wire.Json | None, request: wire.Json, options: CompareOptions) -> bytes:
+    return wire.canonical(_plain(outcome, request, options))
+
+
+def _plain(
+    outcome: wire.Json | None, request: wire.Json, options: CompareOptions
+) -> list[tuple[str, Any]]:
     """An answer without its ids and times, and with the JSON in its text spelled in one way."""
     kept, asked = options.ignored().without(outcome), values_in(request, or_words=True)
-    return wire.canonical(list(leaves(with_tokens(kept, lambda _: "0", asked, options.regexes))))
+    return list(leaves(with_tokens(kept, lambda _: "0", asked, options.regexes)))

@@ -9,11 +9,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from recorder.protocol import wire
 from recorder.protocol.keys import request_key
-from recorder.protocol.wire import Json
+from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
-from replay.compare.checks import Status
+from replay.compare.checks import Status, changes
 from replay.compare.differences import ABSENT, Difference
 from replay.compare.variation import AnsweredStep
 from replay.normalise.counterparts import Counterparts
@@ -84,19 +83,22 @@ class SkippedWrites:
             return "changed", ""
         last, link = self._skipped[-1], self._link(read, found)
         if before:
-            was, is_alone = self._gist(before.outcome), before.run == self.run
-            if was == self._gist(live):
+            is_alone = before.run == self.run
+            if self._are_alike(before.outcome, live):
                 link = link or last
                 if is_alone:
                     return "skipped", f"its answer depends on {link}, which was skipped"
-            elif is_alone or was == self._gist(read.outcome):
+            elif is_alone or self._are_alike(before.outcome, read.outcome):
                 return "changed", f"{last} was skipped before it, but does not explain this"
         advice = f"{self._options}, or a suite, would settle it"
         if link:
             return "unsure", f"its answer may depend on {link}, which was skipped; {advice}"
         return "changed", f"{last} was skipped before it; {advice}"
 
-    def _gist(self, outcome: Json | None) -> bytes:
+    def _are_alike(self, one: Json | None, other: Json) -> bool:
+        return not changes(self._gist(one), self._gist(other))
+
+    def _gist(self, outcome: Json | None) -> Json:
         """An outcome of either run, without what differs between the two."""
         bound, taken = self._counterparts.bound, self._counterparts.taken
 
@@ -105,7 +107,7 @@ class SkippedWrites:
 
         options = self._baseline.options
         kept = options.ignored().without(outcome)
-        return wire.canonical(with_tokens(kept, blank, patterns=options.regexes))
+        return as_object(with_tokens(kept, blank, patterns=options.regexes))
 
     def _link(self, read: AnsweredStep, found: list[Difference]) -> str | None:
         """A skipped write that has something in common with a read, or with what differs."""

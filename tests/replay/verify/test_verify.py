@@ -263,6 +263,15 @@ class TestAfterASkippedWrite:
         assert "depends on order-1" in named(report, "stock-2").reason
         assert named(report, "price-1").status == "same"
 
+    def test_the_order_of_keys_in_text_does_not_hide_that(self, log):
+        proxy = Playbook()
+        proxy.lists(tool("stock", read_only=True))
+        proxy.call("stock").server_answers('{"jam": 5, "tea": 3}')
+        proxy.call("order", item="jam").server_answers("Placed.")
+        proxy.call("stock").server_answers('{"jam": 4, "tea": 3}')
+
+        assert statuses(verify(proxy.save(log), shop()))["stock-2"] == "skipped"
+
     def test_an_unrelated_change_is_still_caught(self, ordered):
         assert named(verify(ordered, shop("price")), "price-1").status == "changed"
 
@@ -402,6 +411,60 @@ class TestTiming:
         report = verify(log, shop("jobs", "quick"), allow=["delete"])
 
         assert report.ok and list(statuses(report)) == ["delete-1", "job-3", "job-4"]
+
+    @pytest.mark.parametrize(
+        ("shares", "planted", "status"),
+        [
+            ((0.1, 0.2), (), "same"),
+            ((0.1, 0.2), ("renamed",), "changed"),
+            ((0.001, 0.002), (), "changed"),
+            ((0.1, 0.9), (), "changed"),
+        ],
+        ids=["passed", "other words", "another scale", "not reached"],
+    )
+    def test_a_poll_that_was_given_up_has_to_get_as_far(self, log, shares, planted, status):
+        """The live job says 0.125, then 0.25, and is then done."""
+        proxy = Playbook()
+        proxy.lists(tool("job", read_only=True))
+        for share in shares:
+            proxy.call("job").server_answers(json.dumps({"state": "pending", "share": share}))
+
+        report = verify(proxy.save(log), shop("jobs", *planted))
+
+        assert statuses(report) == {"job-2": status}
+
+    def overtaken(self, log, *teas):
+        """A read is answered while a write is open. Any other read comes after both."""
+        proxy = Playbook()
+        proxy.lists(tool("stock", read_only=True))
+        write = proxy.call("order", item="tea")
+        proxy.call("stock").server_answers(json.dumps({"jam": 5, "tea": teas[0]}))
+        write.server_answers("Placed ord_3fa9c1d27be41 for tea.")
+        for tea in teas[1:]:
+            proxy.call("stock").server_answers(json.dumps({"jam": 5, "tea": tea}))
+        for event in proxy.log:
+            event.at = proxy.log[0].at
+        return proxy.save(log)
+
+    @pytest.mark.parametrize(
+        ("teas", "allow", "expected"),
+        [
+            ((3, 2), ["order"], ["same", "same"]),
+            ((2, 2), ["order"], ["same", "same"]),
+            ((3, 3), ["order"], ["changed", "changed"]),
+            ((3, 2), [], ["same", "skipped"]),
+        ],
+        ids=["overtook", "saw the write", "the write now spoils it", "the write is skipped"],
+    )
+    def test_a_read_that_overtook_a_write_runs_before_it(self, log, teas, allow, expected):
+        found = statuses(verify(self.overtaken(log, *teas), shop(), allow=allow))
+
+        assert [found["stock-1"], found["stock-2"]] == expected
+
+    def test_a_read_that_may_have_overtaken_a_write_says_so(self, log):
+        check = named(verify(self.overtaken(log, 3), shop(), allow=["order"]), "stock-1")
+
+        assert check.status == "changed" and "before order-1" in check.reason
 
 
 class TestServerRequests:
