@@ -3,6 +3,7 @@
 Keys are visited in sorted order, so that the order in which a server wrote them never matters.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from recorder.protocol.paths import held_json
 
 Replacer = Callable[[str, Any], Any]
 """Takes the nearest key and a plain value. A key itself comes with an empty one."""
+_SCALAR = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"|[\w.+-]+)')
 
 
 def holds_any(spelled: bytes, hints: Iterable[bytes]) -> bool:
@@ -34,7 +36,7 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def replaced(value: Any, change: Replacer) -> Any:
-    """A changed copy. JSON in text is spelled anew if it changed."""
+    """A changed copy. JSON in text keeps its layout, since it may be the content of a file."""
     root = [value]
     todo: list[tuple[Any, Any, str]] = [(root, 0, "")]
     texts = []
@@ -56,9 +58,17 @@ def replaced(value: Any, change: Replacer) -> Any:
         else:
             parent[at] = change(key, item)
     for parent, at, text, held in reversed(texts):
-        spelled = wire.dump(parent[at])
-        parent[at] = text if spelled == wire.dump(held) else spelled.decode()
+        old, new = wire.dump(held), wire.dump(parent[at])
+        parent[at] = text if old == new else _laid_out_as(text, old.decode(), new.decode())
     return root[0]
+
+
+def _laid_out_as(text: str, old: str, new: str) -> str:
+    """`text` is a spelling of `old`. Put into it the keys and values that differ in `new`."""
+    parts, was, now = map(_SCALAR.split, (text, old, new))
+    if was[::2] != now[::2] or len(parts) != len(was):
+        return new
+    return "".join(part if a == b else b for part, a, b in zip(parts, was, now, strict=True))
 
 
 def _kept_apart(names: dict[str, str]) -> dict[str, str]:

@@ -138,6 +138,19 @@ def test_the_snapshots_with_their_hand_edits_are_the_mock(suite, modern):
         assert "Nearest" in client.miss("order", item="jam")
 
 
+def test_json_in_an_argument_keeps_its_layout_when_it_is_sent_and_served(suite, tmp_path):
+    text = '{\n  "z": 1.50,\n  "dir": "FOLDER",\n  "a": ["\\u00e9", "{ }"]\n}\n'
+    item = json.dumps(text.replace("FOLDER", "${root}"))
+    file = suite(f"calls:\n  - tool: stock\n    arguments: {{config: {item}}}\n")
+    config = text.replace("FOLDER", json.dumps(str(tmp_path))[1:-1])
+
+    api.snapshot(file, update=True)
+
+    assert suite.calls()[0]["arguments"] == {"config": config}
+    with open_recording(file) as log:
+        assert "jam" in Client(Mock(log, log.sessions())).text("stock", config=config)
+
+
 def test_init_runs_no_tool_and_switches_the_writes_off(suite, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_CALLS", str(tmp_path / "calls.jsonl"))
     file, server = tmp_path / "tests/new.yaml", [sys.executable, *suite.planted("required")[1:]]
