@@ -183,13 +183,13 @@ class ClientHistory:
             fresh = [keys[call] for call in self._played[since:] if keys.get(call) in triggered]
         else:
             fresh = [write for write in triggered if made_at.get(write, -1) >= since]
-        ranked = {
-            candidate: (choices.likeness(candidate), candidate.session == self._session)
+        ranked = [
+            (candidate, (choices.likeness(candidate), candidate.session == self._session))
             for write in sorted(fresh, key=made_at.__getitem__)
             for candidate in reversed(choices.triggered_by(write, self._session))
-        }
-        best, chosen = max(ranked.values(), default=None), None
-        for each, rank in ranked.items():
+        ]
+        best, chosen = max((rank for _, rank in ranked), default=None), None
+        for each, rank in ranked:
             now = chosen or last
             goes_back = now and now.session == each.session and now.position > each.position
             if rank == best and not (goes_back and each in choices.incidental):

@@ -60,9 +60,10 @@ def test_writes_may_be_skipped_or_come_in_another_order(serve):
 @pytest.mark.parametrize("rest", [(), (("a", "3"), "a")], ids=["at the end", "overwritten"])
 def test_a_write_that_was_not_read_again_leads_to_what_it_led_to_before(serve, rest):
     steps = ("a", "1"), "a", ("a", "2"), "a", ("a", "1")
-    client = serve(store(*steps, *rest))()
+    connect = serve(store(*steps, *rest))
 
-    assert play(client, *steps, "a", *rest) == ["1", "2", "1", *["3"] * bool(rest)]
+    assert play(connect(), *steps, "a", *rest) == ["1", "2", "1", *["3"] * bool(rest)]
+    assert play(connect(), *steps[::2], "a") == ["1"]
 
 
 @pytest.mark.parametrize("tools", [MARKED, UNMARKED])
