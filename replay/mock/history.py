@@ -82,6 +82,8 @@ class Choices(Struct, eq=False):
     profile: ClientProfile
     initial: set[Candidate] = set()
     """Those that a client can get before it has made any write."""
+    opening: set[Candidate] = set()
+    """Those before which their own session had made no write."""
     following: dict[Candidate, Candidate] = {}
     triggered: dict[WriteKey, list[Candidate]] = {}
     incidental: set[Candidate] = set()
@@ -97,8 +99,10 @@ class Choices(Struct, eq=False):
             latest[candidate.session, candidate.profile] = candidate
             since = before.position + 1 if before else candidate.session * SESSION_SPAN
             trigger = writes.last_before(candidate, since)
-            if not (trigger or before) and index:  # the state may have outlived its session
-                trigger = writes.last_before(candidate, self.candidates[index - 1].position + 1)
+            if not (trigger or before):
+                self.opening.add(candidate)
+                if index:  # the state may have outlived its session
+                    trigger = writes.last_before(candidate, self.candidates[index - 1].position + 1)
             if trigger:
                 self.triggered.setdefault(writes.keys[trigger], []).append(candidate)
                 written = writes.names(trigger) if names else ()
@@ -112,6 +116,8 @@ class Choices(Struct, eq=False):
                 self.initial.add(candidate)
         if not related:
             self.incidental.clear()
+        for found in self.triggered.values():  # that a state outlived its session is only a guess
+            found[:] = [each for each in found if each not in self.opening] or found
         self._add_repeats(related, writes)
         self.best_likeness = max(map(self.likeness, self.candidates))
 
@@ -184,24 +190,36 @@ class ClientHistory:
         else:
             fresh = [write for write in triggered if made_at.get(write, -1) >= since]
         ranked = [
-            (candidate, (choices.likeness(candidate), candidate.session == self._session))
-            for write in sorted(fresh, key=made_at.__getitem__)
-            for candidate in reversed(choices.triggered_by(write, self._session))
+            (
+                self._played[made_at[key]],
+                each,
+                (choices.likeness(each), each.session == self._session),
+            )
+            for key in sorted(fresh, key=made_at.__getitem__)
+            for each in reversed(choices.triggered_by(key, self._session))
         ]
-        best, chosen = max((rank for _, rank in ranked), default=None), None
-        for each, rank in ranked:
-            now = chosen or last
-            goes_back = now and now.session == each.session and now.position > each.position
-            if rank == best and not (goes_back and each in choices.incidental):
-                chosen = each
+        best, chosen, preferred = max((rank for *_, rank in ranked), default=None), None, None
+        for write, each, rank in ranked:
+            is_incidental = each in choices.incidental
+            if rank == best:
+                if not (is_incidental and _precedes(each, chosen or last)):
+                    chosen = preferred = each
+            elif best and rank[0] == best[0] and not is_incidental and _precedes(preferred, write):
+                chosen = each  # only another session asked again after that write
         return chosen
 
     def _first(self, choices: Choices) -> Candidate:
+        earliest = min(choices.opening or choices.candidates, key=attrgetter("position"))
+
         def rank(candidate: Candidate) -> tuple[bool, ...]:
             modern, samples, *rest = choices.likeness(candidate)
             is_initial = candidate in choices.initial
-            is_early = is_initial or candidate is choices.candidates[0]
             is_of_this_session = is_initial and candidate.session == self._session
+            is_early = is_initial or candidate is earliest
             return modern, samples, is_early, *rest, is_of_this_session
 
         return max(choices.candidates, key=rank)
+
+
+def _precedes(one: Candidate | None, other: Candidate | None) -> bool:
+    return bool(one and other and one.session == other.session and one.position < other.position)

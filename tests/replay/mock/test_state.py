@@ -126,6 +126,25 @@ def test_a_write_counts_in_every_session_that_made_it(serve):
     assert play(connect(), "a", ("a", "new"), "a") == ["old", "new"]
 
 
+@pytest.mark.parametrize("rest", [(), (("a", "2"),)])
+def test_a_client_that_has_not_written_gets_the_answer_of_a_session_that_had_not(serve, rest):
+    connect = serve(store(("a", "1"), "a", *rest), store("a"))
+
+    assert play(connect(), "a", ("a", "1"), "a") == ["old", "1"]
+
+
+def test_an_answer_of_another_session_beats_one_from_before_the_last_write(serve):
+    connect = serve(store(("a", "1"), "a", ("a", "2")), store(("a", "1"), ("a", "2"), "a"))
+
+    assert play(connect(), ("a", "1"), ("a", "2"), "a") == ["2"]
+
+
+def test_a_write_leads_to_an_answer_of_its_own_session_before_one_that_opened_the_next(serve):
+    connect = serve(store("a", ("a", "1")), store("a", ("a", "1"), "a"))
+
+    assert play(connect(), "a", ("a", "1"), "a") == ["old", "1"]
+
+
 STEPS = st.lists(st.sampled_from("ab") | st.tuples(st.sampled_from("ab"), st.sampled_from("12")))
 
 
