@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := -q -n auto --dist worksteal
+# Many quick tests only wait, so they get a worker more than there are cores.
+WORKERS = -n $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count(), 8) + 1)')
 # These start hundreds of processes, or the SDK many times, so they run with the interop tests.
 SLOW := tests/stress tests/recorder/transports/test_load.py tests/recorder/configs/test_doctor.py \
 	tests/recorder/test_demo.py tests/replay/suites/test_plugin.py
@@ -9,7 +11,7 @@ ON_LIBRARIES := tests/examples tests/logs \
 	$(addprefix tests/recorder/,configs transports log/test_store.py test_program.py test_wire.py) \
 	$(addprefix tests/replay/,exporters report stats suites test_shared_parts.py)
 
-.PHONY: demo test lint lowest windows interop apps stress bench bench-model docs
+.PHONY: demo test lint lowest windows interop apps stress bench bench-model docs weights
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -20,7 +22,7 @@ demo: .venv/installed
 	$(BIN)/recorder demo
 
 test: .venv/installed
-	$(BIN)/pytest $(PYTEST) $(QUICK)
+	$(BIN)/pytest $(PYTEST) $(WORKERS) $(QUICK)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -60,6 +62,11 @@ bench-model: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/python -m tests.docs.reference > docs/commands.md
+
+# The weights by which redaction judges a doubtful word.
+weights: .venv/installed
+	$(BIN)/python -m pip install --quiet 'scikit-learn>=1.8'
+	$(BIN)/python -m tests.weights
 
 stress: .venv/installed
 	STRESS=1 $(BIN)/pytest -q tests/stress

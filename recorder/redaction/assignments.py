@@ -1,7 +1,7 @@
 """Values given to secret names in free text: `.env` lines, YAML, XML, headers, queries, logs.
 
-The same characters can be source code (`token = next(tokens)`) or prose, and recordings become
-mocks. So a value is hidden unless its look or its place shows that it is one of those.
+Some syntax leaves no doubt, as in `password = "X"` and `PASSWORD=X`. Other text may as well be
+source code (`token = next(tokens)`) or prose, so `evidence` judges its value.
 """
 
 import re
@@ -9,61 +9,66 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from recorder.protocol import wire
-from recorder.redaction import blocks
-from recorder.redaction.code import DOTTED, is_expression, is_phrase, is_prose, is_variable
+from recorder.redaction import blocks, evidence
+from recorder.redaction.clues import odd_signs
 from recorder.redaction.lazy import lazy, read
-from recorder.redaction.literals import in_statement
 from recorder.redaction.names import (
     FOREIGN_CUE,
     NAME_BYTES,
     Suspicion,
     is_password_name,
-    is_secret_name,
+    is_pin_name,
     name_at,
     suspicion,
 )
 from recorder.redaction.randomness import is_generated, is_odd, surprise
-from recorder.redaction.values import (
-    SCHEME,
-    SecretSpan,
-    is_made_up,
-    looks_random,
-    secret_in,
-    to_bytes,
-)
+from recorder.redaction.values import SCHEME, SecretSpan, is_phrase, secret_in, to_bytes
 from recorder.redaction.views import MARGIN, line_at
 
 _BLANK, _BREAK = rb"(?: |\t|\\+t)", rb"(?:[\r\n]|\\+[rn])"
-_AFTER_NAME = (
-    rb"""\\*["'`]|(?:[ (\[]+\w+){0,3}[\])*:? ]*\\*"(?:[:,]|\}[^\]])""",
-    rb"\*\*|[<>]|\[\d*\]| <-| \[\w+=|%(?:5D|3D|22)",
-    rb"""(?: [\w{};()]+)+ :?= N?\\*["']|\{\\*"|, (?:<<|\\*"[^"]*"\})""",
-    rb"""(?: [\w:-]+=|\(|,? +| (?:\|\||\?\?|===?) )[bruNf@]?\\*["']| ?\}?\)\.fill| \{""",
-    rb" --value | /[td] | +REG_SZ|/[\w-]{20}",
-    rb"(?: string|\])?%b*(?::|=[^=]|==\S|\?=|\| [^\d]|\| \d+[^x]|\xe2\x94\x82|\\u2502)" % _BLANK,
-    rb"""%b+(?:[^\n\\]|\\+[t"])*?(?:[Vv]alue|default|[Tt]ype|scope)\\*"? *[:=]""" % _BREAK,
-    rb"""%b+(?:[0-7] )?\S{6,} *(?:$|#|\\*"|//|%b)""" % (_BLANK, _BREAK),
+_CELL = rb"\| [^\d]|\| \d+[^x]|\xe2\x94\x82|\\u2502"
+AFTER_NAME = b"|".join(
+    (
+        rb"""\\*["'`]|\*\*|[<>]|\[\d*\]| <-| \[\w+=|%(?:5D|3D|22)""",
+        rb"""(?: [\w:-]+=|\(|,? +|, <<| ===? )[bruNf@]?\\*["']""",
+        rb" ?\}?\)\.fill| \{| --value | /[td] | +REG_SZ",
+        rb"(?: string| As String|\])?%b*(?::|=[^=]|==\S|\?=|%b)" % (_BLANK, _CELL),
+        rb"""%b+(?:[^\n\\]|\\+[t"])*?(?:[Vv]alue|default|[Tt]ype|scope)\\*"? *[:=]""" % _BREAK,
+        rb"""%b+(?:[0-7] )?\S{6,} *(?:$|[#;]|\\*"|//|%b)""" % (_BLANK, _BREAK),
+    )
 )
-AFTER_NAME = b"|".join(_AFTER_NAME)
+"""Each link of `_LINK` in outline, for the scan."""
 OTHER_CUES = b"|".join(
     (
         rb"-[a-z]*(?i:token|secret|pass|pw|key|pat|auth|cred|psk)[\w-]* +[^\s-]",
         rb"""(?:%b)\\*["']? *[:=]""" % FOREIGN_CUE,
         rb"""(?i:key)[12]?\\*["']? *[:=] *\\*["']?[\w+/-]*\d[\w+/-]*[A-Za-z][\w+/-]{4}""",
-        rb"(?i:password)(?: [^\s\\]+)*(?::| is| to| ->?|\.\.)(?: |%b)+\\*[^\s\\]{8}" % _BREAK,
-        rb"""SecureString -S|sensitive\\*": ?true""",
-        rb"""tokens\\*"?: *(?:[\[\n\r]|\\)""",
+        rb"""sensitive\\*": ?true|tokens\\*"?: *(?:[\[\n\r]|\\)""",
+        rb"""(?i:(?:pin|otp|cv[cv]2?)(?:.?code)?)\\*["']? *[:=] *\\*["']?\d{3}""",
         rb"[?&](?i:sig|code|appid|[a-z-]*signature)=[\w%+/.-]{12}",
     )
 )
+STATEMENT = lazy(
+    rb"""(?x) (?<=[\ :]\ )pass(?:\n|\\n|\ \ ?\#)
+    | (?:(?<=if\ )|(?<=not\ )|(?<=\ in\ ))[a-z_]++:(?:\n|\\n)
+    | \w{1,80}+ \ ?={1,2}\ ? (?:None|True|False|''|'\W')(?:[,):]\s|\n|\\n|[,):]\\n|\)[,:)])
+    | (?<=[{,])token:"[a-z@.$-]{0,40}+\d?"[,}]
+    | \w{1,80}+ (?: (?:\ =\ |:\ |=(?=[a-z_.]++,\\?[\nn]))
+             (?: (?:await|new|async|str|string|bool)[ ,;)]
+               | (?=[A-Za-z_][a-z_.]{3})(?:[A-Z]?[a-z_.]{3,}+)++
+                 (?:[(\[]|[,;)](?=[\s\\):;])|\ [|=]) )
+             | ,\ (?![^\n]{0,200}(?:VALUES|values)) | \ ===?\ )
+      [^\n"'`\d\\^~\#$%]{0,200}+ (?<=[,;:()\]{]) (?:\n|\\n)"""
+)
+"""A short cut for the commonest cues in source: from a name to the end of a plain statement."""
 
-# What joins a name to its value. Only `pair`, `sign` and `tag` are sure to be a link.
+# What joins a name to its value.
 _LINK = lazy(
     rb"""(?x)
     (?P<closed> \\{0,7}["'`]\]? )? (?: \*\* | \[\d*+\] | \](?=\ =>) )?
-    (?: (?P<pair>
+    (?: (?P<pair>  # `name: X`, and then `value: Y`
           (?: (?:,|</\w++>)?+ (?:\ [\w:-]++="[^"\n]{0,80}+")*? >? (?:\s|\\[nr]){0,80}?
-              (?: \r?\n %(margin)b "?(?i:type|scope|description)"?:[^\n]{0,200}+ ){0,2}
+              (?: \r?\n %(margin)b ["<]?(?i:type|scope|description)"?[:>][^\n]{0,200}+ ){0,2}
             | \ \{ (?:\r?\n[^\n}]{0,200}+){0,4}? )
           (?: \r?\n %(margin)b )?
           (?: \\{0,7}["']? (?:(?:android:)?[Vv]alue|default|with) \\{0,7}["']? \ {0,40}+[:=]\ ?
@@ -71,159 +76,109 @@ _LINK = lazy(
         | (?:\ [-/][a-z-]++\ \w++){0,2} \ (?:--value|/d)\ | \ ++REG_SZ\ ++  # a command
         | (?<=") (?:\r?\n%(margin)b){2} (?=[^\n]++\n%(margin)b-)  # a part of a form
         | \ ?\}?\)\.(?:fill|type|send_?[Kk]eys)\( | (?<=\])["'],\ (?=["'])  # a browser test
-        | (?:\ \[[\w=]++\]){1,4}:\ )
+        | (?:\ \[[\w=]++\]){1,4}:\ )  # a browser's snapshot
       | (?P<encoded> (?:%%5D|%%22)++(?:=|%%3[AD])(?:\+|%%2[02])*+ | %%3D | \]=(?![=>]) )
-      | (?: :\ ?(?:&(?:'static\ )?)?(?i:str|string) | \ string )?
-        (?P<sign> [ \t]{0,40}+ (?: => | <-(?=\ ) | [:?]?=(?!=+\ )
+      | (?: :\ ?(?:&(?:'static\ )?)?(?i:str|string) | \ string | \ As\ String )?
+        (?P<sign> [ \t]{0,40}+ (?: => | <-(?=\ ) | [:?]?=(?!=++\s|=\d++\.\d)
                                  | ::(?=\ ) | :(?!:)(?:\*\*)? ) [ \t]{0,40}+ )
       | (?P<tag> (?:\ [\w:]++="[^"\n]{0,200}+"){0,4}> (?:<!\[CDATA\[|\r?\n%(margin)b)? )
         (?=[^<\n]{1,500}+(?:\n%(margin)b)?</)
-      | (?P<path> /(?=[\w-]{20}) )
-      | (?P<cell> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["']) )
-      | (?P<comma> (?<=["'A-Z]),(?:\ {1,40}+|\r?\n%(margin)b)?(?=\\{0,7}["']) | \((?=\\{0,7}["'])
-        | \ (?:\|\||\?\?|===?)\ )
-      | (?P<told> (?: (?:\ [a-z]++){0,3}?\ (?:for|of)\ [^\n]{1,100}? | \ \([^()\n]{1,60}+\) )?
-          (?: : | \ is:? | (?:\ [a-z]++){0,2}?\ (?:(?:re)?set|changed)\ to:? | \ ->? | \ ?\.{3,}+ )
-          (?: \ {1,40}+ | (?<=:)\r?\n%(margin)b ) (?=\S{8}) )
-      | (?P<blank> [ \t]{1,80}+ (?:[0-7]\ )? )
+      | (?P<loose> (?<!["'])\ {1,80}+(?:\||\xe2\x94\x82)\ (?!["'])  # a cell, an argument, a word
+        | (?:,\ {0,40}+(?:<<)?|\(|\ ===?\ )(?=\\{0,7}["']) | [ \t]{1,80}+ (?:[0-7]\ )? )
     )
-    (?: (?:[bruNf@]|\(\s*+%(margin)b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
+    (?P<opening> (?:[bruNf@]|\(\s*+%(margin)b)? (?P<quote> \\{0,7}(?:'{3}|"{3}|["'`]) )
         (?: (?<="{3}|'{3}) \r?\n %(margin)b )? )?"""
     % {b"margin": MARGIN}
 )
+
+# How far a value goes.
 _QUOTED = {
     b'"': lazy(rb'(?:[^"\\\n]++|\\.)*+'),
     b"'": lazy(rb"(?:[^'\\\n]++|\\.|'')*+"),
     b"`": lazy(rb"[^`\n]*+"),
 }
 _ESCAPED_QUOTED = lazy(rb"""(?:[^"\\\n]++|\\++[^"'\n])*+""")
+_ELEMENT = lazy(rb"(?:[^<\n\]]++|\](?!\]>))*+")
+_ENCODED = lazy(rb"""(?:[^\s"'\\&%<>]++|%(?!2[26]))*+""")
+_PARAMETER = lazy(rb"""[^\s"'\\&#<>`)]*+""")
+_IN_CONNECTION = lazy(rb"""[^\s"'\\;]*+""")
+_DEFAULT = lazy(rb"(?![?+=$]|\d+[:}])[^\s{}]*+(?=\})")
+_COOKIES = lazy(rb"""\w[\w.-]*+=(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
+_PREAMBLE = lazy(SCHEME + rb"(?=\S)|(?:&|!!?)[a-z_-]++ (?=\S)")
+_WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
+_WHOLE_WORD = lazy(rb"[^\s\x1b]*+")
+_WORDS = lazy(rb"[\w ]++(?=\r?\n|\Z)")
+_LAST_WORD = lazy(rb"\S{8,198}+(?= *+(?:[\r\n#]|//|$))")
+_GLANCE = 200
+"""How much of a value is read to judge it. The bound keeps the scan linear."""
+
+# What stands around a name.
+_OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
+_ATTRIBUTE = lazy(rb'(?i:name|key|id)="[\w.:-]*+\Z')
+_CONNECTION = lazy(rb"(?i)(?:server|host|source|database|user|u?id|name)=[^;(]*+;\Z")
+_IN_PATH = lazy(rb"(?:(?<! )/|:\d{12}:)\Z")
+_LINE_NUMBER, _TEST_REPORT = lazy(rb"\d++:"), lazy(rb"\d++,? ++[A-Z]++[=:]")
+# The branches of `a ? "OAuth" : "OpenID"`, or a type such as "AWS::IAM::AccessKey".
+_NO_SETTING = lazy(rb"""(?:(?<=\?["'])|(?<=\? ["'])|(?<=::)[A-Z])\w++["']""")
+# In `input("Password: ")` the quote ends a string.
 _BETWEEN_STRINGS = lazy(
     rb"\s|[,);\]]+(?:\s|$)|\+[\w. ]+\+$|\.\w+\($|,\w+[:=]$|.*\$\{[A-Za-z_][\w.]{2}"
 )
 # A word that is all of a quoted string, or has only punctuation after it.
 _WHOLLY_QUOTED = lazy(
-    rb"""(?x) [bruf@]? (\\*+["'`]) (?: \1\1 | (?!\1)\\?. )*+ \1
+    rb"""(?x) [bruf@(]? (\\*+["'`]) (?: \1\1 | (?!\1)\\?. )*+ \1
     (?: [,;)\]}]*+ | (?: \.[a-z]\w\w++\( | [,;]["']?[a-z]\w++["']?[=:] | \+[a-z]{3} ).* )"""
 )
-_OWNS_LINE = lazy(rb"(?:(?:[-#;*<>|]|//|export|set|ENV|ARG|declare -x)[ \t]++){0,3}(?::|\*\*|#)?")
-_IN_CODE = lazy(rb"(?:[({,]|\b(?:const|let|var|my|if|return|param)|->)[ \t]*\Z|[$@&|!)\]]\Z")
-_LAST_WORD = lazy(rb"\S{8,198}+(?= *+(?:[\r\n#]|//|$))")
-_NUMBER = lazy(rb"\d{4,}+(?=[,)\]}\\]*+(?:\s|$)|,\\*+[\"'])")
-_ITEM = lazy(rb"[\w.]++,")
-_ELEMENT = lazy(rb"(?:[^<\n\]]++|\](?!\]>))*+")
-_ATTRIBUTE = lazy(rb'(?i:name|key|id)="[\w.:-]*+\Z')
-_ENCODED = lazy(rb"""(?:[^\s"'\\&%<>]++|%(?!2[26]))*+""")
-_FORM_VALUE = lazy(rb"""[^\s"'\\&<>]*+""")
-_SEGMENT = lazy(rb"[\w-]*+")
-# The branches of `a ? "OAuth" : "OpenID"`, or a type such as "AWS::IAM::AccessKey".
-_NO_SETTING = lazy(rb"""(?:(?<=\? ["'])|(?<=::)[A-Z])\w++["']""")
-_COOKIES = lazy(rb"""(?:[^\r\n"'\\]|(?<==)"[^\s"]*+"|\\(?![nr"'\\]))*+""")
-_ENCLOSED = {
-    b"?": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
-    b"&": lazy(rb"""[^\s"'\\&#<>`)]*+"""),
-    b";": lazy(rb"""[^\s"'\\;]*+"""),
-}
-_CONNECTION = lazy(rb"(?i)(?:server|host|source|database|user|id|name)=[^;(]*+;\Z")
-_NEXT_FIELD = lazy(rb"(?<!,) \w++=")
-_DEFAULT = lazy(rb"(?![?+=$]|\d+[:}])[^\s{}]*+(?=\})")
-_PREAMBLE = lazy(SCHEME + rb"(?=\S)|(?:&|!!?)[a-z_-]++ (?=\S)")
-_WORD = lazy(rb"""(?:[^\s"'`\\\x1b]++|["'`](?=\w)|\\(?![nrt"'\\]))*+""")
-_WHOLE_WORD = lazy(rb"[^\s\x1b]*+")
-_REST = lazy(rb"(?:[^\r\n \t\\]++|\\(?![nr])|[ \t]++(?!\#|//|\|(?:\s|$)|\xe2\x94\x82)(?=\S))*+")
-_IN_PATH = lazy(rb"(?:(?<! )/|:\d{12}:)\Z")
-_LINE_NUMBER = lazy(rb"\d++:")
-_OPTION = lazy(rb"--?[A-Za-z](?:[a-z-]{2,}+=|[a-z-]*+,?$)")
-_WORDS = lazy(rb"\W?(?:[A-Za-z][a-z]{0,13}+\W?|[A-Z_]++|[a-z]++(?:[_./-][a-z]++)++)\W?|.{0,5}")
-_ENDING = lazy(
-    rb"(?i)(?:ion|ity|ing|e[dr]|or|[ae]nt|ble|al|ive|ure|ce|ry|ate|ly|ic|ect|ord)s?\W?$"
-    rb"|[a-z]{4}[_./-][a-z]{3}"
-)
-_DIRECTIVE = lazy(r"[a-z_-]{4,}pass(?:word)?")
-_TEST_NAME = lazy(rb"[Tt]est(?:s?[_/]|[A-Z][a-z])|_test|::|\w/\w|\.(?:sh|py|[jt]sx?|c|t|test)$")
-_VERDICT = lazy(rb"(?i:fail)|SKIP|PASS:|--- $")
-# How much of a value is read to judge it. The bound keeps the scan linear.
-_GLANCE = 200
+_CLEARLY_CODE = -45
+"""A line's whole value that is spelt as code seldom is must weigh less than this to be kept."""
+_UNCLOSED = lazy(rb"(?:\([^)]*|\[[^\]]*|\{[^}]*)[^()\[\]{},\\]$")
+_PLAIN_SETTING = lazy(rb"[^(\[{$]++")
+_TOKEN, _HEX = lazy(rb"[\w+/=-]{10,}+"), lazy(rb"[\da-f-]++")
 
 
 def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
     """The secrets that the text gives to the name at `cue`."""
     name, start, end = name_at(data, cue)
-    if suspicion(name) and not _NO_SETTING().match(data, start):
-        spans = list(filter(None, _linked(data, name, start, end)))
-        yield from spans
-        if not spans or b"(" in data[end : spans[0].start]:  # `credentials = ("bob", "X")`
-            yield from in_statement(data, name, end)
-
-
-def _linked(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpan | None]:
-    link = _LINK().match(data, end)
-    if link is None or (name.lower() == "pass" and _is_verdict(data, start, link.end())):
+    link = _LINK().match(data, end) if suspicion(name) else None
+    if link is None or _NO_SETTING().match(data, start):
         return
-    at, quote = link.end(), link["quote"]
+    at = link.end()
     if link["element"] or link["tag"]:
         is_attribute = _ATTRIBUTE().search(data, max(0, start - 60), start)
         if link["element"] or is_attribute or not link["closed"]:
             yield secret_in(name, read(_ELEMENT(), data, at), at)
-    elif link["encoded"] and not quote:
-        reader = _FORM_VALUE() if b"=" in link["encoded"] else _ENCODED()
+    elif link["encoded"] and not link["quote"]:
+        reader = _PARAMETER() if b"=" in link["encoded"] else _ENCODED()
         yield secret_in(name, read(reader, data, at), at, Suspicion.VAGUE)
-    elif link["path"]:  # a link that resets a password, but not `/secrets/ID`
-        part = read(_SEGMENT(), data, at)
-        if name[-1] != "s" and is_generated(part) and b"://" in data[max(0, at - 100) : at]:
-            yield secret_in(name, part, at)
-    elif link["told"]:
-        yield _told(data, name, link) if is_password_name(name) else None
-    elif quote and not _is_unquoted(data, link):
-        yield _quoted(data, name, link)
+    elif link["quote"] and not _is_unquoted(data, link):
+        span = _quoted(data, name, link)
+        yield _if_evident(data, span) if link["loose"] else span
     elif link["sign"] and (block := blocks.opening_at(data, link.end("sign"))):
         if block[0] or _owns_line(data, start - 1 if link["closed"] else end):  # not `if token:`
             yield from blocks.under_name(data, name, block)
-    elif link["closed"] and not link["pair"]:
-        yield _bare(data, name, start, link) if is_password_name(name) else None
-    elif not link["comma"]:
+    elif link["sign"] or not (link["closed"] and link["loose"]):
         yield _unquoted(data, name, start, link)
 
 
-def _told(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
-    """As in "the password for bob is X". After a colon, a word with a digit may be a user."""
-    word = read(_WHOLE_WORD(), data, link.end(), _GLANCE).rstrip(b".,")
-    word = word.removesuffix(link["quote"] or b"")
-    is_secret = is_made_up(word, b":" not in link["told"]) and not is_expression(word, word, False)
-    return secret_in(name, word, link.end()) if is_secret else None
+def _if_evident(data: bytes, span: SecretSpan | None, above: int = 0) -> SecretSpan | None:
+    is_secret = span and evidence.weight(data, span.start, span.end, evidence.Look.VALUE) > above
+    return span if is_secret else None
 
 
-def _bare(data: bytes, name: str, start: int, link: re.Match[bytes]) -> SecretSpan | None:
-    """Under a quoted name, a number; or in YAML, a last word that no language has as a value."""
-    at = link.end("sign") if link["sign"] else link.end()
-    if number := read(_NUMBER(), data, at, _GLANCE):
-        return secret_in(name, number, at)
-    word = read(_LAST_WORD(), data, at, _GLANCE) if link["sign"] == b": " else b""
-    in_code = not _owns_line(data, start - 1)
-    is_code = is_expression(word, word, in_code) or is_variable(word, word.endswith(b","))
-    is_code |= _ITEM().fullmatch(word) is not None and not is_odd(word)
-    return secret_in(name, word, at) if _is_no_word(word) and not is_code else None
-
-
-def _is_verdict(data: bytes, start: int, at: int) -> bool:
-    """Whether the `PASS` at `start` is a test runner's, with a test or a count after it."""
-    word = read(_WORD(), data, at, _GLANCE).rstrip(b",;}")
-    before, after = data[max(0, start - 80) : start], data[at : at + 160]
-    is_report = bool(_VERDICT().search(before) or _VERDICT().search(after))
-    if word.isdigit():
-        return is_report and len(word) < 6
-    if not data.startswith((b"PASS:", b"PASS "), start):
+def _is_noise(word: bytes) -> bool:
+    """Whether this is no name in any program. Ten random letters can have no rare pair."""
+    if not _TOKEN().fullmatch(word):
         return False
-    return bool(is_report or _TEST_NAME().search(word)) and not looks_random(word)
+    if word.isalpha() and word.islower():
+        return surprise(word) > -len(word) / 4
+    return is_generated(word) or _HEX().fullmatch(word) is not None
 
 
-def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
-    """Whether the quote is only a character of a generated password, which ends its line."""
-    if not (link["sign"] or link["blank"]) or (link["closed"] and link["sign"] != b": "):
-        return False
-    word = read(_LAST_WORD(), data, max(link.end("sign"), link.end("blank")), _GLANCE)
-    if not word or _WHOLLY_QUOTED().fullmatch(word):
-        return False
-    return is_odd(word) if link["closed"] else _owns_line(data, link.start())
+def _is_garbled(word: bytes) -> bool:
+    """Whether it leaves a quote or a bracket open, as no line of a program does."""
+    has_stray_quote = any(word.count(quote) % 2 and word.count(quote * 3) == 0 for quote in _QUOTED)
+    is_strange = is_odd(word) or len(set(word.translate(None, NAME_BYTES))) > 3
+    return is_strange and bool(has_stray_quote or _UNCLOSED().search(word))
 
 
 def _owns_line(data: bytes, name_end: int) -> bool:
@@ -233,36 +188,26 @@ def _owns_line(data: bytes, name_end: int) -> bool:
     return _OWNS_LINE().fullmatch(before) is not None
 
 
+def _is_unquoted(data: bytes, link: re.Match[bytes]) -> bool:
+    """Whether the quote is only a character of a generated password, which ends its line."""
+    word = read(_LAST_WORD(), data, link.start("opening"), _GLANCE)
+    if link["pair"] or not word or _WHOLLY_QUOTED().fullmatch(word):
+        return False
+    if link["closed"]:
+        return link["sign"] == b": " and (is_odd(word) or _is_garbled(word))
+    return link["loose"] != b"(" and _owns_line(data, link.start())
+
+
 def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
     at, quote = link.end(), link["quote"]
     value = read(_QUOTED.get(quote.strip(b"'\"`") or quote[:1], _ESCAPED_QUOTED)(), data, at)
-    level = Suspicion.SURE
-    is_listed = link["closed"] and (link["comma"] or link["blank"]) and name[0] != "-"
-    is_item = is_listed and (b"\n" in link[0] or is_secret_name(value.decode("latin-1")))
-    if is_item and not is_generated(value):
-        return None  # a list of names
-    if link["comma"] or link["blank"]:
-        is_sql = link["blank"] and not link["closed"] and name.lower().endswith("password")
-        is_option = name.startswith("--") and not value.startswith(b"-")
-        is_given = name.lower().endswith(("password", "securestring")) and len(value) >= 8
-        is_given &= value != b"password"
-        is_given &= data[link.start()] == ord(" ") or name.startswith("set")  # `password == "X"`
-        level = Suspicion.SURE if is_sql or is_option or is_given else Suspicion.VAGUE
-    elif not link["closed"] and suspicion(name) == Suspicion.VARIABLE:
-        level = Suspicion.VAGUE
-    # In `input("Password: ")` the quote ends a string.
     if not (link["closed"] and link["sign"]) and _BETWEEN_STRINGS().match(value[:_GLANCE]):
         return None
-    if data.endswith(b"f", 0, link.start("quote")) and b"{" in value:
-        return None
-    is_loose = (link["comma"] or link["blank"]) and level < Suspicion.SURE
-    if is_loose and data.startswith(b"(", link.start()):
-        return None  # a call, which is read as a statement
-    if is_loose and (
-        len(value) < 8 or quote == b"`" or value[:1] == b"-" or is_variable(value, True)
-    ):
-        return None
-    span = secret_in(name, value, at, level)
+    is_template = link["opening"].startswith(b"f") and b"{" in value
+    if is_template or data.startswith((b" % ", b".format(", b" = "), at + len(value) + len(quote)):
+        return None  # a template, or a type
+    is_constant = not link["closed"] and suspicion(name) == Suspicion.VARIABLE
+    span = secret_in(name, value, at, Suspicion.VAGUE if is_constant else Suspicion.SURE)
     if span is None or b"\\" not in span.secret:
         return span
     secret = span.secret
@@ -273,86 +218,52 @@ def _quoted(data: bytes, name: str, link: re.Match[bytes]) -> SecretSpan | None:
 
 
 def _unquoted(data: bytes, name: str, start: int, link: re.Match[bytes]) -> SecretSpan | None:
-    sign = link["sign"] or b" "
-    at = max(link.end("sign"), link.end("blank"), 0) or link.end()
+    sign, at = link["sign"] or b"", link.start("opening") if link["opening"] else link.end()
     before = data[max(0, start - 40) : start]
-    if sign == b"=" and before[-1:] in _ENCLOSED:
-        value = read(_ENCLOSED[before[-1:]](), data, at)
-        word = value[:_GLANCE].strip(b"{}")
-        may_be_code = before[-1:] == b";" and not _CONNECTION().search(before)
-        is_code = may_be_code and is_expression(word, word, True)
-        return None if is_code else secret_in(name, value, at)
+    if sign == b"=" and before.endswith((b"?", b"&")):
+        return secret_in(name, read(_PARAMETER(), data, at), at)
+    if sign == b"=" and _CONNECTION().search(before):
+        return secret_in(name, read(_IN_CONNECTION(), data, at), at)
+    if name.lstrip("-") == "PASS" and _TEST_REPORT().match(data, at):
+        return None
     if before.endswith(b"${"):
         at += data.startswith(b"-", at)
         return secret_in(name, read(_DEFAULT(), data, at), at) if sign in (b":", b":=") else None
     if sign == b":" and (_IN_PATH().search(before) or read(_LINE_NUMBER(), data, at)):
         return None  # a file's name, as grep prints it, or a part of an ARN
     at += len(read(_PREAMBLE(), data, at))
-    is_setting = sign == b"=" and (name.isupper() or name.startswith("-"))
-    word, rest = read(_WHOLE_WORD(), data, at, _GLANCE), read(_REST(), data, at, _GLANCE)
-    if sign == b"=" and _NEXT_FIELD().match(rest, len(word)):
-        rest = word
-    if is_expression(word, max(rest, word, key=len), False, is_setting):
-        # `password = john.doe` is a setting, if nothing nearby is called `john`.
-        dotted = word == rest and "pass" in name.lower() and link["sign"] and DOTTED().match(word)
-        if not dotted or data.count(dotted[1], max(0, at - 2000), at + 2000) > 1:
-            return None
-        is_flush = b":" in sign or line_at(data, start).indent <= 1
-        return secret_in(name, word, at) if is_flush and _owns_line(data, start) else None
-    owns_line = bool(link["pair"]) or _owns_line(data, link.start())
+    if name.lower().endswith("cookie") and b":" in sign and (pairs := read(_COOKIES(), data, at)):
+        return secret_in(name, pairs, at)
+    name_end = start - 1 if link["closed"] else link.start()
+    owns_line = bool(link["pair"]) or _owns_line(data, name_end)
+    if owns_line and (sign or link["pair"]) and is_password_name(name):
+        words = read(_WORDS(), data, at, _GLANCE)
+        if is_phrase(words):
+            return secret_in(name, words, at)
+    is_enclosed = sum(map(before.count, b"({")) > sum(map(before.count, b")}"))
+    stops = b",;" + b")}" * is_enclosed + b"." * (not sign)
+    return _next_word(data, name, sign, at, stops, owns_line)
+
+
+def _next_word(
+    data: bytes, name: str, sign: bytes, at: int, stops: bytes, owns_line: bool
+) -> SecretSpan | None:
+    """The word at `at`, if its syntax or its spelling leaves no doubt, or else by the evidence."""
     reader = _WHOLE_WORD() if owns_line else _WORD()
     word = read(reader, data, at, _GLANCE)
-    rest = max(rest, word, key=len)
-    if name.lower().endswith("cookie") and b"=" in word and b":" in sign:
-        return secret_in(name, read(_COOKIES(), data, at), at)
-    if owns_line and link["sign"] and is_password_name(name) and is_phrase(rest):
-        return secret_in(name, rest, at)
-    if not word:
-        return None
-    is_argument = link["pair"] and data.startswith(b",", link.end("closed"))
-    is_member = data.startswith((b"self.", b"this."), start)
-    in_code = not is_setting and bool(is_argument or is_member or _IN_CODE().search(before))
-    if (in_code or not owns_line) and is_expression(word, rest, in_code, is_setting):
-        return None
-    level = _level(name, link, word, rest, owns_line and not in_code)
-    if not is_setting:
-        is_assignment = b"=" in sign and sign != b"=" and line_at(data, link.start()).indent > 1
-        nearby = data[max(0, at - 2000) : at + 2000] if is_assignment else b""
-        if is_variable(word, in_code or word[-1:] in b",;", nearby, is_typed=b":" in sign):
-            return None
-    if owns_line and word == rest and name == "token" and _is_no_word(word):
+    is_setting = (sign == b"=" and (name.isupper() or name[0] == "-")) or is_pin_name(name)
+    fills_line = owns_line and len(word) >= 10 and _LAST_WORD().match(data, at) is not None
+    if fills_line and name == "token":
         name = "api_token"  # a setting, and no lexer's
-    closers = b",;)}" if in_code else b",;)" if before.count(b"(") > before.count(b")") else b",;"
-    value = read(reader, data, at).rstrip(closers if link["sign"] else closers + b".")
-    return secret_in(name, value, at, level)
-
-
-def _is_no_word(word: bytes) -> bool:
-    """Ten random letters can have no rare pair, so a long word must be made of common ones."""
-    if len(word) >= 10 and not (_ENDING().search(word) and surprise(word) <= -len(word) / 3):
-        return True
-    return is_odd(word) or not _WORDS().fullmatch(word)
-
-
-def _level(
-    name: str, link: re.Match[bytes], word: bytes, rest: bytes, owns_line: bool
-) -> Suspicion:
-    """How sure it is that the word after a name is its value, and not the sentence going on."""
-    if link["sign"] == b"=" or link["pair"] or (link["sign"] and word == rest):
-        return Suspicion.SURE
-    if name.startswith("--") or (name[0] == "-" and "pass" in name and not owns_line):
-        # Help text reads `--token TOKEN`, and prose `--token is required`.
-        if _OPTION().match(word):
-            return Suspicion.NONE
-        is_text = len(word) < 8 or word.isupper() or is_prose(rest) or not is_password_name(name)
-        return Suspicion.VAGUE if is_text else Suspicion.SURE
-    is_typed = (link["blank"] or b"").strip()  # a router's `password 0 X`
-    if word != rest or not (owns_line or is_typed):
-        # Within a line, as in `{User:bob Password:X Port:1}` and `setenv DB_PASSWORD X`.
-        is_given = link["sign"] or (word == rest and is_password_name(name))
-        is_secret = is_given and is_made_up(word.rstrip(b".,;"), is_password_name(name))
-        return Suspicion.SURE if is_secret and suspicion(name) > Suspicion.VAGUE else Suspicion.NONE
-    is_login = link.string.rfind(b"login ", max(0, link.start() - 200), link.start()) >= 0
-    is_sure = is_login or is_typed or _DIRECTIVE().fullmatch(name) or _is_no_word(word)
-    is_directive = is_password_name(name) and is_sure
-    return Suspicion.SURE if is_directive else Suspicion.DOUBTFUL
+    span = secret_in(name, word.rstrip(stops), at)
+    if len(word) == _GLANCE:  # a long key, or minified code
+        is_key = span and (is_setting or _is_noise(word) or is_generated(word))
+        return secret_in(name, read(reader, data, at), at) if is_key else None
+    if is_setting and _PLAIN_SETTING().fullmatch(word):
+        return span
+    if (sign or fills_line) and suspicion(name) > Suspicion.DOUBTFUL:
+        if _is_noise(word) or (fills_line and _is_garbled(word)):
+            return span
+        if fills_line and (odd_signs(word) or surprise(word) > 0):
+            return _if_evident(data, span, above=_CLEARLY_CODE)
+    return _if_evident(data, span)

@@ -36,6 +36,7 @@ _BESIDE = lazy(rb"[,;|\t\x82]|\w  |----")
 _HEADING = lazy(rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)/-]*+){0,3})?[ "*`]*+')
 # A statement, a macro, a table of contents, or a sentence.
 _NO_HEADING = lazy(rb"[,;]$|^# ?define|\.\.\.|^(?=.*, ).*[a-z] [a-z]")
+_VERB = lazy(r"[a-z ]pass$")
 _RULE = lazy(rb"(?:[-+=:| ]|\xe2[\x94\x95].)++")
 _STATEMENT = lazy(rb"\(([^()]++)\)\s*+(?i:values|(from stdin))")
 _TUPLE = lazy(rb"[^(;]{0,300}+\(((?:'(?:[^'\\]++|\\.)*+'|\([^()]*+\)|[^'()]++)*+)\)")
@@ -95,7 +96,7 @@ def _entries(data: bytes, name: str, start: int, end: int) -> Iterator[SecretSpa
         if not name or (key == b"value" and entry["quote"]):
             yield secret_in(name or "secret", value, entry.start(part))
         elif _ITEM().fullmatch(value) and (entry["quote"] or not is_code):
-            is_sure = (not key or is_password_name(name)) and re.search(rb"\d", value)
+            is_sure = is_password_name(name) and re.search(rb"\d", value) and len(value) > 8
             level = Suspicion.VAGUE if is_sure else Suspicion.DOUBTFUL
             if not key and name.lower().endswith("passwords"):
                 level = Suspicion.SURE
@@ -120,7 +121,8 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
             return
         names = _cells(delimiter).findall(heading)
         is_union = sum(map(bool, names)) < 2 and not heading.endswith(delimiter)  # `| "jwt"`
-        if len(names) < 2 or is_union or not all(map(_HEADING().fullmatch, names)):
+        is_spaced = delimiter == b"\t" and (b"\t\t" in heading or names[0].count(b" ") > 1)
+        if len(names) < 2 or is_union or is_spaced or not all(map(_HEADING().fullmatch, names)):
             return
     titles = (name.strip(b' \n"*`').decode("latin-1") for name in names)
     columns = [(index, title) for index, title in enumerate(titles) if _is_title(title)]
@@ -159,7 +161,7 @@ def _in_lone_column(data: bytes, heading: ShownLine) -> Iterator[SecretSpan | No
 
 def _is_title(text: str) -> bool:
     """Not a remark that mentions a secret, such as "Regex must pass"."""
-    return suspicion(text) > (Suspicion.VAGUE if " " in text else 0) and not text.endswith(" pass")
+    return suspicion(text) > (Suspicion.VAGUE if " " in text else 0) and not _VERB().search(text)
 
 
 def _rows(data: bytes, heading: ShownLine, delimiter: bytes) -> Iterator[list[re.Match[bytes]]]:

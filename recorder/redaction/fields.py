@@ -16,8 +16,17 @@ from typing import Any
 from msgspec import Struct
 
 from recorder.protocol import wire
+from recorder.redaction import unnamed
+from recorder.redaction.evidence import look_of
 from recorder.redaction.lazy import lazy
-from recorder.redaction.names import LONGEST_NAME, covers_field, is_cursor_name, is_secret_name
+from recorder.redaction.names import (
+    LONGEST_NAME,
+    covers_field,
+    is_cursor_name,
+    is_public_name,
+    is_secret_name,
+)
+from recorder.redaction.values import to_bytes
 
 _ENVELOPE = frozenset({"id", "method", "params", "result", "error"})
 _ROUTING = frozenset({"jsonrpc", "method", "progressToken", "requestId", wire.SUBSCRIPTION_KEY})
@@ -40,6 +49,7 @@ _DEPENDENT = _VALUES | _SCHEMAS | {"text", "pass", "kty", "kind", "encoding", "r
 _ALL = "all secret"
 """Stands for a secret name that covers every field under it."""
 _TYPED = "typed password"
+_FEW_FIELDS, _ONE_WORD = 12, lazy(r"[!#-&(-\[\]-~]{12,200}")
 # How many rows of a long array the fast scan clears at a time.
 _BATCH = 64
 # Within arrays that are nested deeper, that would read the same bytes too often.
@@ -112,8 +122,10 @@ class Walk(Struct):
         is_batched = len(items) > 8 and self.depth <= _MAX_BATCHED_DEPTH
         for start in range(0, len(items), _BATCH):
             end = min(start + _BATCH, len(items))
-            # The row before may be the option that names the first one.
-            if not is_batched or self.is_suspect(wire.dump(items[max(0, start - 1) : end])):
+            # The row before may be the option that names the first one. Each row is put in a
+            # field, since a list of strings reads as the arguments of a call.
+            rows = items[max(0, start - 1) : end]
+            if not is_batched or self.is_suspect(wire.dump([{"row": row} for row in rows])):
                 yield from range(start, end)
 
     def _command(self, program: Any, items: list[Any]) -> list[Any]:
@@ -175,8 +187,10 @@ class Walk(Struct):
                 name = key[-LONGEST_NAME:] if is_named else self._inherited(key, under, fields)
                 is_data = key in _USER_DATA or (key == "content" and "action" in fields)
                 new = self.value(value, key, in_data or is_data, name)
-                if key.isupper() and type(new) is str and not name:
+                if type(new) is str and not name and key.isupper():
                     new = self._variable(key, new)
+                elif type(new) is str and not name and _shows_as_secret(key, new, parent, fields):
+                    new = self.hide("secret", new)
             if key == "args" and type(new) is list:
                 new = self._command(fields.get("command"), new)
             if new is not value:
@@ -237,6 +251,22 @@ def _routes(key: str, parent: str, fields: dict[str, Any]) -> bool:
     if key == "name":
         return parent in _NAMED_BY_PROTOCOL or fields.get("type") == "tool_use"
     return key in _ROUTING or (key == "id" and not parent)
+
+
+def _shows_as_secret(key: str, value: str, parent: str, fields: dict[str, Any]) -> bool:
+    """Whether the fields around it show a word to be a secret, though its own name does not."""
+    if len(fields) > _FEW_FIELDS or not _ONE_WORD().fullmatch(value):
+        return False
+    if key == "key" or is_public_name(key) or not covers_field("secrets", key):
+        return False
+    shown = {
+        name: each[:200] if type(each) is str and not is_secret_name(name) else ""
+        for name, each in fields.items()
+    }
+    word = to_bytes(value)
+    return bool(look_of(word)) and any(
+        span.secret == word for span in unnamed.find(wire.dump({parent: shown}))
+    )
 
 
 def _is_heading(names: Any) -> bool:

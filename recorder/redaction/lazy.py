@@ -35,7 +35,12 @@ class Cues:
 
     def occur_in(self, data: bytes) -> bool:
         """The quickest call that RE2 has."""
-        return self._occurring(data) is not None
+        return self._any(data) is not None
+
+    @cached_property
+    def occurring(self) -> _Matcher:
+        """The indexes of those that a text has."""
+        return self._compiled(re2.Set.SearchSet, *self._patterns)
 
     @cached_property
     def starting(self) -> _Matcher:
@@ -53,7 +58,7 @@ class Cues:
         return None
 
     @cached_property
-    def _occurring(self) -> _Matcher:
+    def _any(self) -> _Matcher:
         return self._compiled(re2.Set.SearchSet, b"|".join(self._patterns))
 
     @cached_property

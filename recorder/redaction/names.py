@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from recorder.redaction.lazy import lazy, read
+from recorder.redaction.randomness import surprise
 
 LONGEST_NAME = 80
 _KINDS_OF_KEY = (
@@ -43,7 +44,7 @@ _WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = r"pass\ ?(?:words?|wd|phrase|code) | secrets? | secure\ string | api\ hash"
 _SECRET = lazy(
     rf"""(?x)
-    (?: (?P<strong> (?:{_KINDS_OF_KEY})\ ?keys? | {_PASSWORD} | pwd | (?:root|bind|\w\ )pw | psk )
+    (?: (?P<strong> (?:{_KINDS_OF_KEY})\ ?keys? | {_PASSWORD} | pwd | (?:root|bind|\w\ )pw | \bpsk )
       | ^pw | token | credentials? | creds | authorization | authtok | pass
       | \b(?: cookies? | bearer | jwt )
       | \b(?:master)?auth | \b(?: access | api | auth | refresh )\ tokens
@@ -54,19 +55,22 @@ _SECRET = lazy(
 )
 _HARMLESS = lazy(
     r"""(?x)
-    ^(?: is | has | use | with | allow | requires? | enable | disable | skip | show | no )\b
+    ^(?: existing | from | is | has | use | with | allow | requires? | enable | disable
+       | skip | show | no )\b
     | \ allow\ credentials$
-    | (?: first | second | last | next | render | proxy | by | multi | single | com | sur | over
+    | (?: first | second | last | next | render | proxy | bu?y | multi | single | com | sur | over
         | under | low | high | band | get | ask | sub | mini )\ ?pass$
     | \b(?: max | min | num | per | stop | start | end | bos | eos | pad | unk | sep | cls | mask
-          | cancel | cancellation | idempotency | public\ key )\ ?token$
+          | lock | client\ request | cancel | cancellation | idempotency | public\ key )\ ?token$
     | \b(?: primary | foreign | sort | partition | hash | range | cache | public | publishable
           | project | issue | space | object | row | storage | idempotency | gpg | config | meta
-          | dest | metadata | id | name )\ key$"""
+          | dest | metadata | id | name | file | dedup | change | site | evaluated | password
+          | pub | socket | surrogate | customer | order )\ key$"""
 )
 _DESCRIPTIVE = lazy(
     r"""(?x) (?: type | kind | name | description | title | format | user | login | email | host
                | url | path | file | region | scope | status | version | provider | method | label
+               | address | alphabet | hasher | filter | store
                | time | expiry | expire | expiration | database | required | length | enabled
                | \b(?: id | in | at | ref | uri | port | date | enum | dir | sock | count | size
                      | endpoint | env | mode | policy | pattern | regex | prefix | arn | issuer
@@ -85,8 +89,8 @@ _PUBLIC = lazy(
 )
 _COLLECTION = lazy(r"(?i)(?:credentials?|secrets?|passwords?|keys|tokens|cookies)$")
 _CURSOR = lazy(
-    r"(?:cursor|\b(?:progress|page|paging|pagination|next|prev|previous|continuation|continue"
-    r"|sync|resume|resumption|delta|skip) ?token)$"
+    r"(?:cursor|\b(?:progress|page|paging|pagination|next|forward|backward|starting|prev|previous"
+    r"|continuation|continue|sync|resume|resumption|delta|skip) ?token)$"
 )
 _VARIABLE = lazy(r"[A-Z0-9_]*[A-Z0-9]_(?:KEY|PAT)(?:_?\d+)?")
 _DOUBTFUL = lazy(r"\w key\b|(?:\bsalt|\bpepper|^tokens)$")
@@ -96,7 +100,12 @@ NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.
 _NAME_END = lazy(rb"[?&]?(?:[A-Za-z]{1,20}+[ .](?=[Kk]ey))?[\w-]{0,60}+")
 _ESCAPE = lazy(rb"\\(?:u[0-9a-fA-F]{4}|[nrtbf])|%[2-7][0-9A-F]")
 _QUERY_SECRET = lazy(rb"(?i)(?<=[?&])(?:key|sig|code|appid|[a-z-]{0,10}signature)=[\w%+/.-]{12}")
-_LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++[?:.]?|[a-z]++(?:[A-Z][a-z]{2,}+)++|Password")
+_LABEL = lazy(r"[A-Za-z]++(?:[ _-][A-Za-z]++)++[?:.]?|_?[A-Za-z]+(?:[A-Z][a-z]{2,}+)++|Password")
+_MADE = lazy(r"(?!.*secret(?! access)).*\b(?:key|token)\b")
+_PIN = lazy(
+    r"(?:(?<![A-Za-z])(?i:pin|otp|cv[cv]2?)|(?<=[a-z])(?:Pin|Otp|Cv[cv]))(?:[_-]?(?i:code))?$"
+)
+_MIXED = lazy(r"(?=[^\W_]*[a-z])(?=[^\W_]*[A-Z])[^\W_]{14}")
 _ROUTE = lazy(r"[a-z/-]*/([A-Za-z_-]++)")
 _NAMES_ONE = lazy(r"(?i:x-[a-z]{3,}+-)|[A-Z][a-z]++ (?:[a-z]++ )*?[Pp]assword\b")
 
@@ -121,9 +130,11 @@ def is_secret_name(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def suspicion(name: str) -> Suspicion:
-    if _IS_FOREIGN().search(name):
+    if _IS_FOREIGN().search(name) or is_pin_name(name):
         return Suspicion.SURE
     if name in ("PWD", "OLDPWD") or not _STEM().search(name):  # which spares a start the rest
+        return Suspicion.NONE
+    if is_noise(name):
         return Suspicion.NONE
     if name in ("primaryKey", "key1", "key2"):  # as Azure lists an account's keys
         return Suspicion.DOUBTFUL
@@ -145,6 +156,11 @@ def suspicion(name: str) -> Suspicion:
     return Suspicion(bool(_DOUBTFUL().search(words) or _KEY_OPTION().fullmatch(name)))
 
 
+def is_noise(name: str) -> bool:
+    """Whether this is a random id, which has a secret word in it by chance."""
+    return _MIXED().search(name) is not None and surprise(name.encode(errors="replace")) > len(name)
+
+
 def name_at(data: bytes, cue: int) -> tuple[str, int, int]:
     """The name to judge at a cue in some text, with its start and its end."""
     end = cue + len(read(_NAME_END(), data, cue))
@@ -153,7 +169,9 @@ def name_at(data: bytes, cue: int) -> tuple[str, int, int]:
     if start and (escape := _ESCAPE().match(data, start - 1, cue)):
         start = escape.end()
     *owners, name = data[start:end].decode().split(".")
-    if data[start - 1 : end] == b";PWD":  # ODBC spells it like the shell's working directory
+    if (
+        data[start - 1 : end] == b";PWD" or data[start : end + 1] == b"PWD "
+    ):  # ODBC spells it like the shell's working directory
         name = "password"
     elif _QUERY_SECRET().match(data, start):
         name = "--key" if data.startswith(b"code", start) else "secret"
@@ -183,6 +201,10 @@ def covers_field(name: str, field: str) -> bool:
     return is_collection and not _DESCRIPTIVE().search(_words(field))
 
 
+def is_pin_name(name: str) -> bool:
+    return _PIN().search(name) is not None
+
+
 def is_password_name(name: str) -> bool:
     """Whether a person may have chosen the value, so that it can be a number or a plain word."""
     return _CHOSEN().search(name) is not None
@@ -193,14 +215,19 @@ def is_label_for(name: str, value: str) -> bool:
     if route := _ROUTE().fullmatch(value):  # `RESET_PASSWORD` is "/account/reset-password"
         return _words(route[1]) == _words(name)
     if len(value) > LONGEST_NAME or not _LABEL().fullmatch(value):
-        return value.lower() == name.lower().lstrip("-") and "pass" not in name.lower()
+        if _IS_FOREIGN().fullmatch(value) and value.istitle():
+            return True
+        is_echo = value.lower() in (name.lower().lstrip("-"), *_words(name).split())
+        return is_echo and len(value) > 2 and "pass" not in name.lower()
     if _NAMES_ONE().match(value) or is_cursor_name(value):
         return True
     if value.isupper() and set(_words(name).split()) <= set(_words(value).split()):
         return name.isupper() or not is_password_name(name)
     if value.isupper() and not is_password_name(name):
         return is_secret_name(value)
-    return _words(name).endswith(_words(value))
+    # Machines make keys and tokens, so a few words that speak of one are not it.
+    is_made = _MADE().fullmatch(_words(name)) and _MADE().search(_words(value))
+    return bool(is_made) or _words(value) in _words(name)
 
 
 def _words(name: str) -> str:

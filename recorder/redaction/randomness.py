@@ -1,5 +1,6 @@
 """How far a word is from anything that people write: the one measure of "looks generated"."""
 
+from functools import lru_cache
 from itertools import pairwise
 from string import ascii_lowercase
 
@@ -40,6 +41,7 @@ _JOINT = lazy(
 _JOINT_BITS = 3
 
 
+@lru_cache(maxsize=1024)
 def surprise(word: bytes) -> int:
     """In bits: about two a character if it is random, and under zero for words and identifiers."""
     bits = _JOINT_BITS * len(_JOINT().findall(word, 0, 100))

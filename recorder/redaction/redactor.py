@@ -130,7 +130,7 @@ class Redactor:
                 self._found.clear()
 
     def knows_of(self, data: bytes) -> bool:
-        """False only if this JSON surely holds none of the secrets that have been learned."""
+        """Whether this JSON may spell out a learned secret. Base64 and escaped ASCII hide one."""
         return self._known.occurs_in(data)
 
     def is_suspect(self, data: bytes) -> bool:
@@ -242,7 +242,8 @@ class Redactor:
         """Text that must stay as it is, less the credentials in a URL and unmistakable secrets."""
         data = to_bytes(text)
         spans = [span for span in self._known.find(data) if not is_plain_word(span.secret)]
-        spans += self._discover(data, only_in_urls=True)
+        if b"?" in data or b"&" in data or b"@" in data:  # which base64 has not
+            spans += self._discover(data, only_in_urls=True)
         return text if not spans or (new := self._replace(data, spans)) is data else to_text(new)
 
     def _bytes(self, data: bytes) -> bytes:

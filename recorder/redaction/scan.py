@@ -13,18 +13,27 @@ from itertools import islice, takewhile
 import re2
 
 from recorder.protocol.keys import PLACEHOLDER_START
-from recorder.redaction import assignments, blocks, commands, private_keys, shapes, unnamed
-from recorder.redaction.code import STATEMENT
+from recorder.redaction import (
+    assignments,
+    blocks,
+    commands,
+    private_keys,
+    shapes,
+    sketches,
+    unnamed,
+)
+from recorder.redaction.assignments import STATEMENT
+from recorder.redaction.identifiers import without_identifiers
 from recorder.redaction.lazy import LONGEST_CUE, Cues, lazy, read
-from recorder.redaction.names import LONGEST_NAME, NAME_CUE, is_secret_name
+from recorder.redaction.names import LONGEST_NAME, NAME_CUE, is_noise, is_secret_name, name_at
 from recorder.redaction.values import SecretSpan
 from recorder.redaction.views import following, line_at, preceding
 
 _SMALL = 2048
 _MAX_HARMLESS = 8
 # An escaped ASCII character or a colour can hide a cue or a known secret. The rest are for the
-# walk: a file in base64, a JSON Web Key and a browser's form field.
-_DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"kty\\*"|textbox \\"'
+# walk: media or a file in base64, a JSON Web Key and a browser's form field.
+_DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"data": ?"\w{4}|"kty\\*"|textbox \\"'
 _WORD = lazy(rb"\w{0,60}+")
 _LINE_BREAK = lazy(rb"\n|\\n")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
@@ -79,6 +88,7 @@ _FINDERS: dict[bytes, shapes.Finder] = {
     commands.CUE: commands.in_command,
     private_keys.CUE: private_keys.in_key,
     shapes.URL_CUE: shapes.in_userinfo,
+    unnamed.PHRASE_CUE: unnamed.in_phrase,
     **shapes.FINDERS,
     _base64_cue(): _in_base64,
 }
@@ -88,8 +98,9 @@ _EACH_CUE = Cues(*_BY_NAME, *_FINDERS)
 # On varied text, these two cost half of what one for both would. The first spells the names once.
 _NAMED = b"%b(?:%b|%b)" % (NAME_CUE, blocks.AFTER_HEADING, assignments.AFTER_NAME)
 _NAMES, _SHAPES = Cues(_NAMED, assignments.OTHER_CUES), Cues(*_FINDERS, _DISGUISE)
+_SKETCHES = Cues(*sketches.SKETCHES)
 # Rows of JSON repeat themselves, so one automaton reads them in one pass with few states.
-_ANYTHING = Cues(_NAMED, assignments.OTHER_CUES, *_FINDERS, _DISGUISE, *unnamed.LED_SKETCHES)
+_ANYTHING = Cues(_NAMED, assignments.OTHER_CUES, *_FINDERS, _DISGUISE, *sketches.LED_SKETCHES)
 
 
 def may_hold_secret(body: bytes) -> bool:
@@ -100,7 +111,7 @@ def may_hold_secret(body: bytes) -> bool:
     return (
         (_NAMES.occur_in(body.replace(b'"progressToken"', b"")) and _has_real_name(body))
         or _SHAPES.occur_in(body)
-        or unnamed.may_have_secret(body)
+        or (_SKETCHES.occur_in(body) and unnamed.may_have_secret(body))
     )
 
 
@@ -114,7 +125,7 @@ def _has_real_name(body: bytes) -> bool:
         field = read(_FIELD(), body, start) if start >= 0 else b""
         if start + len(field) > cue and _is_harmless(field.decode().strip('"\\:')):
             body, at = body[start:].replace(field, b'"":'), 0
-        elif STATEMENT().match(body, cue):
+        elif STATEMENT().match(body, cue) or is_noise(name_at(body, cue)[0]):
             at = cue + 1
         else:
             break
@@ -152,7 +163,9 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
                 if secret and secret.find(PLACEHOLDER_START) < 0:
                     spans.append(span)
                     unread[start:end] = bytes(end - start)
-    return spans if only_in_urls else [*spans, *unnamed.find(bytes(unread))]
+    if only_in_urls:
+        return spans
+    return without_identifiers(data, spans + unnamed.find(bytes(unread)))
 
 
 def _is_in_url(find: shapes.Finder, data: bytes, cue: int) -> bool:

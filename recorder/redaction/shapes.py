@@ -17,7 +17,7 @@ _PREFIXES = (
     rb"|sb_secret_|lin_api_|shp(?:at|ca|pa|ss)_|do[opr]_v1_|pypi-AgE|dckr_pat_|pplx-|r8_|tvly-|dapi"
     rb"|hv[sbr]\.|dp\.(?:pt|st|sa|ct)\.|PMAK-|pul-|rubygems_|sntry[su]_|xkeysib-|pscale_[a-z]+_"
     rb"|sq0(?:atp|csp)-|ATATT|AKCp|HRKU-|NRAK-|figd_|tskey-|nvapi-|pcsk_|lsv2_|ops_eyJ|fo1_|sgp_"
-    rb"|AGE-SECRET-KEY-|sha256~|LTAI|SG\.|ya29\.|dt0c01\."
+    rb"|AGE-SECRET-KEY-|sha256~|LTAI|SG\.|ya29\.|dt0c01\.|[xyz]prv"
 )
 _WORD_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbf])|(?<=\\u....)|(?<=%..)|(?<=\dm))"
 _TOKEN = lazy(_WORD_START + b"(?:" + _PREFIXES + rb")([\w-]{16,}+(?:[.+/][\w-]{16,}+)*+=*+)")
@@ -29,6 +29,7 @@ _USERINFO = lazy(
     (?: : (?!\d+[/?\#,\\] | \$?\{)
         (?P<password> [^\s/"]{0,2000}(?=@[\w\[${%/]) | [^\s@"]{1,128}+ ) )? @"""
 )
+_SAMPLE_LOGIN = lazy(rb"(?i)://user(?:name|id)?:pass(?:word|wd)?@")  # as manuals spell it
 _URL_PATH = lazy(rb"\w+://[^/\s]++(/[^\s?#]*+)")
 _SEGMENT = lazy(rb"[\w.~+=%:-]{20,}+")
 
@@ -55,7 +56,8 @@ def in_userinfo(data: bytes, cue: int) -> Iterator[SecretSpan]:
     value = userinfo[part]
     is_login = part == "user" and (len(value) < 8 or not any(d in value for d in b"0123456789"))
     is_path = b"/" in value and b"<" in value and not is_odd(value)  # in markup, past the URL's end
-    if not (is_login and len(value) < 20) and not is_path and not is_stand_in(value):
+    is_sample = _SAMPLE_LOGIN().match(userinfo[0])
+    if not ((is_login and len(value) < 20) or is_path or is_sample or is_stand_in(value)):
         yield SecretSpan(*userinfo.span(part), value)
 
 
@@ -111,7 +113,7 @@ FINDERS: dict[bytes, Finder] = {
         rb"(?m):[\d*]++:(?![\da-f]{1,4}:[\da-f]{1,4}:)[\w*-]++:[\w*.@-]++:([^\s:*]\S*+)(?=\r?$)"
     ),
     rb"login\s+\S+(?:\s|\\+[nrt])+(?:\S+(?: |\\+t|\t)+)?password": _around(
-        rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?<!';)"
+        rb"(?m)login\s++\S++\s++(?:\S*+[ \t]++)??password[ \t]++(\S++)(?<!';)(?<!\}')"
         rb"(?=\r?$| (?:machine|account))"
     ),
     rb"""\.login\([^,()]+, ?\\*["']""": _around(rb"\.login\([^,()]++, ?" + _STRING + rb"\)"),
@@ -120,7 +122,7 @@ FINDERS: dict[bytes, Finder] = {
         rb".+?community (?!public)([\w!-/]++)"
     ),
     rb"key-string |-key \d+ md5 |isakmp key |s-server [\w. ]*key ": _around(
-        rb".+?(?:string|md5|key(?! \d++ md5)) (?:\d )?(\S{6,}+)"
+        rb"(?<![\w-]-).+?(?:string|md5|key(?! \d++ md5)) (?:\d )?(\S{6,}+)"
     ),
     rb"(?:TRUE|FALSE)(?:\t|\\+t)/": _around(rb"\w++\t\S++\t\w++\t\d++\t\S++\t(\S{12,}+)"),
     # Commands that take a password by its position.
@@ -131,8 +133,9 @@ FINDERS: dict[bytes, Finder] = {
           (?=\ \S++(?:\ [/|>&]|\s*?$|\r?\n)) )
         \ (?: '([^'\n]++)' | "([^"\n]++)" | ([^\s/|>&'"]\S*+) )"""
     ),
-    rb"(?i:mnemonic|(?:seed|recovery).?phrase)\W+(?:[a-z]+ ){3}": _around(
-        rb".+?\W++((?:[a-z]++ ){11,23}[a-z]++)"
+    # A wallet's words, and a Wi-Fi key as netsh shows it.
+    rb"(?:(?i:mnemonic|(?:seed|recovery).?phrase)|Key Content)(?:\W|\\n)+(?:[a-z]+ ){3}": _around(
+        rb"(?s).+?\W++((?:[a-z]++ ){11,23}[a-z]++|(?:[a-z]{5,}+ ){3,}+[a-z]{5,}+)"
     ),
     # The private parts of a JSON Web Key.
     rb'"(?:[dkpq]|d[pq]|qi)\\*": ?\\*"[\w-]{16}': _around(rb'"\w++\\*+": ?\\*+"([\w-]{42,}+)\\*+"'),
@@ -140,7 +143,8 @@ FINDERS: dict[bytes, Finder] = {
     rb"(?i:identified (?:by|with)) ": _around(
         rb"(?:(?i:identified (?:with \w++ )?by )"
         + _STRING
-        + rb"|(?:IDENTIFIED BY|identified by(?= [a-zA-Z]++[^;. ]++;)) ([\w#$!@*]++)(?=;| [A-Z]))"
+        + rb"|(?:IDENTIFIED BY(?! RANDOM)|identified by(?= [a-zA-Z]++[^;. ]++;)) ([\w#$!@*]++)"
+        rb"(?=;|\s++[A-Z]{2}))"
     ),
     rb"\| *(?:chpasswd|sudo -S|kinit|passwd|cryptsetup|\w+ (?:login|secrets? |--pass))"
     rb"|> ?[\w./~-]*(?:pass|secret|token)": _around(

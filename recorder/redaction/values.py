@@ -6,37 +6,58 @@ Text is scanned as UTF-8 bytes, so that one set of patterns serves strings and r
 import re
 from typing import NamedTuple
 
-from recorder.redaction.code import is_phrase
 from recorder.redaction.lazy import lazy, read
-from recorder.redaction.names import Suspicion, is_label_for, is_password_name, suspicion
+from recorder.redaction.names import (
+    Suspicion,
+    is_label_for,
+    is_password_name,
+    is_pin_name,
+    suspicion,
+)
 from recorder.redaction.randomness import is_generated, is_odd
 
 PLACEHOLDER = re.compile(r"\[redacted:[0-9a-f]{12}\]")
 PLACEHOLDER_BYTES = lazy(PLACEHOLDER.pattern.encode())
 SCHEME = rb"(?i:bearer|basic|token|bot|apikey|negotiate|ntlm|dpop) +"
 
-_NO_SECRET = lazy(
+_STAND_INS = (
+    # Switches, types and rules.
     rb"(?i:true|false|null|none|nil|undefined|yes|no|on|off|bearer|basic|include|omit|same-origin"
-    rb"|required|optional|inherit|latest|read|write|always|never|on_create|sha\d++|\[?redacted\]?"
-    rb"|(?:string|boolean|number)\??)"
-    rb"|\$[A-Z_]+|\$\{(?:[A-Za-z_][\w.]*(?:[:-][^{}]*)?)\}|\$\([a-z]+(?: .*)?\)|\$\([A-Z_]+\)"
-    rb"|\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|\(?\{[a-z\d_.]++(?:!r|\([a-z]*+\))\}?|\$\{[\w.]++\("
-    rb"|%[A-Z_]+%|%(?:\(\w+\))?[srvq]|(?::?<[A-Za-z_ -]*>)+|[(<\[]\.\.\.[)>\]]"
-    rb"|:?[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}"
-    rb"|0x[\dA-Fa-f]{1,2}|\d++(?:\.\d++){5,}|1\*[a-z]{4,6}"  # a flag, an OID, a grammar's rule
-    rb"|arn:aws\S*|(?:workspace|catalog):[\w.*~^]*|(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+"
-    rb"|\d++\.\d++\.\d++)(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?"
-    rb"|(?:" + PLACEHOLDER.pattern.encode() + b")+"
+    rb"|optional|inherit|latest|read|write|always|never|on_create|sha\d++|hashed|redacted"
+    rb"|(?:string|boolean|number)\??|required(?:\|.*)?)",
+    # Variables, commands and templates.
+    rb"\$(?:[A-Z_]++|\d|[a-z_]{0,12}(?i:token|pass\w*|secret|key))|%(?:[A-Z_]++%|\d)",
+    rb"\$\{(?:[A-Za-z_][\w.]*+|\d)(?:(?:[:#-][^{}]*+)?\}|\(|:[\w/:-]*+\$\{.*)",
+    rb"\$\((?:[a-z]++(?: .*|\)|$)|[A-Z][A-Za-z_]++\))|var\(--[\w-]++\)|</[a-z]++>",
+    rb"\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|\(?\{[a-z\d_.]++(?:!r|\([a-z]*+\))\}?|%(?:\(\w+\))?[srvq]",
+    # References to a store of secrets.
+    rb"(?:arn:aws|op://|ref\+[a-z]|%env\(|@Microsoft\.|\$__[a-z]++\{|\{Binding |projects/).*",
+    # Masks, and what manuals put in a secret's place.
+    rb"(?::?<[A-Za-z_ -]*\d?>)+|[(<\[]\.\.\.[)>\]]|\[(?:[A-Z_]++|redacted)\]|(?:%b)++"
+    % PLACEHOLDER.pattern.encode(),
+    rb":?[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}|[Xx]{3,}+|--[a-z]{2,}+[a-z-]*+",
+    # A time, a flag, an OID, a grammar's rule, and versions.
+    rb"\d{4}-\d\d-\d\dT[\d:.+-]++Z?",
+    rb"0x[\dA-Fa-f]{1,8}U?L?|\d++(?:\.\d++){5,}|1\*[a-z]{4,6}|(?:workspace|catalog):[\w.*~^]*",
+    rb"(?:(?:[~^]|[<>]=)\d{1,3}(?:\.[\dx]++)*+|\d++\.\d++\.\d++|\d\.\d)"
+    rb"(?:-(?:alpha|beta|rc|next|canary)[\d.]*+)?(?: (?:\|\| |<)[\d.x~^<>=| ]++)?",
+)
+_NO_SECRET = lazy(b"|".join(_STAND_INS))
+_MESSAGE = lazy(
+    rb"(?i)(?=(?:\S++ ){3}).*\b(?:password|must be|invalid|too (?:short|long)|required)\b"
 )
 _LONGEST_WORD = 500
 _OPAQUE = lazy(rb"(?=.*?\d)[\w$][\w$./+=-]{29,}+")
 _KEY_ID = lazy(rb"[\dA-F]{16}(?:[\dA-F]{24})?")
 _NUMBER = lazy(rb"[-+]?\d{1,19}(?:\.\d+)?")
 _PATH = lazy(rb"(?:~|\.\.?)?/[\w.@ /-]*|[A-Za-z]:[\\/][\w.@ ()\\/-]*")
+_FILE_PATH = lazy(rb"\./[\w./-]*+|(?:~|[A-Z]:)?(?:(?:/|\\++)[a-z.][\w.-]++){2,}")
 # One base64 key in 64 starts with a slash.
 _BASE64_KEY = lazy(rb"(?=.*\d)(?=.*[A-Z])[A-Za-z0-9/]{32,}")
 _PLAIN_WORD = lazy(rb"[A-Za-z][a-z]{0,14}")
-_SETTING_NAME = lazy(rb"(?=.*(?:key|token|secret|pass))[a-z]++(?:_[a-z]++)++")
+_SETTING_NAME = lazy(
+    rb"(?=.*(?:key|token|secret|pass))[a-z]++(?:[_.][a-z]++)++|[a-z]{2,9}+[_=]\W?[a-z]{2,9}+\W?"
+)
 # What people write: a word or an identifier, a sentence, a time or a measure, a URL or a file.
 _WRITTEN = lazy(
     rb"""(?xs) .{0,3} | \D{4,5} | .*\s.* | [\d.:TZ+-]++[a-z]{0,3} | \w++://.* | [\w./-]+\.[a-z]{2,4}
@@ -49,10 +70,10 @@ _PASSPHRASE = lazy(
     rb"(?!.*(?i:pass|secret|token|auth|-(?:the|and|not|for|with|key|file|name)\b))"
     rb"(?:[A-Za-z][a-z]{2,9}+\d?-){2,}+[A-Za-z][a-z]{2,9}+(?:-?\d++)?"
 )
-_CHOSEN = lazy(rb"(?=.*[a-z]{2})(?=.*\d)[A-Za-z\d][\w!#$%&*@^+?-]++")
-_TECHNICAL = lazy(
-    rb"(?i:.*(?:sha-?\d|base64|pbkdf|argon2|oauth)|aes|utf|iso|x509)|\*++[a-z]\w++\)?$|[A-Z\d]++_[A-Z\d_]++$"
-    rb"|.*(?:[$#]\{|\\[nxuU]|\*\*\*|@[a-z]++\.[a-z]{2})"
+_PHRASE = lazy(
+    rb"(?i)(?!.*\b(?:the|an?|to|of|for|if|or|and|in|on|is|be|not|with|from|as|by|when|that|this|your"
+    rb"|must|pass\w+|secrets?|keys?|string|str|optional|required|await|new)\b)"
+    rb"(?-i:[A-Za-z][a-z]++(?: [A-Za-z][a-z]*+){2,}\d*+)"
 )
 # Under a name such as `token` or `cookie`: a few words in any script, a picture, or a module.
 _CAPTION = lazy(rb"(?=.*[ \xf0])(?:[A-Za-z][a-z]*+|[A-Z]++|[ /\x80-\xff])++|(?:\.[a-z_]++)++")
@@ -113,13 +134,9 @@ def looks_random(value: bytes) -> bool:
     return bool(is_random) and not is_place(value)
 
 
-def is_made_up(word: bytes, is_password: bool) -> bool:
-    """Whether a word that only may be a secret looks like one. People choose passwords too."""
-    if len(word) < 8 or b" " in word or (_TECHNICAL().match(word) and not is_generated(word)):
-        return False
-    is_chosen = is_password and _CHOSEN().fullmatch(word)
-    is_noise = is_generated(word) and not (_PATTERN().search(word) or is_place(word))
-    return bool(is_chosen or is_noise or _PASSPHRASE().fullmatch(word)) or looks_random(word)
+def is_phrase(value: bytes) -> bool:
+    """Whether this is a passphrase: several words that make no sentence."""
+    return _PHRASE().fullmatch(value) is not None
 
 
 def secret_in(
@@ -143,6 +160,8 @@ def secret_in(
 
 def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
     """Whether the value shows that the name has its other meaning: a count, a folder, a label."""
+    if is_pin_name(name):  # a board has pins too
+        return not (value.isdigit() and len(value) >= 3 + ("cv" not in name.lower()))
     is_sure = is_password_name(name) or suspicion(name) == Suspicion.SURE
     if level and is_sure and _PASSPHRASE().fullmatch(value):
         return False
@@ -166,8 +185,10 @@ def _is_ordinary(name: str, value: bytes, level: Suspicion) -> bool:
         return True
     if lowered == "signingkey" and _KEY_ID().fullmatch(value):  # as git names a GPG key
         return True
-    if lowered == "pwd" or (value.startswith(b"./") and not is_odd(value)):
+    if lowered == "pwd":
         return _is_path(value)
+    if _MESSAGE().match(value) or (_FILE_PATH().fullmatch(value) and not is_odd(value)):
+        return True
     is_text = (_CAPTION().fullmatch(value) and not is_phrase(value)) or _PATTERN().search(value)
     if is_text and not (is_password_name(name) or "key" in lowered or is_generated(value)):
         return True

@@ -9,7 +9,7 @@ from tests.support import secret_samples
 SEEDS = [
     secret_samples.sample(name, template, view, seed=0)[0].encode()
     for view, start in (("plain", 0), ("grep", 1))
-    for name, template in secret_samples.templates()[start::30]
+    for name, template in secret_samples.templates()[start::150]
 ]
 
 

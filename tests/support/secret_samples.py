@@ -9,8 +9,28 @@ import uuid
 from pathlib import Path
 
 ALNUM = string.ascii_letters + string.digits
+ALPHABETS = [
+    *(ALNUM, ALNUM + "!@#$%^&*()-_=+", ALNUM + string.punctuation),
+    *(string.ascii_lowercase, "0123456789abcdef"),
+]
 WORDS = ["swordfish", "marmalade", "Sunflower", "blackbird", "Thunderbolt", "pineapple"]
-NOUNS = ["summer", "falcon", "orange", "harbor", "monkey", "winter", "dragon", "coffee", "rocket"]
+NOUNS = """
+    summer falcon orange harbor monkey winter dragon coffee rocket spring purple silver golden
+    shadow island forest garden castle bridge window cookie banana cherry butter cheese turtle
+    badminton eagle horse kitten puppy whale shark lion wolf bear storm cloud river ocean planet
+    galaxy guitar piano soccer hockey tennis pirate wizard knight ninja angel devil magic lucky
+    happy sunny london berlin paris dublin boston denver texas sydney oslo vienna march april august
+    friday charlie jordan maggie oliver sophie thomas hunter mustang corvette phoenix matrix batman
+    freedom battery staple correct pencil candle mirror basket engine hammer ladder pocket ribbon
+    tunnel quiet rapid brave gentle frozen yellow green crimson wooden velvety hollow narrow clever
+    rusty
+""".split()  # noqa: SIM905
+# People also name a password after what it opens.
+STOCK = """
+    admin welcome secret password backup office guest deploy letmein test server database company
+    master service system support staging access network monitor report mail shop change qwerty
+    hello super
+""".split()  # noqa: SIM905
 ARMOUR = "-----{} RSA PRIVATE KEY-----"
 
 VIEWS = {
@@ -34,7 +54,8 @@ def sample(name, template, view, seed):
 
     def fill(slot):
         text = _generate(slot[1], rng)
-        secrets.extend(re.findall(r"[\w+/]{20,}", text) if "\n" in text or "\\" in text else [text])
+        is_wrapped = "pem" in slot[1] or "\n" in text
+        secrets.extend(re.findall(r"[\w+/]{20,}", text) if is_wrapped else [text])
         return text
 
     lines = re.sub("«(.*?)»", fill, template).split("\n")
@@ -47,16 +68,30 @@ def leaks(secret, stored):
 
 
 def _generate(kind, rng):
+    kind, _, size = kind.partition(" ") if kind[-1].isdigit() else (kind, "", "")
+
     def some(alphabet, shortest, longest=0):
-        return "".join(rng.choices(alphabet, k=rng.randint(shortest, longest or shortest)))
+        return "".join(
+            rng.choices(alphabet, k=int(size or rng.randint(shortest, longest or shortest)))
+        )
+
+    def hexadecimal():
+        return some("0123456789abcdef", rng.choice([32, 32, 40, 64]))
+
+    def encoded(data):
+        return base64.b64encode(data).decode()
 
     def pem():
         body = textwrap.wrap(base64.b64encode(rng.randbytes(400)).decode(), 64)
         return [ARMOUR.format("BEGIN"), *body, ARMOUR.format("END")]
 
     def chosen():
-        first, second = rng.sample(NOUNS, 2)
-        year, digit, mark = rng.randint(1975, 2027), rng.randint(1, 99), rng.choice("!!!#$@*")
+        first, second = rng.choice(NOUNS + STOCK), rng.choice(NOUNS + STOCK[9:])
+        year, digit, mark = (
+            rng.randint(rng.choice([1975, 2019]), 2027),
+            rng.randint(1, 99),
+            rng.choice("!!!#$@*"),
+        )
         leet = first.translate(str.maketrans("aeo", "@30" if digit % 2 else "430")).capitalize()
         styles = [
             f"{first.title()}{year}{mark}",
@@ -67,8 +102,25 @@ def _generate(kind, rng):
             f"{first.title()}_{year}{mark}",
             f"{leet}{mark}{second.title()}{digit}",
             f"{leet}{year}",
+            f"{leet}_{second}{digit}",
+            f"{first}{rng.randint(100, 9999)}",
+            f"{first}-{second}-{digit}",
+            f"{first.title()}{second.title()}{rng.randint(1, 999)}",
+            f"{first.title()}{mark}{rng.choice([123, rng.randint(100, 999)])}",
         ]
         return rng.choice(styles)
+
+    def weak():
+        first, second = rng.choice(NOUNS + STOCK * 2), rng.choice(NOUNS + STOCK * 2)
+        leet = first.translate(str.maketrans("aeo", "@30"))
+        number = rng.choice(["1", "2", "12", "123", "123", "1234", "42", "99"])
+        styles = [first, first, first.title(), first + second, first + number, leet, number * 2]
+        styles += [
+            first + rng.choice("._-") + second,
+            f"{first.title()}{number}!",
+            some(ALNUM, 1, 9),
+        ]
+        return rng.choice([*styles, first.title() + second.title()])
 
     env = "HOST=db.example.com\nPORT=5432\nDB_PASSWORD={}\nDEBUG=false\n"
     return {
@@ -78,16 +130,21 @@ def _generate(kind, rng):
         "lower": lambda: some(string.ascii_lowercase, 16),
         "base36": lambda: some(string.ascii_lowercase + string.digits, 20, 32),
         "chosen": chosen,
+        "any": lambda: some(rng.choice(ALPHABETS), 10, 24),
+        "weak": weak,
+        "dotted": lambda: ".".join(rng.sample(NOUNS, 2)),
         "human": lambda: rng.choice(WORDS) + str(rng.randint(1, 2030)) + rng.choice(["", "!", "$"]),
         "word": lambda: rng.choice(WORDS),
-        "phrase": lambda: " ".join(rng.sample(WORDS, 4)).lower(),
-        "dashed": lambda: "-".join(rng.sample(NOUNS, 4)),
-        "key": lambda: some(ALNUM, 24),
+        "phrase": lambda: " ".join(rng.sample([x for x in NOUNS if len(x) > 4], 4)),
+        "dashed": lambda: "-".join(rng.sample(NOUNS, rng.choice([3, 4, 4, 5]))),
+        "key": lambda: some(ALNUM, rng.choice([20, 24, 24, 32, 32, 40, 48])),
         "token": lambda: some(ALNUM + "-_", 32, 48),
         "salt": lambda: some(ALNUM, 8),
         "upper": lambda: some(string.ascii_uppercase + "234567", 32),
-        "hex": lambda: rng.randbytes(rng.choice([16, 16, 20, 32])).hex(),
-        "b64": lambda: base64.b64encode(rng.randbytes(rng.choice([30, 32]))).decode(),
+        "hex": hexadecimal,
+        "HEX": lambda: hexadecimal().upper(),
+        "b64": lambda: encoded(rng.randbytes(int(size or rng.choice([40, 43, 43, 32])) * 3 // 4)),
+        "b64pw": lambda: encoded(some(ALNUM, 12, 24).encode()),
         "sha": lambda: rng.randbytes(20).hex(),
         "uuid": lambda: str(uuid.UUID(bytes=rng.randbytes(16))),
         "pem": lambda: "\n".join(pem()),

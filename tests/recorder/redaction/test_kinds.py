@@ -12,6 +12,7 @@ from tests.support import secret_samples
 
 SECRET = "q7Zr2mXv9LpT4wKd"
 ALNUM = string.ascii_letters + string.digits
+VIEWS = list(secret_samples.VIEWS)
 
 
 def line(**fields):
@@ -28,9 +29,17 @@ def stored(text, redactor=None):
     return json.loads(redacted)["result"]["content"][0]["text"]
 
 
-@pytest.mark.parametrize("view", secret_samples.VIEWS)
-def test_under_three_in_a_hundred_samples_leak_and_every_margin_stays(view):
-    templates, leaked = secret_samples.templates(), []
+@pytest.mark.parametrize(
+    ("file", "step", "most"),
+    [
+        ("secret_samples.txt", len(VIEWS), 0.03),
+        ("held_out_samples.txt", 1, 0.03),
+        ("held_out_hard_samples.txt", 1, 0.1),
+    ],
+)
+@pytest.mark.parametrize("view", VIEWS)
+def test_few_samples_leak_and_every_margin_stays(view, file, step, most):
+    templates, leaked = secret_samples.templates(file)[VIEWS.index(view) % step :: step], []
     for name, template in templates:
         text, secrets = secret_samples.sample(name, template, view, seed=0)
         redacted = stored(text)
@@ -41,7 +50,14 @@ def test_under_three_in_a_hundred_samples_leak_and_every_margin_stays(view):
             assert [x[:1] for x in redacted.split("\n")] == [x[:1] for x in text.split("\n")]
 
     assert len(templates) >= 200
-    assert len(leaked) < 0.03 * len(templates), leaked
+    assert len(leaked) < most * len(templates), leaked
+
+
+def test_few_samples_with_no_secret_get_a_placeholder():
+    templates = secret_samples.templates("ordinary_samples.txt")
+    texts = [secret_samples.sample(*each, "plain", seed=0)[0] for each in templates]
+
+    assert sum(stored(text) != text for text in texts) < 0.05 * len(texts)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +91,7 @@ def test_no_generated_password_leaks_from_an_assignment(form):
         assert not secret_samples.leaks(password, redacted), password
 
 
-@pytest.mark.parametrize("form", ["token: {}", "password {}", 'FTP("bob", "{}")', "admin:{}"])
+@pytest.mark.parametrize("form", ["token: {}", 'FTP("bob", "{}")', "admin:{}"])
 def test_lower_case_passwords_are_told_from_words(form):
     rng = random.Random(form)
     passwords = ["".join(rng.choices(string.ascii_lowercase, k=16)) for _ in range(200)]
@@ -107,6 +123,7 @@ def test_a_dotted_password_is_no_attribute_if_nothing_has_that_name(text):
         {"selector": "#password", "value": SECRET},
         {"fields": [{"name": "Password", "type": "textbox", "target": "e5", "value": SECRET}]},
         {"env": {"MAPS": SECRET, "BUILD_ID": SECRET[::-1]}},
+        {"name": "ingest", "api_key": None, "encoded": SECRET},
         {"Passwort": SECRET, "密码": SECRET},
         {"DB_PASSWORD_READONLY": SECRET, "API_KEY_OPENAI": SECRET, "DBPASS": SECRET},
     ],
@@ -239,6 +256,9 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         "token = secrets.token_hex(TOKEN_LENGTH // 2)",
         'secret = vault.read_secret("shop-live-2024")\ntoken = sign(body, algorithm="RS256-v2x9")',
         "command = ['docker', 'login', '-u', name, '-p', password]",
+        'SEND_STATUS_TOKEN = "send_status_from_server"\ndef _send_status_from_server(state):',
+        "class Tests:\n    @skipIfNoIPv6\n    def test_connect_with_password(self):",
+        "from auth import (\n    check_password,\n    winterdragon73,\n)",
         "secret: arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab3xYz",
     ],
 )

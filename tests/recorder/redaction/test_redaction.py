@@ -221,6 +221,18 @@ def test_a_number_is_hidden_as_a_password_and_kept_as_a_count(redactor):
     }
 
 
+def test_a_pin_is_hidden_but_not_a_boards(redactor):
+    redacted = redactor.message(call({"pin": 4821, "card_cvv": "123", "ledPin": 13, "otp": "sms"}))
+
+    assert json.loads(redacted)["params"]["arguments"] == {
+        "pin": redactor.placeholder("4821"),
+        "card_cvv": redactor.placeholder("123"),
+        "ledPin": 13,
+        "otp": "sms",
+    }
+    assert redactor.text("PIN: 4821, pin = 13") == f"PIN: {redactor.placeholder('4821')}, pin = 13"
+
+
 def test_a_token_that_a_client_uses_as_its_id_is_hidden(redactor):
     assert JWT.encode() not in redactor.message(call({}, _meta={"sessionId": JWT}))
 
@@ -364,7 +376,7 @@ def test_a_known_secret_is_hidden_plain_or_escaped(redactor, spell):
 
 
 @pytest.mark.parametrize("encode", [quote, quote_plus])
-@pytest.mark.parametrize("template", ["a{}z", "db://bob:{}@host", "/items?token={}"])
+@pytest.mark.parametrize("template", ["saw {} here", "db://bob:{}@host", "/items?token={}"])
 def test_a_url_encoded_secret_has_a_placeholder_of_its_own(redactor, encode, template):
     secret = "p@ss w0rd!x"
     redactor.learn({"DB_PASSWORD": secret})
