@@ -129,6 +129,8 @@ _WHOLLY_QUOTED = lazy(
     rb"""(?x) [bruf@(]? (\\*+["'`]) (?: \1\1 | (?!\1)\\?. )*+ \1
     (?: [,;)\]}]*+ | (?: \.[a-z]\w\w++\( | [,;]["']?[a-z]\w++["']?[=:] | \+[a-z]{3} ).* )"""
 )
+# Snake case, or long words in camel case, as a variable or at the start of a call.
+_NAMED = lazy(rb"(?:[a-z\d]++[_.][a-z\d_.]++|[A-Z\d]++_[A-Z\d_]++|\w*[A-Z][a-z]{5}[\w.]*+)[,;(]?")
 _CLEARLY_CODE = -45
 """A line's whole value that is spelt as code seldom is must weigh less than this to be kept."""
 _UNCLOSED = lazy(rb"(?:\([^)]*|\[[^\]]*|\{[^}]*)[^()\[\]{},\\]$")
@@ -149,7 +151,8 @@ def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
             yield secret_in(name, read(_ELEMENT(), data, at), at)
     elif link["encoded"] and not link["quote"]:
         reader = _PARAMETER() if b"=" in link["encoded"] else _ENCODED()
-        yield secret_in(name, read(reader, data, at), at, Suspicion.VAGUE)
+        level = Suspicion.SURE if "pass" in name.lower() else Suspicion.VAGUE
+        yield secret_in(name, read(reader, data, at), at, level)
     elif link["quote"] and not _is_unquoted(data, link):
         span = _quoted(data, name, link)
         yield _if_evident(data, span) if link["loose"] else span
@@ -264,6 +267,7 @@ def _next_word(
     if (sign or fills_line) and suspicion(name) > Suspicion.DOUBTFUL:
         if _is_noise(word) or (fills_line and _is_garbled(word)):
             return span
-        if fills_line and (odd_signs(word) or surprise(word) > 0):
+        is_strange = odd_signs(word) or (surprise(word) > 0 and not _NAMED().fullmatch(word))
+        if fills_line and is_strange:
             return _if_evident(data, span, above=_CLEARLY_CODE)
     return _if_evident(data, span)

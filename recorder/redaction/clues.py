@@ -50,6 +50,7 @@ _ODD_SIGNS = lazy(
 _IN_ORDER = lazy(r"(?i)abcd|bcdef|klmno|vwxy|23456|(.)\1{3}")
 _TRAIL = lazy(r"\W{0,3}")
 _NOISE = lazy(r"\d[A-Za-z\d+/]{20}")
+_RANDOM_ID = lazy(rb"\b(?=\w{16})(?:[A-Za-z]++\d++){2,}+[A-Za-z]*+")
 _NAME, _AFTER_NAME = lazy(rb"[A-Za-z_]\w++"), lazy(rb"[(,).\[]|:? ?=|: ")
 _SCOPE = 1500
 _OF_SOURCE, _COMMENT = (b")\n", b");\n", b"):\n", b"return "), lazy(r"# |// |/\*|^\* ")
@@ -117,7 +118,7 @@ def in_surroundings(data: bytes, start: int, end: int) -> Iterator[str]:
         "below": data[line.end : min(line.end + 80, end + REACH)],
     }
     for place, text in places.items():
-        for index in (text and _HINTS.occurring(text)) or ():
+        for index in _hints_in(text):
             yield from (f"{_FAMILIES[index]} {place}", f"{_FAMILIES[index]} {place}, {stance}")
     level = suspicion(label)
     name = "public" if not level and is_public_name(label) else level.name.lower()
@@ -128,9 +129,23 @@ def in_surroundings(data: bytes, start: int, end: int) -> Iterator[str]:
         yield f"indented, {stance}"
     if data.startswith(b" " * (line.indent + 2), line.end + 1) and not right:
         yield f"block below <{_shape(_plain(data[end - 1 : end]))}>"
+    width = line.end - line.start
+    if len(above) == width or data[line.end + 1 : line.end + width + 2].find(b"\n") == width:
+        yield f"in a list, {stance}"
+    row = left + right
+    if "," in row and ", " not in row and row.count(",") == above.count(b","):
+        yield "row of a table"
     if _NOISE().search(_plain(above)):
         yield f"noise above, {stance}"
     yield from _in_scope(data, start, end, left)
+
+
+def _hints_in(text: bytes) -> list[int]:
+    """A random id has one now and then, by chance."""
+    found = text and _HINTS.occurring(text)
+    if found and (words := _RANDOM_ID().sub(b"", text)) != text:
+        found = _HINTS.occurring(words)
+    return found or []
 
 
 def _stance(label: str, lead: str, right: str) -> str:

@@ -165,7 +165,7 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
                     unread[start:end] = bytes(end - start)
     if only_in_urls:
         return spans
-    return without_identifiers(data, spans + unnamed.find(bytes(unread)))
+    return without_identifiers(data, spans, unnamed.find(bytes(unread)))
 
 
 def _is_in_url(find: shapes.Finder, data: bytes, cue: int) -> bool:

@@ -34,7 +34,7 @@ _WITH_SYMBOLS = b"|".join(
         rb"[^\s(.]%b[\w+?=-]*(?:%b|[a-z][A-Z][a-z]?[^a-z])" % (_SIGN, _JOINT),  # x#Qm2vLp
         rb"""[^\s"\\]%b\w{0,4}[A-Za-z\d][^\s\w"\\]*[!#$@^~?][^\s"\\]{2}""" % _SIGN,  # x#m$vp
         rb"(?:%b|%b\w{1,3})[;<>{}|?\[]+\w{1,3}[A-Z;<{|}~?\[!#$%%&@^]" % (_JOINT, _SIGN),  # m2v;L{
-        rb"""["'], ["'][^\s"']*(?:%b[^\s"']*[A-Z]|[A-Z][^\s"']*%b)""" % (_ODD_SIGN, _ODD_SIGN),
+        rb"""["'], \\*["'][^\s"']*(?:%b[^\s"']*[A-Z]|[A-Z][^\s"']*%b)""" % (_ODD_SIGN, _ODD_SIGN),
     )
 )
 _HEX = rb"(?:0x)?[\da-fA-F]{8}[\da-fA-F-]{8}"
@@ -62,6 +62,7 @@ LED_SKETCHES = (
     rb"(?:%b)(?:\+?%b|%b(?:%b))" % (_LEAD, _HEX, _IN_WORD, _PLAIN),
     _FIRST % b"|".join((_HEX, _JOINT, rb"[a-z]{4}[_.-]?\d|[a-z]{16}")),
     _WITH_SYMBOLS,
+    _ANNOUNCEMENT,
 )
 
 # Where sketches abound they are a list of ids, but for those near one of these.
@@ -85,8 +86,10 @@ _FEW, _SPARSE = 4, 1000
 # The characters between blanks and quotes, less an escape or the mark of a diff before them.
 _RUN = lazy(
     rb"""(?x) (?: (?<=\\)(?:n[-+]?|[rt]|u[\da-fA-F]{4}) | \x1b\[[\d;]*+[mK] | (?<![^\n])[-+] )?+
-    ([^\s"'`\\\x1b]{8,}+)"""
+    (?:\xef\xbb\xbf)?+ ([^\s"'`\\\x1b]{8,}+)"""
 )
+_GIT_OBJECT = lazy(rb"[\da-f]{39,40}+(?:[ \t]|\\t)(?!is )")
+_GIT_LEAD = lazy(rb"(?:blob |tree |\d{6} (?:\w{40} )?|(?:\A|\n|\\n)%b(?:[*|] |\^)*+)\Z" % MARGIN)
 _LIKE_ID, _BLANK_AFTER = lazy(rb"[\w+/-]++=*+"), lazy(_BLANK)
 # The long lines into which base64 or hex is wrapped, bare or as strings.
 _WRAP = rb"""["'\\ r]*+(?:\r?\n|(?<=\\)n)%bb?["']?""" % MARGIN
@@ -114,6 +117,7 @@ def runs(data: bytes, is_quick: bool) -> Iterator[re.Match[bytes]]:
             done = run.start(1) + len(wrapped or run[1])
             if wrapped:
                 break
+            count += len(run[1]) // _LONGEST_LEAD  # a list with no blanks is one run of many ids
             yield run
         at = max(at, done - 3)
 
@@ -123,6 +127,8 @@ def is_led(data: bytes, start: int, end: int) -> bool:
     if not _LIKE_ID().fullmatch(data, start, end):
         return True
     before = data[max(0, start - _LONGEST_LEAD) : start]
+    if _GIT_OBJECT().match(data, start) and _GIT_LEAD().search(before):
+        return False
     is_first = before[-1:] in b'"' and _BLANK_AFTER().match(data, end)
     if is_first or _ENDS_IN_LEAD.occur_in(before):
         return True

@@ -16,7 +16,7 @@ _QUOTED_WORDS = lazy(rb"""[^"'`]*+.([a-z ]{1,200}+)""")
 _MINIFIED = lazy(rb"(?=.{32}).*?(?:\(\)|&&|\|\||==[\w(!]|=>|this\.|\)\{|\};|[a-z]{4}\()")
 # A run with brackets or stops in it, less a margin or a name before it and a stop after it.
 _WHOLE = lazy(
-    rb"(?!.*://|.*[\w-]{24}|.*\w@[a-z]{3,}+\.[a-z]{2}|\W?[\w-]++\W{0,2}$)"
+    rb"(?!.*://|.*[\w-]{24}|.*\w@[a-z\d-]++\.(?:com|org|net|[a-z]{2,}+[,;|])|\W?[\w-]++\W{0,2}$)"
     rb"(?>%b)(?:[-/]*+[A-Za-z]?[a-z_.-]{2,}+[=:]|[A-Z_]{3,}+=)*+"
     rb"(.*[()\[\]{}<>|;,:=].+?)[,;]?" % MARGIN
 )

@@ -25,6 +25,7 @@ _STAND_INS = (
     rb"(?i:true|false|null|none|nil|undefined|yes|no|on|off|bearer|basic|include|omit|same-origin"
     rb"|optional|inherit|latest|read|write|always|never|on_create|sha\d++|hashed|redacted"
     rb"|(?:string|boolean|number)\??|required(?:\|.*)?)",
+    rb"str|int|bool|bytes|Any|Sec(?:ret|ure)(?:Str|String|Bytes)",
     # Variables, commands and templates.
     rb"\$(?:[A-Z_]++|\d|[a-z_]{0,12}(?i:token|pass\w*|secret|key))|%(?:[A-Z_]++%|\d)",
     rb"\$\{(?:[A-Za-z_][\w.]*+|\d)(?:(?:[:#-][^{}]*+)?\}|\(|:[\w/:-]*+\$\{.*)",
@@ -33,7 +34,7 @@ _STAND_INS = (
     # References to a store of secrets.
     rb"(?:arn:aws|op://|ref\+[a-z]|%env\(|@Microsoft\.|\$__[a-z]++\{|\{Binding |projects/).*",
     # Masks, and what manuals put in a secret's place.
-    rb"(?::?<[A-Za-z_ -]*\d?>)+|[(<\[]\.\.\.[)>\]]|\[(?:[A-Z_]++|redacted)\]|(?:%b)++"
+    rb"(?::?<[A-Za-z_ -]*\d?>)+\.?|[(<\[]\.\.\.[)>\]]|\[(?:[A-Z_]++|redacted)\]|(?:%b)++"
     % PLACEHOLDER.pattern.encode(),
     rb":?[*.]*|(?:\xe2\x80[\xa2\xa6])+|[^\w\x80-\xff]{1,2}|[Xx]{3,}+|--[a-z]{2,}+[a-z-]*+",
     # A time, a flag, an OID, a grammar's rule, and versions.

@@ -19,9 +19,9 @@ _FILE_AND_NUMBER = rb"[\w./~@\\-]{1,200}?(?::\d++:|(?<=[A-Za-z])-\d++-)"
 _FILE = rb"[\w~@-]*+[./][\w./~@-]++:(?!//)"
 MARGIN = b"(?:%b|%b|%b)?[-+]?[ \\t]*+" % (_NUMBER, _FILE_AND_NUMBER, _FILE)
 """A pattern for all that may stand before the text of a line."""
-# The mark of a diff counts as indentation, as the blank of an unchanged line does.
+# The mark of a diff counts as indentation, as the blank of an unchanged line does. A BOM does not.
 _MARGINS = [
-    lazy(rb"(%b)[-+]?(?:\xef\xbb\xbf)?[ \t]*+" % margin)
+    lazy(rb"(%b)[-+]?((?:\xef\xbb\xbf)?)[ \t]*+" % margin)
     for margin in (_NUMBER, _FILE_AND_NUMBER, _FILE, b"")
 ]
 
@@ -68,7 +68,7 @@ def _line(data: bytes, start: int, end: int, margin: re.Pattern[bytes]) -> Shown
     end -= data.endswith(b"\r", start, end)
     if (found := margin.match(data, start, end)) is None:
         return ShownLine(start, start, start, end, margin)
-    return ShownLine(start, found.end(1), found.end(), end, margin)
+    return ShownLine(start, found.end(1) + len(found[2]), found.end(), end, margin)
 
 
 def in_both_views(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:

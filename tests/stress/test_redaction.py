@@ -23,7 +23,14 @@ REPEATED = [
     *("tokenX", "tokenX=", "token: ", "--password ", "<password>", "password\n----\n"),
     *("secret a1b ", "admin:", "ABC=a1b", '", "a1b")', "login(", "token x " * 900 + "a1b"),
     *("password for a ", 'secret = f("a", ', "token%3D", "password a b = ", "net use ", "> pass"),
-    *("key q7Zr2mXv9LpT4wKd ", "a1g!", "password q7Z ", "x('one two six ten') ", "a_b1c2d3e4(\n"),
+    *(
+        "key q7Zr2mXv9LpT4wKd ",
+        "a1g!",
+        "password q7Z ",
+        "q7Zr2mXv9LpT4wKd,",
+        "x('one two six ten') ",
+        "a_b1c2d3e4(\n",
+    ),
 ]
 
 

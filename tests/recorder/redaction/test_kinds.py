@@ -53,6 +53,25 @@ def test_few_samples_leak_and_every_margin_stays(view, file, step, most):
     assert len(leaked) < most * len(templates), leaked
 
 
+@pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["plain", "BOM"])
+def test_what_the_manual_gives_as_examples_is_hidden(mark):
+    for name, template in secret_samples.templates("promised_samples.txt"):
+        for view in VIEWS:
+            text, secrets = secret_samples.sample(name, mark + template, view, seed=view)
+
+            assert not any(secret_samples.leaks(each, stored(text)) for each in secrets), text
+
+
+@pytest.mark.parametrize("above", ["plain words here. " * 130, f"commit {'9fceb02d' * 5}\n" * 8])
+def test_a_password_is_found_at_the_end_of_a_long_answer(above):
+    assert "xkqzvmwpjhtr" not in stored(above + "the password for bob is xkqzvmwpjhtr")
+
+
+@pytest.mark.parametrize("below", ["note: winterdragon73(old)", "x = [\n  winterdragon73,\n]"])
+def test_a_named_password_is_hidden_though_it_also_stands_like_code(below):
+    assert "winterdragon73" not in stored(f"DB_PASSWORD=winterdragon73\n{below}")
+
+
 def test_few_samples_with_no_secret_get_a_placeholder():
     templates = secret_samples.templates("ordinary_samples.txt")
     texts = [secret_samples.sample(*each, "plain", seed=0)[0] for each in templates]
@@ -215,6 +234,14 @@ def test_a_stock_password_does_not_spread_and_a_chosen_one_only_as_a_whole_word(
     assert PLACEHOLDER.search(stored("POSTGRES_PASSWORD=postgres", redactor))
 
 
+@pytest.mark.parametrize("between", ["\n", " ", ","])
+def test_a_long_list_of_random_ids_stays_nearly_whole(between):
+    rng = random.Random(0)
+    ids = between.join("".join(rng.choices(ALNUM, k=20)) for _ in range(2000))
+
+    assert len(PLACEHOLDER.findall(stored(ids))) < 10
+
+
 def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
     for name, template in secret_samples.templates("id_samples.txt"):
         for seed, view in enumerate(secret_samples.VIEWS):
@@ -259,6 +286,9 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         'SEND_STATUS_TOKEN = "send_status_from_server"\ndef _send_status_from_server(state):',
         "class Tests:\n    @skipIfNoIPv6\n    def test_connect_with_password(self):",
         "from auth import (\n    check_password,\n    winterdragon73,\n)",
+        "\ufeffBUILD_ID=urjgjy7qZftdCLqZ",
+        "send(\n    smtp_password=MAIL_SMTP_PASSWORD,\n)\ntoken = OAuth2PasswordBearer(\n    url)",
+        f":100644 100644 {'9fceb02d' * 5} {'0ae598e9' * 5} M\tauth/secrets.py",
         "secret: arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab3xYz",
     ],
 )
