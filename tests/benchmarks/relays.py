@@ -66,12 +66,13 @@ def stdio(scratch, rounds):
     for kind, target in ("source", 3), ("JSON rows", 3), ("password hashes", 40):
         large = measure(Workload(kind, 1_000_000, 15), "mcp-rec")
         yield added(f"Added to 1 MB of {kind}", "ms", large, "median", "mcp-rec", target)
-    growth = memory_for(Workload("password hashes", 1_000_000), scratch)
-    yield Row("Memory for one such answer", "MB", growth, "its size", 1, at_most=10)
+    for size in 1, 10:
+        growth = memory_for(Workload("password hashes", size * 1_000_000), scratch)
+        yield Row(f"Memory for {size} MB of them", "MB", growth, "their size", size, at_most=10)
 
 
 def bare(scratch, rounds):
-    """The rows for small calls again, with `bare_relay.py` in the proxy's place."""
+    """The rows for small calls and source again, with `bare_relay.py` in the proxy's place."""
     small = relayed(STDIO, ["direct", *BOUNDS, "mcp-vcr"], SMALL, scratch, rounds)
     many = relayed(STDIO, [*BOUNDS, "mcp-rec"], PIPELINED, scratch, rounds)
     for name, relay in BOUNDS.items():
@@ -79,6 +80,11 @@ def bare(scratch, rounds):
         yield added(f"{relay}: added to a call", "µs", small, "median", "mcp-vcr")
         yield added(f"{relay}: 99th percentile", "µs", small, "p99", "mcp-vcr")
         yield rate(f"{relay}: pipelined", many, "mcp-rec")
+    names = ["direct", "parse", "redact", "mcp-rec"]
+    large = relayed(STDIO, names, Workload("source", 1_000_000, 15), scratch, rounds)
+    for name in "parse", "redact":
+        large["ours"] = large[name]
+        yield added(f"{BOUNDS[name]}: 1 MB of source", "ms", large, "median", "mcp-rec")
 
 
 def http(scratch, rounds):

@@ -89,7 +89,7 @@ def examples():
             is_bare = source.endswith(".py") and question.data[question.start - 1] in b" (=["
             yield example(source, False, 4 if is_bare else 2 if source[0] == "@" else 1, question)
             if question.look is Look.VALUE and source.endswith((".py", ".js", ".ts")):
-                yield example(source, False, 0.1, question.alone())
+                yield example(source, False, 0.3, question.alone())
 
     def filled(name, template, seed):
         """One time in three, between lines of ordinary files, which so are no clue."""
@@ -107,6 +107,9 @@ def examples():
                     if each.word in template.encode() or any(id in each.word for id in ids):
                         yield example(template, False, weight / seeds, each)
 
+    for name, template in secret_samples.templates("promised_samples.txt"):
+        for seed in range(60):
+            yield from _in_sample(template, *filled(name, template, seed), 1)
     for name, template in secret_samples.templates():
         for seed in range(SEEDS):
             yield from _in_sample(template, *filled(name, template, seed), 3 / SEEDS)
