@@ -58,6 +58,7 @@ _BASE64_KEY = lazy(rb"(?=.*\d)(?=.*[A-Z])[A-Za-z0-9/]{32,}")
 _PLAIN_WORD = lazy(rb"[A-Za-z][a-z]{0,14}")
 _SETTING_NAME = lazy(
     rb"(?=.*(?:key|token|secret|pass))[a-z]++(?:[_.][a-z]++)++|[a-z]{2,9}+[_=]\W?[a-z]{2,9}+\W?"
+    rb"|[A-Z_]*_(?:KEY|TOKEN|SECRET|PASSWORD)"
 )
 # What people write: a word or an identifier, a sentence, a time or a measure, a URL or a file.
 _WRITTEN = lazy(

@@ -224,6 +224,13 @@ def test_a_token_in_the_path_of_the_servers_url_is_hidden():
     ]
 
 
+def test_a_variable_s_name_that_stands_in_for_its_value_does_not_spread():
+    redactor, source = Redactor(b"key"), "_CLIENT_SECRET = load()"
+    stored("password = 'CLIENT_SECRET'", redactor)
+
+    assert stored(source, redactor) == source
+
+
 def test_a_stock_password_does_not_spread_and_a_chosen_one_only_as_a_whole_word():
     redactor = Redactor(b"key")
     redactor.learn({"POSTGRES_PASSWORD": "postgres", "PASSWORD": "sunflower"})
