@@ -132,7 +132,7 @@ _WHOLLY_QUOTED = lazy(
 # Snake case, or long words in camel case, as a variable or at the start of a call.
 _NAMED = lazy(rb"(?:[a-z\d]++[_.][a-z\d_.]++|[A-Z\d]++_[A-Z\d_]++|\w*[A-Z][a-z]{5}[\w.]*+)[,;(]?")
 _CLEARLY_CODE = -45
-"""A line's whole value that is spelt as code seldom is must weigh less than this to be kept."""
+"""A line's whole value that `_is_strange` must weigh less than this to be kept."""
 _UNCLOSED = lazy(rb"(?:\([^)]*|\[[^\]]*|\{[^}]*)[^()\[\]{},\\]$")
 _PLAIN_SETTING = lazy(rb"[^(\[{$]++")
 _TOKEN, _HEX = lazy(rb"[\w+/=-]{10,}+"), lazy(rb"[\da-f-]++")
@@ -173,15 +173,22 @@ def _is_noise(word: bytes) -> bool:
     if not _TOKEN().fullmatch(word):
         return False
     if word.isalpha() and word.islower():
-        return surprise(word) > -len(word) / 4
+        return surprise(word) > -len(word) / 4 and not suspicion(word.decode())
     return is_generated(word) or _HEX().fullmatch(word) is not None
+
+
+def _is_strange(word: bytes) -> bool:
+    """Whether code is seldom spelt so."""
+    if word.isalpha() and word.islower():
+        return surprise(word) > -len(word) / 2
+    return odd_signs(word) > 0 or (surprise(word) > 0 and not _NAMED().fullmatch(word))
 
 
 def _is_garbled(word: bytes) -> bool:
     """Whether it leaves a quote or a bracket open, as no line of a program does."""
     has_stray_quote = any(word.count(quote) % 2 and word.count(quote * 3) == 0 for quote in _QUOTED)
-    is_strange = is_odd(word) or len(set(word.translate(None, NAME_BYTES))) > 3
-    return is_strange and bool(has_stray_quote or _UNCLOSED().search(word))
+    is_wild = is_odd(word) or len(set(word.translate(None, NAME_BYTES))) > 3
+    return is_wild and bool(has_stray_quote or _UNCLOSED().search(word))
 
 
 def _owns_line(data: bytes, name_end: int) -> bool:
@@ -267,7 +274,6 @@ def _next_word(
     if (sign or fills_line) and suspicion(name) > Suspicion.DOUBTFUL:
         if _is_noise(word) or (fills_line and _is_garbled(word)):
             return span
-        is_strange = odd_signs(word) or (surprise(word) > 0 and not _NAMED().fullmatch(word))
-        if fills_line and is_strange:
+        if fills_line and _is_strange(word):
             return _if_evident(data, span, above=_CLEARLY_CODE)
     return _if_evident(data, span)

@@ -265,6 +265,7 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         'IPV4_PAT = r"(?:[0-9]{1,3}\\.){3}"\nuser_pass = f"{username}:{password}"',
         'secret_key_base = System.fetch_env!("SECRET_KEY_BASE")\nemit(TOKEN, "identifier")',
         "def login(given):\n    password = given\n",
+        "def change(self, newpassword):\n    self.password = newpassword\n",
         "type Kind = 'number' | 'password' | 'radio';",
         "services:\n  db:\n    secrets:\n      - db_password\npermissions:\n  id-token: write",
         "    Args:\n        password: The password of the user.",
