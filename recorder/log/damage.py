@@ -21,6 +21,7 @@ BODIES: dict[str, Any] = {
     "failure": str,
     "exit": Exit,
     "decision": dict,
+    "lookup": Any,
     "said": Said,
     "joined": Joined,
     "gap": Gap,

@@ -110,11 +110,17 @@ def plan(path: Path, criteria: Criteria) -> Plan:
 
 def prune(path: Path, criteria: Criteria) -> Plan:
     """Remove sessions and shrink the file. Returns what was done."""
-    done = Plan()
+    done, was_mended = Plan(), False
     while True:
         chosen = plan(path, criteria)
-        removed = _remove(path, chosen)
-        done = Plan(done.removed + removed.removed, removed.running)
+        # A session outlives its removal if an index is damaged.
+        again = {each.id for each in done.removed} & {each.id for each in chosen.removed}
+        if again and was_mended:
+            raise UserError(f"{path} is damaged: session {min(again)!r} cannot be removed.")
+        was_mended |= bool(again)
+        removed = _remove(path, chosen, reindex=bool(again))
+        earlier = [each for each in done.removed if each.id not in again]
+        done = Plan(earlier + removed.removed, removed.running)
         limit = criteria.max_bytes
         if limit is None or not removed.removed or path.stat().st_size <= limit:
             return done
@@ -139,7 +145,7 @@ def expire(path: Path, name: str, before: int) -> Iterator[None]:
                 yield
 
 
-def _remove(path: Path, chosen: Plan) -> Plan:
+def _remove(path: Path, chosen: Plan, reindex: bool) -> Plan:
     done = Plan(running=list(chosen.running))
     failure = f"Nothing was removed from {path}"
     try:
@@ -152,8 +158,8 @@ def _remove(path: Path, chosen: Plan) -> Plan:
                         done.running.append(session)
                     else:
                         done.removed.append(session)
-                if not all(session.is_readable for session in done.removed):
-                    connection.execute("reindex events_servers")  # it holds the name as it was
+                if reindex or not all(session.is_readable for session in done.removed):
+                    connection.execute("reindex events")  # they hold its id and name as they were
                 connection.executemany(
                     "delete from events where session_id = ?", ([s.id] for s in done.removed)
                 )

@@ -1,11 +1,13 @@
 """One damaged byte costs one frame or one event, and is never passed over in silence."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from recorder.cli import program as recorder
 from recorder.log import journal
 from recorder.log.reader import Log
 from replay.cli import program
@@ -96,6 +98,24 @@ def test_a_damaged_event_is_a_gap_and_blocks_nothing(log, tmp_path, change):
     lines = (tmp_path / "out.jsonl").read_text().splitlines()
     assert [json.loads(line)["kind"] for line in lines] == expected[0] + expected[1]
     assert complaint.count("Event 7 of session 000000000001 is damaged") == 1
+
+
+def test_a_damaged_finding_of_the_host_is_a_gap(log):
+    session(1).save(log)
+    with Log(log) as opened:
+        opened.query("update events set body = 'numl' where kind = 'lookup'")
+
+    assert "is damaged" in in_process(program, log)
+
+
+def test_pruning_ends_though_an_index_has_another_id_than_its_row(log):
+    data = session(1).save(log).read_bytes()
+    for found in re.finditer(b"000000000001", data):
+        log.write_bytes(data[: found.start()] + b" " + data[found.start() + 1 :])
+
+        complaint = in_process(recorder, "prune", "--db", log, "--max-size", "1kB")
+
+        assert "cannot be removed" not in complaint
 
 
 def test_no_corruption_of_a_log_gives_a_traceback(log):
