@@ -132,7 +132,7 @@ class Log:
 
     def _starts(self, prefix: str) -> list[Recorded]:
         rows = self.query(
-            "select session_id, at, coalesce(raw, cast(body as blob))"
+            "select cast(session_id as text), at, coalesce(raw, cast(body as blob))"
             " from events indexed by events_starts"
             " where seq = 0 and substr(session_id, 1, length(?)) = ? order by at, session_id",
             [prefix] * 2,

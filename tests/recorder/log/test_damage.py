@@ -108,6 +108,15 @@ def test_a_damaged_finding_of_the_host_is_a_gap(log):
     assert "is damaged" in in_process(program, log)
 
 
+def test_a_session_whose_id_is_no_text_is_named(log):
+    for number in 1, 2:
+        session(number).save(log)
+    with Log(log) as opened:
+        opened.query("update events set session_id = x'61' where session_id like '%1'")
+
+    assert "Session a is left out" in in_process(program, log)
+
+
 def test_pruning_ends_though_an_index_has_another_id_than_its_row(log):
     data = session(1).save(log).read_bytes()
     for found in re.finditer(b"000000000001", data):
