@@ -134,7 +134,8 @@ class Log:
         rows = self.query(
             "select cast(session_id as text), at, coalesce(raw, cast(body as blob))"
             " from events indexed by events_starts"
-            " where seq = 0 and substr(session_id, 1, length(?)) = ? order by at, session_id",
+            " where seq = 0 and substr(cast(session_id as text), 1, length(?)) = ?"
+            " order by at, session_id",
             [prefix] * 2,
         )
         found = []
