@@ -17,7 +17,7 @@ from recorder.core.flows import LATER, LookUp
 from recorder.log.key import key
 from recorder.places import create_private
 from recorder.rules.confirm.concerns import are_inside
-from recorder.rules.edits.wholeness import is_text_of
+from recorder.rules.edits.marks import by_file
 from recorder.terminal import shell_line
 
 APPROVAL_SECONDS = 15 * 60
@@ -55,7 +55,7 @@ class Host:
             if not file.is_file():
                 return None
             with file.open("rb") as opened:
-                return is_text_of(opened.read(4 * len(text) + 1024), text)
+                return by_file(opened.read(4 * len(text) + 1024), text)
         except (OSError, ValueError):
             return None
 

@@ -17,7 +17,7 @@ from recorder.rules.groups import rule as groups
 from recorder.rules.loops import copies, determinism, notes, warnings
 from recorder.rules.sql import rule as sql
 
-VERSION = 2
+VERSION = 3
 """Raise it when a release decides or words anything differently for the same inputs. A session
 that was recorded under another version is shown as it was logged, and not checked again."""
 

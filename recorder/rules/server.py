@@ -1,5 +1,6 @@
 """The requests that rules make of the server on their own account."""
 
+import re
 from typing import Any
 
 from recorder.core.flows import Ask, Call, Work
@@ -48,10 +49,9 @@ def read_file(call: Call, read: ReadTool, path: str, rule: str) -> Work[tuple[st
     texts = wire.texts(result)
     if len(texts) != 1 or len(as_list(result.get("content"))) != 1:
         raise Unanswered(f"{read.tool} did not answer with one text block", result)
-    if "\ufffd" in texts[0] or "\0" in texts[0]:
-        raise Unanswered(
-            "its text holds U+FFFD or NUL, so it may not be UTF-8 and could be damaged", result
-        )
+    if found := re.search("[\0\ud800-\udfff\ufffd]", texts[0]):
+        why = f"its text holds U+{ord(found[0]):04X}, so it may not be UTF-8 and could be damaged"
+        raise Unanswered(why, result)
     return texts[0], result
 
 

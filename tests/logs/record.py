@@ -89,6 +89,7 @@ def start(python, log, *options, **popen):
     """The proxy. Its folders and its key are not this machine's."""
     for name in "server.py", "policy.toml":
         shutil.copy(HERE / name, log.parent)
+    (log.parent / "route.yaml").write_bytes(b"to: log\n")  # which shows that a read of it is whole
     path = os.pathsep.join([os.path.dirname(python), os.defpath])
     environment = {"PATH": path, "HOME": "/home/user", "RECORDER_HOME": str(log.parent / "home")}
     options = ["--db", log, "--name", "app", "--policy", "policy.toml", *options]

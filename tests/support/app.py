@@ -41,7 +41,8 @@ class App:
         if name == "read_file":
             if arguments["path"] not in self.files:
                 return text_result("no such file", isError=True)
-            return text_result(self.files[arguments["path"]])
+            text = self.files[arguments["path"]]
+            return text_result(text, _meta={"fileSize": len(text.encode(errors="replace"))})
         if name == "write_file":
             self.files[arguments["path"]] = arguments["content"]
             return text_result("written; routes reloaded", structuredContent={"ok": True})

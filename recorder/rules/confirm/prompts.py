@@ -6,6 +6,7 @@ from recorder.core.flows import Call, Work
 from recorder.protocol import wire
 from recorder.protocol.keys import digest, substance
 from recorder.rules.diffs import diff
+from recorder.rules.edits.marks import BOM
 from recorder.rules.server import Unanswered, read_file
 from recorder.terminal import inert_json, printable
 
@@ -51,8 +52,9 @@ def prompt_for(call: Call, why: list[str]) -> Work[Prompt]:
     shown, changes = dict(call.message.arguments), ""
     if (edit := call.policy.edit) and (write := _written(call)):
         path, new = write
-        if call.base is not None and "\r" not in call.base:  # the edit may have put CRs back
-            new = new.replace("\r\n", "\n")
+        if call.base is not None:  # the edit may have put back what the read had stripped
+            new = new if call.base.startswith(BOM) else new.removeprefix(BOM)
+            new = new if "\r" in call.base else new.replace("\r\n", "\n")
         del shown[edit.write.content]
         remark = "The file is new, or could not be read.\n" if old is None else ""
         changes = "\n\n" + remark + (diff(path, old or "", new, DIFF_CHARACTERS) or "No change.")

@@ -5,7 +5,7 @@ so the rules after this one, and cancellation, apply to it as to any write.
 """
 
 from recorder.core.events import Event
-from recorder.core.flows import Call, Flow, LookUp, Proceed, change_params, refuse, rewrite
+from recorder.core.flows import Call, Flow, Proceed, Work, change_params, refuse, rewrite
 from recorder.core.rule import Rule, in_answer
 from recorder.policy import Edit
 from recorder.protocol import wire
@@ -13,9 +13,9 @@ from recorder.protocol.methods import CALL_TOOL, LIST_TOOLS
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, Message, as_list
 from recorder.rules.confirm import concerns
-from recorder.rules.edits import turns
-from recorder.rules.edits.wholeness import LOST_CRS, why_not_whole
-from recorder.rules.server import Unanswered, read_file
+from recorder.rules.edits import marks, turns
+from recorder.rules.edits.wholeness import NotWhole, stripped_from
+from recorder.rules.server import Unanswered, call_tool, read_file
 
 NAME = turns.NAME
 
@@ -72,10 +72,10 @@ def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
     path = given["path"]
     try:
         old, result = yield from read_file(call, read, path, NAME)
+        stripped = yield from stripped_from(call, policy, old, result)
     except Unanswered as error:
         return _fail(call, f"Cannot edit {path}: {error}", "the file could not be read")
-    is_same = policy.trust_reads or (yield LookUp("file", (path, old)))
-    if doubt := (yield from why_not_whole(call, policy, old, result, is_same)):
+    except NotWhole as doubt:
         text = f"Nothing was written: what {read.tool} gave may not be all of {path}: {doubt}."
         return _fail(call, text, "the read may not be the whole file")
 
@@ -89,19 +89,34 @@ def _edit(proceed: Proceed, call: Call, policy: Edit) -> Flow:
         text = f"Nothing was written, since the edit would break {path}: {complaint}"
         return _fail(call, text, "the edit would break the file's syntax")
 
-    new = edit.text.replace("\n", "\r\n") if is_same == LOST_CRS else edit.text
-    arguments = {write.path: path, write.content: new}
+    arguments = {write.path: path, write.content: marks.put_back(edit.text, stripped)}
     params = call.message.params | {"name": write.tool, "arguments": arguments}
     params.pop("task", None)
     change_params(call, params, NAME, f"writes {path} with {write.tool}")
     call.base = old
+    call.asks_later |= stripped != marks.NONE
     answer = yield from proceed(call)
     if answer.failed or not answer.final:
         return answer
-    result = answer.result()
+    result, summary = answer.result(), edit.summary
+    if stripped != marks.NONE:
+        summary += yield from _undo_doubling(call, policy, path, edit.text, stripped)
     result.pop("structuredContent", None)  # some clients would show it instead of the text
-    result["content"] = [wire.text_block(edit.summary), *as_list(result.get("content"))]
-    return rewrite(answer, {"result": result}, NAME, edit.summary)
+    result["content"] = [wire.text_block(summary), *as_list(result.get("content"))]
+    return rewrite(answer, {"result": result}, NAME, summary)
+
+
+def _undo_doubling(call: Call, policy: Edit, path: str, text: str, stripped: str) -> Work[str]:
+    """Only a write shows whether the server puts the marks back too. Returns any warning."""
+    try:
+        read_back, _ = yield from read_file(call, policy.read, path, NAME)
+        if (needed := marks.not_doubled(stripped, text, read_back)) != stripped:
+            write, reason = policy.write, "writes again, without the marks that the server adds"
+            arguments = {write.path: path, write.content: marks.put_back(text, needed)}
+            yield from call_tool(call, write.tool, arguments, NAME, reason)
+    except Unanswered as error:
+        return f" Check that the file's byte order mark or CRs are not doubled: {error}."
+    return ""
 
 
 def _fail(call: Call, text: str, reason: str) -> Message:

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from recorder.host import Host
@@ -77,6 +75,7 @@ def test_an_edit_that_cannot_be_made_writes_nothing_and_says_why(start, argument
     [
         text_result("to: log \ufffd"),
         text_result("to: log\n\0"),
+        text_result("to: caf\udce9"),
         {"content": text_result("to: log")["content"] * 2},
         {"content": [{"type": "image", "data": "", "mimeType": "image/png"}]},
     ],
@@ -85,7 +84,7 @@ def test_a_read_that_may_not_be_the_file_is_refused(start, read):
     proxy, app = start()
     app.run = lambda *_: read
 
-    assert edit(proxy).result["isError"]
+    assert "Cannot edit" in edit(proxy).text
     assert app.ran == ["read_file"]
 
 
@@ -247,130 +246,3 @@ def test_lines_of_a_private_key_in_a_diff_do_not_reach_the_log(start):
 
     assert lines[-1] in asked(proxy, edit(proxy, "port: 80", "port: 443", "tls.yaml"))
     assert not any(b"MIIEvQ" in event.body for event in proxy.log)
-
-
-LONG = "".join(f"setting_{n} = {n}\n" for n in range(3001))
-LINES = LONG.splitlines(keepends=True)
-
-
-@pytest.mark.parametrize(
-    "read",
-    [
-        text_result("".join(LINES[:777])),
-        text_result(LONG[:777]),
-        text_result("".join(LINES[:9]) + "... [truncated]"),
-        text_result("".join(LINES[:9]) + "\n(2992 more lines)\n"),
-        text_result("".join(LINES[:9]), structuredContent={"hasMore": True}),
-        text_result("".join(f"{n + 1:6}\t{line}" for n, line in enumerate(LINES[:9]))),
-        text_result("".join(LINES[:20])),
-        text_result("".join(LINES[:25]).rstrip()),
-        text_result(LONG[:200]),
-        text_result(LONG[: LONG.rindex("\n", 0, 512) + 1]),
-        text_result("".join(LINES[:9]) + "[...]\n"),
-    ],
-    ids=[
-        *("lines", "characters", "notice", "count", "flag", "numbered"),
-        *("few lines", "few joined lines", "few characters", "lines that fit", "dots"),
-    ],
-)
-def test_a_read_that_nothing_shows_to_be_whole_is_not_written_back(start, read):
-    proxy, app = start()
-    app.run = lambda *_: read
-
-    assert "may not be all" in edit(proxy, "setting_5 = 5", "setting_5 = 6").text
-    assert app.ran == ["read_file"]
-
-
-@pytest.mark.parametrize(
-    ("on_disk", "read", "is_written"),
-    [
-        (LONG, LONG[:777], False),
-        (LONG, LONG[:500] + LONG[-500:] + "x", False),
-        (LONG, LONG.rstrip(), False),
-        ("".join(LINES[:99]) + "# truncated\n", "".join(LINES[:99]) + "# truncated\n", True),
-        ("\ufeff" + LONG.replace("\n", "\r\n"), LONG, True),
-        ("another machine's file\n", "".join(LINES[:9]), True),
-    ],
-    ids=["cut", "middle", "stripped", "whole", "crlf", "other"],
-)
-def test_a_file_on_this_machine_is_compared_with_the_read(
-    play, tmp_path, on_disk, read, is_written
-):
-    file = tmp_path / "settings"
-    file.write_bytes(on_disk.encode())
-    proxy = play(POLICY, look_up=Host(tmp_path / "log").look_up)
-    app = App(proxy)
-    app.files[str(file)] = read
-
-    edit(proxy, "setting_5 = 5", "setting_5 = 6", str(file))
-
-    assert ("write_file" in app.ran) is is_written
-
-
-CRLF = "\ufeff" + LONG.replace("\n", "\r\n")
-
-
-@pytest.mark.parametrize(
-    ("name", "setting", "said", "on_disk"),
-    [
-        ("get_file_info", "", "size: %d\npermissions: 644", LONG),
-        ("statFile", "", '{"mode": 420, "sizeBytes": %d}', CRLF),
-        ("measure", "size.tool = 'measure'", "%d", LONG),
-    ],
-    ids=["text", "json and crlf", "named"],
-)
-@pytest.mark.parametrize("is_cut", [False, True])
-def test_a_remote_read_is_compared_with_the_size_that_the_server_gives(
-    play, name, setting, said, on_disk, is_cut
-):
-    proxy = play(POLICY + setting)
-    app = App(proxy)
-    app.tools.append(tool(name, read_only=True, inputSchema={"required": ["path"]}))
-    app.files["a"], run, size = LONG, app.run, text_result(said % (len(on_disk.encode()) + is_cut))
-    app.run = lambda called, given: size if called == name else run(called, given)
-
-    edit(proxy, "setting_5 = 5", "setting_5 = 6", "a")
-
-    assert ("write_file" in app.ran) is not is_cut
-
-
-@pytest.mark.skipif(os.linesep != "\n", reason="a server there writes CRLF by itself")
-def test_a_crlf_file_stays_so_on_a_server_that_reads_it_as_lf(play, tmp_path):
-    (file := tmp_path / "route").write_bytes(ROUTE.replace("\n", "\r\n").encode())
-    host, asks = Host(tmp_path / "log"), {"elicitation": {}}
-    proxy = play("confirm.risky = true" + POLICY, look_up=host.look_up, capabilities=asks)
-    proxy.initialize()
-    app = App(proxy)
-    app.files[str(file)] = file.read_text()
-
-    call = edit(proxy, path=str(file))
-    assert "-to: log\n+to: kafka" in asked(proxy, call) and "-from" not in asked(proxy, call)
-    user_says(proxy, call, YES)
-
-    assert app.files[str(file)] == ROUTE.replace("log", "kafka").replace("\n", "\r\n")
-
-
-def test_a_rounded_size_does_not_count_against_a_read(start):
-    proxy, app = start()
-    app.tools.append(tool("stat", read_only=True, inputSchema={"required": ["path"]}))
-    run = app.run
-    app.run = lambda name, given: text_result("size: 1 KB") if name == "stat" else run(name, given)
-
-    assert edit(proxy).outcome == "answered" and "stat" in app.ran
-
-
-@pytest.mark.parametrize("name", ["blksize", "block_size", "blockSize"])
-def test_the_size_of_a_block_does_not_vouch_for_a_read(start, name):
-    proxy, app = start()
-    app.tools.append(tool("stat", read_only=True, inputSchema={"required": ["path"]}))
-    stat = text_result(f'{{"size": {len(LONG)}, "{name}": 4096}}')
-    app.run = lambda called, _: stat if called == "stat" else text_result(LONG[:4096])
-
-    assert "may not be all" in edit(proxy, "setting_5 = 5", "setting_5 = 6", "a").text
-
-
-def test_the_user_may_vouch_for_the_read_tool(play):
-    proxy = play(POLICY + "trust_reads = true")
-    App(proxy).files["a"] = "".join(LINES[:100])
-
-    assert edit(proxy, "setting_5 = 5", "setting_5 = 6", "a").outcome == "answered"

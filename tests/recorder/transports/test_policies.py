@@ -42,6 +42,7 @@ timeout_seconds = {timeout}
 [edit]
 read = {{ tool = "read" }}
 write = {{ tool = "write" }}
+trust_reads = true
 """
 APPROVAL = {"action": "accept", "content": {"approve": True}}
 CAN_ASK = {wire.CAPABILITIES_KEY: {"elicitation": {}}}

@@ -50,7 +50,8 @@ def test_an_edit_reads_and_writes_again(serve):
         files[path] = content or files[path]
         return text_result("written" if content else files[path])
 
-    proxy = recording(EDIT, [tool("read", read_only=True), tool("write")], answer)
+    tools = [tool("read", read_only=True), tool("write")]
+    proxy = recording(EDIT + "trust_reads = true", tools, answer)
     proxy.request("tools/list")
     edited = proxy.call("edit_snippet", path="a.txt", find="two", replace="2").result
     proxy.call("read", path="a.txt")
