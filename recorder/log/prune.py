@@ -18,6 +18,7 @@ from recorder.errors import UserError
 from recorder.log import journal, store
 from recorder.log.choice import Choice
 from recorder.log.reader import Log
+from recorder.protocol import wire
 
 _LOCK_SECONDS = 30
 _ROW_BYTES = 100
@@ -110,19 +111,14 @@ def plan(path: Path, criteria: Criteria) -> Plan:
 
 def prune(path: Path, criteria: Criteria) -> Plan:
     """Remove sessions and shrink the file. Returns what was done."""
-    done, was_mended = Plan(), False
+    done = Plan()
     while True:
-        chosen = plan(path, criteria)
-        # A session outlives its removal if an index is damaged.
-        again = {each.id for each in done.removed} & {each.id for each in chosen.removed}
-        if again and was_mended:
-            raise UserError(f"{path} is damaged: session {min(again)!r} cannot be removed.")
-        was_mended |= bool(again)
-        removed = _remove(path, chosen, reindex=bool(again))
-        earlier = [each for each in done.removed if each.id not in again]
-        done = Plan(earlier + removed.removed, removed.running)
+        removed = _remove(path, plan(path, criteria))
+        earlier = {each.id for each in done.removed}
+        new = [each for each in removed.removed if each.id not in earlier]
+        done = Plan(done.removed + new, removed.running)
         limit = criteria.max_bytes
-        if limit is None or not removed.removed or path.stat().st_size <= limit:
+        if limit is None or not new or path.stat().st_size <= limit:
             return done
         # The estimate fell short. The last session of a server may be gone, and its name with it.
         with Log(path, is_quiet=True) as log:
@@ -138,14 +134,19 @@ def expire(path: Path, name: str, before: int) -> Iterator[None]:
     """
     due = plan(path, Criteria(before=before, name=name)).removed
     with contextlib.closing(store.connect(path, timeout=1)) as connection:
-        for session in due:
-            if session.owner:  # else the user has imported it
+        for session in (each for each in due if each.owner):  # the user has imported the others
+            try:
                 with store.transaction(connection):
                     connection.execute("delete from events where session_id = ?", [session.id])
-                yield
+            except sqlite3.OperationalError:
+                raise
+            except sqlite3.DatabaseError:  # it is damaged, and would hold up all later ones
+                with store.transaction(connection):
+                    _delete(connection, [session])
+            yield
 
 
-def _remove(path: Path, chosen: Plan, reindex: bool) -> Plan:
+def _remove(path: Path, chosen: Plan) -> Plan:
     done = Plan(running=list(chosen.running))
     failure = f"Nothing was removed from {path}"
     try:
@@ -158,11 +159,8 @@ def _remove(path: Path, chosen: Plan, reindex: bool) -> Plan:
                         done.running.append(session)
                     else:
                         done.removed.append(session)
-                if reindex or not all(session.is_readable for session in done.removed):
-                    connection.execute("reindex events")  # they hold its id and name as they were
-                connection.executemany(
-                    "delete from events where session_id = ?", ([s.id] for s in done.removed)
-                )
+                if done.removed:
+                    _delete(connection, done.removed)
             failure = f"The sessions are gone, but {path} keeps its size until the next prune"
             # Free pages may also be left from a prune that was killed at this point.
             if done.removed or connection.execute("pragma freelist_count").fetchone()[0]:
@@ -170,6 +168,18 @@ def _remove(path: Path, chosen: Plan, reindex: bool) -> Plan:
     except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
         raise UserError(f"{failure}: {error}.") from error
     return done
+
+
+def _delete(connection: sqlite3.Connection, sessions: list[Prunable]) -> None:
+    """This trusts no index: a damaged one would hide rows, or go on listing a session."""
+    connection.execute("pragma writable_schema = on")  # else a row that an index lacks is an error
+    connection.execute(
+        "delete from events where cast(session_id as text) in (select value from json_each(?))",
+        [wire.dump([each.id for each in sessions]).decode()],
+    )
+    connection.execute("pragma writable_schema = off")
+    with contextlib.suppress(sqlite3.IntegrityError):  # a damaged `seq` in a session that stays
+        connection.execute("reindex events")
 
 
 def _prunable(log: Log, session_id: str, start: Start | None) -> Prunable:

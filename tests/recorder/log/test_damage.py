@@ -9,6 +9,7 @@ import pytest
 
 from recorder.cli import program as recorder
 from recorder.log import journal
+from recorder.log.prune import Criteria, expire, prune
 from recorder.log.reader import Log
 from replay.cli import program
 from tests.support.commands import rows
@@ -117,14 +118,31 @@ def test_a_session_whose_id_is_no_text_is_named(log):
     assert "Session a is left out" in in_process(program, log)
 
 
+@pytest.mark.parametrize(
+    "remove",
+    [lambda log: prune(log, Criteria(before=2**62)), lambda log: [*expire(log, "app", 2**62)]],
+    ids=["prune", "keep"],
+)
+def test_a_row_that_differs_from_its_index_holds_up_no_removal(log, remove):
+    for number in 1, 2:
+        session(number, name="app", journal="a" * 12).save(log)
+    data = log.read_bytes()
+    for found in re.finditer(b"000000000001", data):
+        log.write_bytes(data[: found.start()] + b" " + data[found.start() + 1 :])
+
+        remove(log)
+
+        assert not rows(log, "select 1 from events where session_id = '000000000002'")
+
+
 def test_pruning_ends_though_an_index_has_another_id_than_its_row(log):
     data = session(1).save(log).read_bytes()
     for found in re.finditer(b"000000000001", data):
         log.write_bytes(data[: found.start()] + b" " + data[found.start() + 1 :])
 
-        complaint = in_process(recorder, "prune", "--db", log, "--max-size", "1kB")
+        in_process(recorder, "prune", "--db", log, "--max-size", "1kB")
 
-        assert "cannot be removed" not in complaint
+        assert len(rows(log, "select 1 from events not indexed")) <= 1  # a row of no session
 
 
 def test_no_corruption_of_a_log_gives_a_traceback(log):
