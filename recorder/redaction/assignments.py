@@ -164,7 +164,7 @@ def assigned(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
 
 
 def _if_evident(data: bytes, span: SecretSpan | None, above: int = 0) -> SecretSpan | None:
-    is_secret = span and evidence.weight(data, span.start, span.end, evidence.Look.VALUE) > above
+    is_secret = span and evidence.is_secret(data, span.start, span.end, evidence.Look.VALUE, above)
     return span if is_secret else None
 
 

@@ -137,7 +137,6 @@ def in_surroundings(data: bytes, start: int, end: int) -> Iterator[str]:
         yield "row of a table"
     if _NOISE().search(_plain(above)):
         yield f"noise above, {stance}"
-    yield from _in_scope(data, start, end, left)
 
 
 def _hints_in(text: bytes) -> list[int]:
@@ -179,8 +178,9 @@ def _words_around(left: str, right: str, above: str) -> Iterator[str]:
         yield from (f"above ends <{above[-1]}>", *(f"word above {w}" for w in _words(above)[-4:]))
 
 
-def _in_scope(data: bytes, start: int, end: int, left: str) -> Iterator[str]:
+def in_scope(data: bytes, start: int, end: int) -> Iterator[str]:
     """Source code has its data in strings and comments, and uses its names more than once."""
+    left = _plain(data[max(line_at(data, start + 1).text, start - REACH) : start])
     around = data[max(0, start - _SCOPE) : start] + data[end : end + _SCOPE]
     is_bare = '"' not in left and not _COMMENT().search(left)
     statements = sum(map(around.count, _OF_SOURCE))

@@ -36,6 +36,9 @@ class Look(IntEnum):
     """Whatever follows a secret's name: `swordfish`, but also `self.token`."""
 
 
+_COLUMNS = 1 + len(Look)
+
+
 @lru_cache(maxsize=2048)  # source code repeats its identifiers
 def look_of(word: bytes) -> Look | None:
     """None for a word that is too plain to be told from the text around it."""
@@ -53,9 +56,11 @@ def may_be_secret(word: bytes, look: Look) -> bool:
     return spelling_weight(word, look) >= _weights(look).get(LEAST, -1000)
 
 
-def weight(data: bytes, start: int, end: int, look: Look) -> int:
-    around = set(clues.in_surroundings(data, start, end))
-    return spelling_weight(data[start:end], look) + _sum(around, look)
+def is_secret(data: bytes, start: int, end: int, look: Look, above: int = 0) -> bool:
+    """The wider scope can only clear a word, so it is read only for one that would be hidden."""
+    near = set(clues.in_surroundings(data, start, end))
+    total = spelling_weight(data[start:end], look) + _sum(near, look)
+    return total > above and total + _sum(set(clues.in_scope(data, start, end)), look) > above
 
 
 @lru_cache(maxsize=2048)
@@ -69,5 +74,5 @@ def _sum(found: set[str], look: Look) -> int:
 
 @cache
 def _weights(look: Look) -> dict[str, int]:
-    _, *rows = (line.split("\t") for line in WEIGHTS.read_text("ascii").splitlines())
-    return {row[0]: int(row[look]) for row in rows}
+    cells = WEIGHTS.read_text("ascii").replace("\n", "\t").split("\t")[_COLUMNS:-1]
+    return dict(zip(cells[::_COLUMNS], map(int, cells[look::_COLUMNS]), strict=True))

@@ -257,16 +257,14 @@ def _shows_as_secret(key: str, value: str, parent: str, fields: dict[str, Any]) 
     """Whether the fields around it show a word to be a secret, though its own name does not."""
     if len(fields) > _FEW_FIELDS or not _ONE_WORD().fullmatch(value):
         return False
-    if key == "key" or is_public_name(key) or not covers_field("secrets", key):
+    word = to_bytes(value)
+    if key == "key" or is_public_name(key) or not (covers_field("secrets", key) and look_of(word)):
         return False
     shown = {
         name: each[:200] if type(each) is str and not is_secret_name(name) else ""
         for name, each in fields.items()
     }
-    word = to_bytes(value)
-    return bool(look_of(word)) and any(
-        span.secret == word for span in unnamed.find(wire.dump({parent: shown}))
-    )
+    return any(span.secret == word for span in unnamed.find(wire.dump({parent: shown})))
 
 
 def _is_heading(names: Any) -> bool:

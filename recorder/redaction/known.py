@@ -8,12 +8,11 @@ import json
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 import re2
 
-from recorder.redaction.lazy import RE2_OPTIONS, lazy
+from recorder.redaction.lazy import Cues, lazy
 from recorder.redaction.randomness import is_odd
 from recorder.redaction.values import SecretSpan, is_distinctive
 
@@ -52,12 +51,12 @@ class _Finder:
                 self._by_end.setdefault(form[-_END:], {})[form] = owner
 
     @cached_property
-    def _search(self) -> Any:
-        return re2.compile(b"|".join(map(re2.escape, sorted(self._by_end))), RE2_OPTIONS).search
+    def _ends(self) -> Cues:
+        return Cues(*map(re2.escape, sorted(self._by_end)))
 
     def may_be_in(self, data: bytes) -> bool:
         if len(self._by_end) > _FEW:
-            return self._search(data) is not None
+            return self._ends.occur_in(data)
         for end in self._by_end:  # noqa: SIM110 (twice as quick as `any`, on every message)
             if data.find(end) >= 0:
                 return True
@@ -67,9 +66,9 @@ class _Finder:
         if len(self._by_end) <= _FEW and not self.may_be_in(data):
             return
         at = 0
-        while found := self._search(data, at):
-            at, end = found.start() + 1, found.end()
-            for form, owner in self._by_end[found[0]].items():
+        while found := self._ends.next(data, at):
+            at, end = found[0] + 1, found[1]
+            for form, owner in self._by_end[data[found[0] : end]].items():
                 if data.endswith(form, 0, end):
                     yield SecretSpan(end - len(form), end, owner)
 

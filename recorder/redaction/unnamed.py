@@ -42,7 +42,7 @@ def may_have_secret(body: bytes) -> bool:
 def find(data: bytes) -> list[SecretSpan]:
     spans: list[SecretSpan] = []
     for start, end, look in _candidates(data, is_quick=False):
-        if (not spans or start >= spans[-1].end) and evidence.weight(data, start, end, look) > 0:
+        if (not spans or start >= spans[-1].end) and evidence.is_secret(data, start, end, look):
             spans.append(SecretSpan(start, end, data[start:end]))
     return spans
 
@@ -50,7 +50,7 @@ def find(data: bytes) -> list[SecretSpan]:
 def in_phrase(data: bytes, cue: int) -> Iterator[SecretSpan]:
     """A string of several words that make no sentence."""
     words = _QUOTED_WORDS().match(data, cue)
-    if words and is_phrase(words[1]) and evidence.weight(data, *words.span(1), Look.CHOSEN) > 0:
+    if words and is_phrase(words[1]) and evidence.is_secret(data, *words.span(1), Look.CHOSEN):
         yield SecretSpan(*words.span(1), words[1])
 
 

@@ -50,18 +50,18 @@ class Example(NamedTuple):
 
 def example(source, is_secret, weight, question):
     spelling = frozenset(clues.in_spelling(question.word))
-    around = frozenset(clues.in_surroundings(*question[:3]))
+    around = frozenset([*clues.in_surroundings(*question[:3]), *clues.in_scope(*question[:3])])
     return Example(source, is_secret, weight, question.look, spelling, around)
 
 
 def questions(text):
     asked = []
 
-    def weight(*question):
-        asked.append(Question(*question))
-        return 0
+    def is_secret(data, start, end, look, above=0):
+        asked.append(Question(data, start, end, look))
+        return above < 0
 
-    with mock.patch.multiple(evidence, weight=weight, may_be_secret=lambda *_: True):
+    with mock.patch.multiple(evidence, is_secret=is_secret, may_be_secret=lambda *_: True):
         find_secrets(text.encode(errors="replace"))
     return asked
 
