@@ -34,6 +34,7 @@ class Decider:
 
     def decide(self, event: Event) -> list[Event]:
         """The input, completed with its place and target, and the events that it causes."""
+        self._state.catch_up()
         event.seq = self._state.seq
         self._out.events, self._out.now = [event], event.at
         if routes := self._state.routes:
@@ -44,6 +45,7 @@ class Decider:
 
     def resume(self) -> list[Event] | None:
         """Go on with one call that can. None if there is none."""
+        self._state.catch_up()
         self._out.events = []
         routes = self._state.routes
         if routes and routes.has_culprit and routes.suspects[0] != self._blamed:

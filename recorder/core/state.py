@@ -62,6 +62,8 @@ class State(Struct):
     """The client's requests that last as long as the session, by method and URI."""
     gone: str | None = None
     """Why the server can answer nothing more."""
+    unread: tuple[Event, Request | None] | None = None
+    """The last event, until the memories have taken it in. Its message need not wait for that."""
 
     @classmethod
     def initial(cls, start: Start, memories: Iterable[type[Memory]] = ()) -> "State":
@@ -69,7 +71,15 @@ class State(Struct):
         return cls(start, {kind: kind() for kind in memories}, catalog=catalog)
 
     def memory(self, kind: type[M]) -> M:
+        if self.unread:
+            self.catch_up()
         return self.memories[kind]  # type: ignore[return-value]
+
+    def catch_up(self) -> None:
+        if self.unread:
+            (event, request), self.unread = self.unread, None
+            for memory in self.memories.values():
+                memory.apply(self, event, request)
 
     def tool(self, name: str) -> Tool:
         """An unlisted tool is assumed to be destructive."""
@@ -96,6 +106,7 @@ class State(Struct):
 
 
 def apply(state: State, event: Event) -> None:
+    state.catch_up()
     state.seq = event.seq + 1
     request = None if event.request is None else state.pending.by_seq.get(event.request)
     if event.kind != "message":
@@ -112,8 +123,7 @@ def apply(state: State, event: Event) -> None:
         _notification(state, event, message, request)
     if state.routes:
         state.routes.apply(state.pending, event)
-    for memory in state.memories.values():
-        memory.apply(state, event, request)
+    state.unread = event, request
 
 
 def is_sure(state: State, request: Request, answer: Message, exchange: int | None) -> bool:

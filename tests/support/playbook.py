@@ -215,6 +215,8 @@ class Playbook:
         folded = State.initial(start, self.session.state.memories)
         for event in self.stored():
             apply(folded, event)
+        folded.catch_up()
+        self.session.state.catch_up()
         assert folded == self.session.state
 
         if not recorded.rerun.taken_from_log:

@@ -49,6 +49,9 @@ class Turns(Memory):
     def is_free(self) -> bool:
         return self.holder not in self.files
 
+    def has_ended(self, turn: int) -> bool:
+        return self.taken != turn or self.is_free()
+
 
 def _is_over(state: State, seq: int) -> bool:
     """A cancelled write may still be running, until it is answered or times out."""
@@ -91,7 +94,7 @@ def take(call: Call) -> Work[None]:
     call.has_turn, number = True, turns.taken + 1
     yield Decide(NAME, TookTurn(), None)
     if call.state.start.transport != "stdio":
-        yield LookUp("turn", lambda: turns.taken != number or turns.is_free())
+        yield LookUp("turn", lambda: call.state.memory(Turns).has_ended(number))
 
 
 def leave(call: Call) -> Work[bool]:

@@ -155,6 +155,8 @@ class StdioFront:
         if self._to[side].queue:
             self._to[side].flush_soon()
         self._to[OTHER[side]].flush(end)
+        with self._lock:
+            self._session.state.catch_up()
 
     def _write(self, events: list[Event], end: bytes) -> None:
         data = framed(events, end)

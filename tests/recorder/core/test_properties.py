@@ -87,6 +87,8 @@ def test_the_state_folded_from_the_stored_log_is_the_live_state(seed, tmp_path):
         for event in log.events(proxy.session.id):
             apply(folded, event)
 
+    folded.catch_up()
+    proxy.session.state.catch_up()
     assert folded == proxy.session.state
 
 
