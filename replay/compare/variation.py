@@ -72,6 +72,8 @@ class Comparison:
             found = self.counterparts.pairs(old.outcome, new.outcome, reshaped)
         self.counterparts.saw(old.outcome, old.step.name)
         kept = [pair for pair in found if self._keeps_its_shape(pair, old.clock, new.clock)]
+        if len(kept) == len(found):
+            return kept
         # All times get one token, which must not hide that one now stands in another's place.
         masked = {each.text for pair in kept for each in pair if each.shape == "time"}
         astray = {p.new.text for p in found if p not in kept and {p.old.text, p.new.text} <= masked}

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from recorder.protocol import wire
-from recorder.protocol.paths import held_json
 from recorder.sequences import paired
+from replay.normalise.leaves import opened
 from replay.normalise.shapes import Piece, as_text, is_odd, pieces, shaped, values_in
 from replay.normalise.traits import prefix_of, shared_ends
 
@@ -81,19 +81,25 @@ class Counterparts:
         todo = [("", old, new)]
         while todo:
             key, old, new = todo.pop()
-            if isinstance(old, str) and old == new:
-                continue
-            old, new = held_json(old) or old, held_json(new) or new
+            if isinstance(old, str):
+                if old == new:
+                    continue
+                old = opened(old)
+            new = opened(new) if isinstance(new, str) else new
             if isinstance(old, dict) and isinstance(new, dict):
                 for a, b in reversed(self._names(old, new)):
-                    todo += (a, old[a], new[b]), ("", a, b)
+                    todo.append((a, old[a], new[b]))
+                    if a != b:
+                        todo.append(("", a, b))
             elif isinstance(old, list) and isinstance(new, list):
-                todo += ((key, a, b) for a, b in reversed(_items(old, new)))
+                todo += [(key, a, b) for a, b in reversed(_items(old, new))]
             elif (before := as_text(key, old)) and (after := as_text(key, new)):
                 yield from _lined_up(key, before, after)
 
     def _names(self, old: wire.Json, new: wire.Json) -> list[tuple[str, str]]:
         """Keys side by side. They may be ids or times themselves."""
+        if old.keys() == new.keys() and self.bound.keys().isdisjoint(old):
+            return [(name, name) for name in old]
         renamed = {a: self.bound[a].new.text if a in self.bound else a for a in old}
         both = {a: b for a, b in renamed.items() if b in new}
         taken = set(both.values())
@@ -110,8 +116,9 @@ def _items(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
 
 
 def _lined_up(key: str, old: str, new: str) -> Iterator[tuple[Piece, Piece]]:
-    if _frame(key, old) == _frame(key, new):
-        return zip(shaped(key, old), shaped(key, new), strict=True)
+    was, now = shaped(key, old), shaped(key, new)
+    if _frame(old, was) == _frame(new, now):
+        return zip(was, now, strict=True)
     before, after = pieces(key, old), pieces(key, new)
     shared = {each.text for each in before} & {each.text for each in after}
     gists = (
@@ -121,21 +128,24 @@ def _lined_up(key: str, old: str, new: str) -> Iterator[tuple[Piece, Piece]]:
     return ((before[i], after[j]) for i, j in paired(*gists) if i is not None and j is not None)
 
 
-def _frame(key: str, text: str) -> list[str]:
+def _frame(text: str, values: tuple[Piece, ...]) -> list[str]:
     """The text between the values."""
-    cuts = [0, *(cut for each in shaped(key, text) for cut in each[:2]), len(text)]
-    return [text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
+    parts, done = [], 0
+    for each in values:
+        parts.append(text[done : each.start])
+        done = each.end
+    return [*parts, text[done:]]
 
 
 def _is_pair(old: Piece, new: Piece) -> bool:
     shapes = {old.shape, new.shape}
+    if shapes.isdisjoint(("id", "word")):
+        return len(shapes) == 1
+    if shapes == {"id", "secret"}:
+        return min(len(old.text), len(new.text)) >= _SHORTEST_HIDDEN_ID
     prefixes = prefix_of(old.text), prefix_of(new.text)
     if shapes == {"id"} and prefixes[0] == prefixes[1]:
         return True
-    if shapes == {"id", "secret"}:
-        return min(len(old.text), len(new.text)) >= _SHORTEST_HIDDEN_ID
-    if shapes.isdisjoint(("id", "word")):
-        return len(shapes) == 1
     # By chance, a random id may have only letters or only digits, or open as a prefix does.
     if not shapes <= {"id", "number", "word"} or len(old.text) != len(new.text):
         return False

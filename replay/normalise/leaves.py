@@ -5,6 +5,7 @@ Keys are visited in sorted order, so that the order in which a server wrote them
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from recorder.protocol import wire
@@ -13,6 +14,8 @@ from recorder.protocol.paths import held_json
 Replacer = Callable[[str, Any], Any]
 """Takes the nearest key and a plain value. A key itself comes with an empty one."""
 _SCALAR = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"|[\w.+-]+)')
+_SHORT = 4096
+_held = lru_cache(maxsize=64)(held_json)  # one step's answers are read several times
 
 
 def holds_any(spelled: bytes, hints: Iterable[bytes]) -> bool:
@@ -20,17 +23,25 @@ def holds_any(spelled: bytes, hints: Iterable[bytes]) -> bool:
     return max(map(spelled.find, hints), default=-1) >= 0
 
 
-def leaves(value: Any) -> Iterator[tuple[str, Any]]:
-    """What `replaced` would pass to its `change`."""
-    todo = [("", value)]
+def opened(text: str) -> Any:
+    """The JSON that a text holds, which the caller must not change, or else the text."""
+    if "{" not in text and "[" not in text:
+        return text
+    return (_held(text) if len(text) < _SHORT else held_json(text)) or text
+
+
+def leaves(value: Any, key: str = "", opens_text: bool = True) -> Iterator[tuple[str, Any]]:
+    """What `replaced` would pass to its `change`, for a value that stands under this key."""
+    todo = [(key, value)]
     while todo:
         key, item = todo.pop()
-        item = held_json(item) or item
+        if opens_text and type(item) is str:
+            item = opened(item)
         if isinstance(item, dict):
             for name in sorted(item, reverse=True):
                 todo += (name, item[name]), ("", name)
         elif isinstance(item, list):
-            todo += ((key, member) for member in reversed(item))
+            todo += [(key, member) for member in reversed(item)]
         else:
             yield key, item
 
@@ -43,7 +54,7 @@ def replaced(value: Any, change: Replacer) -> Any:
     while todo:
         parent, at, key = todo.pop()
         item = parent[at]
-        if held := held_json(item):
+        if type(item) is str and (held := opened(item)) is not item:
             texts.append((parent, at, item, held))
             item = held
         if isinstance(item, dict):
@@ -51,10 +62,10 @@ def replaced(value: Any, change: Replacer) -> Any:
             if len(set(names.values())) < len(names):
                 names = _kept_apart(names)
             parent[at] = copy = {names[name]: member for name, member in item.items()}
-            todo += ((copy, names[name], name) for name in reversed(names))
+            todo += [(copy, names[name], name) for name in reversed(names)]
         elif isinstance(item, list):
             parent[at] = items = item.copy()
-            todo += ((items, index, key) for index in reversed(range(len(item))))
+            todo += [(items, index, key) for index in reversed(range(len(item)))]
         else:
             parent[at] = change(key, item)
     for parent, at, text, held in reversed(texts):

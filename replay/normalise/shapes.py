@@ -24,7 +24,7 @@ TEXT_BLOB = "<base64> "
 
 # Like the patterns for time, this opens with a literal, for speed.
 _UUID_TAIL = re.compile(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
-_UUID_HEAD = 8
+_UUID_HEAD, _UUID_LENGTH = 8, 36
 _EXTENSION = re.compile(r"\.[a-z][a-z\d]{0,4}\Z")
 
 _ID_KEY = re.compile(r"(?:^|[_-])(?:id|uid|handle|ref|sha)s?$|[a-z](?:Id|ID|Handle|Ref)s?$")
@@ -82,6 +82,8 @@ def shaped(key: str, text: str) -> tuple[Piece, ...]:
     """The values in a string under this key, in order and without overlap."""
     if text and is_handle_key(key):
         return (Piece(0, len(text), "handle", text),)
+    if len(text) == _UUID_LENGTH and _UUID_TAIL.fullmatch(text, _UUID_HEAD):
+        return (Piece(0, len(text), "uuid", text),)
     found: list[Piece] = []
     for start, end, shape in sorted(_spans(key, text), key=lambda span: span[0]):
         if not found or start >= found[-1].end:
@@ -134,9 +136,12 @@ def bare_numbers(value: Any) -> Iterator[str]:
 
 def pieces(key: str, text: str) -> list[Piece]:
     """The values in a string, and the words between them."""
+    values = shaped(key, text)
+    if values and len(values[0].text) == len(text):
+        return [*values]
     found: list[Piece] = []
     done = 0
-    for each in (*shaped(key, text), Piece(len(text), len(text), "word", "")):
+    for each in (*values, Piece(len(text), len(text), "word", "")):
         words = WORD.finditer(text, done, each.start)
         found += *(Piece(*word.span(), "word", word[0]) for word in words), each
         done = each.end
@@ -146,11 +151,24 @@ def pieces(key: str, text: str) -> list[Piece]:
 def values_in(value: Any, or_words: bool = False) -> dict[str, Piece]:
     """All the values in some JSON, by their keys. A random id may happen to look like a word."""
     found: dict[str, Piece] = {}
-    for key, leaf in leaves(value):
-        if text := as_text(key, leaf):
-            every = pieces(key, text) if or_words and key else shaped(key, text)
-            found |= {p.key: p for p in every if p.shape != "word" or len(p.text) >= _SHORTEST_ID}
+    for key, leaf in leaves(value, opens_text=False):
+        found |= (_values_in_string if type(leaf) is str else _values_in_leaf)(key, leaf, or_words)
     return found
+
+
+@lru_cache(maxsize=65536)  # as for `shaped`, and it spares parsing the JSON in a text again
+def _values_in_string(key: str, text: str, or_words: bool) -> dict[str, Piece]:
+    found: dict[str, Piece] = {}
+    for name, leaf in leaves(text, key):
+        found |= _values_in_leaf(name, leaf, or_words)
+    return found
+
+
+def _values_in_leaf(key: str, leaf: Any, or_words: bool) -> dict[str, Piece]:
+    if not (text := as_text(key, leaf)):
+        return {}
+    every = pieces(key, text) if or_words and key else shaped(key, text)
+    return {p.key: p for p in every if p.shape != "word" or len(p.text) >= _SHORTEST_ID}
 
 
 @lru_cache(maxsize=4096)

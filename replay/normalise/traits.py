@@ -4,7 +4,6 @@ A trait is claimed only where chance is unlikely to explain it, or checks would 
 """
 
 import re
-from uuid import UUID
 
 from recorder.redaction.randomness import rare_pairs
 from recorder.sequences import shared_length
@@ -23,6 +22,7 @@ _ALPHABETS = {
     "upper case": re.compile(r"[^a-z]+"),
     "both cases": re.compile(r".+"),
 }
+_STANDARD_VARIANT = "89abAB"
 _ENOUGH_CHARACTERS = 20  # one in 12,000 hex strings of this length has only digits
 
 
@@ -54,8 +54,8 @@ def is_about_as_long(old: int, new: int) -> bool:
 
 def uuid_version(*uuids: str) -> str:
     """The version that all have, if it is one of those that are made anew each time."""
-    versions = {UUID(each).version for each in uuids}
-    return f"v{versions.pop()}" if versions in ({1}, {4}, {7}) else ANY_VERSION
+    versions = {each[14] if each[19] in _STANDARD_VARIANT else "" for each in uuids}
+    return f"v{versions.pop()}" if versions in ({"1"}, {"4"}, {"7"}) else ANY_VERSION
 
 
 def alphabet(*ids: str, varying_as: tuple[str, str]) -> str:
