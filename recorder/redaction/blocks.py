@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from recorder.redaction.evidence import look_of
 from recorder.redaction.lazy import lazy
 from recorder.redaction.names import Suspicion, covers_field, is_password_name, suspicion
 from recorder.redaction.values import SecretSpan, secret_in
@@ -33,7 +34,10 @@ _CODE = lazy(rb"\w\(| = |(?: [a-z]++){3} ")
 _DATA = lazy(rb'"?(?:data|stringData)"?: ?\{?')
 _DELIMITERS = (b"\xe2\x94\x82", b"|", b"\t", b",", b";", b"  ")
 _BESIDE = lazy(rb"[,;|\t\x82]|\w  |----")
-_HEADING = lazy(rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)/-]*+){0,3})?[ "*`]*+')
+_HEADING = lazy(
+    rb'[ "*`]*+(?:[A-Za-z_#][\w.#/-]*+(?: [\w(][\w)/-]*+){0,3}|\(index\)|\?column\?'
+    rb'|(?i:count|sum|min|max|avg)\([\w.*]++\))?[ "*`]*+'
+)
 # A statement, a macro, a table of contents, or a sentence.
 _NO_HEADING = lazy(rb"[,;]$|^# ?define|\.\.\.|^(?=.*, ).*[a-z] [a-z]")
 _VERB = lazy(r"[a-z ]pass$")
@@ -121,8 +125,12 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
             return
         names = _cells(delimiter).findall(heading)
         is_union = sum(map(bool, names)) < 2 and not heading.endswith(delimiter)  # `| "jwt"`
+        is_pair = (
+            len(names) == 2 and look_of(names[1]) and not suspicion(names[1].decode("latin-1"))
+        )
         is_spaced = delimiter == b"\t" and (b"\t\t" in heading or names[0].count(b" ") > 1)
-        if len(names) < 2 or is_union or is_spaced or not all(map(_HEADING().fullmatch, names)):
+        is_row = len(names) < 2 or is_union or is_pair or is_spaced
+        if is_row or not all(map(_HEADING().fullmatch, names)):
             return
     titles = (name.strip(b' \n"*`').decode("latin-1") for name in names)
     columns = [(index, title) for index, title in enumerate(titles) if _is_title(title)]
@@ -139,11 +147,11 @@ def in_column(data: bytes, cue: int) -> Iterator[SecretSpan | None]:
             continue
         end, misfits = cells[-1].end(), 0
         for index, title in columns:
-            cell = cells[index]
-            if len(cell[1]) > 1 and cell[1][0] == cell[1][-1] and cell[1][0] in b"\"'`":
-                yield secret_in(title, cell[1][1:-1], cell.start(1) + 1, level)
-            elif rows is None and cell[1] != b"\\N":
-                yield secret_in(title, cell[1], cell.start(1), level)
+            cell, at = cells[index][1].rstrip(), cells[index].start(1)
+            if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in b"\"'`":
+                yield secret_in(title, cell[1:-1], at + 1, level)
+            elif rows is None and cell != b"\\N":
+                yield secret_in(title, cell, at, level)
     yield SecretSpan(end, end, b"")
 
 

@@ -1,13 +1,18 @@
 """Private keys: whole, cut, behind a margin, or a line at a time, as they arrive on stderr."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
-from recorder.redaction.lazy import lazy
+from recorder.redaction.lazy import lazy, read
 from recorder.redaction.values import SecretSpan
 from recorder.redaction.views import ShownLine, following, line_at, preceding
 
 CUE = rb"-----(?:BEGIN|END)[A-Z0-9 ]*PRIVATE KEY|Private-Lines: "
+BARE_CUE = (
+    rb"MII[\w+/]{3}IBA[AD]|MIG[\w+/]AgE[AB]|MHcCAQEE|MC4CAQAw|b3BlbnNzaC1rZXkt"
+    rb"|(?:priv|privateExponent|prime[12]|exponent[12]|coefficient):(?:[\r\n]|\\+[rn])"
+)
+"""How the base64 of an RSA, EC, Ed25519 or OpenSSH key starts, and `openssl -text`'s headings."""
 
 # An 8192-bit RSA key has about 100 lines. The bound ends a key whose last line never comes.
 _MAX_LINES = 200
@@ -26,6 +31,7 @@ _BASE64 = lazy(
 )
 _MATERIAL = lazy(rb"[A-Za-z0-9+/]{16}")
 _KEY_LINE = lazy(rb"[A-Za-z0-9+/]{40}")
+_BARE_LINE = lazy(rb"(?:[\da-f]{2}:){2,}+[\da-f]*+|(?![A-Z]?[a-z]++$)[A-Za-z0-9+/]{4,}+=*+")
 
 
 def in_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
@@ -41,6 +47,17 @@ def in_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
         yield from _material(data, line._replace(end=cue), preceding(data, line))
     else:
         yield from _material(data, line._replace(text=cue + 5), following(data, line))
+
+
+def in_bare_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
+    """A key with no BEGIN line: its first run, and the lines below that hold nothing else."""
+    line = line_at(data, cue + 1)
+    if _KEY_LINE().match(data, cue):
+        first = read(_BARE_LINE(), data, cue)
+        yield SecretSpan(cue, cue + len(first), first)
+    below = islice(following(data, line), _MAX_LINES)
+    for each in takewhile(lambda each: _BARE_LINE().fullmatch(data, each.text, each.end), below):
+        yield SecretSpan(each.text, each.end, data[each.text : each.end])
 
 
 def _material(data: bytes, first: ShownLine, others: Iterable[ShownLine]) -> Iterator[SecretSpan]:

@@ -17,7 +17,7 @@ from recorder.redaction import layout
 from recorder.redaction.commands import password_at
 from recorder.redaction.fields import Walk, is_message
 from recorder.redaction.known import KnownSecrets
-from recorder.redaction.lazy import lazy
+from recorder.redaction.lazy import Cues, lazy
 from recorder.redaction.names import LONGEST_NAME, is_secret_name
 from recorder.redaction.private_keys import KeyLines
 from recorder.redaction.scan import decoded_text, find_secrets, may_hold_secret
@@ -49,6 +49,12 @@ _TEXT_BOX = lazy(
 )
 # This tool types wherever the focus is, so it counts as a password field of a page that has one.
 _BLIND_TYPING = "type_text"
+# So does a key that types a character: in the call, and in each server's echo of it.
+_PRESSING = Cues(rb'press_key"|_key(?:down|up)"|keyboard\.|ressed key: |ressing the key ')
+_PRESSED = lazy(
+    rb"""(?:"key": ?"|// Press |keyboard\.\w++\('|ressed key: |ressing the key )(?:Shift\+)?+"""
+    rb"""(?:Key|Digit)?((?:\\\\)?(?:\\u\w{4}|\\["\\/]|[^"\\][\x80-\xbf]*+))(?="|'\)|\\n| opened)"""
+)
 _SHORT, _MAX_READINGS = 64 * 1024, 8
 _MAX_PASSWORD_FIELDS = 16
 _JSON_START = lazy(rb"\s*+[{\[]")
@@ -86,11 +92,12 @@ class Redactor:
     def message(self, body: bytes) -> bytes:
         """One line from the wire, redacted: the very same object if it holds no secret."""
         in_key = self._key_lines.lines_left and not body.startswith(b"{")
-        if not (in_key or self.is_suspect(body)):
+        is_typing = _BLIND_TYPING in self._password_fields and _PRESSING.occur_in(body)
+        if not (in_key or is_typing or self.is_suspect(body)):
             return body
         try:
             self._note_password_fields(body)
-            return self._line(body)
+            return self._line(self._without_keys(body) if is_typing else body)
         except Exception:
             # Recording must not stop traffic, and what could not be checked must not be stored.
             return self._as_json_placeholder(body)
@@ -150,6 +157,10 @@ class Redactor:
             if is_secret and (uid or ref):
                 fields[(uid or ref).decode()] = fields[_BLIND_TYPING] = None
         self._password_fields = dict.fromkeys(list(fields)[-_MAX_PASSWORD_FIELDS:])
+
+    def _without_keys(self, body: bytes) -> bytes:
+        keys = ((key.span(1), wire.load(b'"%b"' % key[1])) for key in _PRESSED().finditer(body))
+        return self._replace(body, [SecretSpan(*span, to_bytes(key)) for span, key in keys])
 
     def _walk(self) -> Walk:
         for_strings = self._string, self._hide, self._guard, self._in_base64, self._in_command

@@ -31,9 +31,10 @@ from recorder.redaction.views import following, line_at, preceding
 
 _SMALL = 2048
 _MAX_HARMLESS = 8
-# An escaped ASCII character or a colour can hide a cue or a known secret. The rest are for the
-# walk: media or a file in base64, a JSON Web Key and a browser's form field.
-_DISGUISE = rb'\\u00(?:[2-7]|1[bB])|\x1b|"blob\\*"|"base64\\*"|"data": ?"\w{4}|"kty\\*"|textbox \\"'
+# An escaped ASCII character or a colour can hide a cue or a known secret, as can the NUL between
+# arguments. The rest are for the walk: media or a file in base64, a JSON Web Key and a form field.
+_DISGUISE = rb'\\u00(?:[2-7]|1[bB]|00-)|\x1b|\x00-|"blob\\*"|"base64\\*"|"data": ?"\w{4}'
+_DISGUISE += rb'|"kty\\*"|textbox \\"'
 _WORD = lazy(rb"\w{0,60}+")
 _LINE_BREAK = lazy(rb"\n|\\n")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
@@ -87,6 +88,7 @@ _FINDERS: dict[bytes, shapes.Finder] = {
     blocks.KUBERNETES_CUE: blocks.in_kubernetes_secret,
     commands.CUE: commands.in_command,
     private_keys.CUE: private_keys.in_key,
+    private_keys.BARE_CUE: private_keys.in_bare_key,
     shapes.URL_CUE: shapes.in_userinfo,
     unnamed.PHRASE_CUE: unnamed.in_phrase,
     **shapes.FINDERS,

@@ -83,6 +83,7 @@ def _around(pattern: bytes, back: int = 0) -> Finder:
 
 _STRING = rb"""(?:\\*+'([^'\\\n]++)\\*+'|\\*+"([^"\\\n]++)\\*+")"""
 _HAS_DIGIT = rb"(?=[\w-]{0,60}\d|[\w-]{0,60}[a-z][A-Z])"
+_PAIR = rb"[\w.-]++=[\w%+/.:=-]*+"
 FINDERS: dict[bytes, Finder] = {
     b"(?:" + _PREFIXES + rb")[\w-]{8}": _token,
     rb"eyJ[\w-]{8}": _jwt,
@@ -137,8 +138,18 @@ FINDERS: dict[bytes, Finder] = {
     rb"(?:(?i:mnemonic|(?:seed|recovery).?phrase)|Key Content)(?:\W|\\n)+(?:[a-z]+ ){3}": _around(
         rb"(?s).+?\W++((?:[a-z]++ ){11,23}[a-z]++|(?:[a-z]{5,}+ ){3,}+[a-z]{5,}+)"
     ),
-    # The private parts of a JSON Web Key.
-    rb'"(?:[dkpq]|d[pq]|qi)\\*": ?\\*"[\w-]{16}': _around(rb'"\w++\\*+": ?\\*+"([\w-]{42,}+)\\*+"'),
+    # The private parts of a JSON Web Key, also as Python and Node print one, and of GnuPG's key.
+    rb"""["' ](?:[dkpq]|d[pq]|qi)\\*["']?: ?\\*["'][\w-]{16}""": _around(
+        rb""".\w++\\*+["']?: ?\\*+["']([\w-]{42,}+)\\*+["']"""
+    ),
+    rb"\([dpu] #[\dA-F]{8}": _around(rb"\(. #([\dA-F]{32,}+)"),
+    # Cookies in a pair or a repr, and the names that web frameworks give to a session's cookie.
+    rb"""[Cc]ookie(?:\\*["'], ?b?\\*["']| )[\w.-]+=""": _around(
+        rb"""\w++\W++(?:b\W++)?(?=[^\n"']{0,200}?=[\w%%+/.:-]{16})(%b(?:; %b)*+)""" % (_PAIR, _PAIR)
+    ),
+    rb"(?:SESSID|SESSIONID|sessionid|connect\.sid)=": _around(
+        rb"(?<![?&])[\w.]++=" + _HAS_DIGIT + rb"([\w%+/.:-]{20,}+)"
+    ),
     # SQL, and a password that is piped to a command.
     rb"(?i:identified (?:by|with)) ": _around(
         rb"(?:(?i:identified (?:with \w++ )?by )"

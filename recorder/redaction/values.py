@@ -31,6 +31,7 @@ _STAND_INS = (
     rb"\$\{(?:[A-Za-z_][\w.]*+|\d)(?:(?:[:#-][^{}]*+)?\}|\(|:[\w/:-]*+\$\{.*)",
     rb"\$\((?:[a-z]++(?: .*|\)|$)|[A-Z][A-Za-z_]++\))|var\(--[\w-]++\)|</[a-z]++>",
     rb"\$?\{\{.*\}\}|\{[A-Za-z_.]*\d?\}|\(?\{[a-z\d_.]++(?:!r|\([a-z]*+\))\}?|%(?:\(\w+\))?[srvq]",
+    rb"""\{[a-z_.]++\[(?:-?\d|[a-z_]++|["']\w++["'])\]\}""",
     # References to a store of secrets.
     rb"(?:arn:aws|op://|ref\+[a-z]|%env\(|@Microsoft\.|\$__[a-z]++\{|\{Binding |projects/).*",
     # Masks, and what manuals put in a secret's place.
@@ -67,7 +68,10 @@ _WRITTEN = lazy(
     | (?:[^\x00-\x7f]|[A-Za-z_.:/])++ | (?!(?i:.*(?:secret|token|key|pass))) [A-Za-z-]++"""
 )
 _TOKEN_LIKE = lazy(rb"[A-Za-z0-9][\w+/=.:|~-]*+")
-_PATTERN = lazy(rb"0-9|a-[fz]|A-[FZ]|\(\?[:=]|\{[a-z_]{3,}+\}|\[\^?\\[wWds]|^(?:%[dsYmHM]\W?){2}")
+_PATTERN = lazy(
+    rb"(?<![\dA-Fa-f]{3})(?:0-9|a-[fz]|A-[FZ])"  # a range, and not the dash of a UUID
+    rb"|\(\?[:=]|\{[a-z_]{3,}+\}|\[\^?\\[wWds]|^(?:%[dsYmHM]\W?){2}"
+)
 _PASSPHRASE = lazy(
     rb"(?!.*(?i:pass|secret|token|auth|-(?:the|and|not|for|with|key|file|name)\b))"
     rb"(?:[A-Za-z][a-z]{2,9}+\d?-){2,}+[A-Za-z][a-z]{2,9}+(?:-?\d++)?"

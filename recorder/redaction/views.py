@@ -1,4 +1,4 @@
-"""Text as tools show it: in colours, and behind the margin of `cat -n`, `grep` or a diff."""
+"""Text as tools show it: in colours, and behind the margin of `cat -n`, `grep`, a diff or blame."""
 
 import re
 from bisect import bisect_right
@@ -17,12 +17,13 @@ _COLOUR = lazy(rb"(\x1b\[[\d;]*+[mK])")
 _NUMBER = rb"\ *+\d++(?:\t|\xe2\x86\x92|:|-(?!\d\d-)|\ ?\|)"
 _FILE_AND_NUMBER = rb"[\w./~@\\-]{1,200}?(?::\d++:|(?<=[A-Za-z])-\d++-)"
 _FILE = rb"[\w~@-]*+[./][\w./~@-]++:(?!//)"
+_BLAME = rb"\^?[\da-f]{7,40}+ (?:\S++ ++)?\([^()\n]{20,100}+(?<=\d)\)"
 MARGIN = b"(?:%b|%b|%b)?[-+]?[ \\t]*+" % (_NUMBER, _FILE_AND_NUMBER, _FILE)
 """A pattern for all that may stand before the text of a line."""
 # The mark of a diff counts as indentation, as the blank of an unchanged line does. A BOM does not.
 _MARGINS = [
     lazy(rb"(%b)[-+]?((?:\xef\xbb\xbf)?)[ \t]*+" % margin)
-    for margin in (_NUMBER, _FILE_AND_NUMBER, _FILE, b"")
+    for margin in (_BLAME, _NUMBER, _FILE_AND_NUMBER, _FILE, b"")
 ]
 
 
@@ -73,6 +74,8 @@ def _line(data: bytes, start: int, end: int, margin: re.Pattern[bytes]) -> Shown
 
 def in_both_views(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
     """What `find` sees in the text, and what it sees there once the colours are taken out."""
+    if b"\0-" in data:  # a process's arguments, as /proc has them
+        return find(data) + in_both_views(find, data.replace(b"\0", b" "))
     if _ESCAPE not in data:
         return find(data)
     parts = _COLOUR().split(data)

@@ -22,6 +22,14 @@ REPEATED = [
     *("$2b$", "password \\", "Cookie: a=", "cGFzc3dvcmQ", "eyJaaaaaaaaa-", "sk-aaaaaaaa-"),
     *("tokenX", "tokenX=", "token: ", "--password ", "<password>", "password\n----\n"),
     *("secret a1b ", "admin:", "ABC=a1b", '", "a1b")', "login(", "token x " * 900 + "a1b"),
+    *(
+        "MC4CAQAw" + "a1" * 20 + "\n",
+        "priv:\n",
+        "priv:\n00:11:22:\n",
+        "Cookie a=",
+        "\0-",
+        "sessionid=",
+    ),
     *("password for a ", 'secret = f("a", ', "token%3D", "password a b = ", "net use ", "> pass"),
     *(
         "key q7Zr2mXv9LpT4wKd ",

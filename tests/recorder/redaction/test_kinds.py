@@ -3,9 +3,12 @@
 import base64
 import json
 import random
+import re
 import string
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from recorder.redaction import PLACEHOLDER, Redactor
 from tests.support import secret_samples
@@ -194,6 +197,95 @@ def test_typing_with_no_target_is_hidden_on_a_page_with_a_password_field():
     assert redactor.message(typing) is typing
 
 
+@pytest.mark.parametrize("key", ["h", "7", "é", '"', "'", "\\", "Shift+H", "KeyH"])
+@pytest.mark.parametrize(
+    ("tool", "echo"),
+    [
+        ("browser_press_key", "```js\n// Press {0}\nawait page.keyboard.press('{1}');\n```"),
+        ("press_key", "Successfully pressed key: {0}"),
+    ],
+    ids=["playwright", "chrome-devtools"],
+)
+def test_a_pressed_character_is_hidden_on_a_page_with_a_password_field(tool, echo, key):
+    def press(key):
+        """The key and its echo, as they are stored."""
+        request = line(method="tools/call", params={"name": tool, "arguments": {"key": key}})
+        answer = echo.format(key, key.replace("\\", "\\\\").replace("'", "\\'"))
+        logged = json.loads(redactor.message(request))["params"]["arguments"]["key"]
+        return logged, PLACEHOLDER.sub("*", stored(answer, redactor))
+
+    redactor, masked = Redactor(b"key"), key[:-1] + "*"
+    stored('- textbox "Password" [ref=e5]', redactor)
+
+    assert press(key) == (key[:-1] + redactor.placeholder(key[-1]), echo.format(masked, masked))
+    assert press("Enter") == ("Enter", echo.format("Enter", "Enter"))
+    assert press("Control+A") == ("Control+A", echo.format("Control+A", "Control+A"))
+
+    stored('- textbox "Search" [ref=e2]', redactor)
+    assert press("h") == ("h", echo.format("h", "h"))
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(
+    "key",
+    [
+        rsa.generate_private_key(65537, 2048),
+        ec.generate_private_key(ec.SECP256R1()),
+        ec.generate_private_key(ec.SECP384R1()),
+        ed25519.Ed25519PrivateKey.generate(),
+    ],
+    ids=["RSA", "P-256", "P-384", "Ed25519"],
+)
+def test_a_private_key_is_hidden_without_its_begin_line(key, view):
+    def shown(pem):
+        lines = [*pem.decode().splitlines()[1:-1], "done"]
+        return "\n".join(secret_samples.VIEWS[view]("key.txt", lines))
+
+    forms = [PrivateFormat.PKCS8, PrivateFormat.OpenSSH]
+    forms += [PrivateFormat.TraditionalOpenSSL] * (not isinstance(key, ed25519.Ed25519PrivateKey))
+    for form in forms:
+        redacted = stored(shown(key.private_bytes(Encoding.PEM, form, NoEncryption())))
+
+        assert not re.search(r"[A-Za-z\d+/]{13}", redacted)
+        assert redacted.endswith("done")
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_private_numbers_that_openssl_prints_are_hidden(view):
+    private, public = (random.Random(n).randbytes(15).hex(":") for n in range(2))
+    lines = ["priv:", f"    {private}:", f"    {private[:8]}", "pub:", f"    {public}"]
+    text = "\n".join(secret_samples.VIEWS[view]("key.txt", lines))
+
+    masked = text.replace(f"{private}:", "*").replace(private[:8], "*")
+    assert PLACEHOLDER.sub("*", stored(text)) == masked
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "app\0--user\0ann\0--password\0{}\0--port\0x",
+        "^719c9df (Ann 2027-01-04 04:02:18 +0000 1) passwords:\n"
+        "0ae598e9 (Bob 2027-01-05 09:00:00 +0000 2)   - {}",
+        '<a data-x="{{&quot;password&quot;: &quot;{}&quot;}}">',
+        'a:1:{{s:8:"password";s:9:"{}";}}',
+        "│ (index) │ password │\n│ 0       │ '{}' │",
+        "count(*)|password\n1|{}",
+    ],
+)
+def test_a_plain_word_is_hidden_where_a_program_prints_it_as_a_password(form):
+    assert stored(form.format("marmalade")) == form.format(
+        Redactor(b"key").placeholder("marmalade")
+    )
+
+
+def test_a_uuid_is_no_regular_expression_though_it_holds_a_range():
+    assert "1758b2a1" not in stored("Cookie: session=1758b2a1-25e1-1f0a-fca0-967096ad93c7")
+
+
+def test_a_name_beside_its_password_is_no_heading():
+    assert stored(f"password\t{SECRET}\nhost\tdb\n").endswith("]\nhost\tdb\n")
+
+
 @pytest.mark.parametrize("layout", [{}, {"indent": 2}, {"separators": ",:"}])
 def test_a_long_table_keeps_its_layout(layout):
     rows = [{"id": n % 3, "note": "x" * 99, "password": [None, SECRET][n % 2]} for n in range(1100)]
@@ -297,6 +389,8 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         "\ufeffBUILD_ID=urjgjy7qZftdCLqZ",
         "send(\n    smtp_password=MAIL_SMTP_PASSWORD,\n)\ntoken = OAuth2PasswordBearer(\n    url)",
         f":100644 100644 {'9fceb02d' * 5} {'0ae598e9' * 5} M\tauth/secrets.py",
+        'rep += f"\\tpassword {attrs[2]}\\n"',
+        "data: /messages?sessionid=9fceb02d0ae598e95dc970b74767f193",
         "secret: arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab3xYz",
     ],
 )
