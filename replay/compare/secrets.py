@@ -5,6 +5,7 @@ All that is read, recorded or live, passes `hide`. Only bytes on their way to th
 """
 
 import os
+from collections.abc import Container
 from functools import lru_cache
 from hashlib import scrypt
 from typing import Any
@@ -91,6 +92,20 @@ class Secrets:
     def hide_in_text(self, text: str) -> str:
         return self._redactor.text(text)
 
+    def placeholder(self, secret: str) -> str:
+        return self._redactor.placeholder(secret)
+
+    def known(self, placeholder: str) -> str:
+        """The secret that it stands for, or nothing."""
+        return self._hidden.get(placeholder, b"").decode(errors="surrogatepass")
+
+    def recognise(self, text: str, placeholders: Container[str]) -> bool:
+        """Whether one of them stands for this text, which is then hidden from here on."""
+        data = text.encode(errors="surrogatepass")
+        if is_one := self._redactor.bare_placeholder(data).decode() in placeholders:
+            self._redactor.learn({"secret": text})
+        return is_one
+
     def reveal(self, value: Any) -> Any:
         """The value with a secret in place of each placeholder. Raises `MissingSecret`."""
         return replaced(value, self._revealed) if holds_placeholder(value) else value
@@ -132,7 +147,7 @@ class Secrets:
             return given
         if placeholder not in self._hidden:
             raise MissingSecret(variable)
-        secret = self._hidden[placeholder].decode(errors="surrogatepass")
+        secret = self.known(placeholder)
         self._redactor.learn({"secret": secret})  # its variable may have a harmless name
         return secret
 

@@ -12,6 +12,7 @@ from replay.compare.documents import Documents
 from replay.compare.options import CompareOptions
 from replay.compare.snapshots import stored_in
 from replay.compare.steps import Transcript
+from replay.compare.unnamed import hidden, named_later
 from replay.compare.variation import AnsweredStep, Variation, not_seen, observation
 from replay.normalise.places import PathMap, by_name
 from replay.normalise.shapes import values_in
@@ -58,6 +59,8 @@ def run_suite(
     if any(in_doubt):
         variation.wait()
         variation.learn(zip(first, _named(runner.run(), options), strict=True))
+        late = named_later(variation, secrets)
+        first = [each and hidden(each, late, secrets) for each in first]
     checks = []
     for step, seen in zip(transcript.steps, first, strict=True):
         if seen:

@@ -22,6 +22,7 @@ from replay.client import NoAnswer
 from replay.compare.checks import Change, Status
 from replay.compare.secrets import MissingSecret
 from replay.compare.steps import READS, Step, Transcript, is_working
+from replay.compare.unnamed import as_scrubbed
 from replay.compare.variation import AnsweredStep, Comparison
 from replay.normalise.counterparts import Pair
 from replay.normalise.places import PathMap, between, folders_in, here
@@ -174,6 +175,7 @@ class LiveRun:
         while True:
             outcome, window = session.outcome(sent)
             live = AnsweredStep(step, request, outcome, Clock(self._began, window))
+            live = as_scrubbed(live, recorded, self._baseline.secrets)
             if poll:
                 live = polls.as_given_up(live, recorded, poll, self._baseline.options)
             waited = window.end - began

@@ -12,6 +12,7 @@ from recorder.transports.connect import Upstream
 from replay.compare.checks import Check, Report, noise_check
 from replay.compare.documents import Documents
 from replay.compare.secrets import Secrets, variable_for
+from replay.compare.unnamed import hidden, named_later
 from replay.compare.variation import AnsweredStep, Comparison, Variation, not_seen, shifted_time
 from replay.normalise.counterparts import Counterparts, Pair
 from replay.normalise.places import by_name, here
@@ -31,6 +32,10 @@ def run(baseline: Baseline, upstream: Upstream, allow: Sequence[str], timeout: f
     if count := _steps_in_doubt(played, variation, baseline):
         variation.wait()
         variation.learn(_play_again(LiveRun(baseline, upstream, allow, timeout), first, count))
+        late = named_later(variation, baseline.secrets)
+        for each in played:
+            each.recorded = hidden(each.recorded, late, baseline.secrets)
+            each.live = each.live and hidden(each.live, late, baseline.secrets)
         if live_run.has_written:
             for key in _maybe_leftovers(played, variation, live_run.comparison.counterparts):
                 del variation.varied[key]
