@@ -6,6 +6,7 @@ beside it, and a log's in `snapshots/` at pytest's root.
 """
 
 import contextlib
+import gc
 import inspect
 import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -74,6 +75,7 @@ class _Mark:
             self.options["cwd"] = node.path.parent / self.options["cwd"]
         update = node.config.getoption("--snapshot-update")
         self.snapshots = api.snapshots_in(root, self.log, self.options, update, "--snapshot-update")
+        self.key = repr((self.log, self.options))
         folder = self.snapshots.folder
         owner = node.config.stash.setdefault(_OWNERS, {}).setdefault(folder, self.log)
         if owner != self.log:
@@ -135,16 +137,16 @@ def recorded_call(request: pytest.FixtureRequest) -> CheckedCall:
         options["server"] = request.getfixturevalue("replay_server")
     # Tests share a run if they stand together, with equal marks and equal other parameters.
     others = request.node.callspec.params | {"recorded_call": None}
-    run = _file_name(replay.log, replay.options, request.node.parent.nodeid, others)
+    run = f"{replay.key} {request.node.parent.nodeid} {others}"
     reports = request.config.stash.setdefault(_REPORTS, {})
     if run not in reports:
-        with _explained():
+        with _explained(), _collecting_seldom():
             reports[run] = _run_once(request, run, lambda: api.answers(replay.log, **options))
     report = reports[run]
     check = report.checks[index]
     if index == 0 and isinstance(report, SuiteReport) and report.unexercised:
         request.node.user_properties.append((_UNEXERCISED, f"{replay.log.name}: {report.left_out}"))
-    if report.is_empty and index == 0:
+    if index == 0 and report.is_empty:
         pytest.fail(str(report), pytrace=False)
     if check.status == "skipped":
         pytest.skip(check.reason)
@@ -165,7 +167,7 @@ def _run_once(request: pytest.FixtureRequest, name: str, verify: Callable[[], Re
     """A log is run once and whole, whichever tests are chosen: calls build on one another."""
     if not hasattr(request.config, "workerinput"):
         return verify()
-    file: Path = request.getfixturevalue("_shared_folder") / name
+    file: Path = request.getfixturevalue("_shared_folder") / _file_name(name)
     with FileLock(f"{file}.lock"):
         if file.exists():
             return cast(Report, pickle.loads(file.read_bytes()))
@@ -231,6 +233,17 @@ def _file_name(*parts: object) -> str:
 def _require(checks: list[Check]) -> None:
     if faults := [str(check) for check in checks if not check.ok]:
         pytest.fail("\n".join(faults), pytrace=False)
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """As the command does. Each full collection would also look through all of pytest's items."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextlib.contextmanager
