@@ -7,6 +7,7 @@ answer two clients differently.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ from recorder.policy import Policy, matches
 from recorder.protocol import methods, wire
 from recorder.protocol.keys import given_fields
 from recorder.protocol.paths import Ignored, Path, members
-from recorder.protocol.revisions import without
+from recorder.protocol.revisions import INCIDENTAL, TASK_WRITES, without
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.redaction import PLACEHOLDER, Redactor
 from recorder.transports.framing.headers import PARAM
@@ -76,6 +77,10 @@ class Candidate(Struct, eq=False, gc=False):
     succeeded: bool
     """It reached the server, and did not fail."""
     is_revoked: bool
+    is_plain: bool
+    """The server answered it, with no fault and no doubt."""
+    trail: bytes
+    """A digest of the steps that its session had made before."""
     source: RecordedCall | bytes
     unpack: Callable[[bytes], RecordedCall] | None = None
     """Reads a call that a stored index has packed."""
@@ -95,6 +100,23 @@ class Candidate(Struct, eq=False, gc=False):
     def params(self) -> Json:
         """What it asks, as far as that counts in matching."""
         return as_object(wire.load(self.key)[1])
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it is the agent's doing. Clients shake hands, list and ping as they see fit."""
+        return self.method in (methods.CALL_TOOL, methods.READ_RESOURCE, "tasks/get", *TASK_WRITES)
+
+    def extending(self, trail: bytes) -> bytes:
+        return sha256(trail + self.key).digest()[:8]
+
+    @property
+    def involves_client(self) -> bool:
+        """Whether the server asked the client something, or left the call open for it."""
+        asked = (each.event for each in self.call.during if each.event.message.kind == "request")
+        if self.profile.samples or any(event.method not in INCIDENTAL for event in asked):
+            return True
+        result = as_object(self.response().get("result"))
+        return result.get("resultType") not in (None, "complete")
 
     @property
     def http_head(self) -> Head:

@@ -12,7 +12,7 @@ from recorder.sequences import shared_length
 from recorder.terminal import printable
 from replay.compare.differences import Difference, differences
 from replay.mock.candidates import ClientProfile, leaves
-from replay.mock.history import Choices
+from replay.mock.choices import Choices
 from replay.mock.misses import MissError, nearest
 from replay.mock.recording import Recording
 

@@ -19,6 +19,10 @@ class MissError(Exception):
     """Its arguments are sentences that say why, and what to do."""
 
 
+class StaleError(Exception):
+    """Each recorded answer may be out of date. Its argument is the candidate of the last write."""
+
+
 class Misses(list[str]):
     """The text of each miss. It is on stderr, and in `file`, before the client has its error."""
 
@@ -43,6 +47,16 @@ class Misses(list[str]):
 
 def explain_miss(request: Message, *sentences: str) -> str:
     return "\n".join([f"No recorded answer for {_title(request)}.", *sentences])
+
+
+def explain_stale(request: Message, write: Message, name: str) -> str:
+    return explain_miss(
+        request,
+        f"This client's {_title(write)} ({name}) may have changed the answer, "
+        "and the request was never recorded after the same writes.",
+        "Record a session that makes it there. If the tool's answers depend on its arguments "
+        "alone, say so with --deterministic.",
+    )
 
 
 def nearest(name: str, found: list[Difference]) -> list[str]:

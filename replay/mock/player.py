@@ -14,13 +14,14 @@ from msgspec import Struct
 from recorder.core.events import Event
 from recorder.errors import UserError
 from recorder.protocol import methods, wire
-from recorder.protocol.revisions import HANDSHAKES, MODERN
+from recorder.protocol.revisions import MODERN
 from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
 from replay.mock import notifications, translation
 from replay.mock.candidates import Candidate, ClientProfile
-from replay.mock.history import Choices, ClientHistory
-from replay.mock.misses import MissError, explain_miss
+from replay.mock.choices import Choices
+from replay.mock.history import ClientHistory
+from replay.mock.misses import MissError, StaleError, explain_miss, explain_stale
 from replay.mock.recording import Recording
 from replay.mock.replies import follow_reply, server_requests
 from replay.mock.variants import Variants
@@ -77,7 +78,7 @@ class Player:
         self._recording, self._send, self._missed = recording, send, missed
         self._variants = Variants(recording)
         self._ask_live, self._wrote_live = ask_live, False
-        self._history = ClientHistory(lambda: recording.whole.writes)
+        self._history = ClientHistory()
         self._connection = ClientProfile()
         self._ids = count(1)
         self._waiting: dict[Any, tuple[_LiveCall, Script]] = {}
@@ -121,14 +122,22 @@ class Player:
         except StopIteration:
             pass
         except (MissError, UserError) as error:  # the latter if the log was damaged or pruned
-            text = explain_miss(live.request, *error.args)
-            self._missed(text)
-            if live.request.kind == "request":
-                live.answer({"error": {"code": wire.INTERNAL_ERROR, "message": text}})
+            self._miss(live, explain_miss(live.request, *error.args))
+        except StaleError as error:  # it never goes live: that server has not seen the write
+            [write] = error.args
+            self._miss(
+                live, explain_stale(live.request, write.request, self._recording.name(write))
+            )
+
+    def _miss(self, live: _LiveCall, text: str) -> None:
+        self._missed(text)
+        if live.request.kind == "request":
+            live.answer({"error": {"code": wire.INTERNAL_ERROR, "message": text}})
 
     def _script(self, live: _LiveCall) -> Script:
         request = live.request
-        choices = self._recording.choices(request, live.profile)
+        goes_live = self._wrote_live and not self._may_write(request)
+        choices = None if goes_live else self._recording.choices(request, live.profile)
         if choices and len(choices.candidates) > 1 and self._recording.ignored(request.tool):
             choices = self._variants.narrowed(choices, request)
         chosen = self._history.choose(choices) if choices else None
@@ -137,7 +146,7 @@ class Player:
             live.answer({"error": error})
         elif request.method == methods.LISTEN and not (chosen and chosen.failed):
             self._listen(live, chosen)
-        elif self._ask_live and self._wrote_live and not self._may_write(request):
+        elif self._ask_live and goes_live:
             live.answer(self._ask_live(request))  # the recording has not seen that write
         elif choices and chosen:
             yield from self._play(live, choices, chosen)
@@ -175,8 +184,7 @@ class Player:
                 chosen, place = follow_reply(self._recording, choices, chosen, place, reply)
                 response = self._response(live, chosen)
             place += 1
-        if live.request.method not in HANDSHAKES:
-            self._history.played(choices, chosen)
+        self._history.played(choices, chosen)
         if response:
             self._answer(live, response)
         elif chosen.is_cancelled:

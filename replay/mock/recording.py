@@ -6,11 +6,14 @@ and an answer stays in the log until it is played. A large log keeps its index (
 
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import chain, starmap, takewhile
 from operator import attrgetter
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from recorder.core.events import Event, Gap
 from recorder.core.flows import LookUp
@@ -28,7 +31,10 @@ from recorder.protocol.wire import Json, Message, as_object
 from recorder.terminal import warn
 from replay.calls import EventLoader, without_collecting
 from replay.mock.candidates import SESSION_SPAN, Candidate, ClientProfile, matched_params
-from replay.mock.history import Choices, RecordedWrites
+from replay.mock.choices import Choices
+from replay.mock.effects import Effect, has_two_verbs
+from replay.mock.folders import in_any_folder
+from replay.mock.misses import MISSES_TRANSPORT
 from replay.mock.notifications import drop_copies
 from replay.mock.stored import StoredCalls, StoredIndex, is_worth_storing
 from replay.normalise.places import PathMap, between, here, parse_maps, places_of
@@ -41,6 +47,7 @@ _ByKey = Mapping[bytes, list[Candidate]]
 """One session's, in the order in which the server got them."""
 _position = attrgetter("position")
 _FOR_TOOL = re.compile(r"(?:(.+?):(?=arguments|reply|\*))?(.*)", re.DOTALL)
+_LINK = re.compile(rb"(?i)create [\w ]{0,30}(view|trigger)\b|on (delete|update) (cascade|set)")
 _REFUSALS = (
     wire.INVALID_REQUEST,
     wire.METHOD_NOT_FOUND,
@@ -71,7 +78,7 @@ class Recording:
     @cached_property
     def opening(self) -> "CallIndex":
         openings = (takewhile(_is_opening, self._events(each)) for each in self.sessions)
-        return CallIndex([*starmap(self._read, enumerate(openings))])
+        return CallIndex(self, [*starmap(self._read, enumerate(openings))])
 
     @cached_property
     def whole(self) -> "CallIndex":
@@ -94,7 +101,7 @@ class Recording:
             for lost in index.losses:
                 text = f"The log lost {lost} events, so answers may be missing or out of date."
                 warn(text, "replay")
-        return CallIndex([calls[id_] for id_ in places], bool(self._ignore))
+        return CallIndex(self, [calls[id_] for id_ in places])
 
     @cached_property
     def templates(self) -> "Templates":
@@ -159,13 +166,18 @@ class Recording:
         # A request to the client is the proxy asking the user.
         asked = (call for call in calls if call.request.target != "client")
         candidates = [self._candidate(session, call, start.policy) for call in asked]
-        connection = ClientProfile()
+        connection, trail = ClientProfile(), b""
         by_key: dict[bytes, list[Candidate]] = {}
         for each in sorted(candidates, key=_position):
             call = each.call
             if call.during or call.after:
                 drop_copies(call)
             each.succeeded = call.server_request is not None and not each.failed
+            each.is_plain = each.succeeded and bool(call.server_answer) and not call.is_doubtful
+            each.is_plain = each.is_plain and not _is_fault(each)
+            each.trail = trail
+            if each.is_step and call.server_request:
+                trail = each.extending(trail)
             each.profile = each.profile.on(connection)
             if each.method == methods.INITIALIZE and not each.profile.modern:
                 connection = each.profile
@@ -178,7 +190,7 @@ class Recording:
         del event.__dict__  # parsed requests would be most of the index's memory
         params = matched_params(request, self.ignored(request.tool), policy)
         key, profile = request_key(request.method, params), ClientProfile.of(request, call.headers)
-        facts = event.method, event.tool, False, call.is_revoked
+        facts = event.method, event.tool, False, call.is_revoked, False, b""
         return Candidate(session, position, key, profile, *facts, call)
 
 
@@ -195,8 +207,11 @@ def _noting_gaps(losses: list[int], events: Iterator[Event]) -> Iterator[Event]:
 
 
 class CallIndex:
-    def __init__(self, sessions: list[_ByKey], ignores: bool = False) -> None:
-        self._sessions, self._ignores = sessions, ignores
+    def __init__(self, recording: Recording, sessions: list[_ByKey]) -> None:
+        self._recording, self._sessions = recording, sessions
+        transports = enumerate(each.start.transport for each in recording.sessions)
+        self.added_live = {session for session, name in transports if name == MISSES_TRANSPORT}
+        self._effects: dict[tuple[int, bytes], Effect] = {}
         self._choices: dict[tuple[bytes, ClientProfile], Choices | None] = {}
 
     @cached_property
@@ -229,12 +244,55 @@ class CallIndex:
         tools = {name: Tool(name) for name in called if name}
         return tools | {tool.name: tool for page in pages for tool in tools_on(page)}
 
+    def plain(self, name: str | None, params: Json) -> Json:
+        """With the tool's defaults filled in, and the same in any test's folder."""
+        if tool := self.tools.get(name or ""):
+            schemas = as_object(tool.schema.get("properties")).items()
+            defaults = {
+                key: each["default"] for key, each in schemas if "default" in as_object(each)
+            }
+            params = params | {"arguments": defaults | as_object(params.get("arguments"))}
+        return as_object(in_any_folder(params))
+
     @cached_property
-    def writes(self) -> RecordedWrites:
+    def _judged(self) -> dict[str | None, Tool]:
+        """The tools, marked if the server or the user calls them deterministic and they were."""
         revoked = {each.tool for each in self.candidates if each.is_revoked}
-        writing = {name for name, tool in self.tools.items() if tool.guess_writes(name in revoked)}
+        named = self._recording.policy.repeats.deterministic
+        return {
+            name: replace(
+                tool, marked=(tool.marked or matches(name, named)) and name not in revoked
+            )
+            for name, tool in self.tools.items()
+        }
+
+    def effect(self, call: Candidate) -> Effect:
+        if (key := (call.session, call.key)) not in self._effects:
+            params = self.plain(call.tool, self._recording.folders(key[0]).forward(call.params))
+            self._effects[key] = Effect(call.method, params, self._judged.get(call.tool))
+        return self._effects[key]
+
+    @cached_property
+    def writes(self) -> list[Candidate]:
+        """The calls that may have changed the server's state, in order."""
+        writing = {name for name, tool in self._judged.items() if tool.guess_writes()}
+        writing |= {n for n, tool in self._judged.items() if tool.may_write() and has_two_verbs(n)}
         writes = (c for c in self.candidates if c.tool in writing or c.method in TASK_WRITES)
-        return RecordedWrites((each for each in writes if each.succeeded), self._ignores)
+        return [each for each in writes if each.succeeded]
+
+    @cached_property
+    def turns(self) -> dict[Candidate, int]:
+        """How often its session had made each write before."""
+        turns, made = {}, Counter[tuple[int, bytes]]()
+        for each in self.writes:
+            turns[each] = made[each.session, each.key]
+            made[each.session, each.key] += 1
+        return turns
+
+    @cached_property
+    def links_tables(self) -> bool:
+        """Whether a write to one SQL table may show in another."""
+        return any(_LINK.search(each.key) for each in self.writes)
 
     def choices(self, key: bytes, profile: ClientProfile) -> Choices | None:
         """The candidates that can be played to a client with this profile, if there are any."""
@@ -246,10 +304,8 @@ class CallIndex:
         return self._choices[key, profile]
 
     def arranged(self, candidates: Iterable[Candidate], profile: ClientProfile) -> Choices | None:
-        sure = [candidate for candidate in candidates if not candidate.call.is_doubtful]
-        choices = Choices(_playable(sure, profile), profile)
-        if len(choices.candidates) > 1:
-            choices.arrange(self.writes)
+        sure = [each for each in candidates if each.is_plain or not each.call.is_doubtful]
+        choices = Choices(self, _playable(sure, profile), profile)
         return choices if choices.candidates else None
 
 
@@ -258,7 +314,9 @@ def _playable(candidates: list[Candidate], profile: ClientProfile) -> list[Candi
     some session, the faults of its other sessions were accidents, and are left out."""
     good, faults = [], []
     for candidate in candidates:
-        if _is_fault(candidate):
+        if candidate.is_plain:
+            good.append(candidate)
+        elif _is_fault(candidate):
             faults.append(candidate)
         elif candidate.call.server_answer or candidate.request.kind == "notification":
             good.append(candidate)

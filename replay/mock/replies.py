@@ -12,7 +12,7 @@ from recorder.protocol.revisions import INCIDENTAL
 from recorder.protocol.wire import Message
 from replay.compare.differences import Difference, differences
 from replay.mock.candidates import Candidate, matched_reply
-from replay.mock.history import Choices
+from replay.mock.choices import Choices
 from replay.mock.misses import MissError, nearest
 from replay.mock.recording import Recording
 

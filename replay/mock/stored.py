@@ -18,7 +18,7 @@ _EVENTS = (
     *("request", "answer", "server_request", "server_answer"),
     *("http_request", "http_response", "failure", "ended_by"),
 )
-_Row = tuple[int, int, str | None, str | None, bool, bool, bytes]
+_Row = tuple[int, int, str | None, str | None, bool, bool, bool, bytes, bytes]
 _decode_rows = msgpack.Decoder(list[_Row]).decode
 
 
@@ -35,8 +35,8 @@ class StoredIndex(Struct):
 
         def row(each: Candidate) -> _Row:
             profile = numbers.setdefault(each.profile, len(numbers))
-            facts = each.method, each.tool, each.succeeded, each.is_revoked
-            return each.position % SESSION_SPAN, profile, *facts, _packed(each.call)
+            facts = each.method, each.tool, each.succeeded, each.is_revoked, each.is_plain
+            return each.position % SESSION_SPAN, profile, *facts, each.trail, _packed(each.call)
 
         rows = {key: Raw(msgpack.encode([*map(row, same)])) for key, same in by_key.items()}
         return cls(losses, list(numbers), rows)

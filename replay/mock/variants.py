@@ -4,25 +4,20 @@ A recorded request that is exactly the live one always wins. Where several are o
 answers disagree, the mock does not guess.
 """
 
-import re
+from bisect import bisect_left
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from recorder.protocol.keys import request_key, substance
 from recorder.protocol.paths import Ignored
-from recorder.protocol.wire import Json, Message, as_object
+from recorder.protocol.wire import Json, Message
 from replay.mock.candidates import Candidate, ClientProfile, matched_params
-from replay.mock.history import Choices
+from replay.mock.choices import Choices
+from replay.mock.folders import folders_of_tests, in_any_folder
 from replay.mock.misses import MissError
 from replay.mock.recording import Recording
-from replay.normalise.leaves import leaves, replaced
 from replay.normalise.places import PathMap
-
-_TEST_FOLDER = re.compile(
-    r"""\$\{tmp\}|(?<![\w.])(?:[A-Z]:)?(?:[/\\][^/\\\s"']{1,64}){0,12}?[/\\]pytest-of-[^/\\]+"""
-    r"[/\\]pytest-\d+(?:[/\\]popen-gw\d+)?[/\\](\w*?)\d+\b"
-)
-"""A suite's `${tmp}`, or pytest's `tmp_path`. The group is the name of the test."""
 
 
 class Variants:
@@ -47,10 +42,10 @@ class Variants:
 
     def find(self, request: Message, profile: ClientProfile) -> Choices | None:
         params = self._recording.live_params(request)
-        key = self._key(request.method, request.tool, params)
+        key = request_key(request.method, self._recording.whole.plain(request.tool, params))
         found = self._alike(request.method, request.tool).get(key, [])
-        if live := _test_folders(params):
-            recorded = {c: _test_folders(c.params) for c in found}
+        if live := folders_of_tests(params):
+            recorded = {c: folders_of_tests(c.params) for c in found}
             found = [c for c in found if [*recorded[c].values()] == [*live.values()]] or found
             for each in found:
                 self._moved |= zip(recorded[each], live, strict=False)
@@ -69,17 +64,10 @@ class Variants:
         for each in recording.whole.candidates:
             if each.method == method and each.tool == tool:
                 params = recording.folders(each.session).forward(each.params)
-                index.setdefault(self._key(method, tool, params), []).append(each)
+                index.setdefault(
+                    request_key(method, recording.whole.plain(tool, params)), []
+                ).append(each)
         return index
-
-    def _key(self, method: str | None, name: str | None, params: Json) -> bytes:
-        if tool := self._recording.whole.tools.get(name or ""):
-            schemas = as_object(tool.schema.get("properties")).items()
-            defaults = {
-                key: each["default"] for key, each in schemas if "default" in as_object(each)
-            }
-            params = params | {"arguments": defaults | as_object(params.get("arguments"))}
-        return request_key(method, _in_any_folder(params))
 
     def _by_exact_key(self, choices: Choices) -> dict[bytes, list[Candidate]]:
         variants: dict[bytes, list[Candidate]] = {}
@@ -96,8 +84,8 @@ class Variants:
         for variant in self._exactly(choices).values():
             each = variant[0]
             answer = recording.folders(each.session).forward(substance(each.response()))
-            answer = _in_any_folder(answer)
-            state = recording.whole.writes.count_before(each)
+            answer = in_any_folder(answer)
+            state = bisect_left(recording.whole.writes, each.position, key=attrgetter("position"))
             other, others_answer = first.setdefault(state, (each, answer))
             if answer != others_answer:
                 raise MissError(
@@ -106,19 +94,3 @@ class Variants:
                     "Record this call, or ignore less.",
                 )
         return choices
-
-
-def _test_folders(params: Json) -> dict[str, str]:
-    """Each one that a request names, with the name of its test."""
-    texts = (leaf for _, leaf in leaves(params) if _may_name_one(leaf))
-    return {folder[0]: folder[1] for text in texts for folder in _TEST_FOLDER.finditer(text)}
-
-
-def _in_any_folder(value: Any) -> Any:
-    return replaced(
-        value, lambda _, leaf: _TEST_FOLDER.sub("${tmp}", leaf) if _may_name_one(leaf) else leaf
-    )
-
-
-def _may_name_one(leaf: Any) -> bool:
-    return isinstance(leaf, str) and ("pytest-of-" in leaf or "${tmp}" in leaf)

@@ -152,6 +152,20 @@ def test_any_client_gets_what_the_server_said(recording, tmp_path, session, reco
     assert (run.faults, (tmp_path / "misses").read_text()) == ([], "")
 
 
+def test_a_read_that_was_recorded_only_before_a_write_is_a_miss_after_it(tmp_path):
+    log, (a, b) = tmp_path / "session.db", ({"path": str(tmp_path / name)} for name in "ab")
+    for name in "ab":
+        (tmp_path / name).write_text("old")
+    reads = [call("read_text_file", each) for each in (a, b)]
+    steps = [LIST_TOOLS, *reads, call("write_file", a | {"content": "new"})]
+    drive("ts1", recorded(log, peers.filesystem(tmp_path)), steps)
+
+    *_, written, other = drive("py1", serve(log, tmp_path / "misses"), steps + reads).outcomes
+
+    assert "This client's write_file" in written.error["message"]
+    assert other.text == "old"
+
+
 @pytest.mark.parametrize(
     ("session", "recorded_by", "client"),
     [

@@ -145,6 +145,15 @@ def test_a_write_leads_to_an_answer_of_its_own_session_before_one_that_opened_th
     assert play(connect(), "a", ("a", "1"), "a") == ["old", "1"]
 
 
+def test_a_client_stays_with_a_session_that_gave_the_answers_that_it_got(serve):
+    def session(a, b, *steps):
+        return store("a", *steps, files={"a": a, "b": b})
+
+    connect = serve(session("1", "x"), session("2", "y", "b", "b"), session("1", "z", "b"))
+
+    assert play(connect(), "a", "b", "b") == ["1", "z", "z"]
+
+
 STEPS = st.lists(st.sampled_from("ab") | st.tuples(st.sampled_from("ab"), st.sampled_from("12")))
 
 

@@ -37,13 +37,16 @@ def test_a_later_mock_gives_the_same_answers_without_a_pass_over_the_calls(log, 
     assert first[39:44] == ["shelf 39", "shelf 7", "shelf 0", "sold", "empty"]
 
 
-def test_a_call_with_one_answer_decodes_no_other_call(log, monkeypatch):
+@pytest.mark.parametrize("shelf", [0, 3], ids=["two answers", "one answer"])
+def test_a_first_call_decodes_no_other_call(log, monkeypatch, shelf):
     conversation(log)
     decoded, decode = [], stored._decode_rows
     monkeypatch.setattr(stored, "_decode_rows", lambda rows: decoded.append(rows) or decode(rows))
 
     with Log(log) as opened:
-        assert Client(Mock(opened, opened.sessions())).text("stock", shelf=3) == "shelf 3"
+        assert (
+            Client(Mock(opened, opened.sessions())).text("stock", shelf=shelf) == f"shelf {shelf}"
+        )
     assert len(decoded) <= 2  # and the client's `notifications/initialized`
 
 
