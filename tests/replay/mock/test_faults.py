@@ -163,3 +163,17 @@ def test_after_a_write_has_gone_live_a_read_is_not_served_stale(tmp_path):
         after = mock.text("stock")
 
     assert [json.loads(each)["tea"] for each in (before, after)] == [3, 2]
+
+
+def test_a_miss_that_was_recorded_after_a_played_write_is_served_after_it(tmp_path):
+    log, shop = tmp_path / "shop.db", [*SERVER[:-1], SERVER[-1].replace("server.py", "shop.py")]
+    with proxy(log, server=shop) as live:
+        live.ask("tools/list")
+        live.call("order", item="tea")
+
+    def talk(*options):
+        with Peer(*REPLAY, "serve", log, *options) as mock:
+            mock.call("order", item="tea")
+            return mock.text("stock")
+
+    assert talk("--record-misses", "--", *shop) == talk()
