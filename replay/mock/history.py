@@ -5,7 +5,9 @@ an answer that came after the same writes, of those that touch the request. If t
 is a miss. Of several, it gets the one that its latest write led to, or else they play in turn.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
+from heapq import merge
 
 from replay.mock.candidates import Candidate
 from replay.mock.choices import Choices, are_alike
@@ -34,6 +36,9 @@ class ClientHistory:
         self._steps: list[tuple[Candidate, int]] = []
         """Each with how often the client had made that request with success before."""
         self._made = Counter[bytes]()
+        self._writes = defaultdict[str | None, list[int]](list)
+        """The places in `_steps` of the sure writes, under None, and of each tool's other ones."""
+        self._sorted = 0
         self._views = defaultdict[Choices, _View](_View)
         self._forks = defaultdict[int, list[tuple[Candidate, Candidate]]](list)
         """By session: its answers to the client's very calls, each with the one that was played."""
@@ -89,8 +94,8 @@ class ClientHistory:
     def _fitting(self, choices: Choices, view: _View) -> list[Candidate]:
         """The answers that came after the client's writes."""
         index = choices.index
-        for turn, (step, _) in enumerate(self._steps[view.considered :], view.considered):
-            if step in index.turns and choices.touches(step):
+        for turn in self._writes_since(view.considered, choices):
+            if choices.touches(step := self._steps[turn][0]):
                 if (effect := index.effect(step)).writes:
                     view.state.add(effect)
                 elif step.key in choices.idle:
@@ -99,12 +104,25 @@ class ClientHistory:
                     view.doubtful.append(step)
                 view.touching.append(step)
         view.considered, digest = len(self._steps), view.state.digest
+        if len(choices.suited) == 1 and not (digest or view.doubtful):
+            return choices.suited
         found = choices.by_state.get(digest) or (
             choices.carried.get(digest, []) if digest else choices.suited
         )
         return choices.after(view.doubtful, found) if view.doubtful else found
 
+    def _writes_since(self, first: int, choices: Choices) -> list[int]:
+        """Of a request's own tool only the sure ones, so that most clients have none to weigh."""
+        for turn, (step, _) in enumerate(self._steps[self._sorted :], self._sorted):
+            if step in choices.index.turns and not (effect := choices.index.effect(step)).reads:
+                self._writes[None if effect.writes else effect.tool].append(turn)
+        self._sorted, own = len(self._steps), choices.effect.tool
+        others = (turns for tool, turns in self._writes.items() if tool is None or tool != own)
+        return [*merge(*(turns[bisect_left(turns, first) :] for turns in others))]
+
     def _next(self, choices: Choices, view: _View, fitting: list[Candidate]) -> Candidate:
+        if len(choices.suited) == 1:
+            return fitting[0]
         last = view.last if view.last in fitting else None
         for step, turn in reversed(self._steps[view.last_asked :]):
             led_to = choices.triggered.get((step.key, turn), []) if step.succeeded else []
