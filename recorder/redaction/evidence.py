@@ -19,7 +19,11 @@ LEAST = "least for spelling"
 """A row of the weights: hardly any secret's spelling weighs less."""
 
 _HEX = lazy(rb"(?:0x)?(?=.*[A-Fa-f])(?=.*\d)(?:[\da-f-]{16,}+|[\dA-F-]{16,}+)")
-_NUMBERS = lazy(rb"[\de.*/+-]++|(?:\d:)?\d++\.\d++[.+~-][a-z\d.+~-]++")  # a formula, or a version
+# A formula, a version, or a name that ends in an encoding or a type of number.
+_NUMBERS = lazy(
+    rb"[\de.*/+-]++|(?:\d:)?\d++\.\d++[.+~-][a-z\d.+~-]++"
+    rb"|[a-z_]{0,12}(?:utf-?|int|float|complex)(?:8|16|32|64|128|256)"
+)
 _CHOSEN = lazy(rb"(?=.*[A-Za-z]{2}).*\d.*|(?:[A-Za-z][a-z]{2,}+-){2,}[A-Za-z][a-z]{2,}+")
 
 

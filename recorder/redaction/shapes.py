@@ -6,6 +6,7 @@ from recorder.redaction.lazy import lazy
 from recorder.redaction.names import is_cursor_name
 from recorder.redaction.randomness import is_odd
 from recorder.redaction.values import SecretSpan, is_stand_in, looks_random
+from recorder.redaction.views import MARGIN
 
 Finder = Callable[[bytes, int], Iterator[SecretSpan | None]]
 """Reads the secrets at a cue. It fails within a bounded distance, so that the scan is linear."""
@@ -109,6 +110,10 @@ FINDERS: dict[bytes, Finder] = {
     # Go's and Oracle's data source names, and the lines of .pgpass and .netrc.
     rb"@(?:tcp|unix)\(": _around(rb"""\b\w++:(?!//)([^\s"'`]+?)@(?:tcp|unix)\(""", back=150),
     rb"@[\w./-]+:1521": _around(rb"""(?<![\w/])\w++/([^\s@"'/]++)@[\w./-]++:1521""", back=150),
+    rb"@[\w-]+\.[\w.-]+:\d\d": _around(  # a URL with no scheme
+        rb"""(?<![\w/:.-])(?!sips?:|mailto:)\w++:(?=[^\s@]*\d)([^\s@"'/:]{8,}+)@[\w.-]++:\d\d""",
+        back=150,
+    ),
     rb":(?:thin|oci8?):\w+/": _around(rb"""(?::\w++){2}/([^\s@"']++)@"""),
     rb":(?:\d{4,5}|\*):[A-Za-z_*][\w-]*:[A-Za-z_*][\w.@-]*:\S": _around(
         rb"(?m):[\d*]++:(?![\da-f]{1,4}:[\da-f]{1,4}:)[\w*-]++:[\w*.@-]++:([^\s:*]\S*+)(?=\r?$)"
@@ -133,6 +138,10 @@ FINDERS: dict[bytes, Finder] = {
         | (?:net\ user|ctl\ \w++|wpa_passphrase)\ (?:"[^"]++"|\S++)
           (?=\ \S++(?:\ [/|>&]|\s*?$|\r?\n)) )
         \ (?: '([^'\n]++)' | "([^"\n]++)" | ([^\s/|>&'"]\S*+) )"""
+    ),
+    # A list of arguments that is printed an item a line.
+    rb"""-(?:password|token|secret|api-key)\\*["'],(?:[\r\n]|\\+[rn])""": _around(
+        rb"""[\w-]++["'],\r?\n%b["'](?=[^"'\n]*\d)([^\s"'$<{-][^\s"']{5,}+)["']""" % MARGIN
     ),
     # A wallet's words, and a Wi-Fi key as netsh shows it.
     rb"(?:(?i:mnemonic|(?:seed|recovery).?phrase)|Key Content)(?:\W|\\n)+(?:[a-z]+ ){3}": _around(

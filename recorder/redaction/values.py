@@ -78,7 +78,8 @@ _PASSPHRASE = lazy(
 )
 _PHRASE = lazy(
     rb"(?i)(?!.*\b(?:the|an?|to|of|for|if|or|and|in|on|is|be|not|with|from|as|by|when|that|this|your"
-    rb"|must|pass\w+|secrets?|keys?|string|str|optional|required|await|new)\b)"
+    rb"|must|pass\w+|secrets?|keys?|string|str|optional|required|await|new"
+    rb"|invalid|cannot|should|without|unknown|unexpected|missing|failed)\b)"
     rb"(?-i:[A-Za-z][a-z]++(?: [A-Za-z][a-z]*+){2,}\d*+)"
 )
 # Under a name such as `token` or `cookie`: a few words in any script, a picture, or a module.

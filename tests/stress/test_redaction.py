@@ -30,6 +30,7 @@ REPEATED = [
         "\0-",
         "sessionid=",
     ),
+    *("a:b@c.d:11", "--token',\n"),
     *("password for a ", 'secret = f("a", ', "token%3D", "password a b = ", "net use ", "> pass"),
     *(
         "key q7Zr2mXv9LpT4wKd ",
