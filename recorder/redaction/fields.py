@@ -40,6 +40,7 @@ _PROTOCOL = lazy(
 )
 _LABELS = ("name", "Name", "key", "Key", "header", "ParameterKey", "type", "Type")
 _VALUES = frozenset({"value", "Value", "values", "ParameterValue"})
+_VALUES |= {f"{kind}_value" for kind in ("option", "meta", "setting", "config", "param")}
 # How a browser's tools name a form field: in words, or by an id from the last snapshot.
 _TARGETS = ("element", "selector", "label", "target", "ref", "uid")
 _FORM = lazy(r"(?i)pass(?:word|phrase|code)|secret|token|api.?key")
@@ -226,7 +227,7 @@ class Walk(Struct):
             if is_field or under == _TYPED:
                 return "password"
         if key in _VALUES:
-            return under or _secret_label(fields)
+            return under or _secret_label(fields, key[:-5] if "_" in key else "")
         if key == "key" and not under and _VALUES.isdisjoint(fields):  # if it is not the id
             return "a_key" if "id" in fields or "username" in fields else ""
         if under.lower().endswith("cookies"):  # by name, or one cookie with its attributes
@@ -304,9 +305,9 @@ def _is_label(text: str) -> bool:
     return text.isupper() or "-" in text or text.lower() in ("authorization", "cookie")
 
 
-def _secret_label(fields: dict[str, Any]) -> str:
+def _secret_label(fields: dict[str, Any], prefix: str) -> str:
     """The secret name in a pair like `{"name": "API_KEY", "value": ...}`, or nothing."""
-    labels = (fields.get(key) for key in _LABELS)
+    labels = (fields.get(prefix + key) for key in _LABELS)
     names = (label[-LONGEST_NAME:] for label in labels if type(label) is str)
     if fields.get("sensitive") is True:  # as Terraform marks an output
         return "secret"

@@ -282,6 +282,14 @@ def test_a_uuid_is_no_regular_expression_though_it_holds_a_range():
     assert "1758b2a1" not in stored("Cookie: session=1758b2a1-25e1-1f0a-fca0-967096ad93c7")
 
 
+@pytest.mark.parametrize("rows", [1, 20])
+def test_a_settings_table_loses_only_the_values_of_secret_names(rows):
+    table = [{"option_name": "site", "option_value": "orchard"}] * rows
+    text = json.dumps([*table, {"option_name": "mail_password", "option_value": "marmalade"}])
+
+    assert stored(text) == text.replace("marmalade", Redactor(b"key").placeholder("marmalade"))
+
+
 def test_a_name_beside_its_password_is_no_heading():
     assert stored(f"password\t{SECRET}\nhost\tdb\n").endswith("]\nhost\tdb\n")
 
