@@ -124,7 +124,7 @@ _LINE_NUMBER, _TEST_REPORT = lazy(rb"\d++:"), lazy(rb"\d++,? ++[A-Z]++[=:]")
 _NO_SETTING = lazy(rb"""(?:(?<=\?["'])|(?<=\? ["'])|(?<=::)[A-Z])\w++["']""")
 # In `input("Password: ")` the quote ends a string.
 _BETWEEN_STRINGS = lazy(
-    rb"\s|[,);\]]+(?:\s|$)|\+[\w. ]+\+$|\.\w+\($|,\w+[:=]$|.*\$\{[A-Za-z_][\w.]{2}"
+    rb"\s|[,);\]][,);\]']*(?:\s|$)|\+[\w. ]+\+$|\.\w+\($|,\w+[:=]$|.*\$\{[A-Za-z_][\w.]{2}"
 )
 # A word that is all of a quoted string, or has only punctuation after it.
 _WHOLLY_QUOTED = lazy(

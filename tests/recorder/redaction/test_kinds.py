@@ -402,6 +402,7 @@ def test_ids_and_hashes_stay_whole_though_secrets_are_spoken_of():
         "throw new Error('invalid stored block lengths');",
         "INVITE sip:alice2024@example.com:5060 SIP/2.0",
         '@click.option(\n    "--password",\n    "db_login",\n)',
+        """show('list[title="Revoked credentials:"]')""",
         "data: /messages?sessionid=9fceb02d0ae598e95dc970b74767f193",
         "secret: arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab3xYz",
     ],
