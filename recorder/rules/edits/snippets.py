@@ -112,7 +112,8 @@ def _readings(find: str, replace: str) -> Iterator[tuple[str, str]]:
 def _has_plain_breaks(find: str, replace: str, meant_find: str) -> bool:
     r"""Whether no escape in the replacement can be the file's own text, as in `C:\temp\new`.
 
-    A break must border on a line of `find`, or be followed by indentation. A tab must indent.
+    A break must border on a line of `find`, or come between a word and indentation. A tab must
+    indent, as one in `find` does.
     """
     is_json = meant_find != _unescape(find, _BREAKS)
     escapes = _JSON_ESCAPES if is_json else _BREAKS
@@ -124,9 +125,11 @@ def _has_plain_breaks(find: str, replace: str, meant_find: str) -> bool:
     for above, below in pairwise(lines):
         is_in_string = any(above.count(quote) % 2 and below.count(quote) % 2 for quote in "\"'`")
         is_bordered = above.strip() in known or below.strip() in known
-        if not is_bordered and (is_in_string or below[:1].strip() not in ("", "-", "}")):
+        is_in_text = is_in_string or above.strip() != above.lstrip()
+        if not is_bordered and (is_in_text or below[:1].strip() not in ("", "-", "}")):
             return False
-    return all("\t" not in line.lstrip() or line.strip() in known for line in lines)
+    new = (line for line in lines if line.strip() not in known)
+    return all("\t" not in (line.lstrip() if "\t" in meant_find else line) for line in new)
 
 
 def _unescape(text: str, escapes: dict[str, str]) -> str:

@@ -1,11 +1,11 @@
 """Writes take turns, from the read that they rest on to their answer, so that none is lost.
 
-Calls that may write one path queue up in order. But only the server knows which paths are the same
+Calls that may write one name queue up in order. But only the server knows which paths are the same
 file, so there is also one turn for all edits and writes. Where the proxy has several sessions, the
 host hands it from one to the next.
 """
 
-import posixpath
+import ntpath
 
 from recorder.core.events import Decision, Event
 from recorder.core.flows import Call, Decide, LookUp, Until, Work
@@ -65,14 +65,17 @@ def is_edit_or_write(state: State, tool: str | None) -> bool:
 
 
 def file_written(state: State, call: Message) -> str | None:
-    """The file that a call may write. The server's other tools count too, such as its own edit."""
+    """The name of the file that a call may write, which is the same by any way to its folder.
+
+    The server's other tools count too, such as its own edit.
+    """
     edit = state.start.policy.edit
     if edit is None or call.tool is None:
         return None
     path = call.arguments.get("path" if call.tool == edit.name else edit.write.path)
     may_write = call.tool != edit.read.tool and state.may_write(call.tool)
     if is_edit_or_write(state, call.tool) or (may_write and isinstance(path, str)):
-        return posixpath.normpath(str(path))
+        return ntpath.basename(ntpath.normpath(str(path))).casefold()  # it takes both slashes
     return None
 
 

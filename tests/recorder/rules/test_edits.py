@@ -211,12 +211,13 @@ def test_edits_in_two_sessions_of_one_proxy_take_turns(play, tmp_path, kind):
     assert app.files["route.yaml"] == ROUTE.replace("log", "kafka").replace("timer", "file")
 
 
-def test_an_edit_waits_for_another_tool_that_is_writing_its_file(start):
+@pytest.mark.parametrize("path", ["./route.yaml", "/srv/app/route.yaml", r"C:\app\Route.yaml"])
+def test_an_edit_waits_for_another_tool_that_is_writing_its_file(start, path):
     proxy, app = start()
     app.tools.append(tool("edit_file"))
     run = app.run
     app.run = lambda name, given: None if name == "edit_file" else run(name, given)
-    other, ours = proxy.call("edit_file", path="./route.yaml"), edit(proxy)
+    other, ours = proxy.call("edit_file", path=path), edit(proxy)
 
     app.files["route.yaml"] += "id: theirs\n"
     other.server_answers("edited")

@@ -146,7 +146,10 @@ def test_a_body_level_with_its_head_or_a_line_of_the_left_edge_is_not_guessed(te
 
 @pytest.mark.parametrize(
     "line",
-    [r'p = r"C:\temp\new"', r"p: C:\new", r'print("a\n b")', r"p = '\\n'", r"re: \d+\n", r"a\tb"],
+    [
+        *(r'p = r"C:\temp\new"', r"p: C:\new", r'print("a\n b")', r"p = '\\n'", r"re: \d+\n"),
+        *(r"a\tb", r"\textbf{x}", r"# split on \n and strip"),
+    ],
 )
 @pytest.mark.parametrize("breaks", [r"\n", "\n"], ids=["literal", "real"])
 def test_a_backslash_of_the_replacement_is_never_taken_for_a_break(line, breaks):
