@@ -1,8 +1,8 @@
 """A recording as an MCP server, behind the proxy's own core.
 
-No answer depends on a clock, so the same requests give the same bytes. `recording` indexes the
-calls, `history` chooses among those that ask the same (`choices`) by the `effects` of the client's
-writes, and `player` plays the chosen one. Only `live` ever starts or calls a server.
+No answer depends on a clock, so the same requests give the same bytes. `recording` reads the calls
+into an `index`, `history` chooses among those that ask the same (`choices`) by the `effects` of the
+client's writes, and `player` plays the chosen one. Only `live` ever starts or calls a server.
 """
 
 from collections.abc import Iterable

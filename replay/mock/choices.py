@@ -1,19 +1,17 @@
 """The recorded answers to one request, and the writes that each of them came after."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 from recorder.protocol import volatile, wire
 from recorder.protocol.keys import substance
 from replay.mock.candidates import SESSION_SPAN, Candidate, ClientProfile
-from replay.mock.effects import Effect, State, words
-
-if TYPE_CHECKING:
-    from replay.mock.recording import CallIndex
+from replay.mock.effects import Aftermath, Effect, words
+from replay.mock.index import CallIndex
+from replay.mock.playable import playable
 
 _position = attrgetter("position")
 
@@ -21,7 +19,7 @@ _position = attrgetter("position")
 class Choices:
     """The candidates, in order, for a client with one profile. All else is found on demand."""
 
-    def __init__(self, index: "CallIndex", candidates: list[Candidate], profile: ClientProfile):
+    def __init__(self, index: CallIndex, candidates: list[Candidate], profile: ClientProfile):
         self.index, self.candidates, self.profile = index, candidates, profile
 
     def likeness(self, candidate: Candidate) -> tuple[bool, ...]:
@@ -61,7 +59,15 @@ class Choices:
         effect = self.index.effect(write)
         if effect.reads or (effect.tool == self.effect.tool and not effect.writes):
             return False
-        return effect.touches(self.effect, lambda: self._words, self.index.links_tables)
+        return effect.touches(self.effect, lambda: self._words, self._is_linked)
+
+    @cached_property
+    def _is_linked(self) -> bool:
+        """Whether what is written elsewhere may reach this request."""
+        if self.effect.tables:
+            return self.index.links_tables
+        moves = (each for each in map(self.index.effect, self.index.moves) if len(each.paths) > 1)
+        return any(each.touches(self.effect, lambda: self._words, linked=False) for each in moves)
 
     @cached_property
     def _sessions(self) -> set[int]:
@@ -141,7 +147,7 @@ class Choices:
     def _states(
         self, answers: list[Candidate], start: int
     ) -> Iterator[tuple[Candidate, int, Candidate | None]]:
-        state, last = State(), None
+        state, last = Aftermath(), None
         for each in answers:
             for write in self.writes_before(each, start):
                 if (effect := self.index.effect(write)).writes and self.touches(write):
@@ -161,6 +167,14 @@ class Choices:
                 write = next((w for w in recorded if self.index.effect(w).key == key), own[-1])
             found += (each for each in own if not write or each.position > write.position)
         return found
+
+
+def arranged(
+    index: CallIndex, candidates: Iterable[Candidate], profile: ClientProfile
+) -> Choices | None:
+    """Those that can be played to a client with this profile, if there are any."""
+    found = playable(candidates, profile)
+    return Choices(index, found, profile) if found else None
 
 
 def are_alike(one: Candidate, other: Candidate) -> bool:

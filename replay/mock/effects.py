@@ -47,8 +47,8 @@ class Effect:
         self._is_task = (method or "").startswith("tasks/")
         self._is_search = verb in ("search", "find")
         self._is_fixed = self.tool == "list_allowed_directories" or bool(tool and tool.marked)
-        self._words, self._tables = words(arguments), set[str]()
-        self._paths: set[tuple[str, str]] = set()
+        self._words, self.tables = words(arguments), set[str]()
+        self.paths: set[tuple[str, str]] = set()
         """Each with what it starts from. Only paths with the same root can be told apart."""
         self._ids: dict[str, set[str]] = {}
         self.writes = bool(_WRITES.fullmatch(verb)) and name != ["add"]  # which may be arithmetic
@@ -58,17 +58,17 @@ class Effect:
                 parameter = next(step for step in reversed(path) if isinstance(step, str))
                 self._take(" ".join(_name_words(parameter)), str(leaf).casefold())
         if self.tool in ("list_tables", "describe_table"):
-            self._tables = _SQL_SCHEMA
+            self.tables = _SQL_SCHEMA
         if tool and not tool.may_write():
             self.reads, self.writes = True, False
-        places = [((root, path.count("/")), path) for root, path in self._paths]
+        places = [((root, path.count("/")), path) for root, path in self.paths]
         places += [((kind, 0), id_) for kind, ids in self._ids.items() for id_ in ids]
-        places += [(("table", 0), table) for table in self._tables]
+        places += [(("table", 0), table) for table in self.tables]
         self.place: tuple[Hashable, str] = places[0] if len(places) == 1 else (None, "")
         """Its kind and its name. Writes to two places of one kind may come in either order."""
         self.slot: bytes | None = None
         """A write undoes the one before it in its place, if they have the same slot."""
-        if verb in ("set", "put") or (verb in ("write", "save") and self._paths):
+        if verb in ("set", "put") or (verb in ("write", "save") and self.paths):
             values = {*arguments} & {*_VALUES, *(name if len(arguments) == 1 else ())}
             if not arguments.get("append") and arguments.get("mode") not in ("append", "a"):
                 self.slot = wire.canonical([self.tool, arguments | dict.fromkeys(values)])
@@ -78,27 +78,29 @@ class Effect:
             if not self.reads and (statements := _SQL_WRITE.findall(value)):
                 self.writes = True
                 for verb, table in statements:
-                    self._tables |= words(table)
-                    self._tables |= _SQL_SCHEMA if verb in ("create", "alter", "drop") else set()
+                    self.tables |= words(table)
+                    self.tables |= _SQL_SCHEMA if verb in ("create", "alter", "drop") else set()
             elif re.match(r"\W*(?:select|with)\b", value) and "into" not in self._words:
-                self.reads, self.writes, self._tables = True, False, words(value)
+                self.reads, self.writes, self.tables = True, False, words(value)
         elif _PATH.search(parameter):
             if parameter != "uri" or value.startswith("file:"):
                 path = unquote(value).removeprefix("file://").replace("\\", "/")
                 folder = re.sub(r"[^/]*[*?].*", "", path)  # of a pattern
                 steps = posixpath.normpath(f"/{folder.lstrip('/')}").rstrip("/")
-                self._paths.add((_ROOT.findall(path)[0], f"{steps}/"))
+                self.paths.add((_ROOT.findall(path)[0], f"{steps}/"))
         elif (kind := _ID.search(parameter)) and not self._is_search:
             self._ids.setdefault(kind[0], set()).add(value)
 
     def touches(self, request: "Effect", answer: Callable[[], set[str]], linked: bool) -> bool:
-        """Whether this write may change a request's `answer`. A view makes tables `linked`."""
+        """Whether this write may change a request's `answer`. A `linked` one has no own place."""
         if request._is_fixed or self._is_task != request._is_task:
             return False
-        if self._tables and request._tables:
-            return linked or not self._tables.isdisjoint(request._tables)
-        if self._paths and request._paths:
-            pairs = product(self._paths, request._paths)
+        if linked:
+            return True
+        if self.tables and request.tables:
+            return not self.tables.isdisjoint(request.tables)
+        if self.paths and request.paths:
+            pairs = product(self.paths, request.paths)
             return any(r != s or a.startswith(b) or b.startswith(a) for (r, a), (s, b) in pairs)
         return not any(
             not any(words(id_) <= self._words for id_ in request._ids[kind])
@@ -107,7 +109,7 @@ class Effect:
         )
 
 
-class State:
+class Aftermath:
     """What some writes leave behind. `digest` is equal where that is sure to be the same."""
 
     def __init__(self) -> None:

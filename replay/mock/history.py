@@ -11,7 +11,7 @@ from heapq import merge
 
 from replay.mock.candidates import Candidate
 from replay.mock.choices import Choices, are_alike
-from replay.mock.effects import State
+from replay.mock.effects import Aftermath
 from replay.mock.misses import StaleError
 
 
@@ -22,7 +22,7 @@ class _View:
         self.last: Candidate | None = None
         self.first_asked = self.last_asked = self.considered = 0
         """Each is a number of the client's calls."""
-        self.state = State()
+        self.state = Aftermath()
         self.touching: list[Candidate] = []
         self.doubtful: list[Candidate] = []
         """Those of `touching` that may not be writes at all. They are no part of `state`."""

@@ -38,12 +38,14 @@ class Matcher:
         index = self._index
         params = asked_params(request.method, self._recording.live_params(request))
         logged = self._templates.redacted_key(request.method, params)
-        if choices := index.choices(logged or b"", profile):
+        if choices := self._recording.by_key(index, logged or b"", profile):
             return choices
         fitting = self._templates.fitting(request.method, params)
         keys = [key for key in fitting if self._templates.proves(fitting[key])]
         keys = keys or [key for key in fitting if not self._is_checkable(key)]
-        found = {key: choices for key in keys if (choices := index.choices(key, profile))}
+        found = {
+            key: choices for key in keys if (choices := self._recording.by_key(index, key, profile))
+        }
         if not found:
             raise MissError(*self._nearest(request, params))
         agreement = {key: _agreement(fitting[key], self._guesses) for key in found}

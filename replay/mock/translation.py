@@ -10,7 +10,8 @@ from recorder.protocol.revisions import LEGACY, MODERN, SERVER_KEY, missing_reso
 from recorder.protocol.tools import entries
 from recorder.protocol.wire import Json, as_object
 from replay.mock.candidates import ClientProfile
-from replay.mock.recording import CallIndex, Recording
+from replay.mock.index import CallIndex
+from replay.mock.recording import Recording
 
 
 def needs_client(response: Json) -> bool:

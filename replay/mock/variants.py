@@ -13,7 +13,7 @@ from recorder.protocol.keys import request_key, substance
 from recorder.protocol.paths import Ignored
 from recorder.protocol.wire import Json, Message
 from replay.mock.candidates import Candidate, ClientProfile, matched_params
-from replay.mock.choices import Choices
+from replay.mock.choices import Choices, arranged
 from replay.mock.folders import folders_of_tests, in_any_folder
 from replay.mock.misses import MissError
 from replay.mock.recording import Recording
@@ -28,7 +28,7 @@ class Variants:
         self._moved: dict[str, str] = {}
         self._alike = cache(self._index)
         self._exactly = cache(self._by_exact_key)
-        self._arranged = cache(lambda *alike: recording.whole.arranged(*alike))
+        self._arranged = cache(lambda *alike: arranged(recording.whole, *alike))
         self._unambiguous = cache(self._require_agreement)
 
     def narrowed(self, choices: Choices, request: Message) -> Choices:

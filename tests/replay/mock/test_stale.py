@@ -97,6 +97,26 @@ def test_a_view_links_all_tables(serve):
     assert misses(serve(recorded(*calls))(), *calls, calls[1]) == [3]
 
 
+def test_what_a_move_carries_counts_at_its_destination(serve):
+    again, move = (
+        call("write_file", path="/d/a", content="y"),
+        call("move", source="/d/a", path="/c"),
+    )
+    read = call("read_file", path="/c")
+    connect = serve(recorded(WRITE, move, read, again))
+
+    assert misses(connect(), again, move, read) == [2]
+    assert misses(connect(), move, read) == [1]
+    assert misses(connect(), again, WRITE, move, read) == []
+
+
+@pytest.mark.parametrize("link", ["insert into u\nselect v from t", "alter table t rename to u"])
+def test_a_copied_or_renamed_table_is_linked_to_its_source(serve, link):
+    read, insert = sql("select * from u"), sql("insert into t values (1)")
+
+    assert misses(serve(recorded(sql(link), read, insert))(), insert, sql(link), read) == [2]
+
+
 def test_a_deterministic_tool_is_never_stale(serve):
     calls = call("get_doc", topic="sql"), call("pay", amount=5)
     connect = serve(recorded(*calls), overlay=Overlay(deterministic=("get_doc",)))
