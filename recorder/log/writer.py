@@ -28,7 +28,7 @@ UPKEEP_SECONDS = 3600
 
 class Writer:
     def __init__(self, log: Path, upkeep: Callable[[], Iterator[None]] | None = None) -> None:
-        """`upkeep` runs after the first batch and then hourly. An exit waits for one step of it."""
+        """`upkeep` runs after the first batch and then hourly. An exit waits a moment for it."""
         self.log = log.resolve()
         self._upkeep, self._upkeep_at = upkeep, 0.0
         self._journal = Journal(self.log)
@@ -67,7 +67,8 @@ class Writer:
         self._closing.set()
         self._work.set()
         self._mover.join()
-        self._move(self._journal.end)
+        if self._move(self._journal.end):
+            self._keep_up()  # a client that connects for each call leaves no other time for it
         if self._connection:
             self._connection.close()
 
@@ -92,9 +93,10 @@ class Writer:
         if self._upkeep is None or time.time() < self._upkeep_at:
             return
         self._upkeep_at = time.time() + UPKEEP_SECONDS
+        give_up_at = time.monotonic() + BATCH_SECONDS
         try:
             for _ in self._upkeep():
-                if self._closing.is_set():
+                if self._closing.is_set() and time.monotonic() > give_up_at:
                     return
         except (UserError, sqlite3.Error, OSError) as error:
             warn(f"Old sessions stay in {self.log} for now: {error}")

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from recorder.log.key import key
+from recorder.log.writer import Writer
 from recorder.session import Session, Setup
 from tests.support.commands import RECORDER, one_line_error, proxy, replay, rows, run
 from tests.support.playbook import Playbook, Policy
@@ -38,6 +39,14 @@ def test_keep_removes_only_old_sessions_that_were_recorded_of_this_server(log):
         id_ for (id_,) in rows(log, "select session_id from sessions")
     }
     assert b"text of old" not in log.read_bytes()
+
+
+def test_upkeep_runs_though_the_session_ends_before_its_first_batch(log):
+    steps = []
+    writer = Writer(log, lambda: map(steps.append, range(3)))
+    writer.close()
+
+    assert steps[:1] == [0]
 
 
 @pytest.mark.parametrize("age", ["6m", "30", "0d", ""])
