@@ -24,7 +24,7 @@ from recorder.progress import tracked
 
 T = TypeVar("T")
 
-VERSION = 7
+VERSION = 8
 """Raise it when a summary's fields change, or what is counted, or what is taken for a loop."""
 FEW_SESSIONS = 5
 """Up to this many are read afresh, so that a log which is a test's fixture stays as it is."""

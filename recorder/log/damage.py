@@ -26,6 +26,8 @@ BODIES: dict[str, Any] = {
     "joined": Joined,
     "gap": Gap,
 }
+START_LOST = "(start lost)"
+"""The name of a session whose start is only a stand-in."""
 EARLIEST, LATEST = -6 * 10**16, 25 * 10**16
 """Within the years that `datetime` has."""
 _OWNED = """
@@ -80,7 +82,7 @@ def stand_ins(
 
 def _filling(session_id: str, first: int, stop: int, at: int) -> Iterator[Event]:
     if first == 0:  # a session of no known rules is shown as logged
-        start = Start(session_id, "(start lost)", "unknown", Policy(), rules_version=0)
+        start = Start(session_id, START_LOST, "unknown", Policy(), rules_version=0)
         yield Event(0, at, "start", "host", wire.dump(start))
         first = 1
     if first < stop:

@@ -20,6 +20,7 @@ from recorder.core.flows import Written
 from recorder.core.proxy import Proxy
 from recorder.core.recent import remember
 from recorder.core.state import apply
+from recorder.log.damage import START_LOST
 from recorder.protocol import wire
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction.placeholders import stands_for
@@ -61,6 +62,8 @@ def as_input(event: Event) -> Event:
 
 def why_unchecked(start: Start) -> str | None:
     """Why this build's rules cannot be expected to decide as the session's did."""
+    if start.name == START_LOST:
+        return "its start is lost"
     if start.rules_version < rules.VERSION:
         return "it was recorded under older rules"
     known = {rule.name for rule in rules.REGISTRY}
@@ -77,7 +80,7 @@ class Rerun:
         self.differences: list[Divergence] = []
         self.taken_from_log: list[int] = []
         """Decisions that a rule made from a value that the log holds only in redacted form."""
-        self.gaps: list[int] = []
+        self.gaps: list[int] = [0] if start.name == START_LOST else []
         self._left: deque[Event] = deque()  # the logged events of this step, not yet compared
         self._calls: dict[int, int] = {}  # the client's call behind each of the proxy's requests
         self._readers: dict[tuple[int, str | None], None] = {}  # each call and rule with a secret

@@ -203,9 +203,11 @@ def _suppose_notes(
     for recorded in dict.fromkeys(run.timelines[row.session] for row in looped):
         start = rules.under(recorded.start, overlay.over(recorded.start.policy))
         events = WhatIf(start, partial(log.events, start.id)).events()
-        for tried in Timeline(start, recorded.at).read(events).calls:
+        calls = Timeline(start, recorded.at).read(events).calls
+        if len(calls) != len(recorded.calls):  # some of its events are damaged
+            return None
+        for row, tried in zip(recorded.calls, calls, strict=True):
             if tried.outcome == "noted":
-                row = recorded.calls[tried.index]
                 requests[row].spared = row.characters - tried.characters
                 noted.append(row.index)
     options = [part for name in globs for part in ("--deterministic", name)]

@@ -58,7 +58,7 @@ def _connect(path: Path) -> contextlib.closing[sqlite3.Connection]:
 
 
 def claims(path: Path) -> bool:
-    with contextlib.suppress(sqlite3.Error), _connect(path) as db:
+    with contextlib.suppress(sqlite3.Error, UnicodeDecodeError), _connect(path) as db:
         return db.execute("select 1 from session, message, part limit 0").fetchall() == []
     return False
 
@@ -71,7 +71,7 @@ def read(path: Path, since: int) -> Iterator[Dialogue]:
                 for message_id, data in db.execute(_MESSAGES, [own]).fetchall():
                     _add(conversation, data, [row[0] for row in db.execute(_PARTS, [message_id])])
                 yield conversation
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         raise Fault(f"Cannot read opencode's sessions: {error}") from error
 
 

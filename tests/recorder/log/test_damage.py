@@ -1,8 +1,10 @@
 """One damaged byte costs one frame or one event, and is never passed over in silence."""
 
+import contextlib
 import json
 import re
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ from recorder.log import journal
 from recorder.log.prune import Criteria, expire, prune
 from recorder.log.reader import Log
 from replay.cli import program
-from tests.support.commands import rows
+from tests.support.commands import one_line_error, replay, rows
 from tests.support.corruption import (
     check_journal_corruptions,
     check_log_corruptions,
@@ -20,6 +22,7 @@ from tests.support.corruption import (
     in_process,
     session,
 )
+from tests.support.playbook import Playbook
 
 RELEASED = Path(__file__).parents[2] / "logs" / "released"
 
@@ -58,6 +61,9 @@ def test_a_session_outlives_the_frame_of_its_start(log):
 
     assert kinds(log) == [[event.kind for event in book.log]]
     assert "(start lost)" in rows(log, "select name from sessions")[0]
+    shown = replay(log)
+    assert shown.returncode == 1
+    assert "its start is lost" in shown.stdout
 
 
 def test_a_journal_cut_at_any_byte_is_torn_and_not_damaged(log):
@@ -143,6 +149,24 @@ def test_pruning_ends_though_an_index_has_another_id_than_its_row(log):
         in_process(recorder, "prune", "--db", log, "--max-size", "1kB")
 
         assert len(rows(log, "select 1 from events not indexed")) <= 1  # a row of no session
+
+
+def test_a_damaged_schema_is_named_by_import(log):
+    session(1).save(log)
+    log.write_bytes(log.read_bytes().replace(b"CREATE TRIGGER", b"CREATE \xcaRIGGER", 1))
+
+    assert "Cannot read" in one_line_error(replay("import", log, "--db", log.with_name("new.db")))
+
+
+def test_a_call_whose_method_is_damaged_stops_no_report(log):
+    book = Playbook()
+    for _ in range(5):
+        book.call("doc").server_answers("the same")
+    book.save(log)
+    with contextlib.closing(sqlite3.connect(log)) as db, db:
+        db.execute("update events set method = 'tools/sall' where seq = 1")
+
+    assert replay("report", log, "-o", log.with_name("report.html")).returncode == 0
 
 
 def test_no_corruption_of_a_log_gives_a_traceback(log):
