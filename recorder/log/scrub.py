@@ -7,6 +7,7 @@ in which nothing is found keeps its exact bytes.
 import contextlib
 import re
 import sqlite3
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,8 @@ class Scrubber:
         self._given = {
             form: owner for each in secrets for form, owner in spellings(to_bytes(each)).items()
         }
+        echoed = (b64encode(to_bytes(f"{each}\n")) for each in secrets)  # by `echo … | base64`
+        self._given |= {form: form for form in echoed}
         forms = map(re.escape, sorted(self._given, key=len, reverse=True))
         self._literal = re.compile(b"|".join([PLACEHOLDER_BYTES().pattern, *forms]))
 

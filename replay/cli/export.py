@@ -16,7 +16,7 @@ from recorder.places import log_path
 from recorder.progress import tracked
 from recorder.quantities import moment
 from recorder.terminal import is_broken_pipe
-from replay.cli.options import LogOrDefault, choice_options
+from replay.cli.options import AsLogged, LogOrDefault, choice_options
 from replay.exporters import jsonl
 from replay.exporters.copies import scrubbed, write_log
 from replay.output import replacing
@@ -51,9 +51,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Where --follow keeps its place. Default: by the log."),
     ] = None,
-    no_redact: Annotated[
-        bool, typer.Option("--no-redact", help="Do not redact again: write what the log holds.")
-    ] = False,
+    no_redact: AsLogged = False,
 ) -> None:
     """Write sessions as JSON lines, a smaller log or trace spans.
 

@@ -25,6 +25,9 @@ Maps = Annotated[
 Unmatched = Annotated[
     Texts, typer.Option(metavar="[TOOL:]PATH", help="Leave this out of matching: arguments.nonce.")
 ]
+AsLogged = Annotated[
+    bool, typer.Option("--no-redact", help="Do not redact again: write what the log holds.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -1,5 +1,6 @@
 """Logs that already hold secrets: `recorder scrub`, and exports."""
 
+import base64
 import contextlib
 import json
 
@@ -153,3 +154,21 @@ def test_an_export_is_redacted_again_and_the_log_is_left_alone(leaky, name):
     assert replay("import", out / name, "--db", out / "again.db").returncode == 0
     assert replay(out / "again.db").returncode == 0
     assert SECRET in replay("export", leaky, "--no-redact").stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--no-redact"]])
+def test_a_report_is_redacted_again(leaky, options):
+    page = leaky.with_name("report.html")
+
+    assert replay("report", leaky, "-o", page, *options).returncode == 0
+    assert (SECRET in page.read_text(encoding="utf-8")) == bool(options)
+
+
+def test_a_secret_on_stdin_goes_as_echo_and_base64_spell_it(log):
+    encoded = base64.b64encode(b"marmalade\n").decode()
+    with proxy(log, "--no-redact") as client:
+        client.call("echo", text=f"see {encoded}")
+
+    recorder("scrub", "--db", log, "--stdin", input="marmalade")
+
+    assert encoded[:12].encode() not in log.read_bytes()
