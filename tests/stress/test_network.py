@@ -8,6 +8,7 @@ import aiohttp
 import psutil
 import pytest
 
+from recorder.log.writer import BURST_SECONDS
 from tests.support.commands import SERVER, replayed
 from tests.support.network import (
     HTTP,
@@ -62,6 +63,7 @@ async def test_a_thousand_visits_leave_nothing_behind(front, visit, tmp_path):
     with listening(tmp_path / "log.db", front, "--", *SERVER) as (running, url):
         process = psutil.Process(running.pid)
         await crowd(200)
+        await asyncio.sleep(BURST_SECONDS + 1)  # the writer opens the log in a lull
         files, threads, memory = process.num_fds(), process.num_threads(), process.memory_info().rss
 
         await crowd(1000)

@@ -80,12 +80,12 @@ def test_a_disk_that_is_really_full(tmp_path):
 def test_memory_is_flat_over_a_million_calls(log):
     with proxy(log, "--deterministic", "big") as client:
         memory = psutil.Process(client.pid).memory_info
-        pipeline(client, 100_000)
+        pipeline(client, 300_000)  # by then it has moved a full segment of the journal
         early = memory().rss
-        pipeline(client, 900_000)
+        pipeline(client, 700_000)
         late = memory().rss
 
-    print(f"{early / 1e6:.1f} MB after 100,000 calls, {late / 1e6:.1f} MB after a million")
+    print(f"{early / 1e6:.1f} MB after 300,000 calls, {late / 1e6:.1f} MB after a million")
     assert late < min(early * 1.1, 60e6)
 
 
