@@ -25,7 +25,8 @@ class RepeatFinder:
 
     def ended(self, call: RecordedCall) -> int | None:
         key, answer = call.key, call.server_answer or call.answer
-        first = self.first[key.exact]
+        assert call.number
+        first = self.first.setdefault(key.exact, call.number - 1)  # damage can give a call two keys
         if answer and answer.outcome != "noted" and answer.message.final:
             pair = key.loose + answer_digest(answer.message)
             if pair in self._first_with_answer:

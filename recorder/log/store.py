@@ -29,7 +29,7 @@ FORMAT = 2
 _OLDEST_SQLITE = (3, 32)  # for iif, and for over 999 values in a statement
 _FIELDS = Event.__struct_fields__
 _BODY = _FIELDS.index("body")
-COLUMNS = ", ".join(_FIELDS).replace("body", "coalesce(raw, cast(body as blob), x'')")
+COLUMNS = ", ".join(_FIELDS).replace("body", "cast(coalesce(raw, body, '') as blob)")
 """Select these, and `Event(*row)` is the event that was stored."""
 NEWEST_FIRST = f"select {COLUMNS} from events where session_id = ? order by seq desc"
 

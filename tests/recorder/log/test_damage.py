@@ -89,7 +89,13 @@ def test_a_released_journal_is_read_past_a_bad_frame_and_kept(tmp_path, capsys, 
 
 @pytest.mark.parametrize(
     "change",
-    ["body = '{\"id\":'", "kind = 'massage'", "at = 'noon'", "tool = cast(x'ff' as text)"],
+    [
+        "body = '{\"id\":'",
+        "kind = 'massage'",
+        "raw = 7",
+        "at = 'noon'",
+        "tool = cast(x'ff' as text)",
+    ],
 )
 def test_a_damaged_event_is_a_gap_and_blocks_nothing(log, tmp_path, change):
     books = [session(1), session(2)]
@@ -167,6 +173,19 @@ def test_a_call_whose_method_is_damaged_stops_no_report(log):
         db.execute("update events set method = 'tools/sall' where seq = 1")
 
     assert replay("report", log, "-o", log.with_name("report.html")).returncode == 0
+
+
+def test_a_call_whose_tool_is_damaged_stops_no_replay(log):
+    book = Playbook()
+    call = book.call("doc", topic="a")
+    listed = {"name": "dog", "inputSchema": {"type": "object", "required": ["topic"]}}
+    book.request("tools/list").server_returns({"tools": [listed]})
+    call.server_answers("text")
+    book.save(log)
+    with contextlib.closing(sqlite3.connect(log)) as db, db:
+        db.execute("update events set tool = 'dog' where seq = 1")
+
+    assert "Diverged" in replay(log).stdout
 
 
 def test_no_corruption_of_a_log_gives_a_traceback(log):
