@@ -98,7 +98,7 @@ identifiers.propagate = true
 arguments_as_body.place_order = "body"
 confirm.tools = ["edit_snippet"]
 sql.read_only.query = "sql"
-edit = { read.tool = "read", write.tool = "write" }
+edit = { read.tool = "read", write.tool = "write", trust_reads = true }
 [tools]
 mode = "core"
 core = ["read", "place_order"]
