@@ -18,6 +18,7 @@ from zlib import crc32
 from msgspec import msgpack
 
 from recorder import __version__, rules
+from recorder.errors import UserError
 from recorder.log import store
 from recorder.log.reader import Log, Recorded
 from recorder.progress import tracked
@@ -97,12 +98,13 @@ def _stored(log: Log, label: str, session_ids: list[str]) -> dict[str, tuple[int
     stored = {}
     for first in range(0, len(session_ids), 500):
         some = session_ids[first : first + 500]
-        rows = log.query(
-            "select session_id, seal, cast(body as blob) from summaries"
-            f" where kind = ? and session_id in ({', '.join('?' * len(some))})",
-            [label, *some],
-        )
-        stored.update({session_id: (seal, body) for session_id, seal, body in rows})
+        with contextlib.suppress(UserError):  # a damaged page of summaries costs only time
+            rows = log.query(
+                "select session_id, seal, cast(body as blob) from summaries"
+                f" where kind = ? and session_id in ({', '.join('?' * len(some))})",
+                [label, *some],
+            )
+            stored.update({session_id: (seal, body) for session_id, seal, body in rows})
     return stored
 
 

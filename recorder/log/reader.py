@@ -29,6 +29,9 @@ _PAGE_BYTES = 4 * 1024 * 1024
 _LENGTHS = """
     select session_id, (select max(seq) + 1 from events where session_id = start.session_id)
     from events as start indexed by events_starts where seq = 0"""
+_STARTS = """
+    select cast(session_id as text), at, {} from events indexed by events_starts
+    where seq = 0 and substr(cast(session_id as text), 1, length(?)) = ? order by at, session_id"""
 _LAST = f"""
     select seq, cast(at as integer), iif(kind = 'end', 'end', 'gap'), 'host' from events
     where session_id = ? and typeof(seq) = 'integer'
@@ -131,22 +134,22 @@ class Log:
         return found
 
     def _starts(self, prefix: str) -> list[Recorded]:
-        rows = self.query(
-            "select cast(session_id as text), at, coalesce(raw, cast(body as blob))"
-            " from events indexed by events_starts"
-            " where seq = 0 and substr(cast(session_id as text), 1, length(?)) = ?"
-            " order by at, session_id",
-            [prefix] * 2,
-        )
+        try:
+            rows = self.query(_STARTS.format("coalesce(raw, cast(body as blob))"), [prefix] * 2)
+        except UserError as error:
+            if store.is_locked(error.__cause__ or error):
+                raise
+            rows = self.query(_STARTS.format("null"), [prefix] * 2)  # from the index alone
         found = []
         for session_id, at, body in rows:
             try:
+                body = self.event(session_id, 0).body if body is None else body
                 start = Start.of(damage.checked([(0, at, "start", "host", body)])[0])
                 if start.id != session_id:
                     raise ValueError("it has another session's id")
                 found.append(Recorded(start, at))
-            except ValueError as error:  # as msgspec's errors are
-                self.unreadable[session_id] = str(error)
+            except (ValueError, IndexError, UserError) as error:  # msgspec's are ValueErrors
+                self.unreadable[session_id] = str(error.__cause__ or error)
         return found
 
     def _complaint(self, session_id: str) -> str:

@@ -1,7 +1,6 @@
 """Copies of a log's sessions, with no trace of its others: as a file, and redacted again."""
 
 import contextlib
-import os
 import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -14,20 +13,16 @@ from recorder.log.scrub import Scrubber, rewrite
 from recorder.progress import tracked
 from recorder.terminal import warn
 
-_COPY = "insert into copy.events select * from main.events where session_id = ? order by seq"
-
 
 def write_log(log: Log, session_ids: Iterable[str], draft: Path) -> None:
-    """One statement a session, so that the proxies that write to the log get their turn."""
-    connection = log.connection
+    """The events as every reader gets them, so with a gap for each damaged one."""
     try:
-        store.connect(draft).close()
-        connection.execute("attach ? as copy", [os.fsencode(draft)])
-        # A draft that is not finished is thrown away, so it needs no rollback journal.
-        connection.executescript("pragma copy.journal_mode = off; pragma copy.synchronous = off")
-        for session_id in session_ids:
-            connection.execute(_COPY, [session_id])
-        connection.execute("detach copy")
+        with contextlib.closing(store.connect(draft)) as copy:
+            # A draft that is not finished is thrown away, so it needs no rollback journal.
+            copy.executescript("pragma journal_mode = off; pragma synchronous = off")
+            with store.transaction(copy):
+                frames = ((id_, [event]) for id_ in session_ids for event in log.events(id_))
+                store.append(copy, frames)
     except sqlite3.Error as error:
         raise UserError(f"Cannot export from {log.path}: {error}.") from error
 

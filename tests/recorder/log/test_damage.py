@@ -37,6 +37,13 @@ def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
 
+def wipe_page(log, text):
+    """Zero the first page that holds a text, as a bad sector does."""
+    data, [(size,)] = log.read_bytes(), rows(log, "pragma page_size")
+    first = data.index(text) // size * size
+    log.write_bytes(data[:first] + bytes(size) + data[first + size :])
+
+
 @pytest.mark.parametrize("kind", ["stderr", "exit"], ids=["middle", "last"])
 def test_a_flipped_bit_loses_one_frame_marks_it_and_is_said_once(log, capsys, kind):
     whole, hit = session(1), session(2)
@@ -111,6 +118,41 @@ def test_a_damaged_event_is_a_gap_and_blocks_nothing(log, tmp_path, change):
     lines = (tmp_path / "out.jsonl").read_text().splitlines()
     assert [json.loads(line)["kind"] for line in lines] == expected[0] + expected[1]
     assert complaint.count("Event 7 of session 000000000001 is damaged") == 1
+
+
+def test_an_event_that_sqlite_cannot_read_is_a_gap_in_a_copy(log):
+    book = Playbook()
+    book.call("doc").server_answers("long " * 5000 + "middle" + " long" * 5000)
+    book.call("doc").server_answers("short")
+    wipe_page(book.save(log), b"middle")
+    copy = log.with_name("copy.db")
+
+    in_process(program, "export", log, "-o", copy)
+
+    assert kinds(copy) == kinds(log)
+    assert "gap" in kinds(copy)[0]
+
+
+def test_a_start_that_sqlite_cannot_read_costs_only_its_session(log):
+    session(1, cwd="long " * 2000 + "middle" + " long" * 2000).save(log)
+    whole = session(2)
+    wipe_page(whole.save(log), b"middle")
+
+    assert "Session 000000000001 is left out" in in_process(program, log)
+    assert kinds(log) == [[event.kind for event in whole.log]]
+
+
+@pytest.mark.parametrize("command", [[], ["stats"]], ids=["overview", "stats"])
+def test_summaries_that_sqlite_cannot_read_are_made_again(log, command):
+    for number in range(1, 8):
+        session(number).save(log)
+    replay(*command, log)
+    before = replay(*command, log)
+    wipe_page(log, b"000000000007Session")
+
+    after = replay(*command, log)
+
+    assert (after.stdout, after.stderr) == (before.stdout, before.stderr)
 
 
 def test_a_damaged_finding_of_the_host_is_a_gap(log):
