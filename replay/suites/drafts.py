@@ -112,7 +112,10 @@ def export(log: Path, choice: Choice, path: Path) -> None:
     tools = tools_in(transcripts)
     revoked = {name for transcript in transcripts for name in transcript.revoked}
     for transcript in transcripts:
-        folders = PathMap(transcript.places.items())
+        places = dict(transcript.places)
+        if os.path.isdir(places.get("${root}", "")):  # else the suite's folder stands for it
+            places["${root}"] = str(path.absolute().parent.resolve())
+        folders = PathMap(places.items())
         for step in transcript.steps:
             if step.is_call and not step.why_unanswered:
                 call = _call(step, replaced(folders.back(_escaped(step.request)), variable))

@@ -189,6 +189,19 @@ def test_an_exported_suite_has_no_server_and_its_writes_are_off(suite, log, tmp_
     assert "delete" not in [call["name"] for call in suite.calls()]
 
 
+def test_a_suite_exported_to_another_folder_names_the_same_files(suite, log, tmp_path):
+    server, item = [sys.executable, *suite.planted()[1:]], str(tmp_path.resolve() / "a.txt")
+    with proxy(log, server=server, cwd=tmp_path) as client:
+        client.call("price", item=item)
+    file = tmp_path / "tests" / "exported.yaml"
+
+    replay("export", log, "-o", file)
+
+    file.write_text(file.read_text().replace("skip: true", "skip: false"))
+    api.snapshot(file, server, env={"SHOP_CALLS": tmp_path / "calls.jsonl"}, update=True)
+    assert suite.calls()[-1]["arguments"] == {"item": item}
+
+
 @pytest.mark.parametrize("rest", [["--"], ["--", ""]])
 def test_a_server_from_an_unset_shell_variable_is_bad_usage(suite, rest):
     assert "No command follows" in one_line_error(replay("snapshot", suite(PRICE), *rest))
