@@ -132,6 +132,8 @@ def is_secret_name(name: str) -> bool:
 def suspicion(name: str) -> Suspicion:
     if _IS_FOREIGN().search(name) or is_pin_name(name):
         return Suspicion.SURE
+    if name in ("sessionid", "connect.sid"):  # the cookies of Django and Express
+        return Suspicion.DOUBTFUL
     if name in ("PWD", "OLDPWD") or not _STEM().search(name):  # which spares a start the rest
         return Suspicion.NONE
     if is_noise(name):

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, takewhile
 
 from recorder.redaction.lazy import lazy, read
+from recorder.redaction.randomness import is_generated
 from recorder.redaction.values import SecretSpan
-from recorder.redaction.views import ShownLine, following, line_at, preceding
+from recorder.redaction.views import MARGIN, ShownLine, following, line_at, preceding
 
 CUE = rb"-----(?:BEGIN|END)[A-Z0-9 ]*PRIVATE KEY|Private-Lines: "
 BARE_CUE = (
@@ -32,6 +33,11 @@ _BASE64 = lazy(
 _MATERIAL = lazy(rb"[A-Za-z0-9+/]{16}")
 _KEY_LINE = lazy(rb"[A-Za-z0-9+/]{40}")
 _BARE_LINE = lazy(rb"(?:[\da-f]{2}:){2,}+[\da-f]*+|(?![A-Z]?[a-z]++$)[A-Za-z0-9+/]{4,}+=*+")
+# PEM wraps at 64 characters, and OpenSSH at 70. A tool may put a few lines of its own first.
+_EXCERPT = lazy(
+    rb"(?:(?![^\n]{0,200}(?:-----|MII))[^\n]{0,200}+\n){0,6}?"
+    rb"%b(?!MII|[\dA-Fa-f]{64})((?:[A-Za-z0-9+/]{6})?[A-Za-z0-9+/]{64})\r?\n" % MARGIN
+)
 
 
 def in_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
@@ -58,6 +64,25 @@ def in_bare_key(data: bytes, cue: int) -> Iterator[SecretSpan]:
     below = islice(following(data, line), _MAX_LINES)
     for each in takewhile(lambda each: _BARE_LINE().fullmatch(data, each.text, each.end), below):
         yield SecretSpan(each.text, each.end, data[each.text : each.end])
+
+
+def in_excerpt(data: bytes) -> list[SecretSpan]:
+    """Text that starts within a key, as a file does that is read a page at a time.
+
+    It could as well be a certificate, unless its END line shows.
+    """
+    first = _EXCERPT().match(data)
+    if not first or not is_generated(first[1]):
+        return []
+    line = line_at(data, first.start(1))
+    spans = [SecretSpan(*first.span(1), first[1])]
+    for each in islice(following(data, line), _MAX_LINES):
+        if data.startswith(b"---", each.text):
+            return []
+        if not _BARE_LINE().fullmatch(data, each.text, each.end):
+            break
+        spans.append(SecretSpan(each.text, each.end, data[each.text : each.end]))
+    return spans if len(spans) > 1 else []
 
 
 def _material(data: bytes, first: ShownLine, others: Iterable[ShownLine]) -> Iterator[SecretSpan]:

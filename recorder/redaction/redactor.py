@@ -31,7 +31,7 @@ from recorder.redaction.values import (
     to_bytes,
     to_text,
 )
-from recorder.redaction.views import in_both_views
+from recorder.redaction.views import in_each_view
 
 T = TypeVar("T")
 _Source = Literal["configuration", "request", "output"]
@@ -286,7 +286,7 @@ class Redactor:
     def _scrub(self, data: bytes) -> bytes:
         """A placeholder can change how garbled text around it reads, so a short one is reread."""
         for _ in range(_MAX_READINGS if len(data) < _SHORT else 1):
-            spans = in_both_views(lambda text: self._discover(text) + self._known.find(text), data)
+            spans = in_each_view(lambda text: self._discover(text) + self._known.find(text), data)
             if not spans or (redacted := self._replace(data, spans)) is data:
                 break
             data = redacted

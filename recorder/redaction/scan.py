@@ -17,6 +17,7 @@ from recorder.redaction import (
     assignments,
     blocks,
     commands,
+    dumps,
     private_keys,
     shapes,
     sketches,
@@ -31,10 +32,10 @@ from recorder.redaction.views import following, line_at, preceding
 
 _SMALL = 2048
 _MAX_HARMLESS = 8
-# An escaped ASCII character or a colour can hide a cue or a known secret, as can the NUL between
-# arguments. The rest are for the walk: media or a file in base64, a JSON Web Key and a form field.
-_DISGUISE = rb'\\u00(?:[2-7]|1[bB]|00-)|\x1b|\x00-|"blob\\*"|"base64\\*"|"data": ?"\w{4}'
-_DISGUISE += rb'|"kty\\*"|textbox \\"'
+# An escaped ASCII character, a colour, a NUL or a dump can hide a cue or a known secret. The rest
+# are for the walk: media or a file in base64, a JSON Web Key and a form field.
+_DISGUISE = rb"\\u00(?:[2-7]|1[bB]|00)|\x1b|\x00|" + dumps.CUE
+_DISGUISE += rb'|"blob\\*"|"base64\\*"|"data": ?"\w{4}|"kty\\*"|textbox \\"'
 _WORD = lazy(rb"\w{0,60}+")
 _LINE_BREAK = lazy(rb"\n|\\n")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
@@ -167,6 +168,7 @@ def find_secrets(data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
                     unread[start:end] = bytes(end - start)
     if only_in_urls:
         return spans
+    spans += private_keys.in_excerpt(data)
     return without_identifiers(data, spans, unnamed.find(bytes(unread)))
 
 

@@ -156,8 +156,8 @@ FINDERS: dict[bytes, Finder] = {
     rb"""[Cc]ookie(?:\\*["'], ?b?\\*["']| )[\w.-]+=""": _around(
         rb"""\w++\W++(?:b\W++)?(?=[^\n"']{0,200}?=[\w%%+/.:-]{16})(%b(?:; %b)*+)""" % (_PAIR, _PAIR)
     ),
-    rb"(?:SESSID|SESSIONID|sessionid|connect\.sid)=": _around(
-        rb"(?<![?&])[\w.]++=" + _HAS_DIGIT + rb"([\w%+/.:-]{20,}+)"
+    rb"""(?:SESSID|SESSIONID|sessionid|connect\.sid)(?:=|\\*["']:)""": _around(
+        rb"""(?<![?&])[\w.]++(?:=|["']: ?["'])""" + _HAS_DIGIT + rb"([\w%+/.:-]{20,}+)"
     ),
     # SQL, and a password that is piped to a command.
     rb"(?i:identified (?:by|with)) ": _around(

@@ -115,7 +115,7 @@ def runs(data: bytes, is_quick: bool) -> Iterator[re.Match[bytes]]:
                 break
             wrapped = len(run[1]) >= 60 and read(_WRAPPED(), data, run.start(1))
             done = run.start(1) + len(wrapped or run[1])
-            if wrapped:
+            if wrapped and not is_quick:  # only `private_keys` has a use for it
                 break
             count += len(run[1]) // _LONGEST_LEAD  # a list with no blanks is one run of many ids
             yield run

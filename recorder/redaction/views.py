@@ -1,11 +1,11 @@
-"""Text as tools show it: in colours, and behind the margin of `cat -n`, `grep`, a diff or blame."""
+"""Text as tools show it: coloured, misread, or behind the margin of `cat -n`, `grep` or a diff."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from functools import partial
 from typing import NamedTuple
 
+from recorder.redaction.dumps import in_dump
 from recorder.redaction.lazy import lazy
 from recorder.redaction.values import SecretSpan
 
@@ -13,7 +13,10 @@ LONGEST_LINE = 2000
 """How far a line is searched for its ends, from a place within it."""
 
 _ESCAPE = 0x1B
-_COLOUR = lazy(rb"(\x1b\[[\d;]*+[mK])")
+_COLOUR = lazy(rb"\x1b\[[\d;]*+[mK]")
+# A server that reads a UTF-16 file as UTF-8 gives a NUL with each letter, and a garbled BOM.
+_UTF16 = lazy(rb"\0\w\0\w\0\w\0")
+_UTF16_FILLER = lazy(rb"\0|\xef\xbf\xbd\xef\xbf\xbd|\xc3\xbf\xc3\xbe")
 _NUMBER = rb"\ *+\d++(?:\t|\xe2\x86\x92|:|-(?!\d\d-)|\ ?\|)"
 _FILE_AND_NUMBER = rb"[\w./~@\\-]{1,200}?(?::\d++:|(?<=[A-Za-z])-\d++-)"
 _FILE = rb"[\w~@-]*+[./][\w./~@-]++:(?!//)"
@@ -72,18 +75,28 @@ def _line(data: bytes, start: int, end: int, margin: re.Pattern[bytes]) -> Shown
     return ShownLine(start, found.end(1) + len(found[2]), found.end(), end, margin)
 
 
-def in_both_views(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
-    """What `find` sees in the text, and what it sees there once the colours are taken out."""
+def in_each_view(find: Callable[[bytes], list[SecretSpan]], data: bytes) -> list[SecretSpan]:
+    """What `find` sees in the text, and in the text that it stands for, if it is in disguise."""
+    spans = find(data)
+    if 0 in data and _UTF16().search(data):
+        spans = spans + _without(_UTF16_FILLER(), find, data)
     if b"\0-" in data:  # a process's arguments, as /proc has them
-        return find(data) + in_both_views(find, data.replace(b"\0", b" "))
-    if _ESCAPE not in data:
-        return find(data)
-    parts = _COLOUR().split(data)
-    ends = list(accumulate(map(len, parts[::2])))
-    shifts = list(accumulate(map(len, parts[1::2]), initial=0))
+        data = data.replace(b"\0", b" ")
+        spans = spans + find(data)
+    if _ESCAPE in data:
+        spans = spans + _without(_COLOUR(), find, data)
+    return [*spans, *in_dump(partial(in_each_view, find), data)]
 
-    def place(at: int) -> int:
-        return at + shifts[bisect_right(ends, at)]
 
-    spans = find(b"".join(parts[::2]))
-    return find(data) + [SecretSpan(place(a), place(z - 1) + 1, secret) for a, z, secret in spans]
+def _without(
+    noise: re.Pattern[bytes], find: Callable[[bytes], list[SecretSpan]], data: bytes
+) -> list[SecretSpan]:
+    """What `find` sees once the noise is taken out, at its place in the whole."""
+    spans = find(noise.sub(b"", data))
+    places, shift, gaps = {}, 0, noise.finditer(data)
+    gap = next(gaps, None)
+    for at in sorted({at for start, end, _ in spans for at in (start, end - 1)}):
+        while gap and gap.start() <= at + shift:
+            shift, gap = shift + len(gap[0]), next(gaps, None)
+        places[at] = at + shift
+    return [SecretSpan(places[start], places[end - 1] + 1, secret) for start, end, secret in spans]

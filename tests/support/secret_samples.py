@@ -1,12 +1,15 @@
 """Real tools' files and outputs with secrets made from a seed, in the views that agents get."""
 
 import base64
+import json
 import random
 import re
 import string
 import textwrap
 import uuid
 from pathlib import Path
+
+from recorder.redaction import Redactor
 
 ALNUM = string.ascii_letters + string.digits
 ALPHABETS = [
@@ -60,6 +63,13 @@ def sample(name, template, view, seed):
 
     lines = re.sub("«(.*?)»", fill, template).split("\n")
     return "\n".join(VIEWS[view](name, lines)) + "\n", secrets
+
+
+def stored(text, redactor=None):
+    """The text of a tool's answer, as the log would hold it."""
+    answer = {"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": text}]}}
+    redacted = (redactor or Redactor(b"key")).message(json.dumps(answer).encode())
+    return json.loads(redacted)["result"]["content"][0]["text"]
 
 
 def leaks(secret, stored):

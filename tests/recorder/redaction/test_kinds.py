@@ -5,6 +5,7 @@ import json
 import random
 import re
 import string
+import textwrap
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from recorder.redaction import PLACEHOLDER, Redactor
 from tests.support import secret_samples
+from tests.support.secret_samples import stored
 
 SECRET = "q7Zr2mXv9LpT4wKd"
 ALNUM = string.ascii_letters + string.digits
@@ -24,12 +26,6 @@ def line(**fields):
 
 def call(**arguments):
     return line(method="tools/call", params={"name": "tool", "arguments": arguments})
-
-
-def stored(text, redactor=None):
-    answer = line(result={"content": [{"type": "text", "text": text}]})
-    redacted = (redactor or Redactor(b"key")).message(answer)
-    return json.loads(redacted)["result"]["content"][0]["text"]
 
 
 @pytest.mark.parametrize(
@@ -248,6 +244,20 @@ def test_a_private_key_is_hidden_without_its_begin_line(key, view):
 
         assert not re.search(r"[A-Za-z\d+/]{13}", redacted)
         assert redacted.endswith("done")
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("width", [64, 70])
+def test_a_page_from_the_middle_of_a_key_is_hidden_unless_it_shows_as_a_certificate(view, width):
+    def shown(lines):
+        return "\n".join(secret_samples.VIEWS[view]("key.txt", lines))
+
+    lines = textwrap.wrap(base64.b64encode(random.Random(0).randbytes(1500)).decode(), width)
+    for start in range(len(lines) - 4):
+        page = lines[start : start + 4]
+        assert not re.search(r"[A-Za-z\d+/]{13}", stored(shown(page)))
+        for public in (["-----BEGIN CERTIFICATE-----", *page], [*page, "-----END PUBLIC KEY-----"]):
+            assert stored(shown(public)) == shown(public)
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -6,6 +6,7 @@ import pytest
 
 from recorder.redaction import Redactor
 from recorder.redaction.scan import may_hold_secret
+from tests.support.secret_samples import stored
 
 RANDOM, CHOSEN, HEX = "q7Zr2mXv9LpT4wKd", "Quartz_juniper8", "9fceb02d0ae598e95dc970b74767f193"
 PROSE = "Some lines that say nothing much.\n" * 30
@@ -15,10 +16,6 @@ LOG = "".join(f"{n:08x}-9d4a-4c7b-a1e2-5f6d7c8b9a0e,Berlin\n" for n in range(100
 def answer(text):
     result = {"content": [{"type": "text", "text": text}]}
     return json.dumps({"jsonrpc": "2.0", "id": 1, "result": result}).encode()
-
-
-def stored(text):
-    return json.loads(Redactor(b"key").message(answer(text)))["result"]["content"][0]["text"]
 
 
 @pytest.mark.parametrize("above", ["", PROSE, LOG + PROSE], ids=["alone", "in prose", "after ids"])
