@@ -108,7 +108,7 @@ class Walk(Struct):
     def _array(self, items: list[Any], parent: str, in_data: bool, under: str) -> list[Any]:
         if in_data and not under and (table := self._table(items, parent)):
             return table
-        result = items
+        result = items = self._lines(items, parent) if in_data and not under else items
         self.depth += len(items) > 8
         for index in range(len(items)) if under else self._suspect_rows(items):
             item = items[index]
@@ -118,6 +118,21 @@ class Walk(Struct):
                 result[index] = new
         self.depth -= len(items) > 8
         return result if under else self._command("", result)
+
+    def _lines(self, items: list[Any], parent: str) -> list[Any]:
+        """A list of a text's lines, as a notebook or `stdout_lines` has, redacted as that text."""
+        if len(items) < 2 or set(map(type, items)) != {str}:
+            return items
+        has_breaks = all(each.endswith("\n") for each in items[:-1])
+        if not (has_breaks or parent.lower().endswith("lines")):
+            return items
+        text = ("" if has_breaks else "\n").join(items)
+        if (redacted := self.scrub(text)) is text:
+            return items
+        lines = redacted.splitlines(keepends=has_breaks)
+        # What spans lines, as a private key does, is known by now, and is hidden in each of them.
+        is_aligned = len(lines) == len(items) and text.splitlines(keepends=has_breaks) == items
+        return lines if is_aligned else items
 
     def _suspect_rows(self, items: list[Any]) -> Iterator[int]:
         is_batched = len(items) > 8 and self.depth <= _MAX_BATCHED_DEPTH

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeVar
 from recorder.protocol import wire
 from recorder.redaction import layout
 from recorder.redaction.commands import password_at
+from recorder.redaction.disguises import in_each_view
 from recorder.redaction.fields import Walk, is_message
 from recorder.redaction.known import KnownSecrets
 from recorder.redaction.lazy import Cues, lazy
@@ -31,7 +32,6 @@ from recorder.redaction.values import (
     to_bytes,
     to_text,
 )
-from recorder.redaction.views import in_each_view
 
 T = TypeVar("T")
 _Source = Literal["configuration", "request", "output"]

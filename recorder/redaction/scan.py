@@ -17,7 +17,7 @@ from recorder.redaction import (
     assignments,
     blocks,
     commands,
-    dumps,
+    disguises,
     private_keys,
     shapes,
     sketches,
@@ -32,10 +32,8 @@ from recorder.redaction.views import following, line_at, preceding
 
 _SMALL = 2048
 _MAX_HARMLESS = 8
-# An escaped ASCII character, a colour, a NUL or a dump can hide a cue or a known secret. The rest
-# are for the walk: media or a file in base64, a JSON Web Key and a form field.
-_DISGUISE = rb"\\u00(?:[2-7]|1[bB]|00)|\x1b|\x00|" + dumps.CUE
-_DISGUISE += rb'|"blob\\*"|"base64\\*"|"data": ?"\w{4}|"kty\\*"|textbox \\"'
+# The rest are for the walk: media or a file in base64, a JSON Web Key and a form field.
+_DISGUISE = disguises.CUE + rb'|"blob\\*"|"base64\\*"|"data": ?"\w{4}|"kty\\*"|textbox \\"'
 _WORD = lazy(rb"\w{0,60}+")
 _LINE_BREAK = lazy(rb"\n|\\n")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')

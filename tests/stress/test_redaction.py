@@ -31,6 +31,15 @@ REPEATED = [
         "sessionid=",
     ),
     *("a:b@c.d:11", "--token',\n", "p\0w\0d\0=\0x\0 \0", "0000 41 ", "0000000   a   b   c   d "),
+    *(
+        "'pwd=x\\n\\n' ",
+        '"\\"',
+        "'\\n",
+        "pwd=&quot;x&quot;<br>",
+        "a\\_pwd=x%0A",
+        "pwd=x$\n",
+        "pwd=x\0",
+    ),
     *("00000000: 7077 643d 7137 5a72 326d 580a\n", "0000000   p   w   d   =   x  \\n\n"),
     *("password for a ", 'secret = f("a", ', "token%3D", "password a b = ", "net use ", "> pass"),
     *(
