@@ -4,6 +4,7 @@ Memory is bounded: the secret that was found longest ago is forgotten first, and
 environment, headers and command line outlast all those found in traffic.
 """
 
+import html
 import json
 from base64 import b64encode
 from collections.abc import Iterator
@@ -161,7 +162,7 @@ class KnownSecrets:
 
 
 def spellings(secret: bytes) -> _Spellings:
-    """The secret as base64, URL and JSON encoders write it, in JSON up to three strings deep."""
+    """The secret as base64, URL, HTML and JSON encoders write it, up to three JSON strings deep."""
     encoded = b64encode(secret)
     if _NEVER_ESCAPED().fullmatch(secret):
         return {secret: secret, encoded: encoded}
@@ -175,5 +176,6 @@ def spellings(secret: bytes) -> _Spellings:
             forms |= {form.translate(_HTML_SAFE) for form in escaped}
             forms |= {form.replace("/", "\\/") for form in escaped}
     # Reading JSON undoes its escapes, but a URL's are part of the text: `%40` is not `@`.
-    as_written = {url.encode(): url.encode() for url in in_urls} | {encoded: encoded}
+    in_pages = {html.escape(secret.decode(errors="replace"), quote=False)}
+    as_written = {each.encode(): each.encode() for each in in_urls | in_pages} | {encoded: encoded}
     return as_written | dict.fromkeys((secret, *map(str.encode, forms)), secret)

@@ -13,9 +13,8 @@ from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 from recorder.protocol import wire
-from recorder.redaction import layout
+from recorder.redaction import disguises, layout
 from recorder.redaction.commands import password_at
-from recorder.redaction.disguises import in_each_view
 from recorder.redaction.fields import Walk, is_message
 from recorder.redaction.known import KnownSecrets
 from recorder.redaction.lazy import Cues, lazy
@@ -55,6 +54,7 @@ _PRESSED = lazy(
     rb"""(?:"key": ?"|// Press |keyboard\.\w++\('|ressed key: |ressing the key )(?:Shift\+)?+"""
     rb"""(?:Key|Digit)?((?:\\\\)?(?:\\u\w{4}|\\["\\/]|[^"\\][\x80-\xbf]*+))(?="|'\)|\\n| opened)"""
 )
+_DISGUISES = Cues(disguises.CUE)
 _SHORT, _MAX_READINGS = 64 * 1024, 8
 _MAX_PASSWORD_FIELDS = 16
 _JSON_START = lazy(rb"\s*+[{\[]")
@@ -128,7 +128,7 @@ class Redactor:
                 if not self._known.index():
                     return result
                 written = result if isinstance(result, bytes) else wire.dump(result)
-                if self._known.occurs_in(written) or b"\\u001b" in written or 27 in written:
+                if self._known.occurs_in(written) or _DISGUISES.occur_in(written):
                     result = redact()
                     self._known.index()
                 return result
@@ -286,11 +286,14 @@ class Redactor:
     def _scrub(self, data: bytes) -> bytes:
         """A placeholder can change how garbled text around it reads, so a short one is reread."""
         for _ in range(_MAX_READINGS if len(data) < _SHORT else 1):
-            spans = in_each_view(lambda text: self._discover(text) + self._known.find(text), data)
+            spans = disguises.in_each_view(self._secrets_in, data)
             if not spans or (redacted := self._replace(data, spans)) is data:
                 break
             data = redacted
         return data
+
+    def _secrets_in(self, text: bytes) -> list[SecretSpan]:
+        return self._discover(text) + self._known.find(text)
 
     def _discover(self, data: bytes, only_in_urls: bool = False) -> list[SecretSpan]:
         if (data, only_in_urls) not in self._found:

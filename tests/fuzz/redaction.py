@@ -10,6 +10,12 @@ SEEDS = [
     secret_samples.sample(name, template, view, seed=0)[0].encode()
     for view, start in (("plain", 0), ("grep", 1))
     for name, template in secret_samples.templates()[start::150]
+] + [
+    b"00000000: 7077 643d 7137 5a72 326d 5876 394c 700a  pwd=q7Zr2mXv9Lp.\n",
+    b"0000000   p   w   d   =   q   7   Z   r   2   m   X   v  \\n\n0000015\n",
+    "pwd=q7Zr2mXv9Lp\r\nport=1\r\n".encode("utf-16"),
+    rb"[{'a': 'x\t1\nlogin(\'bob\', \'Falcon_1992!\')\n'}]",
+    b"<p>a\\_pwd=&quot;q7Zr2mXv9Lp&quot;<br>b=pwd%3Dq7Zr2m%0A^M$\n",
 ]
 
 

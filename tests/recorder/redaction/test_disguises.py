@@ -62,6 +62,18 @@ def test_only_the_secret_changes_and_it_has_its_usual_placeholder(put_on):
     assert logged == put_on(text.format("HIDDEN")).replace("HIDDEN", placeholder)
 
 
+@pytest.mark.parametrize(
+    "put_on",
+    [html.escape, DISGUISES["Markdown"][0], lambda text: text.encode("utf-16-le").decode()],
+    ids=["HTML", "Markdown", "UTF-16"],
+)
+def test_a_secret_is_hidden_in_disguise_where_it_recurs_in_the_message_that_names_it(put_on):
+    text = "She wrote sword_fish&chips on a card.\nDB_PASSWORD=sword_fish&chips\n"
+
+    assert "fish" not in stored(put_on(text)).replace("\0", "")
+    assert "fish" in stored(put_on(text.split("\n")[0])).replace("\0", "")
+
+
 def test_a_key_in_a_notebook_is_hidden_and_its_lines_stay_a_list():
     text, secrets = sample("key.pem", "«pem»", "plain", seed=0)
 
