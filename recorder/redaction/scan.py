@@ -6,6 +6,7 @@ no, parsing would find nothing.
 """
 
 from base64 import b64decode, b64encode
+from binascii import hexlify, unhexlify
 from collections.abc import Iterator
 from heapq import merge
 from itertools import islice, takewhile
@@ -39,6 +40,7 @@ _LINE_BREAK = lazy(rb"\n|\\n")
 _FIELD = lazy(rb'"[A-Za-z_]++\\*+":')
 _BASE64_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/"
 _BASE64 = lazy(rb"[A-Za-z0-9+/]*+=*+")
+_HEX = lazy(rb"(?:0?x)?((?:[\dA-Fa-f]{2}){12,}+)")
 
 
 def decoded_text(encoded: bytes) -> bytes | None:
@@ -51,19 +53,21 @@ def decoded_text(encoded: bytes) -> bytes | None:
     return None if b"\0" in text else text
 
 
-def _base64_cue() -> bytes:
-    """Halves of secret words, so that a line break leaves one whole, at each of three offsets."""
-    halves = (b"pass", b"word", b"secr", b"cret", b"toke", b"oken", b"_key", b"te k")
-    spellings = (
+def _encoded_cue() -> bytes:
+    """Halves of secret words, so that a line break leaves one whole. Base64 has three offsets."""
+    halves = [b"pass", b"word", b"secr", b"cret", b"toke", b"oken", b"_key", b"te k"]
+    halves += [b"auth", b"ikey", b"-key"]
+    halves += [*map(bytes.upper, halves), b"Pass", b"Secr", b"Toke", b"Auth", b"iKey", b"-Key"]
+    in_base64 = (
         b64encode(bytes(offset) + half)[(0, 2, 3)[offset] : (5, 6, 8)[offset]]
-        for half in (*halves, *map(bytes.upper, halves))
+        for half in halves
         for offset in range(3)
     )
-    return b"|".join(map(re2.escape, spellings))
+    return b"|".join([*map(re2.escape, in_base64), b"(?i:%b)" % b"|".join(map(hexlify, halves))])
 
 
-def _in_base64(data: bytes, cue: int) -> Iterator[SecretSpan]:
-    """Base64 that holds a secret, a line at a time, then where it ends."""
+def _in_encoded(data: bytes, cue: int) -> Iterator[SecretSpan]:
+    """Base64 or hex that holds a secret, a line at a time, then where it ends."""
     line = line_at(data, cue)
     start = line.text + len(data[line.text : cue].rstrip(_BASE64_BYTES))
     runs = [(start, start + len(read(_BASE64(), data, start)))]
@@ -72,7 +76,9 @@ def _in_base64(data: bytes, cue: int) -> Iterator[SecretSpan]:
             whole = takewhile(lambda line: _BASE64().fullmatch(data, line.text, line.end), lines)
             runs += ((each.text, each.end) for each in whole if each.text < each.end)
     runs.sort()
-    text = decoded_text(b"".join(data[start:end] for start, end in runs))
+    encoded = b"".join(data[start:end] for start, end in runs)
+    in_hex = _HEX().match(encoded)
+    text = unhexlify(in_hex[1]) if in_hex else decoded_text(encoded)
     if text and find_secrets(text):
         yield from (SecretSpan(start, end, data[start:end]) for start, end in runs)
     yield SecretSpan(runs[-1][1], runs[-1][1], b"")
@@ -91,7 +97,7 @@ _FINDERS: dict[bytes, shapes.Finder] = {
     shapes.URL_CUE: shapes.in_userinfo,
     unnamed.PHRASE_CUE: unnamed.in_phrase,
     **shapes.FINDERS,
-    _base64_cue(): _in_base64,
+    _encoded_cue(): _in_encoded,
 }
 _IN_ORDER = [*_BY_NAME.values(), *_FINDERS.values()]
 _EACH_CUE = Cues(*_BY_NAME, *_FINDERS)

@@ -41,6 +41,7 @@ REPEATED = [
         "pwd=x\0",
     ),
     *("00000000: 7077 643d 7137 5a72 326d 580a\n", "0000000   p   w   d   =   x  \\n\n"),
+    *("70617373776f72643d71375a720a\n", "70617373 "),
     *("password for a ", 'secret = f("a", ', "token%3D", "password a b = ", "net use ", "> pass"),
     *(
         "key q7Zr2mXv9LpT4wKd ",

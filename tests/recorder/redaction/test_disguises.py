@@ -1,5 +1,6 @@
 """Files that reach an agent in disguise: escaped, in a log, as misread UTF-16, and as dumps."""
 
+import base64
 import html
 import json
 import random
@@ -117,6 +118,29 @@ def test_a_dump_loses_the_rows_with_a_secret(command, encoding):
         assert logged == row or len(PLACEHOLDER.sub("", logged).strip()) <= len("00000000:")
     assert stored(first) != first
     assert stored(stored(first)) == stored(first)
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        lambda digits: re.sub("(.{1,60})", r"\1\n", digits),
+        lambda digits: f" 1 | \\x{digits}\n(1 row)",
+        lambda digits: f"INSERT INTO files VALUES (1,0x{digits.upper()});",
+    ],
+    ids=["xxd -p", "psql", "mysqldump"],
+)
+def test_hex_is_replaced_if_it_holds_a_named_secret(shown):
+    with_secret, without = (shown(FILE.format(x).encode().hex()) for x in (SECRET, "${PW}"))
+
+    assert not leaks(SECRET.encode().hex(), stored(with_secret).lower().replace("\n", ""))
+    assert stored(without) == without
+
+
+@pytest.mark.parametrize("name", ["apiKey", "x-api-key", "npmAuthToken", "NEO4J_AUTH"])
+def test_base64_is_replaced_however_the_name_is_spelt(name):
+    encoded = base64.b64encode(f"{name}: {SECRET}\n".encode()).decode()
+
+    assert PLACEHOLDER.fullmatch(stored(f"See {encoded}").removeprefix("See "))
 
 
 @pytest.mark.posix("od")
