@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from recorder.core.recent import remember
 from recorder.protocol.tools import Tool, tools_on
-from recorder.protocol.wire import Json, typed_id
+from recorder.protocol.wire import Json, Message, typed_id
 
 MAX_CURSORS = 64
 
@@ -30,10 +30,10 @@ class Catalog(Struct):
     def is_offered(self, name: str) -> bool:
         return self.offered is None or name in self.offered
 
-    def read_offer(self, result: Json, cursor: Any) -> None:
+    def read_offer(self, answer: Message, cursor: Any) -> None:
         if self.offered is not None:
             earlier = set() if cursor is None else self.offered
-            self.offered = earlier | {tool.name for tool in tools_on(result)}
+            self.offered = earlier | {tool.name for tool in tools_on(answer.result())}
 
     def read_page(self, result: Json, cursor: Any) -> bool:
         """Take in one page. Returns whether it shows that the tools have changed."""

@@ -198,7 +198,7 @@ def _response(state: State, event: Event, answer: Message, request: Request) -> 
         elif request.method == methods.INITIALIZE:
             state.revision = str(answer.result().get("protocolVersion"))
     if event.outcome == "answered" and request.method == methods.LIST_TOOLS:
-        state.catalog.read_offer(answer.result(), request.params.get("cursor"))
+        state.catalog.read_offer(answer, request.params.get("cursor"))
     if event.target or request.source == "proxy" or request.cancelled:
         _close(state, request)
 

@@ -1,5 +1,6 @@
 """`replay stats`: figures on the tools of a log, or two sets of runs side by side."""
 
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -77,7 +78,7 @@ def _by_server(log: Log, sessions: list[Recorded]) -> list[ServerFigures]:
         servers[session.start.name].add(counts[session.start.id])
     with log.explained():
         learned = RecentCalls(log.connection).learned
-        return [census.figures(learned(name)) for name, census in servers.items()]
+        return [census.figures(cache(partial(learned, name))) for name, census in servers.items()]
 
 
 def _of_side(log: Log, sessions: list[Recorded], by_run: bool) -> ServerFigures:
@@ -92,7 +93,7 @@ def _of_side(log: Log, sessions: list[Recorded], by_run: bool) -> ServerFigures:
             for start in (each.start for each in run.sessions)
         )
         census.add(*counts)
-    return census.figures(learned=())
+    return census.figures(learned=lambda: ())
 
 
 def _sides(

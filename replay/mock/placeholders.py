@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from recorder.protocol import wire
-from recorder.protocol.keys import PLACEHOLDER_START, asked_params, request_key
+from recorder.protocol.keys import PLACEHOLDER_START, request_key
 from recorder.protocol.paths import Path
 from recorder.protocol.wire import Json
 from recorder.redaction import PLACEHOLDER, Redactor
@@ -48,7 +48,7 @@ class Templates:
 
     def fitting(self, method: str | None, params: Json) -> dict[bytes, Fillings]:
         """The recorded keys that a request would match if any text could be a secret."""
-        values = dict(leaves([method, asked_params(method, params)]))
+        values = dict(leaves([method, params]))
         found = {}
         for recorded, holed in self._candidates(values):
             parts = [filling(text, values[path]) or {} for path, text in holed.items()]

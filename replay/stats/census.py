@@ -5,7 +5,7 @@ No body is kept, and no decision is checked: that is `replay`'s work, and takes 
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -26,6 +26,7 @@ from replay.stats.figures import Determinism, Latency, MeanAndRange, ServerFigur
 
 _COUNTS = ("calls", "errors", "noted", "refused", "unanswered", "repeats")
 _KEY_BYTES = 16
+_Learned = Callable[[], Container[str]]
 
 
 class _ToolCounts(Struct, array_like=True, gc=False):
@@ -150,8 +151,8 @@ class Census:
         """Take in one session, or those of a run, which count as one in a mean. Oldest first."""
         self._units.append(sessions)
 
-    def figures(self, learned: Container[str]) -> ServerFigures:
-        """`learned` is what `--learn` would take from the server's recent calls."""
+    def figures(self, learned: _Learned) -> ServerFigures:
+        """`learned` gives what `--learn` would take from the server's recent calls."""
         sessions = list(chain.from_iterable(self._units))
         tallies: defaultdict[str, list[_ToolCounts]] = defaultdict(list)
         newest, failures = SessionCounts(), Failures()
@@ -168,7 +169,7 @@ class Census:
             ToolFigures(
                 name=name,
                 listing_tokens=estimate(newest.listed[name]) if name in newest.listed else None,
-                determinism=_determinism(name, tallies[name], newest, name in learned),
+                determinism=_determinism(name, tallies[name], newest, learned),
                 latency_ms=sums[name].latency(),
                 **sums[name].figures(),
             )
@@ -201,7 +202,7 @@ def _spreads(units: list[dict[str, int]]) -> dict[str, MeanAndRange]:
 
 
 def _determinism(
-    name: str, tallies: list[_ToolCounts], newest: SessionCounts, is_learned: bool
+    name: str, tallies: list[_ToolCounts], newest: SessionCounts, learned: _Learned
 ) -> Determinism:
     evidence, read_only = _evidence(name, tallies), newest.read_only.get(name, False)
     determinism = Determinism(
@@ -216,7 +217,7 @@ def _determinism(
     if pair := evidence.contradiction:
         determinism.verdict = "varies"
         determinism.contradiction = [_place(each.session_id, each.number) for each in pair]
-    elif evidence.is_enough and is_learned and read_only:
+    elif evidence.is_enough and read_only and name in learned():
         determinism.verdict = "learned"
     return determinism
 

@@ -136,10 +136,8 @@ def _judge(
     # Only values of an unchanged shape differ. Is it sure that those do not vary?
     rest = [pair for pair in each.pairs if pair not in excused]
     foreign = [pair for pair in rest if pair.old.shape == "secret" and not has_our_key]
-    known = seen.steady | baseline.secrets.supplied
-    unseen = [
-        pair for pair in rest if pair.new.key not in known and pair.new.key not in seen.varied
-    ]
+    known = seen.steady, seen.varied, baseline.secrets.supplied
+    unseen = [pair for pair in rest if not any(pair.new.key in keys for keys in known)]
     if comparison.changes(each.recorded, each.live, [*excused, *{*foreign, *unseen}]):
         reason = shifted_time(found, each.recorded.clock, each.live.clock)
         reason = reason or "the server is not seen to give such a value there"

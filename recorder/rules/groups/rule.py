@@ -224,7 +224,7 @@ def _why_not_listed(call: Call, name: str) -> Work[str | None]:
         return f"the server's tools could not be listed ({error})"
     if not is_own and name not in call.state.catalog.tools:
         return "the server does not list it"
-    if not _is_narrow(call) or _is_core(call, name):
+    if _is_core(call, name) or not _is_narrow(call):
         return None
     if not call.state.memory(Groups).is_probed:
         yield from _probe(call)

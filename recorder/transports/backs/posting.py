@@ -128,14 +128,15 @@ class Post:
                 await self._read(reply.stream)
             elif reply.stream:  # no answer is due, and later messages wait for this one
                 await _briefly(self._read(reply.stream))
-            elif self._is_answer(reply):
-                await self._receive(wire.parse(reply.body))
+            elif answer := self._answer_in(reply):
+                await self._receive(answer)
             elif reply.status >= 300 or head.verb == "GET" or (self._unanswered and reply.body):
                 raise ServerError(why_refused(reply))
 
-    def _is_answer(self, reply: Reply) -> bool:
-        answered = wire.ids(wire.parse(reply.body), "response")
-        return reply.status != 401 and bool(answered & self._unanswered)
+    def _answer_in(self, reply: Reply) -> Message | None:
+        answer = wire.parse(reply.body)
+        is_awaited = wire.ids(answer, "response") & self._unanswered
+        return answer if is_awaited and reply.status != 401 else None
 
     async def _read(self, stream: AsyncIterator[Frame]) -> None:
         awaits_answers = bool(self._unanswered)

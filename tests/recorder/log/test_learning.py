@@ -35,7 +35,7 @@ def evidence(log):
     with Log(log) as opened:
         for each in opened.sessions():
             census.add(SessionCounts.of(each.start.id, opened.events(each.start.id)))
-    return census.figures(learned(log)).tools[0].determinism
+    return census.figures(lambda: learned(log)).tools[0].determinism
 
 
 def learned(log, name="docs"):

@@ -14,7 +14,7 @@ def figures(*proxies):
     census = Census("docs")
     for proxy in proxies:
         census.add(SessionCounts.of(proxy.session.id, proxy.stored()))
-    return census.figures(learned=["doc"])
+    return census.figures(learned=lambda: ["doc"])
 
 
 def of(name, *proxies):
