@@ -33,7 +33,7 @@ _LOCK_SECONDS = 0.2
 _STARTS = f"""
     select session_id, {store.COLUMNS} from events where rowid in (
       select rowid from events indexed by events_servers
-      where seq = 0 and json_extract(iif(json_valid(body), body, '{{}}'), '$.name') = ?
+      where seq = 0 and {store.SERVER_NAME} = ?
       order by at desc limit 200
     ) and json_extract(body, '$.run') = ? order by at desc limit 32"""
 

@@ -32,9 +32,9 @@ EVENT_COST = 2048
 LOCK_SECONDS = 0.1
 REFRESH_SECONDS = 1.0
 
-_NEWEST_SESSIONS = """
+_NEWEST_SESSIONS = f"""
     select session_id from events indexed by events_servers
-    where seq = 0 and json_extract(iif(json_valid(body), body, '{}'), '$.name') = ? and at < ?
+    where seq = 0 and {store.SERVER_NAME} = ? and at < ?
     order by at desc limit ?"""
 
 
@@ -161,7 +161,7 @@ def _learned_now(log: Path, server: str) -> tuple[str, ...]:
         with contextlib.closing(sqlite3.connect(log, timeout=LOCK_SECONDS)) as connection:
             if store.format_of(connection, log) < store.FORMAT:
                 return ()  # an upgrade reads the whole log, so it is left to the writer's thread
-    segments = [path for owned in journal.segments(log).values() for path in owned]
+    segments = journal.files(log)
     with contextlib.closing(store.connect(log, LOCK_SECONDS, create=bool(segments))) as connection:
         with contextlib.suppress(FileNotFoundError):  # a live proxy has just moved its own
             if sum(path.stat().st_size for path in segments) < BUDGET // 8:

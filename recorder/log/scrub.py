@@ -23,7 +23,7 @@ from recorder.log.reader import Log
 from recorder.protocol import wire
 from recorder.protocol.keys import PLACEHOLDER_START
 from recorder.redaction import Redactor
-from recorder.redaction.events import redacted_again
+from recorder.redaction.events import redacted_again, without_fragments
 from recorder.redaction.fragments import Fragments
 from recorder.redaction.known import spellings
 from recorder.redaction.values import PLACEHOLDER_BYTES, to_bytes, to_text
@@ -99,8 +99,7 @@ class Scrubber:
         except (ValueError, KeyError, TypeError):  # damaged, or of a newer build
             clean = replace(event, body=redactor.message(event.body))
         if event.source == "proxy" and any(name in (event.rule or "") for name in _LIVE_READERS):
-            reason = clean.reason and fragments.hide_text(clean.reason)
-            clean = replace(clean, body=fragments.hide(clean.body), reason=reason)
+            clean = without_fragments(clean, fragments)
         if self._given:
             clean = self._hide_given(clean)
         if event.kind in ("start", "http"):  # these are written anew, even with nothing to hide

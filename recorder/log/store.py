@@ -32,6 +32,8 @@ _BODY = _FIELDS.index("body")
 COLUMNS = ", ".join(_FIELDS).replace("body", "cast(coalesce(raw, body, '') as blob)")
 """Select these, and `Event(*row)` is the event that was stored."""
 NEWEST_FIRST = f"select {COLUMNS} from events where session_id = ? order by seq desc"
+SERVER_NAME = "json_extract(iif(json_valid(body), body, '{}'), '$.name')"
+"""Of a `start` event. The index `events_servers` serves only this very expression."""
 
 _ROWS_AT_ONCE = 512
 _BYTES_AT_ONCE = 1024 * 1024

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from recorder.protocol import volatile, wire
 from recorder.protocol.keys import call_key, key_of, substance
+from recorder.protocol.revisions import without
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, Message, as_object
 
@@ -108,7 +109,7 @@ def asked_call(request: Message, tool: Tool, may_write: bool, asked: Moment) -> 
     key = key_of(request, tool.name, tool.required).loose
     call, given = AnsweredCall(tool.name, key, asked, asked, may_write), request.arguments
     if not (_REMARKS.isdisjoint(given) or _REMARKS.issuperset(given)):
-        bare = {name: value for name, value in given.items() if name not in _REMARKS}
+        bare = without(given, *_REMARKS)
         call.bare_key = call_key(tool.name, bare, tool.required).loose
     return call
 

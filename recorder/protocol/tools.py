@@ -84,3 +84,8 @@ def entries(result: Json) -> list[Json]:
     """The tools on one page of a listing."""
     listed: list[Any] = as_list(result.get("tools"))
     return [entry for entry in listed if isinstance(as_object(entry).get("name"), str)]
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a tool's or an argument's name, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]

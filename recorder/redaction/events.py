@@ -36,8 +36,12 @@ class SessionRedaction:
         stored = redacted(event, self.redactor)
         if event.source != "proxy" or self._live_readers.isdisjoint(_authors(event)):
             return stored
-        reason = stored.reason and self._fragments.hide_text(stored.reason)
-        return replace(stored, body=self._fragments.hide(stored.body), reason=reason)
+        return without_fragments(stored, self._fragments)
+
+
+def without_fragments(event: Event, fragments: Fragments) -> Event:
+    reason = event.reason and fragments.hide_text(event.reason)
+    return replace(event, body=fragments.hide(event.body), reason=reason)
 
 
 def _authors(event: Event) -> list[str | None]:

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from recorder.protocol import wire
 from recorder.protocol.keys import holds_placeholder
-from recorder.protocol.tools import Tool
+from recorder.protocol.tools import Tool, name_words
 from replay.mock.candidates import leaves
 
 _READS = re.compile(r"get|list|read|search|find|show|describe|view|poll|fetch|lookup")
@@ -41,7 +41,7 @@ class Effect:
         self.tool, self.key = tool.name if tool else None, wire.canonical([method, params])
         arguments = wire.as_object(params.get("arguments")) if tool else params
         action = next((arguments[n] for n in ("action", "command", "op") if n in arguments), "")
-        name = _name_words(f"{self.tool or method} {str(action).partition(' ')[0]}")
+        name = name_words(f"{self.tool or method} {str(action).partition(' ')[0]}")
         verb = next((w for w in name if _READS.fullmatch(w) or _WRITES.fullmatch(w)), "")
         verb = "update" if has_two_verbs(self.tool) else verb
         self._is_task = (method or "").startswith("tasks/")
@@ -56,7 +56,7 @@ class Effect:
         for path, leaf in leaves(arguments):
             if leaf not in (None, "") and not holds_placeholder(leaf):
                 parameter = next(step for step in reversed(path) if isinstance(step, str))
-                self._take(" ".join(_name_words(parameter)), str(leaf).casefold())
+                self._take(" ".join(name_words(parameter)), str(leaf).casefold())
         if self.tool in ("list_tables", "describe_table"):
             self.tables = _SQL_SCHEMA
         if tool and not tool.may_write():
@@ -131,13 +131,9 @@ class Aftermath:
 
 def has_two_verbs(tool: str | None) -> bool:
     """As `find_and_replace` and `get_or_create` have, whose second verb writes."""
-    pairs = pairwise(_name_words(tool or ""))
+    pairs = pairwise(name_words(tool or ""))
     return any(word in ("and", "or") and _WRITES.fullmatch(verb) for word, verb in pairs)
 
 
 def words(value: Any) -> set[str]:
     return set(re.findall(r"\w+", " ".join(str(leaf) for _, leaf in leaves(value)).casefold()))
-
-
-def _name_words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]

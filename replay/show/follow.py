@@ -114,7 +114,7 @@ class Follower:
 
 def _file_states(log: Path) -> list[object]:
     states: list[object] = []
-    for path in [log, *(path for owned in journal.segments(log).values() for path in owned)]:
+    for path in [log, *journal.files(log)]:
         with contextlib.suppress(FileNotFoundError):
             found = path.stat()
             states.append((path, found.st_ino, found.st_size, found.st_mtime_ns))

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from recorder.protocol import wire
+from recorder.protocol.tools import name_words
 from recorder.protocol.wire import Json, as_object
 from recorder.terminal import printable
 from replay.compare.differences import Difference
@@ -20,7 +21,6 @@ from replay.verify.session import Skip
 
 _SMALL_NUMBER = re.compile(r"\d{1,4}")
 _NUMBER = re.compile(r"\d+")
-_WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NO_THINGS = {
     *("get", "read", "show", "view", "fetch", "find", "list", "create", "add", "new", "make"),
     *("set", "update", "edit", "delete", "remove", "cancel", "close", "by", "id", "for", "to"),
@@ -107,5 +107,4 @@ class LiveIds:
 
 def _things(name: str) -> set[str]:
     """What a tool's or key's name speaks of: `order` for `getOrdersById`."""
-    words = {word.lower() for word in _WORD_OF_A_NAME.findall(name)}
-    return {word.removesuffix("s") for word in words} - _NO_THINGS
+    return {word.removesuffix("s") for word in name_words(name)} - _NO_THINGS

@@ -112,7 +112,7 @@ class LiveServer:
     def lines(self, lines: list[bytes], end: bytes = b"\n") -> None:
         for line in lines:
             message = wire.parse(line)
-            for member in (message.kind == "noise" and wire.batch_members(line)) or [message]:
+            for member in wire.members(message) or [message]:
                 if member.kind != "noise":
                     self._inbox.put(member)
                 elif text := line.decode(errors="replace").strip():

@@ -18,7 +18,7 @@ from recorder.core.rule import Rule, in_answer, in_request
 from recorder.core.state import Memory, State
 from recorder.protocol.keys import CONFIRM_KEY, ROUND, call_key, digest, holds_placeholder
 from recorder.protocol.methods import CALL_TOOL, ELICIT
-from recorder.protocol.revisions import has_elicitation, needs_input
+from recorder.protocol.revisions import has_elicitation, needs_input, without
 from recorder.protocol.wire import CAPABILITIES_KEY, Json, Message, as_object
 from recorder.rules.confirm import approvals, concerns
 from recorder.rules.confirm.prompts import Prompt, prompt_for, read_target, target
@@ -211,7 +211,7 @@ def _take_reply(call: Call, token: str) -> Work[_Verdict]:
     if waiting is None:
         return _stop(call, "its confirmation has expired, was used, or is for another call")
     said = as_object(as_object(params.get("inputResponses")).get(CONFIRM_KEY))
-    plain = {key: value for key, value in params.items() if key not in ROUND}
+    plain = without(params, *ROUND)
     change_params(call, plain | waiting.server_round, NAME, "took out the confirmation")
     if _is_yes(said):
         return (yield from _allow(call, waiting.file, target(call)))

@@ -8,6 +8,7 @@ from typing import Any
 
 from recorder.core.state import State
 from recorder.protocol import wire
+from recorder.protocol.revisions import without
 from recorder.protocol.tools import Tool
 from recorder.protocol.wire import Json, Message, as_list, as_object
 
@@ -84,13 +85,13 @@ def widened(state: State, tool: Tool, schema: Json) -> Json:
         changes["anyOf"] = [demands, {"required": [NOTE_KEY]}]
     if not changes:
         return schema
-    return {key: value for key, value in schema.items() if key not in demands} | changes
+    return without(schema, *demands) | changes
 
 
 def _or_note(schema: Json) -> Json:
     """A schema that cannot be opened up becomes one of two alternatives."""
     head = {key: schema[key] for key in ("$schema", "$id") if key in schema}
-    own = _moved({key: value for key, value in schema.items() if key not in head})
+    own = _moved(without(schema, *head))
     return head | {"type": "object", "anyOf": [own, {"required": [NOTE_KEY]}]}
 
 
