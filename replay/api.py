@@ -107,9 +107,9 @@ def snapshot(
     """
     options |= {"session": session, "name": name, "timeout": timeout}
     options |= {"allow": allow, "ignore": ignore, "patterns": patterns}
-    report = answers(log, server, **options)
     root = folder or (Path(log).parent if is_suite(Path(log)) else Path()) / "snapshots"
     files = snapshots_in(Path(root), Path(log), options, update, "--update")
+    report = answers(log, server, folder=files.folder, **options)
     return replace(report, checks=[*map(files.match, report.checks), *files.stale(report.checks)])
 
 
@@ -118,20 +118,25 @@ def snapshots_in(
 ) -> Snapshots:
     folder, breaking_only = folder_of(root, log, choice_in(options)), options.get("breaking_only")
     no_server = {key: value for key, value in options.items() if key != "server"}
-    return Snapshots(folder, update, how, bool(breaking_only), partial(answers, log, **no_server))
+    recorded = partial(answers, log, folder=folder, **no_server)
+    return Snapshots(folder, update, how, bool(breaking_only), recorded)
 
 
 def answers(
     log: File,
     server: Server | None = None,
     *,
+    folder: Path | None = None,
     env: Mapping[str, str] | None = None,
     cwd: File | None = None,
     allow: Sequence[str] = (),
     timeout: float | None = None,
     **others: Any,
 ) -> Report:
-    """One run, not yet held against snapshots: what `verify`, `snapshot` and pytest share."""
+    """One run, not yet held against snapshots: what `verify`, `snapshot` and pytest share.
+
+    A suite's snapshots, in `folder` or else beside it, tell which of its values are fixed.
+    """
     choice, live = choice_in(others), None if server is None else _upstream(server)
     options = _options(**{key: others[key] for key in others if not hasattr(choice, key)})
     if is_suite(Path(log)):
@@ -140,7 +145,8 @@ def answers(
         suite = Suite(Path(log))
         suite.server = _placed(suite.server, env, cwd)
         limit = (suite.timeout or TIMEOUT_SECONDS) if timeout is None else timeout
-        return run_suite(suite, live and _placed(live, env, cwd), limit, options)
+        folder = folder or folder_of(suite.root / "snapshots", suite.path, choice)
+        return run_suite(suite, live and _placed(live, env, cwd), limit, options, folder)
     live = live and _placed(live, env, cwd)
     secrets = Secrets(live)
     transcripts = read_transcripts(Path(log), choice, "server", secrets)

@@ -1,6 +1,7 @@
 """Run a suite, and report on each of its calls and on the tools that it leaves out."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -38,13 +39,13 @@ class SuiteReport(Report, frozen=True):
 
 
 def run_suite(
-    suite: Suite, server: Upstream | None, timeout: float, options: CompareOptions
+    suite: Suite, server: Upstream | None, timeout: float, options: CompareOptions, folder: Path
 ) -> SuiteReport:
-    """Each check has the document that its snapshot should hold.
+    """Each check has the document that its snapshot in `folder` should hold.
 
     There is a second run only if the first holds something that may vary, and its snapshot lacks.
     """
-    runner, folder = SuiteRunner(suite, server, timeout), suite.root / "snapshots" / suite.path.stem
+    runner = SuiteRunner(suite, server, timeout)
     both = {key: [*own, *getattr(options, key)] for key, own in suite.options.items()}
     options, secrets = replace(options, **both), runner.secrets
     transcript, variation = runner.run(), Variation(options)

@@ -47,6 +47,17 @@ def test_a_suite_passes_once_updated_and_fails_when_the_server_changes(suite):
     assert "price: 4.25 -> 4.5" in str(changed)
 
 
+@pytest.mark.parametrize("name", ["snapshots", "elsewhere"])
+def test_a_fixed_id_that_the_snapshot_holds_needs_no_second_run(suite, tmp_path, name):
+    file = suite("calls:\n  - tool: account\n")
+    options = {"folder": tmp_path / name, "ignore": ["result.content[0].text.scratch"]}
+    api.snapshot(file, suite.planted("more"), update=True, **options)
+    before = len(suite.calls())
+
+    assert api.snapshot(file, suite.planted("more"), **options).ok
+    assert len(suite.calls()) == before + 1
+
+
 def test_a_later_call_uses_a_value_from_an_earlier_answer(suite):
     file = suite(ORDER)
     api.snapshot(file, update=True)
