@@ -121,9 +121,8 @@ def prune(path: Path, criteria: Criteria) -> Plan:
         if limit is None or not new or path.stat().st_size <= limit:
             return done
         # The estimate fell short. The last session of a server may be gone, and its name with it.
-        with Log(path, is_quiet=True) as log:
-            if criteria.name not in (None, *(each.start.name for each in log.sessions())):
-                return done
+        if criteria.name and not _has_sessions_of(path, criteria.name):
+            return done
         criteria = Criteria(max_bytes=limit, name=criteria.name)
 
 
@@ -132,6 +131,8 @@ def expire(path: Path, name: str, before: int) -> Iterator[None]:
 
     The file is not shrunk, which would lock it for long: new events take the space.
     """
+    if not _has_sessions_of(path, name):
+        return
     due = plan(path, Criteria(before=before, name=name)).removed
     with contextlib.closing(store.connect(path, timeout=1)) as connection:
         for session in (each for each in due if each.owner):  # the user has imported the others
@@ -144,6 +145,11 @@ def expire(path: Path, name: str, before: int) -> Iterator[None]:
                 with store.transaction(connection):
                     _delete(connection, [session])
             yield
+
+
+def _has_sessions_of(path: Path, name: str) -> bool:
+    with Log(path, is_quiet=True) as log:
+        return any(each.start.name == name for each in log.sessions())
 
 
 def _remove(path: Path, chosen: Plan) -> Plan:

@@ -8,7 +8,7 @@ import pytest
 from recorder.errors import UserError
 from recorder.log import store
 from recorder.log.journal import Journal
-from recorder.log.prune import Criteria, plan, prune
+from recorder.log.prune import Criteria, expire, plan, prune
 from recorder.log.reader import Log
 from recorder.quantities import moment, size
 from tests.support.commands import is_private, one_line_error, proxy, recorder, rows, run
@@ -66,6 +66,13 @@ def test_the_file_ends_under_any_limit_that_an_empty_log_meets(log, tmp_path):
         prune(copy, Criteria(max_bytes=limit))
 
         assert limit - 130_000 < copy.stat().st_size <= limit
+
+
+def test_nothing_expires_of_a_server_that_has_no_session_yet(log):
+    before = events_in(log)
+
+    assert [*expire(log, "new", 2**62)] == []
+    assert events_in(log) == before
 
 
 def test_a_running_proxy_keeps_its_session_whole_while_a_killed_one_loses_its_own(log):
