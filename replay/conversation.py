@@ -8,15 +8,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from recorder.core.events import Event, Joined, Said
+from recorder.core.events import Joined, Said
 from recorder.errors import UserError
 from recorder.log.calls import RecordedCall
 from recorder.log.reader import Log
-from recorder.log.store import COLUMNS
 from replay.calls import read_calls
-
-_TURNS = f"""
-    select {COLUMNS} from events where session_id = ? and kind in ('said', 'joined') order by seq"""
 
 
 class ToolUse(NamedTuple):
@@ -35,7 +31,8 @@ def read_conversation(log: Log, session_id: str) -> Iterator[Said | ToolUse]:
         return {call.request.seq: call for call in read_calls(log, session) if call.is_tool_call}
 
     own = calls_of(session_id)
-    turns = {row[0]: Event(*row) for row in log.query(_TURNS, [session_id])}
+    events = log.events(session_id, answers=False)
+    turns = {event.seq: event for event in events if event.kind in ("said", "joined")}
     for seq in sorted(own.keys() | turns.keys()):
         if seq in own:
             yield ToolUse(own[seq].request.tool or "", session_id, own[seq])

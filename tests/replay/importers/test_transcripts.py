@@ -96,6 +96,16 @@ def test_prompts_text_and_calls_come_back_in_order(write, tmp_path, log):
     ]
 
 
+def test_a_damaged_turn_is_named_and_the_others_come_back(tmp_path, log, capsys):
+    imported(log, claude_code(tmp_path, SCRIPT))
+    whole = told(log)
+    with Log(log) as opened:
+        opened.query("update events set body = ? where body like '%Again.%'", ['{"role":5}'])
+
+    assert told(log) == [each for each in whole if getattr(each, "text", None) != "Again."]
+    assert "is damaged" in capsys.readouterr().err
+
+
 @every_timed_format
 def test_real_token_counts_and_times_are_kept(write, tmp_path, log):
     imported(log, write(tmp_path, SCRIPT))
