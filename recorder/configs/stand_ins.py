@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tomlkit
 
-from recorder.configs import files, jsonc
+from recorder.configs import files, jsonc, toml
 from recorder.configs.clients import find_files
 from recorder.configs.entries import find_entries
 from recorder.configs.remote import PORTABLE, TYPES
@@ -23,7 +23,7 @@ def with_stand_ins(
     if copy.exists() and copy.samefile(path):
         raise UserError(f"{copy} is the config itself. Give -o another file.")
     file = files.read(path)
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if file.parser not in (jsonc.parse, toml.parse):
         raise UserError(f"{path} is YAML, and only a JSON or TOML config can be copied.")
     root = file.parse()
     entries, outcomes = find_entries(root), []

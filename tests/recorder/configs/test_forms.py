@@ -198,3 +198,6 @@ def test_a_copy_with_stand_ins_has_each_clients_form(tmp_path):
     assert copied("zed.json")["context_servers"] == {"files": {"command": "mock", "args": ["x"]}}
     with pytest.raises(UserError, match="is YAML"):
         copied("goose.yaml")
+    (tmp_path / "goose.yaml.bak").write_bytes((SAMPLES / "goose.yaml").read_bytes())
+    with pytest.raises(UserError, match="is YAML"):
+        copied(tmp_path / "goose.yaml.bak")
