@@ -8,6 +8,7 @@ import typer
 from recorder.cli.endpoints import upstream_options
 from recorder.cli.options import with_options
 from recorder.progress import working
+from recorder.terminal import shell_line
 from recorder.transports.connect import Upstream
 from replay.cli.comparing import Junit, conclude, verify_options
 from replay.cli.options import AsJson, LogOrSuite
@@ -49,7 +50,8 @@ def command(
         from replay.suites.drafts import initialise
 
         initialise(log, upstream, options["timeout"] or TIMEOUT_SECONDS)
-        print(f"Wrote {log}. Edit its calls, then run: replay snapshot {log} --update")
+        next_step = shell_line("replay", "snapshot", str(log), "--update")
+        print(f"Wrote {log}. Edit its calls, then run: {next_step}")
         if not update:
             return
         upstream = None
