@@ -50,7 +50,8 @@ def test_a_suite_passes_once_updated_and_fails_when_the_server_changes(suite):
 @pytest.mark.parametrize("name", ["snapshots", "elsewhere"])
 def test_a_fixed_id_that_the_snapshot_holds_needs_no_second_run(suite, tmp_path, name):
     file = suite("calls:\n  - tool: account\n")
-    options = {"folder": tmp_path / name, "ignore": ["result.content[0].text.scratch"]}
+    may_vary = [f"result.content[0].text.{x}" for x in ("api_key", "authorization", "scratch")]
+    options = {"folder": tmp_path / name, "ignore": may_vary}
     api.snapshot(file, suite.planted("more"), update=True, **options)
     before = len(suite.calls())
 
