@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import blake2b
+from itertools import count
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
@@ -120,17 +121,20 @@ class Redactor:
         return self._settle(lambda: {n: self._header(n, v) for n, v in headers.items()}, "request")
 
     def _settle(self, redact: Callable[[], T], source: _Source) -> T:
-        """Run `redact`, and once more if it found a secret that it may have passed earlier."""
+        """Run `redact`, and again while it finds a secret that it may have passed earlier."""
         with self._lock:
             self._source = source
             try:
                 result = redact()
-                if not self._known.index():
-                    return result
-                written = result if isinstance(result, bytes) else wire.dump(result)
-                if self._known.occurs_in(written) or _DISGUISES.occur_in(written):
+                for readings in count(1):
+                    if not self._known.index():
+                        break
+                    written = result if isinstance(result, bytes) else wire.dump(result)
+                    if readings >= (_MAX_READINGS if len(written) < _SHORT else 2):
+                        break
+                    if not (self._known.occurs_in(written) or _DISGUISES.occur_in(written)):
+                        break
                     result = redact()
-                    self._known.index()
                 return result
             finally:
                 self._known.trim()

@@ -16,6 +16,9 @@ SEEDS = [
     "pwd=q7Zr2mXv9Lp\r\nport=1\r\n".encode("utf-16"),
     rb"[{'a': 'x\t1\nlogin(\'bob\', \'Falcon_1992!\')\n'}]",
     b"<p>a\\_pwd=&quot;q7Zr2mXv9Lp&quot;<br>b=pwd%3Dq7Zr2m%0A^M$\n",
+    # The second secret shows only once the first is hidden where it recurs.
+    b"ss:[smtp.exampl$2Jn8zmj#%b\0\0\0\0\xa8!L%bpaJ5TMhnJTpass" % (b"\xa8" * 12, b"\xff" * 22)
+    + b"[smtp.exampl$2Jn8zmj#%b\n%bpaJ5TMhnJT\xb0" % (b"\xa8" * 36, b"\xff" * 24),
 ]
 
 
